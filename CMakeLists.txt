@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(updraft VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+option(UPDRAFT_WERROR "Treat warnings as errors" OFF)
+option(UPDRAFT_TESTS "Build the tests" OFF)
+option(UPDRAFT_BENCH "Build the benchmarks' helpers" OFF)
+set(UPDRAFT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+add_compile_options(-g -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
+  $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<BOOL:${UPDRAFT_WERROR}>:-Werror>
+  -fstack-protector-strong
+  -ffp-contract=off) # A seed gives the same flights on every processor.
+add_compile_definitions(_GNU_SOURCE UPDRAFT_VERSION="${PROJECT_VERSION}")
+if(UPDRAFT_SANITIZE)
+  add_compile_options(-fsanitize=${UPDRAFT_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${UPDRAFT_SANITIZE})
+  add_compile_definitions(UPDRAFT_SANITIZED)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
+  glib-2.0 hiredis libcjson libpng libwebsockets libxxhash libzmq)
+
+set(engine_folders core io geo formats store topology spouts bolts sim web)
+list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
+file(GLOB engine_sources CONFIGURE_DEPENDS ${engine_patterns})
+add_library(engine STATIC ${engine_sources})
+target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads m)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/web/assets.c)
+# The dashboard is built by esbuild and embedded by web/assets.c.
+set(UPDRAFT_DASHBOARD ${PROJECT_BINARY_DIR}/dashboard)
+set(dashboard_files index.html app.js app.css basemap.json icon.svg)
+list(TRANSFORM dashboard_files PREPEND ${UPDRAFT_DASHBOARD}/ OUTPUT_VARIABLE dashboard_outputs)
+file(GLOB_RECURSE dashboard_sources CONFIGURE_DEPENDS web/dashboard/*)
+set(node_modules ${PROJECT_SOURCE_DIR}/node_modules/.package-lock.json)
+add_custom_command(OUTPUT ${UPDRAFT_DASHBOARD}/built
+  COMMAND test ${node_modules} -nt package-lock.json || npm ci --no-audit --no-fund
+  COMMAND node web/dashboard/build.mjs ${UPDRAFT_DASHBOARD}
+  COMMAND gzip --best --force --keep --no-name ${dashboard_outputs}
+  COMMAND ${CMAKE_COMMAND} -E touch ${UPDRAFT_DASHBOARD}/built
+  DEPENDS ${dashboard_sources} package-lock.json
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "Building the dashboard")
+target_sources(engine PRIVATE ${UPDRAFT_DASHBOARD}/built)
+set_source_files_properties(web/assets.c PROPERTIES OBJECT_DEPENDS ${UPDRAFT_DASHBOARD}/built
+  COMPILE_DEFINITIONS DASHBOARD_FOLDER="${UPDRAFT_DASHBOARD}")
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(updraft ${cli_sources})
+target_link_libraries(updraft PRIVATE engine)
+install(TARGETS updraft)
+
+if(UPDRAFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(UPDRAFT_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,18 @@
+/* A command is one const descriptor. main() parses its options and prints its help. */
+#pragma once
+
+#include "core/options.h"
+
+struct command {
+    const char *name;
+    const char *operands; /* For the usage line, such as "INPUT...". */
+    size_t fewest_operands, most_operands;
+    const char *summary;
+    const struct option_spec *options;
+    size_t config_size;
+    /* `operands` ends with NULL. */
+    bool (*run)(void *config, const char *const *operands, struct error *error);
+};
+
+extern const struct command check_command, demo_command, density_command, query_command,
+    run_command, serve_command, sim_command;

@@ -1,0 +1,33 @@
+/* The account of records: received = accepted + rejected + dropped, each loss by named reason. */
+#pragma once
+
+#include <stdint.h>
+
+enum loss {
+    /* Rejected: the record itself is unusable. */
+    LOSS_MALFORMED,
+    LOSS_NOT_UTF8,
+    LOSS_TOO_LONG,
+    LOSS_TOO_DEEP,
+    LOSS_TOO_MANY_FIELDS,
+    LOSS_AMBIGUOUS_FIELD,
+    LOSS_NO_POSITION,
+    LOSS_BAD_POSITION,
+    LOSS_BAD_TIME,
+    LOSS_BAD_ID,
+    LOSS_COUNT,
+    /* Dropped: a valid record that a bolt turned away. */
+    LOSS_FIRST_DROPPED = LOSS_COUNT,
+};
+
+extern const char *const loss_names[LOSS_COUNT];
+
+struct account {
+    uint64_t received;
+    uint64_t losses[LOSS_COUNT];
+};
+
+uint64_t account_rejected(const struct account *account);
+uint64_t account_dropped(const struct account *account);
+uint64_t account_accepted(const struct account *account);
+void account_add(struct account *total, const struct account *part);

@@ -1,0 +1,39 @@
+#include "core/batch.h"
+
+#include <stddef.h>
+
+const struct batch_array batch_arrays[BATCH_ARRAY_COUNT] = {
+    {PART_POINT, offsetof(struct batch, points), sizeof(struct point)},
+    {PART_TRACK, offsetof(struct batch, times_ms), sizeof(int64_t)},
+    {PART_ORDER, offsetof(struct batch, positions), sizeof(uint64_t)},
+    {PART_ORDER, offsetof(struct batch, sources), sizeof(uint8_t)},
+    {PART_TRACK, offsetof(struct batch, flags), sizeof(uint8_t)},
+};
+
+void *batch_array_get(const struct batch *batch, const struct batch_array *array) {
+    void *rows;
+    memcpy(&rows, (const char *)batch + array->pointer_offset, sizeof rows);
+    return rows;
+}
+
+void batch_array_set(struct batch *batch, const struct batch_array *array, void *rows) {
+    memcpy((char *)batch + array->pointer_offset, &rows, sizeof rows);
+}
+
+const struct column *batch_field(const struct batch *batch, const char *name) {
+    for (size_t i = 0; i < batch->field_count; i++)
+        if (strcmp(batch->fields[i].name, name) == 0)
+            return &batch->fields[i];
+    return NULL;
+}
+
+bool column_is_used(const struct column *column, size_t count) {
+    for (size_t row = 0; row < count; row++)
+        if (column->tags[row] != VALUE_ABSENT)
+            return true;
+    return false;
+}
+
+bool name_is_reserved(const char *name) {
+    return g_strv_contains((const char *[]){"id", "t", "lon", "lat", "geom", NULL}, name);
+}

@@ -1,0 +1,93 @@
+/* The record model: everything that flows is a batch of columns. A batch is a view; the memory
+ * belongs to a builder or to a message. */
+#pragma once
+
+#include "core/point.h"
+#include "core/value.h"
+
+enum {
+    BATCH_ROWS = 4096, /* What producers aim for. Consumers take any size. */
+};
+
+/* A batch holds only the parts that some bolt downstream needs. Pointers of the others are NULL. */
+enum batch_part {
+    PART_POINT = 1,  /* points */
+    PART_TRACK = 2,  /* ids, times_ms, flags */
+    PART_FIELDS = 4, /* fields */
+    PART_ORDER = 8,  /* positions, sources */
+    PART_REPORT = PART_POINT | PART_TRACK | PART_FIELDS,
+    PART_ALL = PART_REPORT | PART_ORDER,
+};
+
+enum report_flag {
+    REPORT_END = 1,      /* The target leaves the map. */
+    REPORT_MISDATED = 2, /* Dated so far ahead that its time must not be trusted. */
+};
+
+/* Each row has its own tag, so a field may change type at any row and lose nothing. A cell holds
+ * a number, short text, or the offset (low half) and length of bytes in the batch's heap. */
+struct column {
+    const char *name;
+    uint8_t *tags;
+    uint64_t *cells;
+};
+
+struct batch {
+    size_t count;
+    unsigned parts;
+    struct point *points;
+    struct column ids;   /* Text, or absent for a point that belongs to no target. */
+    int64_t *times_ms;   /* TIME_NONE for an untimed report. */
+    uint64_t *positions; /* Grows through a source. Of equal times, (source, position) decides. */
+    uint8_t *sources;    /* The spout's index in the topology. */
+    uint8_t *flags;
+    size_t field_count;
+    struct column *fields;
+    struct text heap;
+};
+
+static inline bool tag_is_in_heap(unsigned tag) {
+    return tag >= VALUE_TEXT && tag <= VALUE_JSON;
+}
+
+static inline bool tag_is_short_text(unsigned tag) {
+    return tag - VALUE_SHORT_TEXT <= SHORT_TEXT_BYTES;
+}
+
+static inline struct text heap_text(const struct batch *batch, uint64_t cell) {
+    return (struct text){batch->heap.bytes + (uint32_t)cell, cell >> 32};
+}
+
+/* The value's text lives as long as the batch. */
+static inline struct value column_value(const struct batch *batch, const struct column *column,
+                                        size_t row) {
+    unsigned tag = column->tags[row];
+    if (tag_is_short_text(tag))
+        return value_text((struct text){(const char *)&column->cells[row], tag - VALUE_SHORT_TEXT});
+    if (tag_is_in_heap(tag))
+        return (struct value){.tag = tag, .text = heap_text(batch, column->cells[row])};
+    return (struct value){.tag = tag, .number = (int64_t)column->cells[row]};
+}
+
+/* The field of that name, or NULL. */
+const struct column *batch_field(const struct batch *batch, const char *name);
+
+/* Whether any of the first `count` rows has the field. */
+bool column_is_used(const struct column *column, size_t count);
+
+/* The fixed-width arrays of a batch other than its ids and fields, for code that treats them all
+ * alike. Wider ones come first. */
+struct batch_array {
+    enum batch_part part;
+    size_t pointer_offset, row_bytes;
+};
+enum {
+    BATCH_ARRAY_COUNT = 5
+};
+extern const struct batch_array batch_arrays[BATCH_ARRAY_COUNT];
+
+void *batch_array_get(const struct batch *batch, const struct batch_array *array);
+void batch_array_set(struct batch *batch, const struct batch_array *array, void *rows);
+
+/* Whether a name belongs to a core field or the geometry, and so to no other field of a report. */
+bool name_is_reserved(const char *name);

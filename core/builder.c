@@ -1,0 +1,156 @@
+#include "core/builder.h"
+
+/* New rows are zero, which is to say absent. */
+static void resize_column(struct column *column, size_t old_rows, size_t rows) {
+    struct column old = *column;
+    column->tags = g_new0(uint8_t, rows);
+    column->cells = g_new0(uint64_t, rows);
+    if (old_rows > 0) {
+        memcpy(column->tags, old.tags, old_rows);
+        memcpy(column->cells, old.cells, old_rows * sizeof *old.cells);
+    }
+    g_free(old.tags);
+    g_free(old.cells);
+}
+
+/* A capacity of zero frees the arrays. */
+static void resize(struct builder *builder, size_t capacity) {
+    struct batch *batch = &builder->batch;
+    for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
+         array++)
+        if (batch->parts & array->part)
+            batch_array_set(batch, array,
+                            g_realloc_n(batch_array_get(batch, array), capacity, array->row_bytes));
+    if (batch->parts & PART_TRACK)
+        resize_column(&batch->ids, batch->count, capacity);
+    for (size_t i = 0; i < batch->field_count; i++)
+        resize_column(&batch->fields[i], batch->count, capacity);
+    builder->capacity = capacity;
+}
+
+void builder_init(struct builder *builder, unsigned parts, size_t capacity) {
+    *builder = (struct builder){
+        .batch = {.parts = parts},
+        .heap = g_string_new(NULL),
+        .field_indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    builder->batch.heap = buffer_text(builder->heap);
+    resize(builder, capacity);
+}
+
+void builder_destroy(struct builder *builder) {
+    builder_reset(builder);
+    resize(builder, 0);
+    g_string_free(builder->heap, TRUE);
+    g_hash_table_unref(builder->field_indexes);
+}
+
+void builder_clear(struct builder *builder) {
+    struct batch *batch = &builder->batch;
+    for (size_t i = 0; i < batch->field_count; i++) {
+        memset(batch->fields[i].tags, 0, batch->count);
+        memset(batch->fields[i].cells, 0, batch->count * sizeof(uint64_t));
+    }
+    batch->count = 0;
+    batch->heap = buffer_text(g_string_truncate(builder->heap, 0));
+}
+
+void builder_reset(struct builder *builder) {
+    struct batch *batch = &builder->batch;
+    for (size_t i = 0; i < batch->field_count; i++)
+        resize_column(&batch->fields[i], 0, 0);
+    g_clear_pointer(&batch->fields, g_free);
+    batch->field_count = 0;
+    g_hash_table_remove_all(builder->field_indexes);
+    builder_clear(builder);
+}
+
+size_t builder_field(struct builder *builder, const char *name) {
+    struct batch *batch = &builder->batch;
+    size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->field_indexes, name));
+    if (found)
+        return found - 1;
+    char *kept_name = g_strdup(name);
+    size_t index = batch->field_count++;
+    batch->fields = g_renew(struct column, batch->fields, batch->field_count);
+    batch->fields[index] = (struct column){.name = kept_name};
+    resize_column(&batch->fields[index], 0, builder->capacity);
+    g_hash_table_insert(builder->field_indexes, kept_name, GSIZE_TO_POINTER(index + 1));
+    return index;
+}
+
+uint64_t builder_store(struct builder *builder, struct text text) {
+    uint64_t cell = builder->heap->len | (uint64_t)text.length << 32;
+    buffer_append(builder->heap, text);
+    builder->batch.heap = buffer_text(builder->heap);
+    return cell;
+}
+
+struct selection {
+    const uint32_t *rows;
+    size_t first, count;
+};
+
+static void gather(void *restrict to, const void *restrict from, size_t row_bytes,
+                   struct selection selection) {
+    if (!selection.rows)
+        memcpy(to, (const char *)from + selection.first * row_bytes, selection.count * row_bytes);
+    else if (row_bytes == 1)
+        for (size_t i = 0; i < selection.count; i++)
+            ((uint8_t *)to)[i] = ((const uint8_t *)from)[selection.rows[i]];
+    else
+        for (size_t i = 0; i < selection.count; i++)
+            memcpy((char *)to + 8 * i, (const char *)from + (size_t)8 * selection.rows[i], 8);
+}
+
+static void append_column(struct builder *builder, struct column *to, const struct batch *batch,
+                          const struct column *from, struct selection selection) {
+    uint8_t *tags = to->tags + builder->batch.count;
+    uint64_t *cells = to->cells + builder->batch.count;
+    gather(tags, from->tags, sizeof *tags, selection);
+    gather(cells, from->cells, sizeof *cells, selection);
+    if (batch->heap.length > 0)
+        for (size_t i = 0; i < selection.count; i++)
+            if (tag_is_in_heap(tags[i]))
+                cells[i] = builder_store(builder, heap_text(batch, cells[i]));
+}
+
+static bool selection_uses(const struct column *column, struct selection selection) {
+    for (size_t i = 0; i < selection.count; i++)
+        if (column->tags[selection.rows ? selection.rows[i] : selection.first + i] != VALUE_ABSENT)
+            return true;
+    return false;
+}
+
+void builder_append(struct builder *builder, const struct batch *from, const uint32_t *rows,
+                    size_t first, size_t count) {
+    struct batch *to = &builder->batch;
+    struct selection selection = {rows, first, count};
+    if (count == 0)
+        return;
+    if (to->count + count > builder->capacity)
+        resize(builder, MAX(to->count + count, 2 * builder->capacity));
+    for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
+         array++)
+        if (to->parts & from->parts & array->part)
+            gather((char *)batch_array_get(to, array) + to->count * array->row_bytes,
+                   batch_array_get(from, array), array->row_bytes, selection);
+    if (to->parts & from->parts & PART_TRACK)
+        append_column(builder, &to->ids, from, &from->ids, selection);
+    for (size_t i = 0; (to->parts & PART_FIELDS) && i < from->field_count; i++) {
+        if (!selection_uses(&from->fields[i], selection))
+            continue;
+        size_t index = builder_field(builder, from->fields[i].name);
+        append_column(builder, &to->fields[index], from, &from->fields[i], selection);
+    }
+    to->count += count;
+}
+
+size_t builder_bytes(const struct builder *builder) {
+    enum {
+        REPORT_BYTES = 35,
+        FIELD_BYTES = 9
+    };
+    const struct batch *batch = &builder->batch;
+    return batch->count * (REPORT_BYTES + FIELD_BYTES * batch->field_count) + batch->heap.length;
+}

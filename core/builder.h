@@ -1,0 +1,54 @@
+/* Owns the memory of a batch while rows are added to it.
+ *
+ * To add one row, fill the arrays of `batch` at index `batch.count`, set its id and fields with
+ * builder_set(), and raise the count, which must stay within `capacity`. Fields start absent. */
+#pragma once
+
+#include "core/batch.h"
+
+struct builder {
+    struct batch batch;
+    size_t capacity;
+    GString *heap;
+    GHashTable *field_indexes; /* Name to index plus one. */
+};
+
+void builder_init(struct builder *builder, unsigned parts, size_t capacity);
+void builder_destroy(struct builder *builder);
+
+/* Drops the rows. Fields keep their indexes. */
+void builder_clear(struct builder *builder);
+/* Drops the rows and the fields. */
+void builder_reset(struct builder *builder);
+
+/* The index in `batch.fields` of the field of that name, which is added if it is new. */
+size_t builder_field(struct builder *builder, const char *name);
+
+/* Copies text to the heap and returns its cell. */
+uint64_t builder_store(struct builder *builder, struct text text);
+
+/* Sets one of the builder's columns in the row being added. Text is copied; however short
+ * it is, eight bytes must be readable at its start. */
+static inline void builder_set(struct builder *builder, struct column *column,
+                               const struct value *value) {
+    unsigned tag = value->tag;
+    uint64_t cell = (uint64_t)value->number;
+    if (tag == VALUE_TEXT && value->text.length <= SHORT_TEXT_BYTES) {
+        tag = VALUE_SHORT_TEXT + (unsigned)value->text.length;
+        cell = load_word(value->text.bytes) & first_bytes_mask(value->text.length);
+    } else if (tag_is_in_heap(tag)) {
+        cell = builder_store(builder, value->text);
+    } else if (tag <= VALUE_NULL) {
+        cell = 0;
+    }
+    column->tags[builder->batch.count] = (uint8_t)tag;
+    column->cells[builder->batch.count] = cell;
+}
+
+/* Appends `count` rows of `from`: those listed in `rows`, or if that is NULL the run from `first`.
+ * The builder grows as needed. Parts that `from` lacks are left for the caller to fill. */
+void builder_append(struct builder *builder, const struct batch *from, const uint32_t *rows,
+                    size_t first, size_t count);
+
+/* About how much memory the rows take. */
+size_t builder_bytes(const struct builder *builder);

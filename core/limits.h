@@ -1,0 +1,14 @@
+/* Limits on input, set above real use. docs/formats.md states them for users. */
+#pragma once
+
+enum {
+    LIMIT_RECORD_BYTES = 1 << 20,
+    LIMIT_PACKED_BYTES = 64 << 20,
+    LIMIT_NESTING = 64,
+    LIMIT_FIELDS = 1024,
+    LIMIT_FIELD_NAME_BYTES = 1024,
+    LIMIT_ID_BYTES = 256,
+    LIMIT_GRID_SIDE = 1 << 24,
+    LIMIT_SPOUTS = 256,
+    LIMIT_PARALLELISM = 64,
+};

@@ -1,0 +1,92 @@
+#include "core/options.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void flatten_into(GArray *flat, const struct option_spec *table, size_t offset) {
+    for (; table && table->type != OPTION_END; table++) {
+        struct option_spec spec = *table;
+        spec.offset += offset;
+        if (spec.type == OPTION_GROUP)
+            flatten_into(flat, spec.group, spec.offset);
+        else
+            g_array_append_val(flat, spec);
+    }
+}
+
+GArray *options_flatten(const struct option_spec *table) {
+    GArray *flat = g_array_new(TRUE, TRUE, sizeof(struct option_spec));
+    flatten_into(flat, table, 0);
+    return flat;
+}
+
+void options_init(const struct option_spec *table, void *config) {
+    g_autoptr(GArray) flat = options_flatten(table);
+    for (const struct option_spec *spec = (void *)flat->data; spec->name; spec++) {
+        struct error error;
+        if (spec->type == OPTION_TEXTS)
+            G_STRUCT_MEMBER(GPtrArray *, config, spec->offset) = g_ptr_array_new();
+        if (spec->default_text && !option_set(spec, config, spec->default_text, &error))
+            g_error("default of %s: %s", spec->name, error.message);
+    }
+}
+
+void options_clear(const struct option_spec *table, void *config) {
+    g_autoptr(GArray) flat = options_flatten(table);
+    for (const struct option_spec *spec = (void *)flat->data; spec->name; spec++)
+        if (spec->type == OPTION_TEXTS)
+            g_ptr_array_unref(G_STRUCT_MEMBER(GPtrArray *, config, spec->offset));
+}
+
+bool choice_find(const char *const *choices, const char *text, int *index, struct error *error) {
+    for (*index = 0; choices[*index]; ++*index)
+        if (strcmp(choices[*index], text) == 0)
+            return true;
+    g_autofree char *listed = g_strjoinv(", ", (char **)choices);
+    return error_set(error, ERROR_CONFIG, "must be one of: %s", listed);
+}
+
+static bool parse_value(const struct option_spec *spec, const char *text, void *value,
+                        struct error *error) {
+    switch (spec->type) {
+    case OPTION_FLAG: {
+        int index;
+        if (!choice_find((const char *[]){"false", "true", NULL}, text, &index, error))
+            return false;
+        *(bool *)value = index;
+        return true;
+    }
+    case OPTION_INTEGER:
+        return g_ascii_string_to_signed(text, 10, spec->min, spec->max, value, NULL) ||
+               error_set(error, ERROR_CONFIG, "must be a whole number from %" PRId64 " to %" PRId64,
+                         spec->min, spec->max);
+    case OPTION_REAL: {
+        char *end;
+        double real = *(double *)value = g_ascii_strtod(text, &end);
+        return (end > text && !*end && real >= (double)spec->min && real <= (double)spec->max) ||
+               error_set(error, ERROR_CONFIG, "must be a number from %" PRId64 " to %" PRId64,
+                         spec->min, spec->max);
+    }
+    case OPTION_TEXT:
+        *(const char **)value = g_intern_string(text);
+        return true;
+    case OPTION_TEXTS:
+        g_ptr_array_add(*(GPtrArray **)value, (void *)g_intern_string(text));
+        return true;
+    case OPTION_CHOICE:
+        return choice_find(spec->choices, text, value, error);
+    default:
+        return spec->parse(text, value, error);
+    }
+}
+
+bool option_set(const struct option_spec *spec, void *config, const char *text,
+                struct error *error) {
+    struct error cause;
+    if (parse_value(spec, text, (char *)config + spec->offset, &cause))
+        return true;
+    /* The value may be a URL, and what stands before its @ a password. */
+    const char *host = strstr(text, "://") ? strrchr(text, '@') : NULL;
+    return error_set(error, ERROR_CONFIG, "\"%s%.80s\" %s", host ? "..." : "", host ? host : text,
+                     cause.message);
+}

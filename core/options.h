@@ -1,0 +1,52 @@
+/* Option tables. One table per command, spout or bolt drives command lines, topology files,
+ * --help and the reference page. A name such as input_format is --input-format on a command line.
+ * A table ends with a zeroed row. */
+#pragma once
+
+#include "core/error.h"
+
+#include <glib.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum option_type {
+    OPTION_END,
+    OPTION_FLAG,    /* bool */
+    OPTION_INTEGER, /* int64_t from min to max */
+    OPTION_REAL,    /* double from min to max */
+    OPTION_TEXT,    /* const char *, which lives for ever; NULL unless given */
+    OPTION_TEXTS,   /* GPtrArray * of such text; each use adds one */
+    OPTION_CHOICE,  /* int, an index into choices */
+    OPTION_CUSTOM,  /* whatever parse() writes */
+    OPTION_GROUP,   /* a struct with a table of its own, whose rows count as this table's */
+};
+
+struct option_spec {
+    const char *name;
+    enum option_type type;
+    size_t offset;            /* Of the value in the configuration struct. */
+    const char *placeholder;  /* Stands for the value in help. */
+    const char *default_text; /* Without one, the value stays zero unless given. */
+    bool required;
+    int64_t min, max;
+    const char *const *choices; /* Ends with NULL. */
+    /* On failure the message says what the value must be. */
+    bool (*parse)(const char *text, void *value, struct error *error);
+    const struct option_spec *group;
+    const char *help;
+};
+
+/* A table with its groups unfolded: an array of struct option_spec. */
+GArray *options_flatten(const struct option_spec *table);
+
+/* Applies the defaults to a zeroed configuration. Release it with options_clear(). */
+void options_init(const struct option_spec *table, void *config);
+void options_clear(const struct option_spec *table, void *config);
+
+/* Sets one option of a flattened table from text. The error names the value and what would be
+ * valid, but not the option. */
+bool option_set(const struct option_spec *spec, void *config, const char *text,
+                struct error *error);
+
+/* Finds `text` among choices, which end with NULL. On failure the error lists them. */
+bool choice_find(const char *const *choices, const char *text, int *index, struct error *error);

@@ -1,0 +1,21 @@
+/* Positions in whole units of 1e-7 degree, so that cells follow by exact integer arithmetic. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    DEGREE_PLACES = 7,
+    DEGREE_E7 = 10000000,
+    LON_MAX_E7 = 180 * DEGREE_E7,
+    LAT_MAX_E7 = 90 * DEGREE_E7,
+};
+
+struct point {
+    int32_t lon_e7, lat_e7;
+};
+
+static inline bool coordinates_are_valid(int64_t lon_e7, int64_t lat_e7) {
+    return lon_e7 >= -LON_MAX_E7 && lon_e7 <= LON_MAX_E7 && lat_e7 >= -LAT_MAX_E7 &&
+           lat_e7 <= LAT_MAX_E7;
+}

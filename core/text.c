@@ -1,0 +1,44 @@
+#include "core/text.h"
+
+WIDE_LOOP static size_t count_bytes(const char *bytes, size_t length, char byte) {
+    enum {
+        LANES = 64,
+        STRETCH = LANES * 64
+    };
+    size_t count = 0, at = 0;
+    /* Byte-wide counters let the compiler compare a whole vector per instruction. */
+    for (; at + STRETCH <= length; at += STRETCH) {
+        uint8_t lanes[LANES] = {0};
+        for (size_t row = 0; row < STRETCH; row += LANES)
+            for (size_t lane = 0; lane < LANES; lane++)
+                lanes[lane] += bytes[at + row + lane] == byte;
+        for (size_t lane = 0; lane < LANES; lane++)
+            count += lanes[lane];
+    }
+    for (; at < length; at++)
+        count += bytes[at] == byte;
+    return count;
+}
+
+size_t text_count(struct text text, char byte) {
+    return count_bytes(text.bytes, text.length, byte);
+}
+
+WIDE_LOOP static bool is_ascii(const char *bytes, size_t length) {
+    uint8_t bits = 0;
+    for (size_t at = 0; at < length; at++)
+        bits |= (uint8_t)bytes[at];
+    return bits < 0x80;
+}
+
+bool text_is_utf8(struct text text) {
+    if (is_ascii(text.bytes, text.length))
+        return true;
+    const char *stop;
+    while (!g_utf8_validate_len(text.bytes, text.length, &stop)) {
+        if (*stop)
+            return false;
+        text = text_between(stop + 1, text_end(text));
+    }
+    return true;
+}

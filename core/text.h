@@ -1,0 +1,111 @@
+/* A run of bytes that someone else owns. It need not end in a NUL. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Compiles a hot loop twice; the wider version is chosen at load time. Sanitizer runtimes are not
+ * yet up when that choice is made. */
+#if defined(__x86_64__) && !defined(UPDRAFT_SANITIZED)
+#define WIDE_LOOP __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define WIDE_LOOP
+#endif
+
+_Static_assert(G_BYTE_ORDER == G_LITTLE_ENDIAN, "words are loaded straight from bytes");
+
+#define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
+
+struct text {
+    const char *bytes;
+    size_t length;
+};
+
+/* Arguments for "%.*s" that keep a quotation of users' data short. */
+#define TEXT_QUOTE(text) (int)MIN((text).length, 60), (text).bytes
+
+static inline struct text text_of(const char *string) {
+    return (struct text){string, strlen(string)};
+}
+
+static inline struct text text_between(const char *start, const char *end) {
+    return (struct text){start, (size_t)(end - start)};
+}
+
+static inline const char *text_end(struct text text) {
+    return text.bytes + text.length;
+}
+
+static inline struct text text_after(struct text text, size_t skipped) {
+    return (struct text){text.bytes + skipped, text.length - skipped};
+}
+
+static inline bool text_equal(struct text a, struct text b) {
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
+static inline bool text_starts_with(struct text text, const char *prefix) {
+    return text.length >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
+}
+
+static inline struct text text_trim(struct text text) {
+    while (text.length > 0 && g_ascii_isspace(text.bytes[0]))
+        text = text_after(text, 1);
+    while (text.length > 0 && g_ascii_isspace(text.bytes[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+static inline uint64_t load_word(const void *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* A mask of a word's first `count` bytes, for a count of 0 to 8. */
+static inline uint64_t first_bytes_mask(size_t count) {
+    return ~(UINT64_MAX << (4 * count) << (4 * count));
+}
+
+/* Marks with 0x80 the first byte of `word` that is below `limit`. Later marks may be false. */
+static inline uint64_t mark_bytes_below(uint64_t word, uint8_t limit) {
+    return (word - EVERY_BYTE(limit)) & ~word & EVERY_BYTE(0x80);
+}
+
+static inline uint64_t mark_bytes_equal(uint64_t word, char byte) {
+    return mark_bytes_below(word ^ EVERY_BYTE(byte), 1);
+}
+
+static inline size_t first_marked_byte(uint64_t marks) {
+    return (size_t)__builtin_ctzll(marks) / 8;
+}
+
+size_t text_count(struct text text, char byte);
+/* Well-formed UTF-8. Unlike in GLib, NUL is a character like any other. */
+bool text_is_utf8(struct text text);
+
+/* Grows `buffer` so that `bytes` more fit, and returns where they go. Write there, then call
+ * buffer_commit() with the end of what was written. */
+static inline char *buffer_reserve(GString *buffer, size_t bytes) {
+    size_t length = buffer->len;
+    if (length + bytes >= buffer->allocated_len) {
+        g_string_set_size(buffer, length + bytes);
+        buffer->len = length;
+    }
+    return buffer->str + length;
+}
+
+static inline void buffer_commit(GString *buffer, char *end) {
+    *end = '\0';
+    buffer->len = (size_t)(end - buffer->str);
+}
+
+static inline void buffer_append(GString *buffer, struct text text) {
+    buffer_commit(buffer, mempcpy(buffer_reserve(buffer, text.length), text.bytes, text.length));
+}
+
+static inline struct text buffer_text(const GString *buffer) {
+    return (struct text){buffer->str, buffer->len};
+}

@@ -1,0 +1,223 @@
+/* CSV as people save it: it finds the header and the dialect, then reads rows as reports. */
+#include "formats/csv_scan.h"
+#include "formats/format.h"
+#include "formats/number_scan.h"
+
+enum {
+    TITLE_LINES = 50, /* How far down the header may be. */
+    SAMPLE_ROWS = 100,
+};
+
+static const char delimiters[] = ",;\t|";
+
+struct csv_reader {
+    struct intake *intake;
+    struct csv_dialect dialect;
+    char decimal_point;
+    GString *unquoted;
+    struct layout layout;
+    size_t used_count;
+    uint16_t used[LIMIT_FIELDS + ROLE_COUNT]; /* The columns whose values the intake reads. */
+    struct text cells[LIMIT_FIELDS];
+    struct value values[LIMIT_FIELDS + 1];
+};
+
+static struct csv_row new_row(struct csv_reader *reader, size_t text_bytes, size_t expected) {
+    return (struct csv_row){.cells = reader->cells,
+                            .room = LIMIT_FIELDS,
+                            .expected = expected,
+                            .unquoted = buffer_reserve(reader->unquoted, text_bytes + 8)};
+}
+
+/* Makes the layout from `reader->cells`. Unnamed and repeated columns get names of their own. */
+static bool lay_out_columns(struct csv_reader *reader, size_t count, struct error *error) {
+    struct field_name *names[LIMIT_FIELDS];
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    if (count > LIMIT_FIELDS)
+        return error_set(error, ERROR_INPUT, "more than %d columns", LIMIT_FIELDS);
+    intake_forget_names(reader->intake, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct text cell = text_trim(reader->cells[i]);
+        g_autoptr(GString) name = g_string_new_len(cell.bytes, (gssize)cell.length);
+        if (!text_is_utf8(cell))
+            return error_set(error, ERROR_INPUT, "not UTF-8; name the encoding with --encoding");
+        if (name->len == 0)
+            g_string_printf(name, "column_%zu", i + 1);
+        while ((names[i] = intake_name(reader->intake, buffer_text(name))) &&
+               !g_hash_table_add(taken, names[i]))
+            g_string_append_printf(name, "_%zu", i + 1);
+        if (!names[i])
+            return error_set(error, ERROR_INPUT, "column %zu has an unusable name", i + 1);
+    }
+    bool fits = intake_layout(reader->intake, names, count, LAYOUT_TABLE, &reader->layout);
+    if (!fits)
+        *error = reader->layout.problem;
+    return fits;
+}
+
+/* Finds the first line and delimiter that name a longitude and a latitude. Failing that, the error
+ * is about the first of the lines with the most columns. */
+static bool find_header(struct csv_reader *reader, struct text head, size_t *header_bytes,
+                        struct error *error) {
+    struct text rest = text_after(head, byte_order_mark_bytes(head));
+    size_t most_columns = 0;
+    error_set(error, ERROR_INPUT, "there is no header");
+    for (size_t line = 1; line <= TITLE_LINES && rest.length > 0; line++) {
+        const char *line_end = memchr(rest.bytes, '\n', rest.length);
+        for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+            struct csv_row row = new_row(reader, rest.length, 0);
+            struct error problem;
+            reader->dialect = (struct csv_dialect){*delimiter, true};
+            csv_scan_row(reader->dialect, text_between(rest.bytes, line_end + 1), &row);
+            if (row.count > 0 && lay_out_columns(reader, row.count, &problem)) {
+                const char padded[] = {*delimiter, ' '};
+                reader->dialect.skips_space =
+                    memmem(rest.bytes, (size_t)(line_end - rest.bytes), padded, 2) != NULL;
+                *header_bytes = (size_t)(line_end + 1 - head.bytes);
+                return true;
+            }
+            if (row.count > most_columns) {
+                most_columns = row.count;
+                error_set(error, ERROR_INPUT,
+                          "line %zu: %s. The line reads \"%.*s\"; if there is no header, pass "
+                          "--columns",
+                          line, problem.message, (int)MIN(line_end - rest.bytes, 200), rest.bytes);
+            }
+        }
+        rest = text_between(line_end + 1, text_end(rest));
+    }
+    return false;
+}
+
+static bool use_given_columns(struct csv_reader *reader, struct text head, struct error *error) {
+    g_auto(GStrv) names = g_strsplit(reader->intake->options->columns, ",", -1);
+    size_t count = g_strv_length(names), most = 0;
+    for (size_t i = 0; i < MIN(count, LIMIT_FIELDS); i++)
+        reader->cells[i] = text_of(names[i]);
+    if (!lay_out_columns(reader, count, error)) {
+        error->kind = ERROR_CONFIG;
+        return error_prefix(error, "--columns");
+    }
+    /* The delimiter is the one that gives the most rows of the right width. */
+    reader->dialect = (struct csv_dialect){',', false};
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        struct csv_row row = new_row(reader, head.length, count);
+        struct csv_dialect dialect = {*delimiter, false};
+        size_t fitting = 0;
+        row.end = head.bytes;
+        for (int i = 0; i < SAMPLE_ROWS && row.end < text_end(head); i++) {
+            csv_scan_row(dialect, text_between(row.end, text_end(head)), &row);
+            fitting += row.count == count;
+        }
+        if (fitting > most) {
+            most = fitting;
+            reader->dialect = dialect;
+        }
+    }
+    return true;
+}
+
+/* A comma in a coordinate can only be a decimal one, and tells how to read the other numbers. */
+static char find_decimal_point(struct csv_reader *reader, struct text rows) {
+    struct csv_row row = new_row(reader, rows.length, reader->layout.count);
+    int votes = 0;
+    row.end = rows.bytes;
+    for (int i = 0; i < SAMPLE_ROWS && row.end < text_end(rows); i++) {
+        csv_scan_row(reader->dialect, text_between(row.end, text_end(rows)), &row);
+        for (int role = ROLE_LON; role <= ROLE_LAT && row.count == reader->layout.count; role++) {
+            struct text cell = row.cells[reader->layout.role_members[role]];
+            votes += (int)text_count(cell, ',') - (int)text_count(cell, '.');
+        }
+    }
+    return votes > 0 ? ',' : '.';
+}
+
+static void close_csv(void *state) {
+    struct csv_reader *reader = state;
+    g_string_free(reader->unquoted, TRUE);
+    g_free(reader);
+}
+
+static void *open_csv(struct intake *intake, struct text head, size_t *header_bytes,
+                      struct error *error) {
+    struct csv_reader *reader = g_new0(struct csv_reader, 1);
+    const struct layout *layout = &reader->layout;
+    reader->intake = intake;
+    reader->unquoted = g_string_new(NULL);
+    *header_bytes = byte_order_mark_bytes(head);
+    if (intake->options->columns ? !use_given_columns(reader, head, error)
+                                 : !find_header(reader, head, header_bytes, error)) {
+        close_csv(reader);
+        return NULL;
+    }
+    reader->decimal_point = find_decimal_point(reader, text_after(head, *header_bytes));
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (layout->role_members[role] < layout->count)
+            reader->used[reader->used_count++] = (uint16_t)layout->role_members[role];
+    for (size_t i = 0; i < layout->field_count; i++)
+        reader->used[reader->used_count++] = layout->fields[i].member;
+    return reader;
+}
+
+static size_t frame_csv(void *state, struct text bytes, bool is_last) {
+    struct csv_reader *reader = state;
+    bytes.length = frame_lines(NULL, bytes, is_last);
+    struct csv_row row = new_row(reader, bytes.length, reader->layout.count);
+    /* Only a line with a quote in it can go on to the next. */
+    for (const char *at = bytes.bytes, *quote; !is_last; at = row.end) {
+        if (!(quote = memchr(at, '"', (size_t)(text_end(bytes) - at))))
+            break;
+        const char *line = at + frame_lines(NULL, text_between(at, quote), false);
+        if (csv_scan_row(reader->dialect, text_between(line, text_end(bytes)), &row) ==
+            CSV_OPEN_QUOTE)
+            return (size_t)(line - bytes.bytes);
+    }
+    return bytes.length;
+}
+
+static bool row_is_blank(const struct csv_row *row) {
+    for (size_t i = 0; i < MIN(row->count, row->room); i++)
+        if (text_trim(row->cells[i]).length > 0)
+            return false;
+    return true;
+}
+
+static void read_csv(void *state, struct text block) {
+    struct csv_reader *reader = state;
+    struct intake *intake = reader->intake;
+    size_t columns = reader->layout.count;
+    struct csv_row row = new_row(reader, block.length, columns);
+    bool is_utf8 = text_is_utf8(block);
+    for (const char *at = block.bytes; at < text_end(block); at = row.end) {
+        enum csv_outcome outcome =
+            csv_scan_row(reader->dialect, text_between(at, text_end(block)), &row);
+        struct text record = text_between(at, row.end - 1);
+        if (outcome != CSV_ROW) {
+            intake_reject(intake, LOSS_MALFORMED, record, "a quoted cell is not closed properly");
+        } else if (row_is_blank(&row)) {
+            continue;
+        } else if (row.count != columns) {
+            intake_reject(intake, LOSS_MALFORMED, record, "%zu cells, but there are %zu columns",
+                          row.count, columns);
+        } else if (!is_utf8 && !text_is_utf8(record)) {
+            intake_reject(intake, LOSS_NOT_UTF8, record,
+                          "the text is not UTF-8; name its encoding with --encoding");
+        } else {
+            for (size_t i = 0; i < reader->used_count; i++)
+                value_from_untyped(row.cells[reader->used[i]], reader->decimal_point,
+                                   &reader->values[reader->used[i]]);
+            intake_record(intake, &reader->layout, reader->values, record);
+        }
+    }
+}
+
+const struct format csv_format = {
+    .name = "csv",
+    .extensions = (const char *[]){"csv", "tsv", NULL},
+    .is_text = true,
+    .record_limit_bytes = LIMIT_RECORD_BYTES,
+    .open = open_csv,
+    .frame = frame_csv,
+    .read = read_csv,
+    .close = close_csv,
+};

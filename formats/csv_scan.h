@@ -1,0 +1,38 @@
+/* Cuts CSV into rows and cells. The text must end with a line feed that is followed by eight
+ * readable bytes. */
+#pragma once
+
+#include "core/text.h"
+
+struct csv_dialect {
+    char delimiter;
+    bool skips_space; /* Spaces after a delimiter are padding. */
+};
+
+/* The next delimiter or line feed. */
+static inline const char *csv_find_cell_end(const char *at, char delimiter) {
+    for (;; at += 8) {
+        uint64_t word = load_word(at);
+        uint64_t marks = mark_bytes_equal(word, delimiter) | mark_bytes_equal(word, '\n');
+        if (marks)
+            return at + first_marked_byte(marks);
+    }
+}
+
+enum csv_outcome {
+    CSV_ROW,
+    CSV_BAD_QUOTE,  /* The row is its first line, and has no cells. */
+    CSV_OPEN_QUOTE, /* The same, but the quote might close after the end of the text. */
+};
+
+struct csv_row {
+    struct text *cells; /* The caller's, with room for `room`; further cells are only counted. */
+    size_t room;
+    size_t expected; /* A row may span lines only if it then has this many cells. */
+    char *unquoted;  /* Room for the whole text and eight more. */
+    size_t count;    /* Without empty cells past `expected`. */
+    const char *end; /* After the row's line feed. */
+};
+
+/* Reads the row at the start of `text`. A stray quote costs its own line and no other. */
+enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row);

@@ -1,0 +1,48 @@
+/* An input format: one reader that serves files, pipes and queue entries alike. */
+#pragma once
+
+#include "formats/intake.h"
+
+enum {
+    READER_PADDING = 128 /* Readable bytes that follow whatever a reader is given. */
+};
+
+struct format {
+    const char *name;
+    const char *const *extensions;
+    /* Records are lines, and the bytes given to open() and read() end with a line feed. */
+    bool is_text;
+    size_t record_limit_bytes;
+
+    /* Whether the start of an input is unmistakably in this format. May be NULL. */
+    bool (*recognise)(struct text head);
+
+    /* Makes a reader that hands its records to `intake`, which serves no other reader. `head` is
+     * the start of the input, of which the first `header_bytes` are no records. */
+    void *(*open)(struct intake *intake, struct text head, size_t *header_bytes,
+                  struct error *error);
+    /* How many of the bytes, which start at a record, are whole records. Unless `is_last`, more may
+     * follow. It is much quicker than read(), so that tasks can cut an input into blocks in turn.
+     */
+    size_t (*frame)(void *reader, struct text bytes, bool is_last);
+    /* Blocks may come in any order, and start at an address aligned to 8. */
+    void (*read)(void *reader, struct text block);
+    void (*close)(void *reader);
+};
+
+extern const struct format jsonl_format, csv_format, packed_format;
+
+/* An option parser: a format's name into a const struct format *. */
+bool format_parse(const char *text, void *format, struct error *error);
+
+/* By content, else by the file's name, else `otherwise`. */
+const struct format *format_recognise(struct text head, const char *file_name,
+                                      const struct format *otherwise);
+
+/* A frame() for formats with a record on each line. */
+size_t frame_lines(void *reader, struct text bytes, bool is_last);
+
+/* The length of a UTF-8 byte order mark at the start, if there is one. */
+static inline size_t byte_order_mark_bytes(struct text text) {
+    return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}

@@ -1,0 +1,302 @@
+#include "formats/intake.h"
+
+#include <stdarg.h>
+
+enum {
+    FLUSH_HEAP_BYTES = 1 << 20,
+    SPARE_NAMES = 256,
+    /* Ordinary clock faults and wrong zones stay well within a day. */
+    MISDATED_AFTER_MS = DAY_MS,
+};
+
+struct field_name {
+    struct role_claim claim;
+    uint64_t seen_in_layout;
+    size_t column; /* Plus one; zero until it has one under its own name. */
+    char text[];
+};
+
+void intake_init(struct intake *intake, const struct read_options *options, unsigned parts,
+                 uint8_t source, struct intake_output output) {
+    *intake = (struct intake){
+        .default_time_ms = TIME_NONE,
+        .options = options,
+        .output = output,
+        .source = source,
+        .names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+    };
+    builder_init(&intake->builder, PART_POINT | PART_TRACK | PART_ORDER | parts, BATCH_ROWS);
+    time_reader_init(&intake->times, options);
+}
+
+void intake_destroy(struct intake *intake) {
+    builder_destroy(&intake->builder);
+    time_reader_destroy(&intake->times);
+    g_hash_table_unref(intake->names);
+}
+
+WIDE_LOOP static void mark_misdated(const int64_t *restrict times_ms, uint8_t *restrict flags,
+                                    size_t count, int64_t after_ms) {
+    for (size_t row = 0; row < count; row++)
+        flags[row] = (flags[row] & REPORT_END) | (times_ms[row] > after_ms ? REPORT_MISDATED : 0);
+}
+
+void intake_flush(struct intake *intake) {
+    struct batch *batch = &intake->builder.batch;
+    if (batch->count == 0)
+        return;
+    mark_misdated(batch->times_ms, batch->flags, batch->count, clock_wall_ms() + MISDATED_AFTER_MS);
+    memset(batch->sources, intake->source, batch->count);
+    intake->output.emit(intake->output.context, batch);
+    builder_clear(&intake->builder);
+}
+
+void intake_reject(struct intake *intake, enum loss loss, struct text record, const char *format,
+                   ...) {
+    char cause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    intake->position++;
+    intake->output.reject(intake->output.context, loss, record, cause);
+}
+
+struct field_name *intake_name(struct intake *intake, struct text name) {
+    char key[LIMIT_FIELD_NAME_BYTES + 1];
+    if (name.length > LIMIT_FIELD_NAME_BYTES || memchr(name.bytes, '\0', name.length))
+        return NULL;
+    *(char *)mempcpy(key, name.bytes, name.length) = '\0';
+    struct field_name *found = g_hash_table_lookup(intake->names, key);
+    if (!found) {
+        found = g_malloc0(sizeof *found + name.length + 1);
+        memcpy(found->text, key, name.length);
+        found->claim = role_claim_of(key, intake->options);
+        g_hash_table_insert(intake->names, found->text, found);
+    }
+    return found;
+}
+
+bool intake_forget_names(struct intake *intake, size_t in_use) {
+    size_t known = MAX(g_hash_table_size(intake->names), intake->builder.batch.field_count);
+    if (known <= SPARE_NAMES + 2 * in_use)
+        return false;
+    intake_flush(intake);
+    builder_reset(&intake->builder);
+    g_hash_table_remove_all(intake->names);
+    return true;
+}
+
+/* A record in Updraft's own form means what it says, whatever rides along. In a table that takes
+ * the very header that Updraft writes, since other tables call their row number "id". */
+static bool is_own_form(struct field_name *const *names, size_t count, enum layout_source source) {
+    unsigned own = 0;
+    for (size_t i = 0; i < count; i++)
+        if (names[i]->claim.is_own_name && (source != LAYOUT_TABLE || names[i]->claim.role == i))
+            own |= 1u << names[i]->claim.role;
+    unsigned needed = 1u << ROLE_LON | 1u << ROLE_LAT | (source == LAYOUT_TABLE) << ROLE_TIME;
+    return (own & needed) == needed;
+}
+
+static bool choose_role(const struct intake *intake, struct field_name *const *names,
+                        enum role role, bool own_form, struct layout *layout) {
+    static const enum loss missing[] = {LOSS_BAD_ID, LOSS_BAD_TIME, LOSS_NO_POSITION,
+                                        LOSS_NO_POSITION};
+    size_t best = layout->count, rival = layout->count;
+    int best_strength = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        struct role_claim claim = names[i]->claim;
+        int strength = own_form && claim.is_own_name ? INT_MAX : claim.strength;
+        if (claim.role != role || strength < best_strength)
+            continue;
+        rival = strength == best_strength ? best : layout->count;
+        best = i;
+        best_strength = strength;
+    }
+    layout->role_members[role] = best;
+    if (role == ROLE_END || (best < layout->count && rival == layout->count))
+        return true;
+    layout->loss = rival < layout->count ? LOSS_AMBIGUOUS_FIELD : missing[role];
+    if (rival < layout->count)
+        return error_set(&layout->problem, ERROR_INPUT, "both \"%s\" and \"%s\" fit %s; name one",
+                         names[rival]->text, names[best]->text, role_flags[role]);
+    if (intake->options->role_names[role])
+        return error_set(&layout->problem, ERROR_INPUT, "there is no field \"%s\" for %s",
+                         intake->options->role_names[role], role_flags[role]);
+    return role < ROLE_LON ||
+           error_set(&layout->problem, ERROR_INPUT, "no field is the %s; name it with %s",
+                     role == ROLE_LON ? "longitude" : "latitude", role_flags[role]);
+}
+
+static size_t column_of(struct intake *intake, struct field_name *name) {
+    if (!name->column && !name_is_reserved(name->text))
+        name->column = builder_field(&intake->builder, name->text) + 1;
+    if (name->column)
+        return name->column - 1;
+    g_autoptr(GString) displaced = g_string_new(name->text);
+    const struct field_name *taken;
+    do
+        taken = g_hash_table_lookup(intake->names, g_string_prepend(displaced, "source_")->str);
+    while (taken && taken->seen_in_layout == intake->layouts_made);
+    return builder_field(&intake->builder, displaced->str);
+}
+
+bool intake_layout(struct intake *intake, struct field_name *const *names, size_t count,
+                   enum layout_source source, struct layout *layout) {
+    layout->count = count;
+    layout->field_count = 0;
+    layout->is_untyped = source != LAYOUT_TYPED;
+    layout->loss = LOSS_AMBIGUOUS_FIELD;
+    intake->layouts_made++;
+    for (size_t i = 0; i < count; i++) {
+        if (names[i]->seen_in_layout == intake->layouts_made)
+            return error_set(&layout->problem, ERROR_INPUT, "the field \"%s\" appears twice",
+                             names[i]->text);
+        names[i]->seen_in_layout = intake->layouts_made;
+    }
+    static const enum role by_importance[] = {ROLE_LON, ROLE_LAT, ROLE_ID, ROLE_TIME, ROLE_END};
+    bool own_form = is_own_form(names, count, source);
+    for (size_t i = 0; i < ROLE_COUNT; i++)
+        if (!choose_role(intake, names, by_importance[i], own_form, layout))
+            return false;
+    for (size_t i = 0; i < count && (intake->builder.batch.parts & PART_FIELDS); i++) {
+        enum role role = names[i]->claim.role;
+        if (role < ROLE_END && layout->role_members[role] == i)
+            continue;
+        layout->fields[layout->field_count].member = (uint16_t)i;
+        layout->fields[layout->field_count++].column = (uint16_t)column_of(intake, names[i]);
+    }
+    return true;
+}
+
+static bool is_blank(const struct value *value) {
+    return value_is_missing(value) || text_trim(value->text).length == 0;
+}
+
+static void reject_position(struct intake *intake, const struct value *lon, const struct value *lat,
+                            struct text record) {
+    int64_t lon_e7, lat_e7;
+    bool lon_is_number = value_rescale(lon, DEGREE_PLACES, &lon_e7);
+    if (is_blank(lon) || is_blank(lat))
+        intake_reject(intake, LOSS_NO_POSITION, record, "the %s is empty",
+                      is_blank(lon) ? "longitude" : "latitude");
+    else if (!lon_is_number || !coordinates_are_valid(lon_e7, 0))
+        intake_reject(intake, LOSS_BAD_POSITION, record,
+                      "longitude \"%.*s\" is not a number from -180 to 180", TEXT_QUOTE(lon->text));
+    else if (!value_rescale(lat, DEGREE_PLACES, &lat_e7) || !coordinates_are_valid(0, lat_e7))
+        intake_reject(intake, LOSS_BAD_POSITION, record,
+                      "latitude \"%.*s\" is not a number from -90 to 90", TEXT_QUOTE(lat->text));
+}
+
+/* An id is text, always: a number counts as it was spelled. */
+static inline bool read_id(const struct layout *layout, const struct value *given,
+                           struct value *id) {
+    id->tag = VALUE_ABSENT;
+    if (value_is_missing(given))
+        return true;
+    id->text = layout->is_untyped ? text_trim(given->text) : given->text;
+    if (id->text.length > 0)
+        id->tag = VALUE_TEXT;
+    return id->text.length <= LIMIT_ID_BYTES && given->tag != VALUE_JSON &&
+           (given->tag != VALUE_BOOLEAN || layout->is_untyped);
+}
+
+static inline bool says_end(const struct layout *layout, const struct value *end) {
+    if (end->tag == VALUE_BOOLEAN)
+        return end->number;
+    /* Spreadsheets write TRUE, and Python True. */
+    return end->tag == VALUE_TEXT && layout->is_untyped && end->text.length == 4 &&
+           g_ascii_strncasecmp(end->text.bytes, "true", 4) == 0;
+}
+
+static inline void flush_if_full(struct intake *intake) {
+    const struct batch *batch = &intake->builder.batch;
+    if (batch->count == BATCH_ROWS || batch->heap.length > FLUSH_HEAP_BYTES)
+        intake_flush(intake);
+}
+
+void intake_record(struct intake *intake, const struct layout *layout, struct value *values,
+                   struct text record) {
+    struct builder *builder = &intake->builder;
+    struct batch *batch = &builder->batch;
+    values[layout->count].tag = VALUE_ABSENT;
+    const struct value *lon = &values[layout->role_members[ROLE_LON]];
+    const struct value *lat = &values[layout->role_members[ROLE_LAT]];
+    const struct value *time = &values[layout->role_members[ROLE_TIME]];
+    int64_t lon_e7, lat_e7, time_ms;
+    struct value id = {0};
+
+    if (G_UNLIKELY(record.length > LIMIT_RECORD_BYTES)) {
+        intake_reject(intake, LOSS_TOO_LONG, record, "the record is longer than 1 MiB");
+        return;
+    }
+    if (G_UNLIKELY(!value_rescale(lon, DEGREE_PLACES, &lon_e7) ||
+                   !value_rescale(lat, DEGREE_PLACES, &lat_e7) ||
+                   !coordinates_are_valid(lon_e7, lat_e7))) {
+        reject_position(intake, lon, lat, record);
+        return;
+    }
+    if (value_is_missing(time) || G_UNLIKELY(!time_read(&intake->times, time, &time_ms))) {
+        if (!is_blank(time)) {
+            intake_reject(intake, LOSS_BAD_TIME, record, "time \"%.*s\" %s", TEXT_QUOTE(time->text),
+                          intake->times.problem);
+            return;
+        }
+        time_ms = intake->default_time_ms;
+    }
+    if (G_UNLIKELY(!read_id(layout, &values[layout->role_members[ROLE_ID]], &id))) {
+        intake_reject(intake, LOSS_BAD_ID, record,
+                      "id \"%.*s\" is not text or a number of at most %d bytes",
+                      TEXT_QUOTE(id.text), LIMIT_ID_BYTES);
+        return;
+    }
+
+    size_t row = batch->count;
+    batch->points[row] = (struct point){(int32_t)lon_e7, (int32_t)lat_e7};
+    batch->times_ms[row] = time_ms;
+    batch->positions[row] = intake->position++;
+    batch->flags[row] = says_end(layout, &values[layout->role_members[ROLE_END]]);
+    builder_set(builder, &batch->ids, &id);
+    for (size_t i = 0; i < layout->field_count; i++)
+        builder_set(builder, &batch->fields[layout->fields[i].column],
+                    &values[layout->fields[i].member]);
+    batch->count = row + 1;
+    flush_if_full(intake);
+}
+
+static inline bool report_is_valid(const struct batch *batch, size_t row) {
+    int64_t time_ms = batch->times_ms[row];
+    return coordinates_are_valid(batch->points[row].lon_e7, batch->points[row].lat_e7) &&
+           (time_is_valid(time_ms) || time_ms == TIME_NONE);
+}
+
+static void append_reports(struct intake *intake, const struct batch *from, size_t first,
+                           size_t count) {
+    struct batch *batch = &intake->builder.batch;
+    int64_t *times_ms = batch->times_ms + batch->count, default_ms = intake->default_time_ms;
+    uint64_t *positions = batch->positions + batch->count, position = intake->position;
+    builder_append(&intake->builder, from, NULL, first, count);
+    for (size_t i = 0; i < count; i++) {
+        positions[i] = position + i;
+        times_ms[i] = times_ms[i] == TIME_NONE ? default_ms : times_ms[i];
+    }
+    intake->position += count;
+    flush_if_full(intake);
+}
+
+void intake_batch(struct intake *intake, const struct batch *batch, struct text record) {
+    for (size_t row = 0; row < batch->count;) {
+        size_t first = row;
+        size_t last = MIN(batch->count, first + BATCH_ROWS - intake->builder.batch.count);
+        while (row < last && report_is_valid(batch, row))
+            row++;
+        append_reports(intake, batch, first, row - first);
+        if (row == last)
+            continue;
+        struct point point = batch->points[row++];
+        bool placed = coordinates_are_valid(point.lon_e7, point.lat_e7);
+        intake_reject(intake, placed ? LOSS_BAD_TIME : LOSS_BAD_POSITION, record,
+                      "row %zu of the packed batch has a %s out of range", row,
+                      placed ? "time" : "position");
+    }
+}

@@ -1,0 +1,151 @@
+#include "formats/json_scan.h"
+
+#include "core/limits.h"
+
+const char *json_fail(struct json_scan *scan, const char *at, const char *problem) {
+    scan->loss = LOSS_MALFORMED;
+    scan->problem = *json_skip_space(at) == '\n' ? "the line ends too soon" : problem;
+    scan->problem_at = at;
+    return NULL;
+}
+
+/* The code unit of a \uXXXX escape, or -1. */
+static int32_t scan_code_unit(const char *at) {
+    if (at[0] != '\\' || at[1] != 'u')
+        return -1;
+    int32_t unit = 0;
+    for (int i = 2; i < 6; i++) {
+        if (!g_ascii_isxdigit(at[i]))
+            return -1;
+        unit = unit * 16 + g_ascii_xdigit_value(at[i]);
+    }
+    return unit;
+}
+
+static const char *scan_escape(struct json_scan *scan, const char *at) {
+    static const char written[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+    const char *simple = memchr(written, at[1], sizeof written - 1);
+    if (simple) {
+        *scan->unescaped++ = meant[simple - written];
+        return at + 2;
+    }
+    int32_t character = scan_code_unit(at);
+    if (character < 0)
+        return json_fail(scan, at, "unknown escape");
+    if (character >= 0xd800 && character < 0xe000) {
+        int32_t low = scan_code_unit(at + 6);
+        if (character >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
+            return json_fail(scan, at, "half of a surrogate pair");
+        character = 0x10000 + ((character - 0xd800) << 10) + (low - 0xdc00);
+        at += 6;
+    }
+    scan->unescaped += g_unichar_to_utf8((gunichar)character, scan->unescaped);
+    return at + 6;
+}
+
+static const char *scan_string(struct json_scan *scan, const char *quote, struct text *text) {
+    const char *start = scan->unescaped, *at = quote + 1;
+    while (at && *at != '"') {
+        const char *end = json_skip_plain_characters(at);
+        while (*end & 0x80)
+            end++;
+        if (end > at) {
+            scan->unescaped = mempcpy(scan->unescaped, at, (size_t)(end - at));
+            at = end;
+        } else if (*at == '\\') {
+            at = scan_escape(scan, at);
+        } else {
+            return json_fail(scan, at, "a control character in a string");
+        }
+    }
+    if (!at)
+        return NULL;
+    if (!text_is_utf8(text_between(quote, at))) {
+        json_fail(scan, quote, "the text is not UTF-8; name its encoding with --encoding");
+        scan->loss = LOSS_NOT_UTF8;
+        return NULL;
+    }
+    *text = text_between(start, scan->unescaped);
+    return at + 1;
+}
+
+const char *json_scan_key(struct json_scan *scan, const char *at, struct text *key) {
+    at = json_skip_space(at);
+    if (*at != '"')
+        return json_fail(scan, at, "expected a key in double quotes");
+    if (!(at = scan_string(scan, at, key)))
+        return NULL;
+    at = json_skip_space(at);
+    return *at == ':' ? json_skip_space(at + 1) : json_fail(scan, at, "expected a colon");
+}
+
+static const char *scan_nested(struct json_scan *scan, const char *at, struct value *value,
+                               int depth);
+
+static const char *scan_container(struct json_scan *scan, const char *at, int depth) {
+    char closer = *at == '{' ? '}' : ']';
+    if (depth >= LIMIT_NESTING) {
+        json_fail(scan, at, "nested more than 64 deep");
+        scan->loss = LOSS_TOO_DEEP;
+        return NULL;
+    }
+    if (*json_skip_space(at + 1) == closer)
+        return json_skip_space(at + 1) + 1;
+    do {
+        struct value member;
+        at = closer == '}' ? json_scan_key(scan, at + 1, &member.text) : at + 1;
+        if (!at || !(at = scan_nested(scan, at, &member, depth + 1)))
+            return NULL;
+        at = json_skip_space(at);
+    } while (*at == ',');
+    return *at == closer ? at + 1 : json_fail(scan, at, "expected a comma or a closing bracket");
+}
+
+static const char *scan_word(struct json_scan *scan, const char *at, const char *word) {
+    return memcmp(at, word, strlen(word)) == 0 ? at + strlen(word)
+                                               : json_fail(scan, at, "expected a value");
+}
+
+static const char *scan_nested(struct json_scan *scan, const char *at, struct value *value,
+                               int depth) {
+    const char *end;
+    at = json_skip_space(at);
+    switch (*at) {
+    case '"':
+        value->tag = VALUE_TEXT;
+        return scan_string(scan, at, &value->text);
+    case '{':
+    case '[':
+        value->tag = VALUE_JSON;
+        end = scan_container(scan, at, depth);
+        break;
+    case 't':
+    case 'f':
+        *value = (struct value){.tag = VALUE_BOOLEAN, .number = *at == 't'};
+        end = value->number ? scan_word(scan, at, "true") : scan_word(scan, at, "false");
+        break;
+    case 'n':
+        value->tag = VALUE_NULL;
+        end = scan_word(scan, at, "null");
+        break;
+    default:
+        end = number_scan(at, '.', value);
+        return end ? end : json_fail(scan, at, "expected a value");
+    }
+    if (end)
+        value->text = text_between(at, end);
+    return end;
+}
+
+const char *json_scan_any(struct json_scan *scan, const char *at, struct value *value) {
+    return scan_nested(scan, at, value, 1);
+}
+
+unsigned json_tag_of(struct text text) {
+    size_t room = text.length + 16;
+    g_autofree char *line = g_malloc0(2 * room);
+    *(char *)mempcpy(line, text.bytes, text.length) = '\n';
+    struct json_scan scan = {.unescaped = line + room};
+    struct value value;
+    return json_scan_any(&scan, line, &value) == line + text.length ? value.tag : VALUE_ABSENT;
+}

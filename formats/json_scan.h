@@ -1,0 +1,56 @@
+/* Strict JSON values, within one line. The text must end with a line feed that is followed by
+ * eight readable bytes; that sentinel spares every bounds check. */
+#pragma once
+
+#include "core/account.h"
+#include "formats/number_scan.h"
+
+struct json_scan {
+    char *unescaped; /* Where strings with escapes go: room for the whole text and eight more. */
+    /* After a failure: */
+    enum loss loss;
+    const char *problem, *problem_at;
+};
+
+/* Records a syntax error and returns NULL. */
+const char *json_fail(struct json_scan *scan, const char *at, const char *problem);
+
+static inline const char *json_skip_space(const char *at) {
+    while (*at == ' ' || *at == '\t' || *at == '\r')
+        at++;
+    return at;
+}
+
+/* The first quote, backslash, control character or byte past ASCII. */
+static inline const char *json_skip_plain_characters(const char *at) {
+    for (;; at += 8) {
+        uint64_t word = load_word(at);
+        uint64_t marks = mark_bytes_equal(word, '"') | mark_bytes_equal(word, '\\') |
+                         mark_bytes_below(word, ' ') | (word & EVERY_BYTE(0x80));
+        if (marks)
+            return at + first_marked_byte(marks);
+    }
+}
+
+/* Each of these returns the end of what it read, or NULL. Leading space is allowed. */
+const char *json_scan_any(struct json_scan *scan, const char *at, struct value *value);
+/* A key, its colon and the space after it. */
+const char *json_scan_key(struct json_scan *scan, const char *at, struct text *key);
+
+/* As json_scan_any(), with plain strings and numbers handled in line. */
+__attribute__((always_inline)) static inline const char *
+json_scan_value(struct json_scan *scan, const char *at, struct value *value) {
+    if (*at == '"') {
+        const char *end = json_skip_plain_characters(at + 1);
+        if (G_UNLIKELY(*end != '"'))
+            return json_scan_any(scan, at, value);
+        value->tag = VALUE_TEXT;
+        value->text = text_between(at + 1, end);
+        return end + 1;
+    }
+    const char *end = number_scan(at, '.', value);
+    return G_LIKELY(end) ? end : json_scan_any(scan, at, value);
+}
+
+/* The tag of the one value that is all of `text`, or VALUE_ABSENT. It needs no sentinel. */
+unsigned json_tag_of(struct text text);

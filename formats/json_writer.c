@@ -1,0 +1,119 @@
+#include "core/time.h"
+#include "formats/writers.h"
+
+enum {
+    ESCAPE_BYTES = 6, /* The most that one byte of text can become. */
+    CORE_BYTES = 256, /* Room for a record's punctuation, time and position. */
+};
+
+static char *write_string(char *out, struct text text) {
+    *out++ = '"';
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned char byte = (unsigned char)text.bytes[i];
+        if (byte == '"' || byte == '\\')
+            *out++ = '\\';
+        if (byte >= ' ') {
+            *out++ = (char)byte;
+            continue;
+        }
+        out = stpcpy(out, byte < 16 ? "\\u000" : "\\u001");
+        *out++ = "0123456789abcdef"[byte % 16];
+    }
+    *out++ = '"';
+    return out;
+}
+
+static char *write_value(char *out, const struct value *value) {
+    if (value_is_decimal(value))
+        return decimal_write(out, value->number, value->tag - VALUE_DECIMAL);
+    if (value->tag == VALUE_TEXT)
+        return write_string(out, value->text);
+    if (value->tag == VALUE_BOOLEAN)
+        return stpcpy(out, value->number ? "true" : "false");
+    return value_is_missing(value) ? stpcpy(out, "null")
+                                   : mempcpy(out, value->text.bytes, value->text.length);
+}
+
+static char *write_coordinates(char *out, struct point point, const char *between) {
+    out = decimal_write_trimmed(out, point.lon_e7, DEGREE_PLACES);
+    return decimal_write_trimmed(stpcpy(out, between), point.lat_e7, DEGREE_PLACES);
+}
+
+/* Each field's `"name":`, escaped once for the whole batch. */
+struct keys {
+    GString *text;
+    size_t *ends;
+};
+
+static struct keys make_keys(const struct batch *batch) {
+    struct keys keys = {g_string_new(NULL), g_new0(size_t, batch->field_count + 1)};
+    for (size_t i = 0; i < batch->field_count; i++) {
+        struct text name = text_of(batch->fields[i].name);
+        char *out = buffer_reserve(keys.text, ESCAPE_BYTES * name.length + 4);
+        buffer_commit(keys.text, stpcpy(write_string(out, name), ":"));
+        keys.ends[i + 1] = keys.text->len;
+    }
+    return keys;
+}
+
+static void free_keys(struct keys keys) {
+    g_string_free(keys.text, TRUE);
+    g_free(keys.ends);
+}
+
+/* Room for any one row, and whatever is put round it. */
+static char *reserve_row(GString *out, const struct batch *batch, struct keys keys) {
+    return buffer_reserve(out,
+                          CORE_BYTES + keys.text->len + ESCAPE_BYTES * batch->heap.length +
+                              (batch->field_count + 1) * (ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
+}
+
+static char *write_object(char *out, const struct batch *batch, size_t row, struct keys keys) {
+    char *start = out;
+    if (batch->parts & PART_POINT) {
+        struct value id = column_value(batch, &batch->ids, row);
+        out = write_value(stpcpy(out, "{\"id\":"), &id);
+        if (batch->times_ms[row] == TIME_NONE)
+            out = stpcpy(out, ",\"t\":null");
+        else
+            out = stpcpy(time_write(stpcpy(out, ",\"t\":\""), batch->times_ms[row]), "\"");
+        out = write_coordinates(stpcpy(out, ",\"lon\":"), batch->points[row], ",\"lat\":");
+    }
+    for (size_t i = 0; i < batch->field_count; i++) {
+        struct value value = column_value(batch, &batch->fields[i], row);
+        if (value.tag == VALUE_ABSENT)
+            continue;
+        *out++ = ',';
+        out = mempcpy(out, keys.text->str + keys.ends[i], keys.ends[i + 1] - keys.ends[i]);
+        out = write_value(out, &value);
+    }
+    out += out == start;
+    *start = '{';
+    *out++ = '}';
+    return out;
+}
+
+void jsonl_write(GString *out, const struct batch *batch) {
+    struct keys keys = make_keys(batch);
+    for (size_t row = 0; row < batch->count; row++)
+        buffer_commit(out,
+                      stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys), "\n"));
+    free_keys(keys);
+}
+
+void geojson_write(GString *out, const struct batch *batch, size_t written) {
+    struct keys keys = make_keys(batch);
+    for (size_t row = 0; row < batch->count; row++) {
+        char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
+        at = stpcpy(at, "\n{\"type\":\"Feature\",\"geometry\":");
+        if (batch->parts & PART_POINT) {
+            at = stpcpy(at, "{\"type\":\"Point\",\"coordinates\":[");
+            at = stpcpy(write_coordinates(at, batch->points[row], ","), "]}");
+        } else {
+            at = stpcpy(at, "null");
+        }
+        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys);
+        buffer_commit(out, stpcpy(at, "}"));
+    }
+    free_keys(keys);
+}

@@ -1,0 +1,46 @@
+#include "formats/read_options.h"
+
+#include "formats/format.h"
+
+static bool parse_timezone(const char *text, void *name, struct error *error) {
+    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier(text);
+    *(const char **)name = g_intern_string(text);
+    return zone || error_set(error, ERROR_CONFIG,
+                             "must be a time zone such as Europe/Zurich, UTC or +10:30");
+}
+
+static bool parse_encoding(const char *text, void *name, struct error *error) {
+    g_autofree char *converted = g_convert("", 0, "UTF-8", text, NULL, NULL, NULL);
+    *(const char **)name = g_intern_string(text);
+    return converted ||
+           error_set(error, ERROR_CONFIG, "must be an encoding such as windows-1252 or utf-16");
+}
+
+#define AT(member) .offset = offsetof(struct read_options, member)
+
+const struct option_spec read_option_table[] = {
+    {"input_format", OPTION_CUSTOM, AT(format), .parse = format_parse, .placeholder = "FORMAT",
+     .help =
+         "jsonl, csv or packed. By default it is recognised from the first record or the name."},
+    {"id", OPTION_TEXT, AT(role_names[ROLE_ID]), .placeholder = "NAME",
+     .help = "The field that holds the target's id, where no usual name fits."},
+    {"time", OPTION_TEXT, AT(role_names[ROLE_TIME]), .placeholder = "NAME",
+     .help = "The field that holds the time."},
+    {"lon", OPTION_TEXT, AT(role_names[ROLE_LON]), .placeholder = "NAME",
+     .help = "The field that holds the longitude."},
+    {"lat", OPTION_TEXT, AT(role_names[ROLE_LAT]), .placeholder = "NAME",
+     .help = "The field that holds the latitude."},
+    {"columns", OPTION_TEXT, AT(columns), .placeholder = "id,t,lon,lat,...",
+     .help = "Column names for CSV that has no header."},
+    {"date_order", OPTION_CHOICE, AT(date_order), .default_text = "auto",
+     .choices = (const char *[]){"auto", "dmy", "mdy", NULL},
+     .help = "How to read 07/09/2021. With auto, the file's own dates must settle it."},
+    {"timezone", OPTION_CUSTOM, AT(timezone), .parse = parse_timezone, .placeholder = "ZONE",
+     .default_text = "UTC", .help = "The zone of times that name none."},
+    {"time_unit", OPTION_CHOICE, AT(time_unit), .default_text = "auto",
+     .choices = (const char *[]){"auto", "s", "ms", "us", "ns", NULL},
+     .help = "The unit of epoch times. With auto, seconds below 1e11 and milliseconds from there."},
+    {"encoding", OPTION_CUSTOM, AT(encoding), .parse = parse_encoding, .placeholder = "NAME",
+     .help = "The encoding of a file that is not UTF-8, such as windows-1252 or utf-16."},
+    {0},
+};

@@ -1,0 +1,36 @@
+/* What a user may say about an input that it cannot say itself. */
+#pragma once
+
+#include "core/options.h"
+
+enum role {
+    ROLE_ID,
+    ROLE_TIME,
+    ROLE_LON,
+    ROLE_LAT,
+    ROLE_END,
+    ROLE_COUNT
+};
+
+enum date_order {
+    DATE_ORDER_AUTO,
+    DATE_ORDER_DMY,
+    DATE_ORDER_MDY
+};
+
+enum time_unit {
+    TIME_UNIT_AUTO,
+    TIME_UNIT_S,
+    TIME_UNIT_MS,
+    TIME_UNIT_US,
+    TIME_UNIT_NS
+};
+
+struct read_options {
+    const struct format *format; /* NULL to recognise it. */
+    const char *role_names[ROLE_COUNT];
+    const char *columns, *timezone, *encoding;
+    int date_order, time_unit;
+};
+
+extern const struct option_spec read_option_table[];

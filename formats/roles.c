@@ -1,0 +1,64 @@
+#include "formats/roles.h"
+
+#include <string.h>
+
+const char *const role_flags[ROLE_COUNT] = {"--id", "--time", "--lon", "--lat", "end"};
+
+static const char *const own_names[ROLE_COUNT] = {"id", "t", "lon", "lat", "end"};
+
+/* Strongest first. A leading * stands for any prefix. A plain "id" is often just the row number. */
+static const char *const *const usual_names[ROLE_COUNT] = {
+    [ROLE_ID] =
+        (const char *[]){"icao24",   "hexident",     "mmsi",       "vehicleid",
+                         "vesselid", "shipid",       "aircraftid", "deviceid",
+                         "targetid", "assetid",      "unitid",     "busid",
+                         "taxiid",   "truckid",      "carid",      "individuallocalidentifier",
+                         "trackid",  "trajectoryid", "flightid",   "imei",
+                         "hex",      "icao",         "id",         "vehicle",
+                         "device",   "callsign",     NULL},
+    [ROLE_TIME] = (const char *[]){"t",           "timestamp",    "basedatetime",
+                                   "datetime",    "timestamputc", "datetimeutc",
+                                   "timestampms", "timeposition", "positiontime",
+                                   "fixtime",     "gpstime",      "time",
+                                   "timeutc",     "utctime",      "timems",
+                                   "ts",          "epoch",        "unixtime",
+                                   "recordedat",  "*timestamp",   "*datetime",
+                                   "utc",         "date",         NULL},
+    [ROLE_LON] =
+        (const char *[]){"lon", "longitude", "lng", "long", "londeg", "longitudedeg", "londd",
+                         "locationlong", "gpslon", "gpslng", "*longitude", "x", NULL},
+    [ROLE_LAT] = (const char *[]){"lat", "latitude", "latdeg", "latitudedeg", "latdd",
+                                  "locationlat", "gpslat", "*latitude", "y", NULL},
+    [ROLE_END] = (const char *[]){"end", NULL},
+};
+
+enum {
+    USUAL_STRENGTH = 100,
+    NAMED_STRENGTH = 200,
+};
+
+static char *simplify(const char *name) {
+    GString *simple = g_string_new(NULL);
+    for (; *name && !(simple->len > 0 && (*name == '(' || *name == '[')); name++)
+        if (g_ascii_isalnum(*name) || (*name & 0x80))
+            g_string_append_c(simple, g_ascii_tolower(*name));
+    return g_string_free(simple, FALSE);
+}
+
+struct role_claim role_claim_of(const char *name, const struct read_options *options) {
+    g_autofree char *simple = simplify(name);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const char *named = options->role_names[role];
+        g_autofree char *simple_named = named ? simplify(named) : NULL;
+        if (named && strcmp(simple, simple_named) == 0)
+            return (struct role_claim){role, NAMED_STRENGTH + (strcmp(name, named) == 0), false};
+    }
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        for (int i = 0; !options->role_names[role] && usual_names[role][i]; i++) {
+            const char *usual = usual_names[role][i];
+            bool is_own_name = strcmp(name, own_names[role]) == 0;
+            if (*usual == '*' ? g_str_has_suffix(simple, usual + 1) : strcmp(simple, usual) == 0)
+                return (struct role_claim){role, USUAL_STRENGTH - 2 * i + is_own_name, is_own_name};
+        }
+    return (struct role_claim){.role = ROLE_COUNT};
+}

@@ -1,0 +1,228 @@
+#include "formats/time_reader.h"
+
+#include "formats/number_scan.h"
+
+#include <stdlib.h>
+
+void time_reader_init(struct time_reader *reader, const struct read_options *options) {
+    *reader = (struct time_reader){.unit = options->time_unit, .order = options->date_order};
+    if (strcmp(options->timezone, "UTC") != 0)
+        reader->zone = g_time_zone_new_identifier(options->timezone);
+}
+
+void time_reader_destroy(struct time_reader *reader) {
+    g_clear_pointer(&reader->zone, g_time_zone_unref);
+}
+
+static bool read_epoch(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
+    int64_t whole;
+    if (!value_rescale(value, 0, &whole))
+        return false;
+    /* Nanoseconds have more digits than a decimal, and more than a double keeps. */
+    if (reader->unit == TIME_UNIT_NS && value->text.length == DECIMAL_DIGITS + 1) {
+        uint64_t digits = 0;
+        if (scan_digits(value->text.bytes, &digits) == text_end(value->text))
+            whole = (int64_t)digits;
+    }
+    int64_t per_ms = reader->unit == TIME_UNIT_NS   ? 1000000
+                     : reader->unit == TIME_UNIT_US ? 1000
+                                                    : 1;
+    *time_ms = whole / per_ms - (whole % per_ms < 0);
+    reader->problem = "is outside the years 0 to 9999; name its unit with --time-unit";
+    if (reader->unit == TIME_UNIT_S ||
+        (reader->unit == TIME_UNIT_AUTO && llabs(whole) < EPOCH_MS_FROM))
+        return value_rescale(value, 3, time_ms);
+    return true;
+}
+
+/* Functions that take a `struct text *rest` consume what they read from its front. */
+static inline bool take(struct text *rest, char character) {
+    if (rest->length == 0 || *rest->bytes != character)
+        return false;
+    *rest = text_after(*rest, 1);
+    return true;
+}
+
+static bool take_word(struct text *rest, const char *word) {
+    size_t length = strlen(word);
+    if (rest->length < length || (*rest->bytes | 0x20) != *word ||
+        g_ascii_strncasecmp(rest->bytes, word, length) != 0)
+        return false;
+    *rest = text_after(*rest, length);
+    return true;
+}
+
+/* Returns how many digits it took. */
+static inline size_t take_digits(struct text *rest, size_t most, int *number) {
+    size_t count = 0;
+    int sum = 0;
+    for (most = MIN(most, rest->length); count < most; count++) {
+        unsigned digit = (unsigned)(rest->bytes[count] - '0');
+        if (digit > 9)
+            break;
+        sum = sum * 10 + (int)digit;
+    }
+    *number = sum;
+    *rest = text_after(*rest, count);
+    return count;
+}
+
+static bool take_month_name(struct text *rest, int *month) {
+    static const char *const names[] = {"jan", "feb", "mar", "apr", "may", "jun",
+                                        "jul", "aug", "sep", "oct", "nov", "dec"};
+    for (*month = 1; *month <= 12; ++*month)
+        if (take_word(rest, names[*month - 1])) {
+            while (rest->length > 0 && g_ascii_isalpha(*rest->bytes))
+                *rest = text_after(*rest, 1);
+            return true;
+        }
+    return false;
+}
+
+static inline char take_date_separator(struct text *rest) {
+    char separator = rest->length > 0 ? *rest->bytes : '\0';
+    if (separator != '-' && separator != '/' && separator != '.' && separator != ' ' &&
+        separator != ',')
+        return '\0';
+    *rest = text_after(*rest, 1);
+    take(rest, ' ');
+    return separator;
+}
+
+/* Swaps a pair that was read day first, if it is not. */
+static bool settle_order(struct time_reader *reader, char separator, int *day, int *month) {
+    enum date_order order = reader->order;
+    if (order == DATE_ORDER_AUTO && *day != *month) {
+        if (*month > 12) {
+            order = DATE_ORDER_MDY;
+            reader->month_first_dates++;
+        } else if (*day > 12 || separator == '.') {
+            reader->day_first_dates++;
+        } else {
+            reader->ambiguous_dates++;
+            reader->problem = "may be day first or month first; pass --date-order dmy or mdy";
+            return false;
+        }
+    }
+    if (order == DATE_ORDER_MDY) {
+        int first = *day;
+        *day = *month;
+        *month = first;
+    }
+    return true;
+}
+
+static bool take_date(struct time_reader *reader, struct text *rest, int64_t *time_ms) {
+    int year, month, day;
+    size_t first_digits = take_digits(rest, 4, &day);
+    if (first_digits == 4) {
+        year = day;
+        take_date_separator(rest);
+        take_digits(rest, 2, &month);
+        take_date_separator(rest);
+        take_digits(rest, 2, &day);
+        return time_from_date(year, month, day, time_ms);
+    }
+    char separator = take_date_separator(rest);
+    bool named = take_month_name(rest, &month);
+    if (named && first_digits == 0) {
+        take_date_separator(rest);
+        take_digits(rest, 2, &day);
+    } else if (!named && (!separator || !take_digits(rest, 2, &month))) {
+        return false;
+    }
+    take_date_separator(rest);
+    size_t year_digits = take_digits(rest, 4, &year);
+    if (year_digits == 2 && !named && reader->order == DATE_ORDER_AUTO && separator != '.') {
+        reader->problem = "has a two-digit year; pass --date-order dmy or mdy";
+        return false;
+    }
+    if (year_digits == 2)
+        year += year < 69 ? 2000 : 1900; /* As POSIX has it. */
+    return (year_digits == 2 || year_digits == 4) &&
+           (named || settle_order(reader, separator, &day, &month)) &&
+           time_from_date(year, month, day, time_ms);
+}
+
+static bool take_clock(struct text *rest, int64_t *of_day_ms) {
+    int hour, minute, second = 0, fraction = 0, beyond;
+    if (!take_digits(rest, 2, &hour))
+        return false;
+    bool colons = take(rest, ':');
+    if (take_digits(rest, 2, &minute) != 2)
+        return false;
+    if (colons ? take(rest, ':') : rest->length > 0 && g_ascii_isdigit(*rest->bytes))
+        if (take_digits(rest, 2, &second) != 2)
+            return false;
+    if (take(rest, '.') || take(rest, ',')) {
+        size_t places = take_digits(rest, 3, &fraction);
+        fraction *= (int)powers_of_ten[3 - places];
+        take_digits(rest, 9, &beyond);
+    }
+    take(rest, ' ');
+    bool afternoon = take_word(rest, "pm");
+    if (afternoon || take_word(rest, "am")) {
+        if (hour < 1 || hour > 12)
+            return false;
+        hour = hour % 12 + 12 * afternoon;
+        take(rest, ' ');
+    }
+    *of_day_ms = ((hour * INT64_C(60) + minute) * 60 + second) * SECOND_MS + fraction;
+    return (hour < 24 || *of_day_ms == DAY_MS) && minute < 60 && second <= 60;
+}
+
+static bool take_zone(const struct time_reader *reader, struct text *rest, int64_t *time_ms) {
+    if (rest->length == 0 && reader->zone) {
+        gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
+        int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
+        *time_ms -= (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
+    }
+    if (!take_word(rest, "z") && !take_word(rest, "utc"))
+        take_word(rest, "gmt");
+    int sign = take(rest, '+') ? 1 : take(rest, '-') ? -1 : 0, hours, minutes;
+    if (sign == 0)
+        return true;
+    if (!take_digits(rest, 2, &hours))
+        return false;
+    take(rest, ':');
+    take_digits(rest, 2, &minutes);
+    *time_ms -= sign * (hours * INT64_C(60) + minutes) * MINUTE_MS;
+    return hours <= 18 && minutes < 60;
+}
+
+static bool read_calendar(struct time_reader *reader, struct text rest, int64_t *time_ms) {
+    int64_t of_day_ms = 0;
+    if (!take_date(reader, &rest, time_ms))
+        return false;
+    take(&rest, ',');
+    if (take(&rest, 'T') || take(&rest, ' ') || take(&rest, 't')) {
+        take(&rest, ' ');
+        if (!take_clock(&rest, &of_day_ms))
+            return false;
+    }
+    *time_ms += of_day_ms;
+    return take_zone(reader, &rest, time_ms) && rest.length == 0;
+}
+
+/* Whether text has anything that no number has: a colon, a slash, a letter or an inner dash. */
+static bool looks_like_date(struct text text) {
+    size_t points = 0;
+    for (size_t i = 1; i < text.length; i++) {
+        char character = text.bytes[i];
+        if ((character | 0x20) == 'e' && g_ascii_isdigit(text.bytes[i - 1]))
+            return false;
+        points += character == '.';
+        if (points > 1 || !(g_ascii_isdigit(character) || character == '.' || character == ','))
+            return true;
+    }
+    return false;
+}
+
+bool time_read_slowly(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
+    reader->problem = "is not a date or an epoch time";
+    struct text text = text_trim(value->text);
+    bool read = value->tag == VALUE_TEXT && looks_like_date(text)
+                    ? read_calendar(reader, text, time_ms)
+                    : read_epoch(reader, value, time_ms);
+    return read && time_is_valid(*time_ms);
+}

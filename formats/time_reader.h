@@ -1,0 +1,31 @@
+/* Reads times as people write them: epoch numbers, ISO 8601, and day-first or month-first dates. */
+#pragma once
+
+#include "core/time.h"
+#include "core/value.h"
+#include "formats/read_options.h"
+
+#define EPOCH_MS_FROM INT64_C(100000000000)
+
+struct time_reader {
+    enum time_unit unit;
+    enum date_order order;
+    GTimeZone *zone; /* NULL for UTC. */
+    /* What the dates so far say about their order. */
+    size_t day_first_dates, month_first_dates, ambiguous_dates;
+    const char *problem; /* After a failure: what is wrong, to follow the quoted value. */
+};
+
+void time_reader_init(struct time_reader *reader, const struct read_options *options);
+void time_reader_destroy(struct time_reader *reader);
+
+bool time_read_slowly(struct time_reader *reader, const struct value *value, int64_t *time_ms);
+
+static inline bool time_read(struct time_reader *reader, const struct value *value,
+                             int64_t *time_ms) {
+    if (value->tag != VALUE_DECIMAL || reader->unit != TIME_UNIT_AUTO || value->number < 0 ||
+        value->number > TIME_MAX_MS)
+        return time_read_slowly(reader, value, time_ms);
+    *time_ms = value->number < EPOCH_MS_FROM ? value->number * SECOND_MS : value->number;
+    return true;
+}

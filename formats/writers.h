@@ -1,0 +1,16 @@
+/* Records as text. A report's core fields come first, as id, t, lon and lat. */
+#pragma once
+
+#include "core/batch.h"
+
+void jsonl_write(GString *out, const struct batch *batch);
+
+/* Features go between these two. `written` counts the features before this batch. */
+#define GEOJSON_START "{\"type\":\"FeatureCollection\",\"features\":["
+#define GEOJSON_END "\n]}\n"
+void geojson_write(GString *out, const struct batch *batch, size_t written);
+
+/* CSV has the core columns if `parts` has points, then `fields`, an array of names. Text that a
+ * spreadsheet would run as a formula gets an apostrophe in front. */
+void csv_write_header(GString *out, unsigned parts, const GPtrArray *fields);
+void csv_write(GString *out, const struct batch *batch, const GPtrArray *fields);

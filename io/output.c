@@ -1,0 +1,90 @@
+#include "io/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct output {
+    int descriptor;
+    char *name;
+    char *target, *draft; /* While the file is written under another name. */
+};
+
+bool write_fully(int descriptor, struct text bytes) {
+    while (bytes.length > 0) {
+        ssize_t written = write(descriptor, bytes.bytes, bytes.length);
+        if (written < 0 && errno != EINTR)
+            return false;
+        bytes = text_after(bytes, (size_t)MAX(written, 0));
+    }
+    return true;
+}
+
+static struct output *open_output(const char *path, bool replaces, struct error *error) {
+    struct output *output = g_new0(struct output, 1);
+    struct stat old;
+    bool is_standard = strcmp(path, "-") == 0, exists = stat(path, &old) == 0;
+    output->name = g_strdup(is_standard ? "standard output" : path);
+    if (is_standard) {
+        output->descriptor = dup(STDOUT_FILENO);
+    } else if (replaces && (!exists || S_ISREG(old.st_mode))) {
+        output->target = exists ? realpath(path, NULL) : g_strdup(path);
+        output->draft = g_strconcat(output->target, ".XXXXXX", NULL);
+        output->descriptor = g_mkstemp_full(output->draft, O_WRONLY | O_CLOEXEC,
+                                            exists ? (int)(old.st_mode & 0777) : 0666);
+    } else {
+        output->descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    }
+    if (output->descriptor >= 0)
+        return output;
+    error_from_errno(error, "cannot write %s", output->name);
+    output_free(output);
+    return NULL;
+}
+
+struct output *output_open(const char *path, struct error *error) {
+    return open_output(path, true, error);
+}
+
+struct output *output_open_growing(const char *path, struct error *error) {
+    return open_output(path, false, error);
+}
+
+bool output_write(struct output *output, struct text bytes, struct error *error) {
+    if (write_fully(output->descriptor, bytes))
+        return true;
+    if (errno == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR)
+        (void)raise(SIGPIPE);
+    return error_from_errno(error, "cannot write %s", output->name);
+}
+
+bool output_drain(struct output *output, GString *buffer, struct error *error) {
+    bool written = output_write(output, buffer_text(buffer), error);
+    g_string_truncate(buffer, 0);
+    return written;
+}
+
+bool output_finish(struct output *output, struct error *error) {
+    if (output->draft && rename(output->draft, output->target) != 0)
+        return error_from_errno(error, "cannot write %s", output->name);
+    g_clear_pointer(&output->draft, g_free);
+    return true;
+}
+
+void output_free(struct output *output) {
+    if (!output)
+        return;
+    if (output->descriptor >= 0) {
+        close(output->descriptor);
+        if (output->draft)
+            unlink(output->draft);
+    }
+    g_free(output->name);
+    g_free(output->target);
+    g_free(output->draft);
+    g_free(output);
+}

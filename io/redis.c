@@ -1,0 +1,207 @@
+#include "io/redis.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/socket.h>
+
+enum {
+    DEFAULT_PORT = 6379,
+    RECEIVE_BYTES = 256 << 10, /* hiredis by itself reads 16 KB at a time. */
+    PIPELINE_ENTRIES = 1024,
+    PIPELINE_BYTES = 1 << 20,
+};
+
+static const struct timeval connect_timeout = {.tv_sec = 5}, reply_timeout = {.tv_sec = 30};
+
+struct redis {
+    redisContext *context;
+    struct redis_address address;
+    size_t queued_entries, queued_bytes;
+    char received[RECEIVE_BYTES];
+};
+
+bool redis_is_url(const char *text) {
+    return g_str_has_prefix(text, "redis://") || g_str_has_prefix(text, "rediss://") ||
+           g_str_has_prefix(text, "redis+unix://");
+}
+
+static bool parse_database(const char *text, struct redis_address *address, struct error *error) {
+    gint64 database = 0;
+    if (*text && !g_ascii_string_to_signed(text, 10, 0, INT_MAX, &database, NULL))
+        return error_set(error, ERROR_CONFIG, "must have a number for its database");
+    address->database = (int)database;
+    return true;
+}
+
+static bool parse_query(const char *query, struct redis_address *address, struct error *error) {
+    GUriParamsIter parameters;
+    g_autoptr(GError) failure = NULL;
+    g_uri_params_iter_init(&parameters, query ? query : "", -1, "&", G_URI_PARAMS_NONE);
+    for (;;) {
+        g_autofree char *name = NULL, *value = NULL;
+        if (!g_uri_params_iter_next(&parameters, &name, &value, &failure) && !failure)
+            return true;
+        if (!failure && strcmp(name, "db") == 0) {
+            if (!parse_database(value, address, error))
+                return false;
+        } else if (!failure && !address->key && *value &&
+                   (strcmp(name, "stream") == 0 || strcmp(name, "list") == 0)) {
+            address->key = g_intern_string(value);
+            address->is_list = strcmp(name, "list") == 0;
+        } else {
+            return error_set(error, ERROR_CONFIG, "may end in ?stream=KEY or ?list=KEY, and db=N");
+        }
+    }
+}
+
+static const char *unescaped(const char *text) {
+    g_autofree char *plain = text && *text ? g_uri_unescape_string(text, NULL) : NULL;
+    return g_intern_string(plain);
+}
+
+bool redis_address_parse(const char *text, void *value, struct error *error) {
+    struct redis_address *address = value;
+    g_autoptr(GUri) uri = g_uri_parse(text, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
+    if (!uri || !redis_is_url(text))
+        return error_set(error, ERROR_CONFIG, "must be a URL such as redis://localhost:6379");
+    if (strcmp(g_uri_get_scheme(uri), "rediss") == 0)
+        return error_set(error, ERROR_CONFIG, "must not ask for TLS, which hiredis 0.14 lacks");
+    g_autofree char *label = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
+    const char *path = g_uri_get_path(uri), *host = unescaped(g_uri_get_host(uri));
+    *address = (struct redis_address){
+        .port = g_uri_get_port(uri) > 0 ? g_uri_get_port(uri) : DEFAULT_PORT,
+        .user = unescaped(g_uri_get_user(uri)),
+        .password = unescaped(g_uri_get_password(uri)),
+        .label = g_intern_string(label),
+    };
+    /* As for redis-cli, a lone word before the @ is the password. */
+    if (!address->password)
+        address->password = g_steal_pointer(&address->user);
+    if (strcmp(g_uri_get_scheme(uri), "redis") == 0)
+        address->host = host ? host : "127.0.0.1";
+    else if (!(address->socket_path = unescaped(path)))
+        return error_set(error, ERROR_CONFIG, "must have the path of a socket");
+    if ((address->host && !parse_database(path + (*path == '/'), address, error)) ||
+        !parse_query(g_uri_get_query(uri), address, error))
+        return false;
+    if (!address->key)
+        address->key = "reports";
+    return true;
+}
+
+static bool fail(const struct redis *redis, const char *cause, struct error *error) {
+    return error_set(error, ERROR_IO, "%s: %s", redis->address.label, cause);
+}
+
+static bool log_in(struct redis *redis, struct error *error) {
+    const struct redis_address *address = &redis->address;
+    if (address->password) {
+        g_autoptr(redisReply) reply =
+            address->user ? redis_call(redis, error, "AUTH %s %s", address->user, address->password)
+                          : redis_call(redis, error, "AUTH %s", address->password);
+        if (!reply)
+            return false;
+    }
+    if (address->database == 0)
+        return true;
+    g_autoptr(redisReply) reply = redis_call(redis, error, "SELECT %d", address->database);
+    return reply != NULL;
+}
+
+struct redis *redis_connect(const struct redis_address *address, struct error *error) {
+    struct redis *redis = g_new0(struct redis, 1);
+    redis->address = *address;
+    redis->context = address->host
+                         ? redisConnectWithTimeout(address->host, address->port, connect_timeout)
+                         : redisConnectUnixWithTimeout(address->socket_path, connect_timeout);
+    if (redis->context->err || redisSetTimeout(redis->context, reply_timeout) != REDIS_OK) {
+        fail(redis, redis->context->errstr, error);
+    } else if (log_in(redis, error)) {
+        /* Keep the reader's buffer, or each large reply would allocate it anew. */
+        redis->context->reader->maxbuf = (size_t)16 * RECEIVE_BYTES;
+        if (address->host)
+            redisEnableKeepAlive(redis->context);
+        return redis;
+    }
+    redis_close(redis);
+    return NULL;
+}
+
+void redis_close(struct redis *redis) {
+    if (redis)
+        redisFree(redis->context);
+    g_free(redis);
+}
+
+int redis_descriptor(const struct redis *redis) {
+    return redis->context->fd;
+}
+
+static bool write_pending(struct redis *redis, struct error *error) {
+    for (int done = 0; !done;)
+        if (redisBufferWrite(redis->context, &done) != REDIS_OK)
+            return fail(redis, redis->context->errstr, error);
+    return true;
+}
+
+bool redis_send(struct redis *redis, struct error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    redisvAppendCommand(redis->context, format, arguments);
+    va_end(arguments);
+    return write_pending(redis, error);
+}
+
+bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct error *error) {
+    redisContext *context = redis->context;
+    for (;;) {
+        if (redisGetReplyFromReader(context, (void **)reply) != REDIS_OK)
+            return fail(redis, context->errstr, error);
+        if (*reply)
+            break;
+        ssize_t got = recv(context->fd, redis->received, RECEIVE_BYTES, wait ? 0 : MSG_DONTWAIT);
+        if (got > 0)
+            redisReaderFeed(context->reader, redis->received, (size_t)got);
+        else if (got == 0)
+            return fail(redis, "Redis closed the connection", error);
+        else if (errno == EAGAIN)
+            return !wait || fail(redis, "Redis does not answer", error);
+        else if (errno != EINTR)
+            return fail(redis, g_strerror(errno), error);
+    }
+    if ((*reply)->type != REDIS_REPLY_ERROR)
+        return true;
+    fail(redis, (*reply)->str, error);
+    g_clear_pointer(reply, freeReplyObject);
+    return false;
+}
+
+redisReply *redis_call(struct redis *redis, struct error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    redisvAppendCommand(redis->context, format, arguments);
+    va_end(arguments);
+    redisReply *reply = NULL;
+    return write_pending(redis, error) && redis_receive(redis, true, &reply, error) ? reply : NULL;
+}
+
+bool redis_enqueue(struct redis *redis, struct text payload, struct error *error) {
+    redisAppendCommand(redis->context, redis->address.is_list ? "RPUSH %s %b" : "XADD %s * data %b",
+                       redis->address.key, payload.bytes, payload.length);
+    redis->queued_bytes += payload.length;
+    if (++redis->queued_entries < PIPELINE_ENTRIES && redis->queued_bytes < PIPELINE_BYTES)
+        return true;
+    return redis_flush(redis, error);
+}
+
+bool redis_flush(struct redis *redis, struct error *error) {
+    redis->queued_bytes = 0;
+    if (!write_pending(redis, error))
+        return false;
+    for (; redis->queued_entries > 0; redis->queued_entries--) {
+        g_autoptr(redisReply) reply = NULL;
+        if (!redis_receive(redis, true, &reply, error))
+            return false;
+    }
+    return true;
+}

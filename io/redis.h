@@ -1,0 +1,53 @@
+/* Connections to Redis, through hiredis. One thread at a time. */
+#pragma once
+
+#include "core/error.h"
+#include "core/text.h"
+
+#include <hiredis/hiredis.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisReply, freeReplyObject)
+
+/* A queue: a stream or a list on a server. The strings live for ever. */
+struct redis_address {
+    const char *host; /* Or NULL, with a socket path. */
+    const char *socket_path;
+    int port, database;
+    const char *user, *password;
+    const char *key;
+    bool is_list;
+    const char *label; /* The URL without its credentials, for messages. */
+};
+
+bool redis_is_url(const char *text);
+
+/* An option parser into a struct redis_address. It takes
+ *   redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?stream=KEY|list=KEY]
+ *   redis+unix://[[USER]:PASSWORD@]/PATH[?db=DB&stream=KEY|list=KEY] */
+bool redis_address_parse(const char *text, void *address, struct error *error);
+
+struct redis;
+
+/* Connects, logs in and selects the database. Errors of a connection start with its label. */
+struct redis *redis_connect(const struct redis_address *address, struct error *error);
+void redis_close(struct redis *redis); /* NULL is allowed. */
+
+/* Sends a command, formatted as for redisCommand(), without waiting for its reply. */
+bool redis_send(struct redis *redis, struct error *error, const char *format, ...);
+
+/* Takes the next reply, which the caller frees. If none has arrived and `wait` is false, `*reply`
+ * is NULL: poll redis_descriptor(). A reply that is an error fails. */
+bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct error *error);
+int redis_descriptor(const struct redis *redis);
+
+/* Sends a command and waits for its reply. NULL on failure. */
+redisReply *redis_call(struct redis *redis, struct error *error, const char *format, ...);
+
+/* Adds an entry to the address's queue. Replies are collected every so often, and by
+ * redis_flush(), which must come before any other use of the connection. */
+bool redis_enqueue(struct redis *redis, struct text payload, struct error *error);
+bool redis_flush(struct redis *redis, struct error *error);
+
+static inline struct text redis_text(const redisReply *reply) {
+    return (struct text){reply->str, reply->len};
+}
