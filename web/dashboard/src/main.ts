@@ -1,1 +1,13 @@
-export {};
+import { Dashboard } from "./dashboard";
+import { byId } from "./dom";
+import { createMap } from "./map/create-map";
+import { showLastingError } from "./panels/error";
+import { fetchStyle } from "./server/api";
+
+try {
+  const [map, style] = await Promise.all([createMap(byId("map")), fetchStyle()]);
+  new Dashboard(map, style);
+} catch (error) {
+  showLastingError("The map could not start. It needs a browser with WebGL 2 turned on.");
+  throw error;
+}

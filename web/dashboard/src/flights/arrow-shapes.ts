@@ -1,0 +1,27 @@
+import type { Map as MapLibreMap, Point } from "maplibre-gl";
+import type { Arrow } from "./arrow";
+
+const HEAD_PIXELS = 11;
+const HEAD_RADIANS = 0.5;
+const RING_PIXELS = 7;
+
+function createShape(name: string, attributes: Record<string, string | number>): SVGElement {
+  const shape = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) shape.setAttribute(key, String(value));
+  return shape;
+}
+
+const pair = ({ x, y }: Point) => `${x},${y}`;
+
+/** An open ring marks the point, so that the flight shows through it. */
+export function arrowShapes(map: MapLibreMap, arrow: Arrow): SVGElement[] {
+  const [tail, tip] = [map.project(arrow.tail), map.project(arrow.tip)];
+  const ring = createShape("circle", { cx: tail.x, cy: tail.y, r: RING_PIXELS });
+  if (tip.dist(tail) <= RING_PIXELS) return [ring];
+
+  const direction = tip.sub(tail).unit();
+  const base = tail.add(direction.mult(RING_PIXELS));
+  const barb = (angle: number) => tip.sub(direction.rotate(angle).mult(HEAD_PIXELS));
+  const head = [barb(HEAD_RADIANS), tip, barb(-HEAD_RADIANS)].map(pair).join(" ");
+  return [ring, createShape("path", { d: `M${pair(base)} ${pair(tip)} M${head}` })];
+}

@@ -1,0 +1,92 @@
+import { LngLatBounds, type Map as MapLibreMap } from "maplibre-gl";
+import { type Area, clamp, longitudeSpan } from "../geometry";
+import type { Status } from "../server/protocol";
+import { worldCamera } from "./create-map";
+import { pixelsPerDegreeAt } from "./viewport";
+
+const EASE_MILLISECONDS = 900;
+// Around a lone point, stop zooming in when the finest cells are this wide.
+const WIDEST_CELL_PIXELS = 8;
+// The extent may change by this share of its size before the map moves again.
+const TOLERANCE = 0.04;
+// Data this wide is worldwide. Where its widest gap lies is chance, so it gets the usual world map.
+const WORLDWIDE_DEGREES = 270;
+const WORLD = new LngLatBounds([-180, -90, 180, 90]);
+const HIGHEST_LATITUDE = 80;
+
+function boundsOf(extent: Area): LngLatBounds {
+  const span = longitudeSpan(extent);
+  if (span > WORLDWIDE_DEGREES) return WORLD;
+  const [west, south, , north] = extent;
+  const limit = (latitude: number) => clamp(latitude, -HIGHEST_LATITUDE, HIGHEST_LATITUDE);
+  return new LngLatBounds([west, limit(south), west + span, limit(north)]);
+}
+
+function isNear(fitted: LngLatBounds, wanted: LngLatBounds): boolean {
+  const across = (fitted.getEast() - fitted.getWest()) * TOLERANCE;
+  const up = (fitted.getNorth() - fitted.getSouth()) * TOLERANCE;
+  return (
+    Math.abs(fitted.getWest() - wanted.getWest()) <= across &&
+    Math.abs(fitted.getEast() - wanted.getEast()) <= across &&
+    Math.abs(fitted.getSouth() - wanted.getSouth()) <= up &&
+    Math.abs(fitted.getNorth() - wanted.getNorth()) <= up
+  );
+}
+
+/** Keeps the data in view as its extent grows, until the user moves the map. */
+export class AutoFit {
+  private following = true;
+  private status?: Status;
+  private fitted?: LngLatBounds;
+
+  constructor(private readonly map: MapLibreMap) {
+    // Only moves that the user makes carry an input event, and wheel zooms do not always.
+    map.on("movestart", (event) => event.originalEvent && this.stop());
+    map.on("wheel", () => this.stop());
+    map.on("boxzoomstart", () => this.stop());
+    map.on("moveend", () => this.follow());
+    map.on("resize", () => this.following && this.fit(0));
+  }
+
+  update(status: Status): void {
+    this.status = status;
+    this.follow();
+  }
+
+  stop(): void {
+    this.following = false;
+  }
+
+  resume(): void {
+    this.following = true;
+    this.fit(EASE_MILLISECONDS);
+  }
+
+  private follow(): void {
+    if (!this.following || !this.status?.extent || this.map.isMoving()) return;
+    if (!this.fitted) this.fit(0);
+    else if (!isNear(this.fitted, boundsOf(this.status.extent))) this.fit(EASE_MILLISECONDS);
+  }
+
+  private fit(duration: number): void {
+    if (!this.status?.extent) return;
+    const { extent, grid } = this.status;
+    const cellPixelsAtZoomZero = (longitudeSpan(grid.area) / grid.columns) * pixelsPerDegreeAt(0);
+    const container = this.map.getContainer();
+    this.fitted = boundsOf(extent);
+    if (this.fitted === WORLD) {
+      this.map.easeTo({ ...worldCamera(container), duration });
+      return;
+    }
+    const across = container.clientWidth * 0.07;
+    // An upright screen has its panels above and below the data rather than beside it.
+    const up =
+      container.clientHeight * (container.clientHeight > container.clientWidth ? 0.24 : 0.14);
+    this.map.fitBounds(this.fitted, {
+      padding: { left: across, right: across, top: up, bottom: up },
+      maxZoom: Math.log2(WIDEST_CELL_PIXELS / cellPixelsAtZoomZero),
+      linear: true,
+      duration,
+    });
+  }
+}

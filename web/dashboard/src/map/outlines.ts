@@ -1,0 +1,41 @@
+import type { MultiLineString, MultiPolygon, Position } from "geojson";
+
+/** basemap.json. Each line is a flat list of x and y steps; see pack-basemap.mjs. */
+export interface PackedOutlines {
+  stepsPerDegree: number;
+  land: number[][][];
+  borders: number[][];
+}
+
+export interface Outlines {
+  land: MultiPolygon;
+  coasts: MultiLineString;
+  borders: MultiLineString;
+}
+
+function unpackLine(steps: number[], stepsPerDegree: number): Position[] {
+  const line: Position[] = [];
+  for (let index = 0, x = 0, y = 0; index < steps.length; index += 2) {
+    x += steps[index] ?? 0;
+    y += steps[index + 1] ?? 0;
+    line.push([x / stepsPerDegree, y / stepsPerDegree]);
+  }
+  return line;
+}
+
+/** Antarctica's coast ends a full turn from where it began, so its land closes over the pole. */
+function closeRing(ring: Position[]): Position[] {
+  const [firstX = 0, firstY = 0] = ring[0] ?? [];
+  const [lastX = 0] = ring.at(-1) ?? [];
+  return firstX === lastX ? ring : [...ring, [lastX, -90], [firstX, -90], [firstX, firstY]];
+}
+
+export function unpackOutlines(packed: PackedOutlines): Outlines {
+  const unpack = (steps: number[]) => unpackLine(steps, packed.stepsPerDegree);
+  const polygons = packed.land.map((rings) => rings.map(unpack));
+  return {
+    land: { type: "MultiPolygon", coordinates: polygons.map((rings) => rings.map(closeRing)) },
+    coasts: { type: "MultiLineString", coordinates: polygons.flat() },
+    borders: { type: "MultiLineString", coordinates: packed.borders.map(unpack) },
+  };
+}

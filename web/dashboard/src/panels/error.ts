@@ -1,0 +1,19 @@
+import { byId, showText } from "../dom";
+
+const SHOWN_MILLISECONDS = 8000;
+let timer: number | undefined;
+
+/** Shows a passing failure for a few seconds. */
+export function showError(text: string): void {
+  showLastingError(text);
+  timer = setTimeout(() => showText(byId("error"), ""), SHOWN_MILLISECONDS);
+}
+
+export function showLastingError(text: string): void {
+  clearTimeout(timer);
+  showText(byId("error"), text);
+}
+
+export function causeOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,57 @@
+import { backOff } from "./back-off";
+import { type Frame, readFrame } from "./frame";
+import type { Status, TextMessage, View } from "./protocol";
+
+export interface ConnectionListener {
+  onStatus(status: Status): void;
+  onFrame(frame: Frame): void;
+  onError(cause: string): void;
+  onLost(): void;
+}
+
+/** The WebSocket to the server. It reopens itself, and each opening starts with a status. */
+export class Connection {
+  private socket: WebSocket;
+  private failures = 0;
+  private sentView = "";
+
+  constructor(private readonly listener: ConnectionListener) {
+    this.socket = this.open();
+  }
+
+  /** Does nothing if the server has this view already or is away, so it may be called freely. */
+  sendView(view: View): void {
+    const text = JSON.stringify(view);
+    if (text === this.sentView || this.socket.readyState !== WebSocket.OPEN) return;
+    this.socket.send(text);
+    this.sentView = text;
+  }
+
+  private open(): WebSocket {
+    const url = new URL("live", location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    const socket = new WebSocket(url);
+    socket.binaryType = "arraybuffer";
+    socket.onmessage = (event) => this.receive(event.data);
+    socket.onclose = () => this.reopen();
+    return socket;
+  }
+
+  private async reopen(): Promise<void> {
+    this.sentView = "";
+    this.listener.onLost();
+    await backOff(this.failures++);
+    this.socket = this.open();
+  }
+
+  private receive(data: string | ArrayBuffer): void {
+    this.failures = 0;
+    if (typeof data !== "string") {
+      this.listener.onFrame(readFrame(data));
+      return;
+    }
+    const message: TextMessage = JSON.parse(data);
+    if (message.type === "status") this.listener.onStatus(message);
+    else if (message.type === "error") this.listener.onError(message.error);
+  }
+}
