@@ -1,0 +1,56 @@
+// Runs the real binary.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+const BINARY = process.env.UPDRAFT_BINARY ?? "build/updraft";
+
+/** Resolves once the server has printed its URL. It is stopped when the test ends. */
+export async function startUpdraft(test, commandLine) {
+  const child = spawn(BINARY, commandLine, { stdio: ["ignore", "pipe", "pipe"] });
+  let log = "";
+  child.stderr.on("data", (text) => {
+    log += text;
+  });
+  await once(child, "spawn");
+  const closed = once(child, "close");
+  const stop = async () => {
+    child.kill("SIGINT");
+    await closed;
+  };
+  test.after(stop);
+
+  const url = await new Promise((resolve, reject) => {
+    createInterface(child.stdout).on("line", (line) => {
+      const match = line.match(/http:\/\/[\w.:]+/);
+      if (match) resolve(new URL(match[0]));
+    });
+    closed.then(() => reject(new Error(`updraft ended before it printed a URL:\n${log}`)));
+  });
+  return { url, stop };
+}
+
+export function startEmptyDemo(test) {
+  return startUpdraft(test, ["demo", "--port", "0", "--targets", "0"]);
+}
+
+/** JSON lines for `count` targets that each report once from the same place. */
+export function crowd(count, lon, lat) {
+  return Array.from({ length: count }, (_, index) =>
+    JSON.stringify({ id: `${lon}/${lat}/${index}`, t: 1_700_000_000_000, lon, lat }),
+  );
+}
+
+export async function serveLines(test, lines, port = "0") {
+  const directory = await mkdtemp(join(tmpdir(), "updraft-browser-"));
+  const file = join(directory, "reports.jsonl");
+  await writeFile(file, `${lines.join("\n")}\n`);
+  try {
+    return await startUpdraft(test, ["serve", file, "--speed", "max", "--port", port]);
+  } finally {
+    test.after(() => rm(directory, { recursive: true }));
+  }
+}
