@@ -4,8 +4,8 @@ import type { Arrow } from "./arrow";
 import { arrowShapes } from "./arrow-shapes";
 
 const HINTS = [
-  "Drag an arrow from where the flight starts, the way it sets off.",
-  "Now drag one from where it ends, the way it is heading by then.",
+  "Drag an arrow: where the flight starts, and its heading.",
+  "Drag another: where it ends, and its heading there.",
 ];
 
 /** A mode in which the user drags two arrows, by mouse, pen or finger, on a sheet over the map. */

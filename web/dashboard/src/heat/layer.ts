@@ -18,7 +18,7 @@ export class HeatLayer implements CustomLayerInterface {
   ) {
     map.addLayer(this);
     // MapLibre restores only its own layers after the browser has reset the graphics context.
-    map.on("webglcontextrestored", () => map.once("style.load", () => map.addLayer(this)));
+    map.on("webglcontextrestored", () => map.once("style.load", () => this.restore()));
   }
 
   /** Call again whenever the field's values have changed. */
@@ -43,5 +43,12 @@ export class HeatLayer implements CustomLayerInterface {
 
   render(): void {
     if (this.field) this.renderer?.colour(this.field, new Viewport(this.map));
+  }
+
+  /** Goes back between the base map's ground and its lines. */
+  private restore(): void {
+    const { map } = this;
+    const firstLines = map.getLayersOrder().find((id) => map.getLayer(id)?.type === "line");
+    map.addLayer(this, firstLines);
   }
 }

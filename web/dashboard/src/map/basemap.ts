@@ -14,7 +14,7 @@ function fadeWhenClose(closeOpacity: number): ExpressionSpecification {
 async function addOutlines(map: MapLibreMap, heatLayer: string): Promise<void> {
   const outlines = unpackOutlines(await fetchUntilAnswered<PackedOutlines>("basemap.json"));
   for (const [id, data] of Object.entries(outlines)) {
-    map.addSource(id, { type: "geojson", data, maxzoom: 10, buffer: 16 });
+    map.addSource(id, { type: "geojson", data, maxzoom: 10, buffer: 16, tolerance: 0.7 });
   }
   map.addLayer(
     {
