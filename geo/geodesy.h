@@ -43,6 +43,11 @@ static inline double vector_length(struct vector a) {
     return sqrt(vector_dot(a, a));
 }
 
+/* The degrees must be in range. */
+static inline struct point point_from_degrees(double lon, double lat) {
+    return (struct point){(int32_t)lround(lon * DEGREE_E7), (int32_t)lround(lat * DEGREE_E7)};
+}
+
 /* The unit vector towards a point. */
 struct vector vector_from_point(struct point point);
 /* The point under a finite vector of any length; (0,0) for the zero vector. It undoes

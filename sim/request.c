@@ -41,8 +41,7 @@ static bool read_point(const cJSON *json, struct point *point, struct error *err
     if (!(fabs(degrees[0]) <= 180 && fabs(degrees[1]) <= 90))
         return error_set(error, ERROR_INPUT,
                          "must be [lon, lat], with lon from -180 to 180 and lat from -90 to 90");
-    *point = (struct point){(int32_t)lround(degrees[0] * DEGREE_E7),
-                            (int32_t)lround(degrees[1] * DEGREE_E7)};
+    *point = point_from_degrees(degrees[0], degrees[1]);
     return true;
 }
 

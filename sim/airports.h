@@ -1,0 +1,13 @@
+/* The world's large airports. */
+#pragma once
+
+#include <stddef.h>
+
+struct airport {
+    char code[4]; /* IATA's. */
+    double lon, lat;
+    int size; /* Relative traffic, from 1 up to 10 for a hub. */
+};
+
+extern const struct airport airports[];
+extern const size_t airport_count;

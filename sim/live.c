@@ -1,0 +1,122 @@
+#include "sim/live.h"
+
+#include "core/time.h"
+#include "sim/stop.h"
+
+enum {
+    TURN_MS = 10,           /* Reports gather for this long before they are sent. */
+    TURN_REPORTS = 1 << 15, /* A longer turn would keep signals and requests waiting. */
+    TURN_REQUESTS = 16,
+};
+
+struct live {
+    struct traffic *traffic;
+    struct outlet *outlet;
+    struct redis *requests; /* Or NULL. */
+    int64_t origin_ms;      /* The wall clock at the sky's time 0. */
+    int64_t now_ms;
+    bool is_behind; /* The turn left work undone. */
+    bool has_warned;
+};
+
+static bool subscribe(struct live *live, const struct redis_address *queue, struct error *error) {
+    if (!(live->requests = redis_connect(queue, error)))
+        return false;
+    g_autofree char *channel = flight_channel(queue);
+    struct error refusal;
+    g_autoptr(redisReply) reply = redis_call(live->requests, &refusal, "SUBSCRIBE %s", channel);
+    /* A user of Redis may have the right to write, and none to subscribe. */
+    if (!reply) {
+        log_line("not listening for flight requests: %s", refusal.message);
+        g_clear_pointer(&live->requests, redis_close);
+    }
+    return true;
+}
+
+/* If the wall clock is set back, the sky waits for it: older reports would only be ignored. */
+static void read_clock(struct live *live) {
+    int64_t now_ms = clock_wall_ms() - live->origin_ms;
+    live->now_ms = MAX(live->now_ms, now_ms);
+}
+
+static bool take_requests(struct live *live, struct error *error) {
+    for (int i = 0; i < TURN_REQUESTS; i++) {
+        g_autoptr(redisReply) message = NULL; /* "message", the channel, the request. */
+        struct error fault;
+        if (!redis_receive(live->requests, false, &message, error))
+            return false;
+        if (!message)
+            return true;
+        if (message->elements == 3 && message->element[2]->type == REDIS_REPLY_STRING &&
+            !traffic_request(live->traffic, redis_text(message->element[2]), live->now_ms, &fault))
+            log_line("flight request refused: %s", fault.message);
+    }
+    live->is_behind = true;
+    return true;
+}
+
+static bool send_report(struct live *live, struct report *report, struct error *error) {
+    report->time_ms += live->origin_ms;
+    return outlet_add(live->outlet, report, error);
+}
+
+static bool send_due_reports(struct live *live, struct error *error) {
+    struct report report;
+    int count = 0;
+    for (; count < TURN_REPORTS && traffic_next_report(live->traffic, live->now_ms, &report);
+         count++)
+        if (!send_report(live, &report, error))
+            return false;
+    live->is_behind |= count == TURN_REPORTS;
+    if (!live->has_warned && sky_totals(traffic_sky(live->traffic)).skipped_reports > 0) {
+        log_line("cannot keep up with the clock, so some reports are skipped");
+        live->has_warned = true;
+    }
+    return outlet_flush(live->outlet, error);
+}
+
+/* A request cuts the wait short. */
+static void wait_for_turn(struct live *live) {
+    int64_t due_ms = sky_next_ms(traffic_sky(live->traffic));
+    int64_t wake_ms = MAX(due_ms, live->now_ms + TURN_MS);
+    read_clock(live);
+    if (wake_ms > live->now_ms)
+        stop_wait(live->requests ? redis_descriptor(live->requests) : -1,
+                  due_ms == INT64_MAX ? -1 : wake_ms - live->now_ms);
+}
+
+static bool end_flights(struct live *live, struct error *error) {
+    read_clock(live);
+    for (struct report report;
+         sky_end_flight(traffic_sky(live->traffic), live->now_ms + 1, &report);)
+        if (!send_report(live, &report, error))
+            return false;
+    return true;
+}
+
+static bool take_turns(struct live *live, bool outlasts_flights, struct error *error) {
+    while (!stop_is_requested()) {
+        read_clock(live);
+        live->is_behind = false;
+        if ((live->requests && !take_requests(live, error)) || !send_due_reports(live, error))
+            return false;
+        if (live->is_behind)
+            continue;
+        if (sky_next_ms(traffic_sky(live->traffic)) == INT64_MAX &&
+            !(outlasts_flights && live->requests))
+            return true;
+        wait_for_turn(live);
+    }
+    return end_flights(live, error);
+}
+
+bool live_fly(struct traffic *traffic, struct outlet *outlet, struct live_options options,
+              struct error *error) {
+    struct live live = {.traffic = traffic, .outlet = outlet};
+    if (options.queue && !subscribe(&live, options.queue, error))
+        return false;
+    live.origin_ms = clock_wall_ms();
+    bool flown = take_turns(&live, options.outlasts_flights, error);
+    redis_close(live.requests);
+    return flown;
+}

@@ -1,0 +1,132 @@
+#include "sim/outlet.h"
+
+#include "core/builder.h"
+#include "formats/packed.h"
+#include "formats/writers.h"
+#include "io/output.h"
+
+#include <unistd.h>
+
+enum {
+    WRITE_BYTES = 128 << 10,
+    SPEED_PLACES = 1,
+    HEADING_PLACES = 1,
+    FULL_TURN_TENTHS = 3600,
+};
+
+enum field {
+    FIELD_ALTITUDE,
+    FIELD_SPEED,
+    FIELD_HEADING,
+    FIELD_END,
+    FIELD_COUNT,
+};
+
+static const char *const field_names[FIELD_COUNT] = {"alt", "speed", "heading", "end"};
+
+struct outlet {
+    struct output *output; /* One of these two. */
+    struct redis *redis;
+    bool is_packed;
+    struct builder builder;
+    GString *encoded;
+};
+
+bool destination_parse(const char *text, void *value, struct error *error) {
+    struct destination *destination = value;
+    *destination = (struct destination){0};
+    if (redis_is_url(text))
+        return redis_address_parse(text, &destination->queue, error);
+    destination->path = g_intern_string(text);
+    return (*text && !strstr(text, "://")) ||
+           error_set(error, ERROR_CONFIG, "must be a file, - or a redis:// URL");
+}
+
+struct outlet *outlet_open(const struct outlet_options *options, bool is_live,
+                           struct error *error) {
+    const char *path = options->to.path;
+    struct outlet *outlet = g_new0(struct outlet, 1);
+    outlet->is_packed = options->format == OUTLET_AUTO ? path && g_str_has_suffix(path, ".packed")
+                                                       : options->format == OUTLET_PACKED;
+    outlet->encoded = g_string_new(NULL);
+    builder_init(&outlet->builder, PART_REPORT, (size_t)options->batch_rows);
+    for (int field = 0; field < FIELD_COUNT; field++)
+        builder_field(&outlet->builder, field_names[field]);
+
+    if (!path)
+        outlet->redis = redis_connect(&options->to.queue, error);
+    else if (outlet->is_packed && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+        error_set(error, ERROR_CONFIG, "packed batches are binary: give --to, or redirect them");
+    else
+        outlet->output = is_live ? output_open_growing(path, error) : output_open(path, error);
+    if (outlet->redis || outlet->output)
+        return outlet;
+    outlet_free(outlet);
+    return NULL;
+}
+
+void outlet_free(struct outlet *outlet) {
+    if (!outlet)
+        return;
+    output_free(outlet->output);
+    redis_close(outlet->redis);
+    builder_destroy(&outlet->builder);
+    g_string_free(outlet->encoded, TRUE);
+    g_free(outlet);
+}
+
+static bool send_batch(struct outlet *outlet, struct error *error) {
+    GString *encoded = outlet->encoded;
+    if (outlet->is_packed)
+        packed_append(encoded, &outlet->builder.batch, PART_REPORT);
+    else
+        jsonl_write(encoded, &outlet->builder.batch);
+    builder_clear(&outlet->builder);
+    if (outlet->output)
+        return encoded->len < WRITE_BYTES || output_drain(outlet->output, encoded, error);
+    /* With no line feed at its end, an entry of one report is a plain JSON document. */
+    struct text entry = {encoded->str, encoded->len - !outlet->is_packed};
+    bool sent = redis_enqueue(outlet->redis, entry, error);
+    g_string_truncate(encoded, 0);
+    return sent;
+}
+
+/* Of a number that is not negative. llround() would be a call per field. */
+static int64_t rounded_digits(double number, unsigned places) {
+    return (int64_t)(number * (double)powers_of_ten[places] + 0.5);
+}
+
+static inline void set_field(struct builder *builder, enum field field, struct value value) {
+    builder_set(builder, &builder->batch.fields[field], &value);
+}
+
+bool outlet_add(struct outlet *outlet, const struct report *report, struct error *error) {
+    struct builder *builder = &outlet->builder;
+    struct batch *batch = &builder->batch;
+    const struct flight_state *state = &report->state;
+    struct value id = value_text(report->id);
+    int64_t speed = rounded_digits(state->speed_mps, SPEED_PLACES);
+    int64_t heading = rounded_digits(state->heading_degrees, HEADING_PLACES) % FULL_TURN_TENTHS;
+
+    builder_set(builder, &batch->ids, &id);
+    batch->times_ms[batch->count] = report->time_ms;
+    batch->points[batch->count] = state->point;
+    batch->flags[batch->count] = report->is_end ? REPORT_END : 0;
+    set_field(builder, FIELD_ALTITUDE, value_decimal(rounded_digits(state->altitude_m, 0), 0));
+    set_field(builder, FIELD_SPEED, value_decimal(speed, SPEED_PLACES));
+    set_field(builder, FIELD_HEADING, value_decimal(heading, HEADING_PLACES));
+    if (report->is_end)
+        set_field(builder, FIELD_END, (struct value){.tag = VALUE_BOOLEAN, .number = true});
+    return ++batch->count < builder->capacity || send_batch(outlet, error);
+}
+
+bool outlet_flush(struct outlet *outlet, struct error *error) {
+    if (outlet->builder.batch.count > 0 && !send_batch(outlet, error))
+        return false;
+    return outlet->redis ? redis_flush(outlet->redis, error)
+                         : output_drain(outlet->output, outlet->encoded, error);
+}
+
+bool outlet_finish(struct outlet *outlet, struct error *error) {
+    return outlet_flush(outlet, error) && (outlet->redis || output_finish(outlet->output, error));
+}
