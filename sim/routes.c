@@ -10,6 +10,7 @@ enum {
     TYPICAL_KM = 1200,
     LONG_HAUL_KM = 4500,
     LONGEST_KM = 14000,
+    LONG_HAUL_FEED = 4,  /* Hubs also carry the long journeys of the airports around them. */
     LONG_HAUL_SIZE = 40, /* The product of two airports' sizes that supports a long route. */
 };
 
@@ -29,11 +30,13 @@ struct routes {
 /* A gravity model. Long routes join only big airports, which gathers them into corridors. */
 static double attraction(const struct stop *from, const struct stop *to) {
     double distance_km = vector_angle_radians(from->place, to->place) * EARTH_RADIUS_M / 1000;
-    if (distance_km < SHORTEST_KM || distance_km > LONGEST_KM ||
-        (distance_km > LONG_HAUL_KM && from->size * to->size < LONG_HAUL_SIZE))
-        return 0;
     double remoteness = distance_km / TYPICAL_KM;
-    return to->size / (1 + remoteness * remoteness);
+    double pull = to->size / (1 + remoteness * remoteness);
+    if (distance_km <= LONG_HAUL_KM)
+        return distance_km < SHORTEST_KM ? 0 : pull;
+    if (from->size * to->size < LONG_HAUL_SIZE || distance_km > LONGEST_KM)
+        return 0;
+    return pull * LONG_HAUL_FEED * (1 - distance_km / LONGEST_KM);
 }
 
 /* An airport's departures follow its own size, however many neighbours it has. Otherwise Europe

@@ -4,9 +4,12 @@
 #include "sim/scene.h"
 #include "sim/tracks.h"
 
+#include <inttypes.h>
+
 enum {
-    DEPARTURES_MS = 10 * MINUTE_MS, /* With steps, the targets take off over this long. */
-    REQUESTED_INTERVAL_MS = 50,     /* The dashboard's frame interval. */
+    DEPARTURES_MS = 10 * MINUTE_MS,  /* With steps, the targets take off over this long. */
+    REQUESTED_INTERVAL_MS = 50,      /* The dashboard's frame interval. */
+    SLOW_PLANNING_TARGETS = 2000000, /* So many take over a second before the first report. */
 };
 
 struct traffic {
@@ -41,6 +44,8 @@ static void launch_targets(struct traffic *traffic) {
     const struct traffic_options *options = &traffic->options;
     int64_t spread_ms =
         options->steps ? llround(DEPARTURES_MS / options->speed) : options->interval_ms;
+    if (options->targets >= SLOW_PLANNING_TARGETS)
+        log_line("planning %" PRId64 " flights", options->targets);
     for (int64_t i = 0; i < options->targets; i++)
         launch_target(traffic, i * spread_ms / options->targets, !options->steps);
 }
