@@ -34,7 +34,7 @@ static bool parse_start(const char *text, void *value, struct error *error) {
     struct optional *start_ms = value;
     struct value time = value_text(text_of(text));
     struct time_reader reader;
-    time_reader_init(&reader, &(struct read_options){0});
+    time_reader_init(&reader, &(struct read_options){.timezone = "UTC"});
     start_ms->is_given = time_read(&reader, &time, &start_ms->value);
     time_reader_destroy(&reader);
     return (start_ms->is_given && start_ms->value <= LATEST_START_MS) ||
