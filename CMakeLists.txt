@@ -37,7 +37,6 @@ add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/web/assets.c)
 # The dashboard is built by esbuild and embedded by web/assets.c.
 set(UPDRAFT_DASHBOARD ${PROJECT_BINARY_DIR}/dashboard)
 set(dashboard_files index.html app.js app.css basemap.json icon.svg)
@@ -54,7 +53,6 @@ add_custom_command(OUTPUT ${UPDRAFT_DASHBOARD}/built
 target_sources(engine PRIVATE ${UPDRAFT_DASHBOARD}/built)
 set_source_files_properties(web/assets.c PROPERTIES OBJECT_DEPENDS ${UPDRAFT_DASHBOARD}/built
   COMPILE_DEFINITIONS DASHBOARD_FOLDER="${UPDRAFT_DASHBOARD}")
-endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(updraft ${cli_sources})

@@ -65,6 +65,16 @@ void builder_reset(struct builder *builder) {
     builder_clear(builder);
 }
 
+void builder_recycle(struct builder *builder) {
+    enum {
+        MANY_FIELDS = 128
+    };
+    if (builder->batch.field_count > MANY_FIELDS)
+        builder_reset(builder);
+    else
+        builder_clear(builder);
+}
+
 size_t builder_field(struct builder *builder, const char *name) {
     struct batch *batch = &builder->batch;
     size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->field_indexes, name));

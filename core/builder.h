@@ -20,6 +20,8 @@ void builder_destroy(struct builder *builder);
 void builder_clear(struct builder *builder);
 /* Drops the rows and the fields. */
 void builder_reset(struct builder *builder);
+/* Drops the rows, and the fields too once many have piled up. For use with builder_append(). */
+void builder_recycle(struct builder *builder);
 
 /* The index in `batch.fields` of the field of that name, which is added if it is new. */
 size_t builder_field(struct builder *builder, const char *name);

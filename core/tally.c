@@ -1,24 +1,10 @@
 #include "core/tally.h"
 
-#include "core/hash.h"
 #include "core/pages.h"
 
 enum {
     FEWEST_SLOTS = 1024
 };
-
-static size_t home_of(const struct tally *tally, uint64_t key, uint64_t subkey) {
-    uint64_t hash = hash_word((key ^ tally->seed) + subkey * (tally->seed | 1));
-    return (size_t)(hash >> 32) * tally->slot_count >> 32;
-}
-
-static struct tally_entry *find_slot(const struct tally *tally, uint64_t key, uint64_t subkey) {
-    for (size_t at = home_of(tally, key, subkey);; at = (at + 1) & (tally->slot_count - 1)) {
-        struct tally_entry *slot = &tally->slots[at];
-        if ((slot->key == key && slot->subkey == subkey) || !slot->key)
-            return slot;
-    }
-}
 
 static void grow(struct tally *tally) {
     struct tally old = *tally;
@@ -26,8 +12,8 @@ static void grow(struct tally *tally) {
         tally->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     tally->slot_count = MAX(FEWEST_SLOTS, 2 * old.slot_count);
     tally->slots = pages_resize(NULL, 0, tally->slot_count * sizeof *tally->slots);
-    TALLY_EACH(entry, &old) {
-        *find_slot(tally, entry->key, entry->subkey) = *entry;
+    TALLY_EACH (entry, &old) {
+        *tally_slot(tally, entry->key, entry->subkey) = *entry;
     }
     tally_destroy(&old);
 }
@@ -48,24 +34,16 @@ void tally_clear(struct tally *tally) {
 int64_t tally_add(struct tally *tally, uint64_t key, uint64_t subkey, int64_t amount) {
     if (8 * tally->count >= 5 * tally->slot_count)
         grow(tally);
-    struct tally_entry *slot = find_slot(tally, key, subkey);
+    struct tally_entry *slot = tally_slot(tally, key, subkey);
     tally->count += !slot->key;
     *slot = (struct tally_entry){key, subkey, slot->sum + amount};
     return slot->sum;
 }
 
 void tally_add_all(struct tally *tally, const struct tally_entry *entries, size_t count) {
-    enum {
-        AHEAD = 32
-    };
     for (size_t i = 0; i < count; i++) {
+        const struct tally_entry *ahead = &entries[MIN(i + TALLY_PREFETCH_AHEAD, count - 1)];
+        tally_prefetch(tally, ahead->key, ahead->subkey);
         tally_add(tally, entries[i].key, entries[i].subkey, entries[i].sum);
-        if (i + AHEAD < count)
-            __builtin_prefetch(
-                &tally->slots[home_of(tally, entries[i + AHEAD].key, entries[i + AHEAD].subkey)]);
     }
-}
-
-int64_t tally_get(const struct tally *tally, uint64_t key, uint64_t subkey) {
-    return tally->slots ? find_slot(tally, key, subkey)->sum : 0;
 }

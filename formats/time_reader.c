@@ -92,8 +92,10 @@ static inline char take_date_separator(struct text *rest) {
 /* Swaps a pair that was read day first, if it is not. */
 static bool settle_order(struct time_reader *reader, char separator, int *day, int *month) {
     enum date_order order = reader->order;
-    if (order == DATE_ORDER_AUTO && *day != *month) {
-        if (*month > 12) {
+    if (order == DATE_ORDER_AUTO) {
+        if (*day == *month) {
+            reader->symmetric_dates++;
+        } else if (*month > 12) {
             order = DATE_ORDER_MDY;
             reader->month_first_dates++;
         } else if (*day > 12 || separator == '.') {

@@ -12,7 +12,7 @@ struct time_reader {
     enum date_order order;
     GTimeZone *zone; /* NULL for UTC. */
     /* What the dates so far say about their order. */
-    size_t day_first_dates, month_first_dates, ambiguous_dates;
+    size_t day_first_dates, month_first_dates, ambiguous_dates, symmetric_dates;
     const char *problem; /* After a failure: what is wrong, to follow the quoted value. */
 };
 

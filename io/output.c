@@ -1,8 +1,9 @@
 #include "io/output.h"
 
+#include "io/process.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -57,8 +58,8 @@ struct output *output_open_growing(const char *path, struct error *error) {
 bool output_write(struct output *output, struct text bytes, struct error *error) {
     if (write_fully(output->descriptor, bytes))
         return true;
-    if (errno == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR)
-        (void)raise(SIGPIPE);
+    if (errno == EPIPE)
+        process_die_by(SIGPIPE);
     return error_from_errno(error, "cannot write %s", output->name);
 }
 

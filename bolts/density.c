@@ -1,0 +1,209 @@
+#include "bolts/density.h"
+
+#include "core/hash.h"
+
+enum {
+    STRETCH = 512,
+    PEAK_CANDIDATE_BITS = 16,
+};
+
+/* Occupancy is kept as the targets' positions, so it is exact in any grid. The other measures are
+ * weights by level 0 cell; distinct targets do not add up, so theirs are kept for every level. */
+struct density {
+    unsigned measures;
+    struct grid grid;
+    struct watch *watch;
+    struct targets *targets;
+    struct tally weights[MEASURE_COUNT];
+    struct tally visits; /* By cell and target number. */
+    unsigned visited_levels;
+};
+
+static bool keeps(const struct density *density, enum measure measure) {
+    return density->measures & 1u << measure;
+}
+
+unsigned density_needs(unsigned measures) {
+    return measures == 1u << MEASURE_REPORTS ? PART_POINT : PART_POINT | PART_TRACK | PART_ORDER;
+}
+
+struct density *density_new(unsigned measures, int64_t expire_ms, bool has_levels,
+                            struct watch *watch) {
+    struct density *density = g_new(struct density, 1);
+    *density = (struct density){
+        .measures = measures, .watch = watch, .visited_levels = has_levels ? GRID_LEVELS : 1};
+    if (density_needs(measures) & PART_TRACK)
+        density->targets = targets_new(expire_ms, !keeps(density, MEASURE_TARGETS) &&
+                                                      !keeps(density, MEASURE_SECONDS));
+    return density;
+}
+
+void density_free(struct density *density) {
+    targets_free(density->targets);
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        tally_destroy(&density->weights[measure]);
+    tally_destroy(&density->visits);
+    g_free(density);
+}
+
+void density_set_grid(struct density *density, struct box area, struct grid_size size) {
+    density->grid = grid_make(area, size);
+    density->visited_levels = MIN(density->visited_levels, grid_top_level(&density->grid) + 1);
+}
+
+size_t density_targets(const struct density *density) {
+    return density->targets ? targets_present(density->targets) : 0;
+}
+
+static void add_weights(struct density *density, enum measure measure,
+                        const struct tally_entry *cells, size_t count) {
+    tally_add_all(&density->weights[measure], cells, count);
+    for (size_t i = 0; density->watch->levels[measure] && i < count; i++)
+        watch_move(density->watch, measure, CELL_NONE, cells[i].key, cells[i].sum);
+}
+
+static void hear_moves(void *context, const struct move *moves, size_t count) {
+    struct density *density = context;
+    const struct grid *grid = &density->grid;
+    for (size_t i = 0; density->watch->levels[MEASURE_OCCUPANCY] && i < count; i++)
+        watch_move(density->watch, MEASURE_OCCUPANCY,
+                   moves[i].was_present ? grid_locate(grid, moves[i].from) : CELL_NONE,
+                   moves[i].is_present ? grid_locate(grid, moves[i].to) : CELL_NONE, 1);
+    for (size_t first = 0; keeps(density, MEASURE_SECONDS) && first < count; first += STRETCH) {
+        struct tally_entry stays[STRETCH];
+        size_t stay_count = 0;
+        for (const struct move *move = moves + first; move < moves + MIN(count, first + STRETCH);
+             move++) {
+            stays[stay_count] =
+                (struct tally_entry){grid_locate(grid, move->from), 0, move->stayed_ms};
+            stay_count += stays[stay_count].key && move->stayed_ms > 0;
+        }
+        add_weights(density, MEASURE_SECONDS, stays, stay_count);
+    }
+}
+
+static struct move_listener listener_of(struct density *density) {
+    bool listens = density->watch->levels[MEASURE_OCCUPANCY] || keeps(density, MEASURE_SECONDS);
+    return (struct move_listener){listens ? hear_moves : NULL, density};
+}
+
+/* A target that has been in a cell before has also been in all its ancestors. */
+static void count_visit(struct density *density, grid_cell cell, uint32_t number) {
+    for (unsigned level = 0; level < density->visited_levels; level++) {
+        grid_cell ancestor = cell_ancestor(cell, level);
+        if (tally_add(&density->visits, ancestor, number, 1) > 1)
+            return;
+        tally_add(&density->weights[MEASURE_TARGETS], ancestor, 0, 1);
+        watch_add(density->watch, MEASURE_TARGETS, ancestor, 1);
+    }
+}
+
+void density_consume(struct density *density, const struct batch *batch) {
+    const uint32_t *numbers =
+        density->targets ? targets_apply(density->targets, batch, listener_of(density)) : NULL;
+    if (!keeps(density, MEASURE_REPORTS) && !keeps(density, MEASURE_TARGETS))
+        return;
+    for (size_t first = 0; first < batch->count; first += STRETCH) {
+        struct tally_entry cells[STRETCH];
+        uint32_t visitors[STRETCH];
+        size_t count = 0;
+        for (size_t row = first; row < MIN(batch->count, first + STRETCH); row++) {
+            cells[count] =
+                (struct tally_entry){grid_locate(&density->grid, batch->points[row]), 0, 1};
+            visitors[count] = numbers ? numbers[row] : 0;
+            count += cells[count].key != CELL_NONE;
+        }
+        if (keeps(density, MEASURE_REPORTS))
+            add_weights(density, MEASURE_REPORTS, cells, count);
+        for (size_t i = 0; keeps(density, MEASURE_TARGETS) && i < count; i++) {
+            size_t ahead = MIN(i + TALLY_PREFETCH_AHEAD, count - 1);
+            tally_prefetch(&density->visits, cells[ahead].key, visitors[ahead]);
+            tally_prefetch(&density->weights[MEASURE_TARGETS], cells[ahead].key, 0);
+            count_visit(density, cells[i].key, visitors[i]);
+        }
+    }
+}
+
+bool density_expire(struct density *density, struct stream_time time) {
+    bool is_due = density->targets && targets_need_expiry(density->targets, time);
+    if (is_due)
+        targets_expire(density->targets, time, listener_of(density));
+    return is_due;
+}
+
+static void scan_targets(const struct density *density, const struct grid *grid, unsigned level,
+                         cell_visitor *visit, void *context) {
+    struct point points[STRETCH];
+    struct pair cells[STRETCH];
+    size_t next = 0, listed;
+    while (density->targets && (listed = targets_list(density->targets, &next, points, STRETCH))) {
+        size_t count = 0;
+        for (size_t i = 0; i < listed; i++) {
+            grid_cell cell = grid_locate(grid, points[i]);
+            cells[count] = (struct pair){cell_ancestor(cell, level), 1};
+            count += cell != CELL_NONE;
+        }
+        visit(context, cells, count);
+    }
+}
+
+void density_scan_occupancy(const struct density *density, const struct grid *grid,
+                            cell_visitor *visit, void *context) {
+    scan_targets(density, grid, 0, visit, context);
+}
+
+void density_scan(const struct density *density, enum measure measure, unsigned level,
+                  cell_visitor *visit, void *context) {
+    if (measure == MEASURE_OCCUPANCY) {
+        scan_targets(density, &density->grid, level, visit, context);
+        return;
+    }
+    unsigned kept_level = measure == MEASURE_TARGETS ? level : 0;
+    struct pair cells[STRETCH];
+    size_t count = 0;
+    TALLY_EACH (entry, &density->weights[measure]) {
+        if (cell_level(entry->key) != kept_level)
+            continue;
+        cells[count++] = (struct pair){cell_ancestor(entry->key, level - kept_level), entry->sum};
+        if (count == STRETCH) {
+            visit(context, cells, count);
+            count = 0;
+        }
+    }
+    visit(context, cells, count);
+}
+
+static struct pair *candidate_for(struct pair *candidates, grid_cell cell) {
+    return &candidates[hash_word(cell) >> (64 - PEAK_CANDIDATE_BITS)];
+}
+
+/* A majority vote among the cells that share a slot. */
+static void vote(void *candidates, const struct pair *cells, size_t count) {
+    for (const struct pair *cell = cells; cell < cells + count; cell++) {
+        struct pair *candidate = candidate_for(candidates, cell->key);
+        int64_t lead =
+            candidate->value + (candidate->key == cell->key ? cell->value : -cell->value);
+        *candidate = (struct pair){lead < 0 ? cell->key : candidate->key, lead < 0 ? -lead : lead};
+    }
+}
+
+static void recount(void *candidates, const struct pair *cells, size_t count) {
+    for (const struct pair *cell = cells; cell < cells + count; cell++) {
+        struct pair *candidate = candidate_for(candidates, cell->key);
+        candidate->value += candidate->key == cell->key ? cell->value : 0;
+    }
+}
+
+/* Two passes with a table that stays in cache, where an exact count would stall the stream. */
+int64_t density_peak(const struct density *density, enum measure measure, unsigned level) {
+    size_t slots = (size_t)1 << PEAK_CANDIDATE_BITS;
+    g_autofree struct pair *candidates = g_new0(struct pair, slots);
+    density_scan(density, measure, level, vote, candidates);
+    for (size_t i = 0; i < slots; i++)
+        candidates[i].value = 0;
+    density_scan(density, measure, level, recount, candidates);
+    int64_t peak = 0;
+    for (size_t i = 0; i < slots; i++)
+        peak = MAX(peak, candidates[i].value);
+    return peak;
+}

@@ -1,0 +1,39 @@
+/* One task's share of a density grid, in any of the four measures. */
+#pragma once
+
+#include "bolts/targets.h"
+#include "bolts/watch.h"
+
+struct density;
+
+/* The parts that batches must have for these measures, a bit for each. */
+unsigned density_needs(unsigned measures);
+
+/* The grid must be set before the first batch, unless occupancy is the only measure. Changes go to
+ * `watch`, which must outlive the density. Without `has_levels`, only level 0 may be scanned. */
+struct density *density_new(unsigned measures, int64_t expire_ms, bool has_levels,
+                            struct watch *watch);
+void density_free(struct density *density);
+void density_set_grid(struct density *density, struct box area, struct grid_size size);
+
+/* The seconds measure counts only reports that are their target's newest so far. */
+void density_consume(struct density *density, const struct batch *batch);
+
+/* Takes off the map what has expired. Returns whether it had to look at every target. */
+bool density_expire(struct density *density, struct stream_time time);
+
+size_t density_targets(const struct density *density);
+
+/* Gets some pairs of a cell and a weight. A cell may come more than once. */
+typedef void cell_visitor(void *context, const struct pair *cells, size_t count);
+
+/* Visits all of a measure's weight, in cells of one level. */
+void density_scan(const struct density *density, enum measure measure, unsigned level,
+                  cell_visitor *visit, void *context);
+/* The same for occupancy, exactly, in any other grid. */
+void density_scan_occupancy(const struct density *density, const struct grid *grid,
+                            cell_visitor *visit, void *context);
+
+/* The weight of a level's heaviest cell. It is exact if any cell stands out, and otherwise may be
+ * somewhat low. */
+int64_t density_peak(const struct density *density, enum measure measure, unsigned level);

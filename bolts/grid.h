@@ -1,0 +1,21 @@
+#pragma once
+
+#include "geo/measure.h"
+#include "topology/component.h"
+
+struct grid_bolt_config {
+    struct box area; /* Not set for the data's bounds. */
+    struct grid_size size;
+    unsigned measures; /* A bit for each. */
+    int64_t expire_ms; /* Zero for the default. */
+};
+
+extern const struct component grid_bolt;
+
+/* Option parsers: a box, or "data" for none; and a list of measures into their bits. */
+bool grid_area_parse(const char *text, void *box, struct error *error);
+bool measures_parse(const char *text, void *measures, struct error *error);
+
+enum {
+    LIVE_EXPIRE_MS = 600 * 1000
+};

@@ -1,0 +1,52 @@
+/* What the web server asks of grid tasks over the control channel. Each task answers for its own
+ * share of the grid, and the shared grid is the sum of the answers. */
+#pragma once
+
+#include "core/pairs.h"
+#include "core/text.h"
+#include "geo/measure.h"
+#include "geo/tiles.h"
+
+/* A cell or tile of one measure. */
+static inline uint64_t measured(enum measure measure, grid_cell cell) {
+    return (uint64_t)measure << 56 | cell;
+}
+
+static inline enum measure measure_in(uint64_t key) {
+    return (enum measure)(key >> 56);
+}
+
+static inline grid_cell cell_in(uint64_t key) {
+    return key & ((UINT64_C(1) << 56) - 1);
+}
+
+enum grid_request_kind {
+    /* Followed by pairs of a measured tile and 1 to start watching it, or -1 to stop. The reply has
+     * a pair for each change since the last frame: a measured cell and what to add to its weight. A
+     * newly watched tile starts from zero. */
+    GRID_FRAME,
+    /* Answered once a frame would have something to say. */
+    GRID_WAKE,
+    /* The occupancy in the request's own area and size. The reply has pairs of a cell and a weight,
+     * and may repeat a cell. */
+    GRID_OCCUPANCY,
+};
+
+struct grid_request {
+    uint64_t kind;
+    struct box area;
+    struct grid_size size;
+};
+
+/* Followed by pairs. */
+struct grid_reply {
+    uint64_t kind;
+    int64_t peaks[MEASURE_COUNT][GRID_LEVELS]; /* Of a frame: each watched level's heaviest cell. */
+};
+
+/* The pairs that follow a header of that size in an aligned message. */
+static inline size_t pairs_after(struct text message, size_t header_bytes,
+                                 const struct pair **pairs) {
+    *pairs = (const void *)(message.bytes + header_bytes);
+    return (message.length - header_bytes) / sizeof **pairs;
+}

@@ -1,0 +1,98 @@
+/* Sums the shares of a grid's tasks and writes the whole grid. */
+#include "bolts/raster.h"
+
+#include "formats/raster.h"
+#include "io/output.h"
+
+struct raster_task {
+    const struct raster_bolt_config *config;
+    struct grid_traits grid;
+    struct output *output;
+    GArray *cells;
+};
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && g_ascii_strcasecmp(dot + 1, extension) == 0;
+}
+
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct raster_bolt_config *config = pointer;
+    *traits = (struct traits){.needs = PART_FIELDS,
+                              .is_single = true,
+                              .writes_standard_output = strcmp(config->path, "-") == 0};
+    if (!inflow->grid.measures)
+        return error_set(error, ERROR_CONFIG, "its one stream must come from a grid bolt");
+    if (has_extension(config->path, "png"))
+        return (uint64_t)inflow->grid.size.columns * inflow->grid.size.rows <= RASTER_PIXEL_LIMIT ||
+               error_set(error, ERROR_CONFIG, "a PNG holds at most %d cells; choose a smaller size",
+                         RASTER_PIXEL_LIMIT);
+    return has_extension(config->path, "csv") || traits->writes_standard_output ||
+           g_str_has_prefix(config->path, "/dev/") ||
+           error_set(error, ERROR_CONFIG, "\"%s\" must end in .csv or .png", config->path);
+}
+
+static void *open_raster(const void *pointer, struct task *task, struct error *error) {
+    const struct raster_bolt_config *config = pointer;
+    struct output *output = output_open(config->path, error);
+    if (!output)
+        return NULL;
+    struct raster_task *self = g_new(struct raster_task, 1);
+    *self = (struct raster_task){config, task_facts(task)->inflow.grid, output, pairs_new()};
+    return self;
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct raster_task *self = state;
+    const uint64_t *columns = batch_field(batch, "column")->cells;
+    const uint64_t *rows = batch_field(batch, "row")->cells;
+    const uint64_t *weights = batch_field(batch, "weight")->cells;
+    guint first = self->cells->len;
+    (void)error;
+    g_array_set_size(self->cells, first + (guint)batch->count);
+    for (size_t i = 0; i < batch->count; i++)
+        g_array_index(self->cells, struct pair, first + i) = (struct pair){
+            cell_make(0, (uint32_t)columns[i], (uint32_t)rows[i]), (int64_t)weights[i]};
+    return true;
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct raster_task *self = state;
+    enum measure measure = (enum measure)__builtin_ctz(self->grid.measures);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    pairs_total(self->cells);
+    if (!has_extension(self->config->path, "png"))
+        raster_write_csv(bytes, self->cells, measure);
+    else if (!raster_write_png(bytes, self->cells, measure, self->grid.size, error))
+        return STEP_FAILED;
+    return output_drain(self->output, bytes, error) && output_finish(self->output, error)
+               ? STEP_FINISHED
+               : STEP_FAILED;
+}
+
+static void close_raster(void *state) {
+    struct raster_task *self = state;
+    output_free(self->output);
+    g_array_unref(self->cells);
+    g_free(self);
+}
+
+const struct option_spec raster_bolt_options[] = {
+    {"out", OPTION_TEXT, offsetof(struct raster_bolt_config, path), .placeholder = "FILE",
+     .default_text = "-", .help = "A .csv or .png file, or - for CSV on standard output."},
+    {0},
+};
+
+const struct component raster_bolt = {
+    .name = "raster",
+    .summary = "Writes a grid bolt's cells when its input ends: as CSV of column, row and weight, "
+               "or as a picture.",
+    .options = raster_bolt_options,
+    .config_size = sizeof(struct raster_bolt_config),
+    .describe = describe,
+    .open = open_raster,
+    .close = close_raster,
+    .consume = consume,
+    .produce = produce,
+};

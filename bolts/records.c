@@ -1,0 +1,160 @@
+/* Writes records to a file or standard output. */
+#include "bolts/records.h"
+
+#include "formats/packed.h"
+#include "formats/writers.h"
+#include "io/output.h"
+#include "store/sort.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_CSV_COLUMNS = 16384 /* As many as a spreadsheet has. */
+};
+
+static const char *const format_names[] = {"auto", "csv", "jsonl", "geojson", "packed", NULL};
+
+struct records_task {
+    const struct records_bolt_config *config;
+    enum record_format format;
+    unsigned parts;
+    struct output *output;
+    GString *bytes;
+    uint64_t count;
+    /* CSV names every field in its header, and a field may first appear in the last record. */
+    struct sort *held;
+    GPtrArray *columns;
+    GHashTable *column_set;
+    bool has_header;
+};
+
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct records_bolt_config *config = pointer;
+    (void)error;
+    *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
+                              .is_single = true,
+                              .writes_standard_output = strcmp(config->path, "-") == 0};
+    return true;
+}
+
+static enum record_format choose_format(const struct records_bolt_config *config, bool is_endless) {
+    const char *dot = strrchr(config->path, '.');
+    for (int format = RECORDS_CSV; config->format == RECORDS_AUTO && dot && format_names[format];
+         format++)
+        if (g_ascii_strcasecmp(dot + 1, format_names[format]) == 0)
+            return format;
+    return config->format != RECORDS_AUTO ? config->format
+           : is_endless                   ? RECORDS_JSONL
+                                          : RECORDS_CSV;
+}
+
+static void *open_records(const void *pointer, struct task *task, struct error *error) {
+    const struct records_bolt_config *config = pointer;
+    const struct task_facts *facts = task_facts(task);
+    struct output *output = facts->inflow.is_endless ? output_open_growing(config->path, error)
+                                                     : output_open(config->path, error);
+    if (!output)
+        return NULL;
+    struct records_task *self = g_new(struct records_task, 1);
+    *self = (struct records_task){.config = config,
+                                  .format = choose_format(config, facts->inflow.is_endless),
+                                  .parts = facts->input_parts,
+                                  .output = output,
+                                  .bytes = g_string_new(NULL),
+                                  .columns = g_ptr_array_new_with_free_func(g_free),
+                                  .column_set = g_hash_table_new(g_str_hash, g_str_equal)};
+    if (self->format == RECORDS_CSV && !config->counts)
+        self->held = sort_new(SORT_AS_ADDED, self->parts);
+    if (self->format == RECORDS_GEOJSON && !config->counts)
+        g_string_append(self->bytes, GEOJSON_START);
+    return self;
+}
+
+static bool hold_for_csv(struct records_task *self, const struct batch *batch,
+                         struct error *error) {
+    for (size_t i = 0; i < batch->field_count; i++)
+        if (!g_hash_table_contains(self->column_set, batch->fields[i].name)) {
+            char *name = g_strdup(batch->fields[i].name);
+            g_ptr_array_add(self->columns, name);
+            g_hash_table_add(self->column_set, name);
+        }
+    if (self->columns->len > MOST_CSV_COLUMNS)
+        return error_set(error, ERROR_INPUT,
+                         "over %d different fields are too many for CSV; use jsonl",
+                         MOST_CSV_COLUMNS);
+    return sort_add(self->held, batch, error);
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct records_task *self = state;
+    uint64_t before = self->count;
+    self->count += batch->count;
+    if (self->config->counts)
+        return true;
+    if (self->held)
+        return hold_for_csv(self, batch, error);
+    if (self->format == RECORDS_JSONL)
+        jsonl_write(self->bytes, batch);
+    else if (self->format == RECORDS_GEOJSON)
+        geojson_write(self->bytes, batch, before);
+    else
+        packed_append(self->bytes, batch, self->parts);
+    return output_drain(self->output, self->bytes, error);
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct records_task *self = state;
+    const struct batch *batch = NULL;
+    if (self->config->counts) {
+        g_string_append_printf(self->bytes, "%" PRIu64 "\n", self->count);
+    } else if (self->format == RECORDS_GEOJSON) {
+        g_string_append(self->bytes, GEOJSON_END);
+    } else if (self->held) {
+        if (!self->has_header)
+            csv_write_header(self->bytes, self->parts, self->columns);
+        self->has_header = true;
+        if (!sort_next(self->held, &batch, error))
+            return STEP_FAILED;
+        if (batch)
+            csv_write(self->bytes, batch, self->columns);
+    }
+    if (!output_drain(self->output, self->bytes, error) ||
+        (!batch && !output_finish(self->output, error)))
+        return STEP_FAILED;
+    return batch ? STEP_WORKED : STEP_FINISHED;
+}
+
+static void close_records(void *state) {
+    struct records_task *self = state;
+    output_free(self->output);
+    sort_free(self->held);
+    g_string_free(self->bytes, TRUE);
+    g_hash_table_unref(self->column_set);
+    g_ptr_array_unref(self->columns);
+    g_free(self);
+}
+
+#define AT(member) .offset = offsetof(struct records_bolt_config, member)
+
+const struct option_spec records_bolt_options[] = {
+    {"out", OPTION_TEXT, AT(path), .placeholder = "FILE", .default_text = "-",
+     .help = "Where to write; - is standard output."},
+    {"format", OPTION_CHOICE, AT(format), .choices = format_names, .default_text = "auto",
+     .help = "With auto: by the file's name, else csv, or jsonl for input that does not end. CSV "
+             "is written once the input has ended, when all its columns are known."},
+    {"count", OPTION_FLAG, AT(counts), .help = "Write only the number of records."},
+    {0},
+};
+
+const struct component records_bolt = {
+    .name = "records",
+    .summary = "Writes the records that reach it.",
+    .options = records_bolt_options,
+    .config_size = sizeof(struct records_bolt_config),
+    .describe = describe,
+    .open = open_records,
+    .close = close_records,
+    .consume = consume,
+    .produce = produce,
+};

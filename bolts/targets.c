@@ -1,0 +1,214 @@
+#include "bolts/targets.h"
+
+#include "core/id_table.h"
+#include "core/pages.h"
+
+enum {
+    STRETCH = 512,
+    PREFETCH_AHEAD = 24,
+    FEWEST_WORTH_FORGETTING = 1024,
+};
+
+/* With the report's own flags. A target with no flags has had no report. */
+enum {
+    TARGET_KNOWN = 4,
+    TARGET_PRESENT = 8,
+    TARGET_STAMPED = 16,
+};
+
+/* A target that has left is kept as long as an older report could still bring it back. */
+struct target {
+    int64_t time_ms;
+    uint64_t position;
+    struct point point;
+    uint8_t source, flags;
+    /* A misdated report ages from the stream time at which it was met, once that is stamped. */
+    int64_t stamp_s : 48;
+};
+_Static_assert(sizeof(struct target) == 32, "two targets fill a cache line");
+
+struct targets {
+    int64_t expire_ms;
+    bool forgets;
+    struct id_table *ids;
+    struct target *all;
+    size_t room, present;
+    GArray *numbers;
+    int64_t reported_ms;
+    int64_t next_expiry_ms;   /* No present target is due before this. */
+    size_t absent_when_swept; /* Those that could not be forgotten yet. */
+};
+
+struct targets *targets_new(int64_t expire_ms, bool forgets) {
+    struct targets *targets = g_new(struct targets, 1);
+    *targets = (struct targets){.expire_ms = expire_ms,
+                                .forgets = forgets && expire_ms < DURATION_FOREVER_MS,
+                                .ids = id_table_new(),
+                                .numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                .reported_ms = TIME_NONE,
+                                .next_expiry_ms = INT64_MAX};
+    return targets;
+}
+
+void targets_free(struct targets *targets) {
+    if (!targets)
+        return;
+    pages_resize(targets->all, targets->room * sizeof *targets->all, 0);
+    id_table_free(targets->ids);
+    g_array_unref(targets->numbers);
+    g_free(targets);
+}
+
+size_t targets_present(const struct targets *targets) {
+    return targets->present;
+}
+
+static inline int64_t expiry_of(const struct targets *targets, const struct target *target) {
+    if (G_UNLIKELY(target->flags & REPORT_MISDATED))
+        return target->flags & TARGET_STAMPED
+                   ? (int64_t)target->stamp_s * SECOND_MS + targets->expire_ms
+                   : INT64_MAX;
+    return target->time_ms == TIME_NONE ? INT64_MAX : target->time_ms + targets->expire_ms;
+}
+
+static inline bool replaces(const struct target *report, const struct target *old) {
+    if (G_UNLIKELY(!old->flags))
+        return true;
+    /* A trusted report beats a misdated one, so that 2099 does not freeze its target. */
+    if (G_UNLIKELY((report->flags ^ old->flags) & REPORT_MISDATED))
+        return (old->flags & REPORT_MISDATED) || !(old->flags & (TARGET_PRESENT | REPORT_END));
+    if (G_LIKELY(report->time_ms != old->time_ms))
+        return report->time_ms > old->time_ms;
+    return report->source != old->source ? report->source > old->source
+                                         : report->position >= old->position;
+}
+
+static inline int64_t stay_between(const struct targets *targets, const struct target *old,
+                                   const struct target *report) {
+    bool counts = old->flags && !(old->flags & REPORT_END) && old->time_ms != TIME_NONE &&
+                  !((old->flags ^ report->flags) & REPORT_MISDATED) &&
+                  report->time_ms > old->time_ms;
+    return counts ? MIN(report->time_ms - old->time_ms, targets->expire_ms) : 0;
+}
+
+/* Returns how many moves it wrote, if `moves` is not NULL. */
+__attribute__((always_inline)) static inline size_t apply_rows(struct targets *restrict targets,
+                                                               const struct batch *batch,
+                                                               size_t first, size_t end,
+                                                               struct move *restrict moves) {
+    const uint32_t *numbers = (const void *)targets->numbers->data;
+    struct target *restrict all = targets->all;
+    size_t move_count = 0, present = targets->present;
+    int64_t next_expiry_ms = targets->next_expiry_ms;
+    for (size_t row = first; row < end; row++) {
+        __builtin_prefetch(&all[numbers[MIN(row + PREFETCH_AHEAD, batch->count - 1)]], 1);
+        struct target *target = &all[numbers[row]];
+        struct target report = {batch->times_ms[row], batch->positions[row], batch->points[row],
+                                batch->sources[row], batch->flags[row] | TARGET_KNOWN};
+        if (!replaces(&report, target))
+            continue;
+        bool was_present = target->flags & TARGET_PRESENT;
+        bool repeats_expired = target->flags == TARGET_KNOWN && report.time_ms == target->time_ms;
+        int64_t expiry_ms = expiry_of(targets, &report);
+        bool is_present =
+            !(report.flags & REPORT_END) && expiry_ms > targets->reported_ms && !repeats_expired;
+        if (moves)
+            moves[move_count++] = (struct move){target->point, report.point, was_present,
+                                                is_present, stay_between(targets, target, &report)};
+        if (G_UNLIKELY(report.flags & REPORT_MISDATED))
+            expiry_ms = targets->expire_ms < DURATION_FOREVER_MS ? TIME_MIN_MS : INT64_MAX;
+        next_expiry_ms = MIN(next_expiry_ms, expiry_ms);
+        present += (size_t)is_present - was_present;
+        report.flags |= is_present ? TARGET_PRESENT : 0;
+        *target = report;
+    }
+    targets->present = present;
+    targets->next_expiry_ms = next_expiry_ms;
+    return move_count;
+}
+
+const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
+                              struct move_listener listener) {
+    uint32_t *numbers = (void *)g_array_set_size(targets->numbers, (guint)batch->count)->data;
+    id_table_number(targets->ids, batch, numbers);
+    if (id_table_count(targets->ids) > targets->room) {
+        size_t room = (size_t)1 << g_bit_storage(MAX(id_table_count(targets->ids), STRETCH));
+        targets->all = pages_resize(targets->all, targets->room * sizeof *targets->all,
+                                    room * sizeof *targets->all);
+        targets->room = room;
+    }
+    if (!listener.hear)
+        apply_rows(targets, batch, 0, batch->count, NULL);
+    for (size_t first = 0; listener.hear && first < batch->count; first += STRETCH) {
+        struct move moves[STRETCH];
+        size_t count = apply_rows(targets, batch, first, MIN(first + STRETCH, batch->count), moves);
+        listener.hear(listener.context, moves, count);
+    }
+    return numbers;
+}
+
+static bool has_much_to_forget(const struct targets *targets) {
+    size_t absent = id_table_count(targets->ids) - targets->present;
+    return targets->forgets && absent >= targets->absent_when_swept + FEWEST_WORTH_FORGETTING +
+                                             id_table_count(targets->ids) / 4;
+}
+
+bool targets_need_expiry(const struct targets *targets, struct stream_time time) {
+    return time.now_ms >= targets->next_expiry_ms || has_much_to_forget(targets);
+}
+
+static void forget_departed(struct targets *targets) {
+    size_t count = id_table_count(targets->ids), kept_count = 0;
+    g_autofree bool *kept = g_new(bool, count);
+    for (size_t number = 0; number < count; number++) {
+        const struct target *target = &targets->all[number];
+        kept[number] =
+            (target->flags & TARGET_PRESENT) || expiry_of(targets, target) > targets->reported_ms;
+        if (kept[number])
+            targets->all[kept_count++] = *target;
+    }
+    memset(targets->all + kept_count, 0, (count - kept_count) * sizeof *targets->all);
+    id_table_retain(targets->ids, kept);
+    targets->absent_when_swept = kept_count - targets->present;
+}
+
+void targets_expire(struct targets *targets, struct stream_time time,
+                    struct move_listener listener) {
+    struct target *end = targets->all + id_table_count(targets->ids);
+    int64_t next_expiry_ms = INT64_MAX;
+    targets->reported_ms = time.reported_ms;
+    for (struct target *target = targets->all; target < end; target++) {
+        if ((target->flags & (REPORT_MISDATED | TARGET_STAMPED)) == REPORT_MISDATED &&
+            time.now_ms != TIME_NONE) {
+            target->stamp_s = time.now_ms / SECOND_MS + 1;
+            target->flags |= TARGET_STAMPED;
+        }
+        if (!(target->flags & TARGET_PRESENT))
+            continue;
+        int64_t expiry_ms = expiry_of(targets, target);
+        if (expiry_ms > time.now_ms) {
+            next_expiry_ms = MIN(next_expiry_ms, expiry_ms);
+            continue;
+        }
+        target->flags &= (uint8_t)~TARGET_PRESENT;
+        targets->present--;
+        if (listener.hear)
+            listener.hear(listener.context,
+                          &(struct move){.from = target->point, .was_present = true}, 1);
+    }
+    if (time.now_ms != TIME_NONE)
+        targets->next_expiry_ms = next_expiry_ms;
+    if (has_much_to_forget(targets))
+        forget_departed(targets);
+}
+
+size_t targets_list(const struct targets *targets, size_t *next, struct point *points,
+                    size_t room) {
+    size_t count = 0, number = *next, end = id_table_count(targets->ids);
+    for (; number < end && count < room; number++) {
+        points[count] = targets->all[number].point;
+        count += !!(targets->all[number].flags & TARGET_PRESENT);
+    }
+    *next = number;
+    return count;
+}

@@ -1,0 +1,39 @@
+/* Where each target is: at its newest report, until that says end or is too old. The final state
+ * does not depend on the order in which reports arrive. */
+#pragma once
+
+#include "core/time.h"
+#include "topology/component.h"
+
+/* What one report or expiry did to its target. */
+struct move {
+    struct point from, to;
+    bool was_present, is_present;
+    int64_t stayed_ms; /* At `from`, between the two reports, up to the expiry time. */
+};
+
+struct move_listener {
+    void (*hear)(void *context, const struct move *moves, size_t count); /* NULL for none. */
+    void *context;
+};
+
+struct targets;
+
+/* With `forgets`, targets that have left are in the end forgotten, and numbers are used again. */
+struct targets *targets_new(int64_t expire_ms, bool forgets);
+void targets_free(struct targets *targets); /* NULL is allowed. */
+
+/* Returns each row's target number, valid until the next call. */
+const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
+                              struct move_listener listener);
+
+/* Whether targets_expire() would find work at this time. It visits every target. */
+bool targets_need_expiry(const struct targets *targets, struct stream_time time);
+void targets_expire(struct targets *targets, struct stream_time time,
+                    struct move_listener listener);
+
+size_t targets_present(const struct targets *targets);
+
+/* Writes the points of the next present targets, starting at `*next`, which is 0 at first. Returns
+ * how many, at most `room`; 0 at the end. */
+size_t targets_list(const struct targets *targets, size_t *next, struct point *points, size_t room);

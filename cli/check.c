@@ -1,0 +1,25 @@
+#include "cli/catalogue.h"
+#include "cli/command.h"
+#include "topology/topology_file.h"
+
+#include <stdio.h>
+
+static bool run(void *options, const char *const *operands, struct error *error) {
+    g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
+    g_autoptr(GString) graph = g_string_new(NULL);
+    (void)options;
+    if (!topology)
+        return false;
+    topology_print(topology, graph);
+    (void)fputs(graph->str, stdout);
+    return true;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .operands = "TOPOLOGY.json",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .summary = "Checks a topology file and prints its graph.",
+    .run = run,
+};

@@ -1,0 +1,112 @@
+#include "cli/catalogue.h"
+#include "cli/help.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+
+enum {
+    FIRST_OPTION = 256 /* Above the letters, as a result of getopt_long(). */
+};
+
+static const struct command *const commands[] = {
+    &demo_command, &serve_command, &density_command, &query_command,
+    &sim_command,  &run_command,   &check_command,   NULL,
+};
+
+static const struct command *find_command(const char *name) {
+    const struct command *const *command = commands;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    return *command;
+}
+
+static bool print_help(const char *topic, struct error *error) {
+    g_autoptr(GString) help = g_string_new(NULL);
+    if (!topic)
+        help_overview(help, commands);
+    else if (strcmp(topic, "reference") == 0)
+        help_reference(help, commands);
+    else if (find_command(topic))
+        help_command(help, find_command(topic));
+    for (const struct component *const *component = catalogue; topic && *component; component++)
+        if (strcmp((*component)->name, topic) == 0)
+            help_component(help, *component);
+    (void)fputs(help->str, stdout);
+    return help->len > 0 ||
+           error_set(error, ERROR_CONFIG, "there is no help on \"%s\"; see updraft --help", topic);
+}
+
+static bool parse_flags(const struct command *command, int count, char **arguments, void *config,
+                        bool *wants_help, struct error *error) {
+    g_autoptr(GArray) flat = options_flatten(command->options);
+    const struct option_spec *specs = (void *)flat->data;
+    g_autofree struct option *flags = g_new0(struct option, flat->len + 2);
+    g_autofree bool *given = g_new0(bool, flat->len + 1);
+    for (guint i = 0; i < flat->len; i++)
+        flags[i] = (struct option){flag_name(&specs[i]), specs[i].type != OPTION_FLAG, NULL,
+                                   FIRST_OPTION + (int)i};
+    flags[flat->len] = (struct option){.name = "help", .val = 'h'};
+
+    for (int found; (found = getopt_long(count, arguments, ":h", flags, NULL)) != -1;) {
+        if ((*wants_help = found == 'h'))
+            return true;
+        if (found < FIRST_OPTION) {
+            const char *word = arguments[optind - 1];
+            g_autofree char *flag = optopt > 0 && optopt < FIRST_OPTION
+                                        ? g_strdup_printf("-%c", optopt)
+                                        : g_strndup(word, strcspn(word, "="));
+            return error_set(error, ERROR_CONFIG, "%s %s; see updraft %s --help", flag,
+                             found == ':'             ? "needs a value"
+                             : optopt >= FIRST_OPTION ? "takes no value"
+                                                      : "is not an option",
+                             command->name);
+        }
+        const struct option_spec *spec = &specs[found - FIRST_OPTION];
+        given[found - FIRST_OPTION] = true;
+        if (!option_set(spec, config, optarg ? optarg : "true", error))
+            return error_prefix(error, "--%s", flag_name(spec));
+    }
+    for (guint i = 0; i < flat->len; i++)
+        if (specs[i].required && !given[i])
+            return error_set(error, ERROR_CONFIG, "--%s is required", flag_name(&specs[i]));
+    size_t operands = (size_t)(count - optind);
+    return (operands >= command->fewest_operands && operands <= command->most_operands) ||
+           error_set(error, ERROR_CONFIG, "usage: updraft %s %s [OPTIONS]", command->name,
+                     command->operands);
+}
+
+static bool run(int count, char **arguments, struct error *error) {
+    const char *name = arguments[0];
+    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        return print_help(arguments[1], error);
+    if (strcmp(name, "--version") == 0)
+        return puts("updraft " UPDRAFT_VERSION) >= 0 || error_from_errno(error, "standard output");
+    const struct command *command = find_command(name);
+    if (!command)
+        return error_set(error, ERROR_CONFIG, "\"%s\" is not a command; see updraft --help", name);
+    g_autofree void *config = g_malloc0(command->config_size);
+    bool wants_help = false;
+    options_init(command->options, config);
+    bool succeeded = parse_flags(command, count, arguments, config, &wants_help, error) &&
+                     (wants_help ? print_help(name, error)
+                                 : command->run(config, (const char **)arguments + optind, error));
+    options_clear(command->options, config);
+    return succeeded;
+}
+
+int main(int count, char **arguments) {
+    struct error error;
+    /* A peer that hangs up is an error to handle where it happens. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    if (count < 2) {
+        g_autoptr(GString) help = g_string_new(NULL);
+        help_overview(help, commands);
+        (void)fputs(help->str, stderr);
+        return 2;
+    }
+    if (run(count - 1, arguments + 1, &error))
+        return 0;
+    log_line("updraft: %s", error.message);
+    return error.kind == ERROR_CONFIG ? 2 : 1;
+}

@@ -1,0 +1,78 @@
+#include "bolts/grid.h"
+#include "bolts/replay.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "core/time.h"
+#include "spouts/redis.h"
+#include "web/web.h"
+
+#include <math.h>
+
+struct serve_options {
+    struct replay_bolt_config replay;
+    int64_t expire_ms;
+    unsigned measures;
+    struct web_options web;
+    struct input_options input;
+};
+
+static bool run(void *pointer, const char *const *inputs, struct error *error) {
+    const struct serve_options *options = pointer;
+    g_autoptr(owned_topology) topology = topology_new();
+    g_autoptr(GPtrArray) spouts = g_ptr_array_new();
+    const char *const nothing[] = {"/dev/null", NULL};
+    if (!inputs_add(topology, *inputs ? inputs : nothing, &options->input, INPUTS_SERVED, spouts,
+                    error))
+        return false;
+    struct node *grid = topology_add(topology, "grid", &grid_bolt), *replay = NULL;
+    struct grid_bolt_config *config = grid->config;
+    bool is_paced = !isinf(options->replay.speed), has_live_queue = false;
+    grid->parallelism = inputs_bolt_parallelism(&options->input);
+    config->measures |= options->measures;
+
+    for (guint i = 0; i < spouts->len; i++) {
+        struct node *spout = spouts->pdata[i];
+        bool is_file = input_is_finished_file(spout);
+        has_live_queue |= spout->component == &redis_spout && !options->input.drains;
+        config->measures |= (unsigned)is_file << MEASURE_REPORTS;
+        if (is_file && is_paced && !replay) {
+            replay = topology_add(topology, "replay", &replay_bolt);
+            *(struct replay_bolt_config *)replay->config = options->replay;
+            topology_connect(topology, replay, grid);
+        }
+        topology_connect(topology, spout, is_file && is_paced ? replay : grid);
+    }
+    config->expire_ms = options->expire_ms           ? options->expire_ms
+                        : is_paced || has_live_queue ? LIVE_EXPIRE_MS
+                                                     : DURATION_FOREVER_MS;
+    EACH_NODE (node, topology)
+        node->placement = PLACEMENT_PROCESS;
+    return topology_plan(topology, error) && web_serve(topology, &options->web, error);
+}
+
+#define AT(member) .offset = offsetof(struct serve_options, member)
+
+static const struct option_spec options[] = {
+    {"replay", OPTION_GROUP, AT(replay), .group = replay_bolt_options},
+    {"expire", OPTION_CUSTOM, AT(expire_ms), .parse = duration_parse,
+     .placeholder = "SECONDS|never",
+     .help = "How long a silent target stays on the map. By default 600, or never for files at "
+             "--speed max."},
+    {"measure", OPTION_CUSTOM, AT(measures), .parse = measures_parse, .placeholder = "LIST",
+     .help = "Which of reports, targets and seconds to keep besides occupancy. Files also keep "
+             "reports."},
+    {"web", OPTION_GROUP, AT(web), .group = web_option_table},
+    {"input", OPTION_GROUP, AT(input), .group = input_option_table},
+    {0},
+};
+
+const struct command serve_command = {
+    .name = "serve",
+    .operands = "[INPUT...]",
+    .most_operands = SIZE_MAX,
+    .summary = "Serves a live heatmap of the inputs. Files are replayed in time order, and then "
+               "shown whole.",
+    .options = options,
+    .config_size = sizeof(struct serve_options),
+    .run = run,
+};

@@ -1,0 +1,63 @@
+#include "core/pairs.h"
+
+#include "core/pages.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+enum {
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
+    SMALL_BYTES = 1 << 20,
+};
+
+static void distribute(const struct pair *from, struct pair *to, size_t count, int shift) {
+    size_t starts[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        starts[(from[i].key >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        starts[digit] += starts[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
+}
+
+void pairs_sort(struct pair *pairs, size_t count) {
+    uint64_t differing = 0;
+    bool in_order = true;
+    for (size_t i = 1; i < count; i++) {
+        differing |= pairs[i].key ^ pairs[0].key;
+        in_order &= pairs[i - 1].key <= pairs[i].key;
+    }
+    if (in_order)
+        return;
+    size_t bytes = count * sizeof *pairs;
+    struct pair *spare = bytes <= SMALL_BYTES ? g_malloc(bytes) : pages_resize(NULL, 0, bytes);
+    struct pair *from = pairs, *to = spare;
+    while (differing) {
+        int shift = __builtin_ctzll(differing);
+        distribute(from, to, count, shift);
+        differing &= ~((uint64_t)(DIGITS - 1) << shift);
+        from = to;
+        to = to == spare ? pairs : spare;
+    }
+    if (from == spare)
+        memcpy(pairs, spare, bytes);
+    if (bytes <= SMALL_BYTES)
+        g_free(spare);
+    else
+        pages_resize(spare, bytes, 0);
+}
+
+void pairs_total(GArray *array) {
+    struct pair *pairs = (void *)array->data;
+    guint kept = 0;
+    pairs_sort(pairs, array->len);
+    for (guint i = 0; i < array->len;) {
+        struct pair total = {.key = pairs[i].key};
+        for (; i < array->len && pairs[i].key == total.key; i++)
+            total.value += pairs[i].value;
+        if (total.value != 0)
+            pairs[kept++] = total;
+    }
+    g_array_set_size(array, kept);
+}

@@ -1,0 +1,23 @@
+/* Small JSON documents, such as topology files and requests, through cJSON. */
+#pragma once
+
+#include "core/error.h"
+#include "core/text.h"
+
+#include <cjson/cJSON.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
+
+/* Stricter than cJSON alone: the text must be UTF-8 and nothing may follow the value. The error
+ * gives the line and column. */
+cJSON *document_parse(struct text text, struct error *error);
+
+/* Fails unless `object` is an object whose keys are among `keys`, which end with NULL, and appear
+ * once. The error lists the valid ones. */
+bool document_check_keys(const cJSON *object, const char *const *keys, struct error *error);
+
+/* Whether `array` is an array of exactly `count` finite numbers. */
+bool document_numbers(const cJSON *array, double *numbers, int count);
+
+/* Appends the document on one line. */
+void document_print(GString *out, const cJSON *document);

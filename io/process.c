@@ -1,0 +1,111 @@
+#include "io/process.h"
+
+#include <glib.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    GRACE_MS = 3000,
+    LONGEST_SOCKET_FOLDER = 64, /* A socket's whole path holds 107 bytes. */
+};
+
+sigset_t process_hold_signals(void) {
+    sigset_t held;
+    struct sigaction hangup;
+    sigemptyset(&held);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGTERM);
+    sigaddset(&held, SIGCHLD);
+    /* Not under nohup. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&held, SIGHUP);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    (void)signal(SIGCHLD, SIG_DFL);
+    return held;
+}
+
+void process_die_by(int fatal_signal) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, fatal_signal);
+    (void)signal(fatal_signal, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    (void)raise(fatal_signal);
+}
+
+static void die_with(pid_t parent, int death_signal) {
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    if (getppid() != parent)
+        _exit(1);
+}
+
+pid_t process_fork(int death_signal, struct error *error) {
+    pid_t parent = getpid();
+    (void)fflush(NULL);
+    pid_t pid = fork();
+    if (pid == 0)
+        die_with(parent, death_signal);
+    else if (pid < 0)
+        error_from_errno(error, "cannot start a process");
+    return pid;
+}
+
+static void prepare_child(void *parent) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    die_with(*(pid_t *)parent, SIGTERM);
+}
+
+pid_t process_spawn(const char *const *arguments, struct error *error) {
+    g_autoptr(GError) failure = NULL;
+    pid_t pid, parent = getpid();
+    if (g_spawn_async(NULL, (char **)arguments, NULL,
+                      G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+                      prepare_child, &parent, &pid, &failure))
+        return pid;
+    error_set(error, ERROR_IO, "%s", failure->message);
+    return -1;
+}
+
+bool process_wait(pid_t pid, int timeout_ms, int *status) {
+    struct pollfd ended = {.fd = pidfd_open(pid, 0), .events = POLLIN};
+    poll(&ended, 1, timeout_ms);
+    close(ended.fd);
+    return waitpid(pid, status, WNOHANG) == pid;
+}
+
+void process_end(pid_t pid) {
+    int status;
+    if (pid <= 0 || kill(pid, SIGTERM) != 0 || process_wait(pid, GRACE_MS, &status))
+        return;
+    kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+}
+
+char *private_folder_new(struct error *error) {
+    const char *parent =
+        strlen(g_get_tmp_dir()) <= LONGEST_SOCKET_FOLDER ? g_get_tmp_dir() : "/tmp";
+    g_autofree char *folder = g_build_filename(parent, "updraft-XXXXXX", NULL);
+    if (g_mkdtemp(folder))
+        return g_steal_pointer(&folder);
+    error_from_errno(error, "cannot make a folder in %s (see TMPDIR)", parent);
+    return NULL;
+}
+
+void private_folder_remove(char *folder) {
+    g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        unlink(path);
+    }
+    if (folder)
+        rmdir(folder);
+    g_free(folder);
+}

@@ -1,0 +1,32 @@
+/* Child processes that cannot outlive their parent, and a private folder for their sockets. */
+#pragma once
+
+#include "core/error.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* Blocks and returns the signals that ask a program to end, and SIGCHLD, for use with signalfd().
+ */
+sigset_t process_hold_signals(void);
+/* Ends this process as if the signal had never been held or ignored. */
+void process_die_by(int fatal_signal);
+
+/* As fork(). The child gets `death_signal` when the calling thread ends, however it does. */
+pid_t process_fork(int death_signal, struct error *error);
+
+/* Runs a program from PATH out of reach of the terminal's Ctrl-C, with its standard output
+ * discarded. It gets SIGTERM when the caller ends. Returns -1 on failure. */
+pid_t process_spawn(const char *const *arguments, struct error *error);
+
+/* Sends SIGTERM and waits, for a few seconds before SIGKILL. Does nothing for a pid of 0 or less.
+ */
+void process_end(pid_t pid);
+
+/* Whether a child ended within the time. If so it is reaped, and `status` is as from waitpid(). */
+bool process_wait(pid_t pid, int timeout_ms, int *status);
+
+/* A new folder that only this user can enter. Removing it removes the files in it and frees the
+ * name; NULL is allowed. */
+char *private_folder_new(struct error *error);
+void private_folder_remove(char *folder);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/read_options.h"
+#include "topology/component.h"
+
+struct file_spout_config {
+    GPtrArray *paths;
+    bool is_live;
+    struct read_options read;
+};
+
+extern const struct component file_spout;

@@ -1,0 +1,167 @@
+/* Sorted runs go to a spool. They are merged in rounds: no row still on disk can come before the
+ * least of the last rows of the runs' loaded batches, so all rows up to that one are gathered,
+ * sorted and given out. */
+#include "store/sort.h"
+
+#include "core/builder.h"
+#include "core/pairs.h"
+#include "store/spool.h"
+
+enum {
+    RUN_BYTES = 16 << 20,
+    RUN_BATCH_BYTES = 64 << 10, /* The merge holds one such batch for each run. */
+};
+
+struct run {
+    struct spool_reader reader;
+    uint64_t end;
+    size_t next_row;
+};
+
+struct sort {
+    enum sort_order order;
+    struct spool *spool;
+    GArray *runs;
+    bool is_merging;
+    struct builder gathered, piece;
+    GArray *ranking; /* Pairs whose values are the gathered rows, in order. */
+    size_t next_rank;
+};
+
+struct sort *sort_new(enum sort_order order, unsigned parts) {
+    struct sort *sort = g_new0(struct sort, 1);
+    sort->order = order;
+    sort->spool = spool_new();
+    sort->runs = g_array_new(FALSE, TRUE, sizeof(struct run));
+    sort->ranking = pairs_new();
+    builder_init(&sort->gathered, parts, BATCH_ROWS);
+    builder_init(&sort->piece, parts, BATCH_ROWS);
+    return sort;
+}
+
+void sort_free(struct sort *sort) {
+    if (!sort)
+        return;
+    for (guint i = 0; i < sort->runs->len; i++)
+        spool_reader_destroy(&g_array_index(sort->runs, struct run, i).reader);
+    g_array_unref(sort->runs);
+    g_array_unref(sort->ranking);
+    builder_destroy(&sort->gathered);
+    builder_destroy(&sort->piece);
+    spool_free(sort->spool);
+    g_free(sort);
+}
+
+enum {
+    KEY_PARTS = 3
+};
+
+/* Part 0 is the most significant. */
+static inline uint64_t key_part(const struct batch *batch, size_t row, int part) {
+    return part == 0   ? (uint64_t)batch->times_ms[row] ^ UINT64_C(1) << 63
+           : part == 1 ? batch->sources[row]
+                       : batch->positions[row];
+}
+
+static bool comes_after(const struct batch *a, size_t a_row, const struct batch *b, size_t b_row) {
+    int part = 0;
+    while (part < KEY_PARTS - 1 && key_part(a, a_row, part) == key_part(b, b_row, part))
+        part++;
+    return key_part(a, a_row, part) > key_part(b, b_row, part);
+}
+
+static void rank_gathered(struct sort *sort) {
+    const struct batch *batch = &sort->gathered.batch;
+    struct pair *ranks = (void *)g_array_set_size(sort->ranking, (guint)batch->count)->data;
+    for (size_t row = 0; row < batch->count; row++)
+        ranks[row].value = (int64_t)row;
+    for (int part = KEY_PARTS - 1; part >= 0; part--) {
+        for (size_t i = 0; i < batch->count; i++)
+            ranks[i].key = key_part(batch, (size_t)ranks[i].value, part);
+        pairs_sort(ranks, batch->count);
+    }
+    sort->next_rank = 0;
+}
+
+/* Copies the next gathered rows, in order, into `piece`. */
+static const struct batch *take_piece(struct sort *sort, size_t most_rows) {
+    uint32_t rows[BATCH_ROWS];
+    size_t count = MIN(CLAMP(most_rows, 1, BATCH_ROWS), sort->ranking->len - sort->next_rank);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (uint32_t)g_array_index(sort->ranking, struct pair, sort->next_rank++).value;
+    builder_recycle(&sort->piece);
+    builder_append(&sort->piece, &sort->gathered.batch, rows, 0, count);
+    return &sort->piece.batch;
+}
+
+static void end_run(struct sort *sort) {
+    struct run run = {.end = spool_size(sort->spool)};
+    if (sort->runs->len > 0)
+        run.reader.offset = g_array_index(sort->runs, struct run, sort->runs->len - 1).end;
+    g_array_append_val(sort->runs, run);
+}
+
+static bool spill_gathered(struct sort *sort, struct error *error) {
+    size_t rows =
+        RUN_BATCH_BYTES * sort->gathered.batch.count / (builder_bytes(&sort->gathered) + 1);
+    rank_gathered(sort);
+    while (sort->next_rank < sort->ranking->len)
+        if (!spool_append(sort->spool, take_piece(sort, rows), PART_ALL, error))
+            return false;
+    end_run(sort);
+    builder_recycle(&sort->gathered);
+    return true;
+}
+
+bool sort_add(struct sort *sort, const struct batch *batch, struct error *error) {
+    if (sort->order == SORT_AS_ADDED)
+        return spool_append(sort->spool, batch, sort->piece.batch.parts, error);
+    builder_append(&sort->gathered, batch, NULL, 0, batch->count);
+    return builder_bytes(&sort->gathered) < RUN_BYTES || spill_gathered(sort, error);
+}
+
+static bool gather_round(struct sort *sort, struct error *error) {
+    struct run *runs = (void *)sort->runs->data;
+    const struct batch *bound = NULL;
+    for (struct run *run = runs; run < runs + sort->runs->len; run++) {
+        const struct batch *batch = &run->reader.view.batch;
+        if (run->next_row == batch->count && run->reader.offset < run->end) {
+            if (!spool_read(sort->spool, &run->reader, error))
+                return false;
+            run->next_row = 0;
+        }
+        if (run->next_row < batch->count &&
+            (!bound || comes_after(bound, bound->count - 1, batch, batch->count - 1)))
+            bound = batch;
+    }
+    builder_recycle(&sort->gathered);
+    for (struct run *run = runs; bound && run < runs + sort->runs->len; run++) {
+        const struct batch *batch = &run->reader.view.batch;
+        size_t first = run->next_row;
+        while (run->next_row < batch->count &&
+               !comes_after(batch, run->next_row, bound, bound->count - 1))
+            run->next_row++;
+        builder_append(&sort->gathered, batch, NULL, first, run->next_row - first);
+    }
+    rank_gathered(sort);
+    return true;
+}
+
+bool sort_next(struct sort *sort, const struct batch **batch, struct error *error) {
+    *batch = NULL;
+    if (!sort->is_merging && !spill_gathered(sort, error))
+        return false;
+    sort->is_merging = true;
+    if (sort->order == SORT_AS_ADDED) {
+        struct run *run = (void *)sort->runs->data;
+        if (run->reader.offset == run->end)
+            return true;
+        *batch = &run->reader.view.batch;
+        return spool_read(sort->spool, &run->reader, error);
+    }
+    if (sort->next_rank == sort->ranking->len && !gather_round(sort, error))
+        return false;
+    if (sort->ranking->len > 0)
+        *batch = take_piece(sort, BATCH_ROWS);
+    return true;
+}

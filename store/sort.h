@@ -1,0 +1,21 @@
+/* Holds records back and returns them in order, spilling to a temporary file, so that memory hardly
+ * grows with the input. */
+#pragma once
+
+#include "core/batch.h"
+#include "core/error.h"
+
+enum sort_order {
+    SORT_AS_ADDED,
+    SORT_BY_TIME, /* Then by source and position. Needs the track and order parts. */
+};
+
+struct sort;
+
+struct sort *sort_new(enum sort_order order, unsigned parts);
+void sort_free(struct sort *sort); /* NULL is allowed. */
+
+bool sort_add(struct sort *sort, const struct batch *batch, struct error *error);
+
+/* After the last sort_add(): the next batch, valid until the next call, or NULL at the end. */
+bool sort_next(struct sort *sort, const struct batch **batch, struct error *error);

@@ -1,0 +1,81 @@
+#include "store/spool.h"
+
+#include "io/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    MEMORY_BYTES = 4 << 20
+};
+
+struct spool {
+    int descriptor;
+    uint64_t file_bytes;
+    GString *newest; /* What follows the file's bytes. */
+};
+
+struct spool *spool_new(void) {
+    struct spool *spool = g_new(struct spool, 1);
+    *spool = (struct spool){.descriptor = -1, .newest = g_string_new(NULL)};
+    return spool;
+}
+
+void spool_free(struct spool *spool) {
+    if (!spool)
+        return;
+    if (spool->descriptor >= 0)
+        close(spool->descriptor);
+    g_string_free(spool->newest, TRUE);
+    g_free(spool);
+}
+
+uint64_t spool_size(const struct spool *spool) {
+    return spool->file_bytes + spool->newest->len;
+}
+
+bool spool_append(struct spool *spool, const struct batch *batch, unsigned parts,
+                  struct error *error) {
+    packed_append(spool->newest, batch, parts);
+    if (spool->descriptor < 0 && spool->newest->len < MEMORY_BYTES)
+        return true;
+    if (spool->descriptor < 0) {
+        g_autofree char *path = g_build_filename(g_get_tmp_dir(), "updraft-XXXXXX", NULL);
+        spool->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+        if (spool->descriptor >= 0)
+            unlink(path);
+    }
+    if (spool->descriptor < 0 || !write_fully(spool->descriptor, buffer_text(spool->newest)))
+        return error_from_errno(error, "cannot write a temporary file in %s (see TMPDIR)",
+                                g_get_tmp_dir());
+    spool->file_bytes += spool->newest->len;
+    g_string_truncate(spool->newest, 0);
+    return true;
+}
+
+static bool load(const struct spool *spool, struct spool_reader *reader, size_t bytes,
+                 struct error *error) {
+    g_string_set_size(reader->bytes, bytes);
+    if (spool->descriptor < 0)
+        memcpy(reader->bytes->str, spool->newest->str + reader->offset, bytes);
+    else if (pread(spool->descriptor, reader->bytes->str, bytes, (off_t)reader->offset) !=
+             (ssize_t)bytes)
+        return error_from_errno(error, "cannot read a temporary file");
+    return true;
+}
+
+bool spool_read(const struct spool *spool, struct spool_reader *reader, struct error *error) {
+    if (!reader->bytes)
+        reader->bytes = g_string_new(NULL);
+    if (!load(spool, reader, PACKED_HEADER_BYTES, error) ||
+        !load(spool, reader, packed_claimed_size(buffer_text(reader->bytes)), error))
+        return false;
+    reader->offset += reader->bytes->len;
+    return packed_open(&reader->view, buffer_text(reader->bytes), error);
+}
+
+void spool_reader_destroy(struct spool_reader *reader) {
+    if (reader->bytes)
+        g_string_free(reader->bytes, TRUE);
+    packed_view_destroy(&reader->view);
+}

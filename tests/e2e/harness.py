@@ -1,0 +1,153 @@
+"""The processes that end-to-end tests drive."""
+
+import json
+import os
+import pathlib
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.error
+import urllib.request
+
+import redis
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BINARY = os.path.abspath(os.environ.get("UPDRAFT_BINARY", ROOT / "build" / "updraft"))
+PATIENCE_S = 60
+
+
+def wait_until(probe, what="a condition"):
+    """Returns the probe's first true result."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def run_updraft(*arguments, stdin=b"", status=0, env=None, cwd=None):
+    """Asserts the exit status. The result has `stdout` as bytes, and `out` and `err` as text."""
+    result = subprocess.run(
+        [BINARY, *map(str, arguments)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        capture_output=True,
+        timeout=PATIENCE_S,
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+    )
+    result.out = result.stdout.decode(errors="replace")
+    result.err = result.stderr.decode(errors="replace")
+    assert result.returncode == status, result.err
+    return result
+
+
+def parse_cells(csv):
+    """{(column, row): weight} from what `density` prints."""
+    header, *lines = csv.splitlines()
+    assert header == "column,row,weight"
+    rows = [json.loads(f"[{line}]") for line in lines]
+    cells = {(column, row): weight for column, row, weight in rows}
+    assert len(cells) == len(rows), "a cell is listed twice"
+    return cells
+
+
+class Server:
+    def __init__(self, *arguments, env=None, stdin=subprocess.DEVNULL, cwd=None, port=0):
+        self._log = tempfile.NamedTemporaryFile()
+        with open(self._log.name, "ab") as log:
+            self.process = subprocess.Popen(
+                [BINARY, *map(str, arguments), "--port", str(port)],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, **(env or {})},
+                cwd=cwd,
+                start_new_session=True,
+            )
+        self.url = self.process.stdout.readline().decode().strip()
+        assert self.url.startswith("http"), self.log()
+        self.port = int(self.url.rstrip("/").rpartition(":")[2])
+
+    def log(self):
+        return pathlib.Path(self._log.name).read_text(errors="replace")
+
+    def request(self, path, body=None, headers=None, method=None):
+        """Returns the status, the headers and the body."""
+        headers = {**({"Content-Type": "application/json"} if body else {}), **(headers or {})}
+        request = urllib.request.Request(self.url + path.lstrip("/"), body, headers, method=method)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            response = opener.open(request, timeout=PATIENCE_S)
+        except urllib.error.HTTPError as failure:
+            response = failure
+        with response:
+            return response.status, response.headers, response.read()
+
+    def get(self, path):
+        status, _, body = self.request(path)
+        assert status == 200, body
+        return body.decode()
+
+    def status(self):
+        return json.loads(self.get("/api/status"))
+
+    def wait_for(self, **expected):
+        """Waits until the status has these values, and returns it."""
+
+        def probe():
+            status = self.status()
+            return status if all(status[key] == expected[key] for key in expected) else None
+
+        return wait_until(probe, expected)
+
+    def density(self, area="-180,-90,180,90", size="1024x1024"):
+        return parse_cells(self.get(f"/api/density?area={area}&size={size}"))
+
+    def stop(self, how=signal.SIGINT):
+        """Signals the whole group, as a terminal does, and returns the exit status."""
+        os.killpg(self.process.pid, how)
+        return self.process.wait(PATIENCE_S)
+
+    def close(self):
+        """A server that the test left running must stop cleanly."""
+        try:
+            if self.process.returncode is None:
+                assert self.process.poll() is None, self.log()
+                assert self.stop() == 0, self.log()
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+            self._log.close()
+
+
+class RedisServer:
+    def __init__(self, folder, *arguments, password=None):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis("127.0.0.1", self.port, password=password)
+        self._command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port)]
+        self._command += ["--dir", str(folder), "--save", "", *arguments]
+        self._command += ["--requirepass", password] if password else []
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        wait_until(self._answers, "redis-server")
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()

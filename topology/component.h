@@ -1,0 +1,125 @@
+/* The interface of spouts and bolts. Each kind is one const descriptor; each running copy of one is
+ * a task, whose hooks are all called on one thread. */
+#pragma once
+
+#include "core/account.h"
+#include "core/batch.h"
+#include "core/options.h"
+#include "geo/grid.h"
+
+struct task;
+
+/* Stream time. Both are TIME_NONE until there has been a timed report. */
+struct stream_time {
+    int64_t reported_ms; /* How far the reports have got. It never goes back. */
+    int64_t now_ms;      /* The same, plus how long a live feed has been silent since. */
+};
+
+struct grid_traits {
+    struct box area; /* Not set if it follows from the data. */
+    struct grid_size size;
+    unsigned measures; /* A bit for each enum measure. */
+};
+
+/* What the engine must know about one configuration of a component. */
+struct traits {
+    unsigned needs;      /* The parts of its input that a bolt reads. */
+    unsigned gives;      /* The parts that its output can have; none for a sink. */
+    bool passes_rows_on; /* Its output is its input, so it also needs what its consumers need. */
+    bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
+    bool is_single;      /* It works only as one task. */
+    bool is_live;        /* A spout whose time runs on while it is silent. */
+    bool is_endless;     /* A spout that ends only when it is told to. */
+    bool sorts_by_time;  /* It waits for its input to end, and sets stream time itself. */
+    bool writes_standard_output;
+    size_t shared_bytes;               /* See task_lock_shared(). */
+    struct grid_traits grid;           /* For a bolt that keeps a grid. */
+    const struct redis_address *queue; /* For a spout that reads one. */
+};
+
+/* What flows into a bolt. */
+struct inflow {
+    unsigned parts;
+    bool is_endless, is_in_time_order;
+    struct grid_traits grid; /* If it is the cells of one grid. */
+};
+
+enum step {
+    STEP_FAILED,
+    STEP_WORKED,
+    STEP_WAITING, /* For what task_wait() named. */
+    STEP_FINISHED,
+};
+
+struct component {
+    const char *name;
+    const char *summary;
+    const struct option_spec *options;
+    size_t config_size;
+
+    /* Fills zeroed traits, or fails if the options do not go together or do not suit the input. */
+    bool (*describe)(const void *config, const struct inflow *inflow, struct traits *traits,
+                     struct error *error);
+
+    /* The configuration and the task outlive the state that this returns. NULL on failure. */
+    void *(*open)(const void *config, struct task *task, struct error *error);
+    void (*close)(void *state);
+
+    /* Only bolts have this. The batch is valid during the call. */
+    bool (*consume)(void *state, const struct batch *batch, struct error *error);
+
+    /* Optional. Stream time has moved, or a batch has been consumed. */
+    void (*advance)(void *state, struct stream_time time);
+
+    /* Does a bounded piece of work, such as emitting one batch. It is a spout's whole life; a
+     * bolt's is called once all its input has ended. Optional for bolts. */
+    enum step (*produce)(void *state, struct error *error);
+
+    /* Optional. Answers a request from the control channel. Returning false keeps the request
+     * waiting: it is put again after each piece of work, until answered or replaced. */
+    bool (*answer)(void *state, struct text request, GString *reply);
+};
+
+static inline bool component_is_spout(const struct component *component) {
+    return !component->consume;
+}
+
+/* What a task's hooks may call. */
+
+/* Never blocks: the engine gives a task more work only while its consumers keep up. */
+void task_emit(struct task *task, const struct batch *batch);
+
+/* Counts a record that is lost. Returns whether to log it, since a flood is only sampled. */
+bool task_lose(struct task *task, enum loss loss);
+
+/* Before STEP_WAITING: call again when `descriptor` (or -1) is readable, or after `timeout_ms` (or
+ * -1). */
+void task_wait(struct task *task, int descriptor, int64_t timeout_ms);
+
+/* A live spout says whether it has read all that there is. Time runs on only then. */
+void task_set_caught_up(struct task *task, bool is_caught_up);
+/* For a bolt that sorts by time. */
+void task_set_time(struct task *task, int64_t time_ms);
+
+/* For status pages and progress lines. */
+void task_set_targets(struct task *task, uint64_t targets);
+void task_set_fraction_done(struct task *task, double fraction);
+
+/* The tasks of one spout or bolt share `shared_bytes` of memory, zero at first, across processes.
+ */
+void *task_lock_shared(struct task *task);
+void task_unlock_shared(struct task *task);
+
+struct task_facts {
+    unsigned index, count; /* Among the tasks of its spout or bolt. */
+    uint8_t source;        /* A spout's number. */
+    unsigned input_parts, output_parts;
+    bool has_consumers;
+    bool is_viewed; /* The web server shows its grid. */
+    struct inflow inflow;
+};
+
+const struct task_facts *task_facts(const struct task *task);
+
+/* The bounds of all reports that the spouts upstream have emitted so far. */
+const struct extent *task_extent(const struct task *task);

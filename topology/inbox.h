@@ -1,0 +1,20 @@
+/* A bolt task's input: messages from all upstream tasks, and how far they have got together. */
+#pragma once
+
+#include "topology/message.h"
+#include "topology/transport.h"
+
+struct inbox;
+
+struct inbox *inbox_new(const struct run *run, unsigned task, struct error *error);
+void inbox_free(struct inbox *inbox); /* NULL is allowed. */
+
+/* STEP_WORKED gives the next message's batch, or NULL if it has no rows. The batch is valid until
+ * inbox_acknowledge(), which must follow. */
+enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct error *error);
+void inbox_acknowledge(struct inbox *inbox);
+
+/* Time is that of the slowest sender with a backlog, or else of the one that has got furthest. */
+const struct mark *inbox_mark(const struct inbox *inbox);
+
+void *inbox_socket(const struct inbox *inbox);

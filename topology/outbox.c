@@ -1,0 +1,188 @@
+#include "topology/outbox.h"
+
+#include "core/builder.h"
+#include "core/hash.h"
+#include "core/limits.h"
+#include "formats/packed.h"
+
+enum {
+    WINDOW_MESSAGES = 16
+};
+
+/* The way to one consuming task. */
+struct link {
+    void *socket;
+    uint64_t sent, consumed, flagged;
+    struct mark mark; /* The last that it was told. */
+};
+
+struct route {
+    const struct stream *stream;
+    struct link *links;
+    unsigned next_shuffled;
+    struct builder share;
+};
+
+struct outbox {
+    unsigned task;
+    size_t route_count, link_count;
+    struct route *routes;
+    struct link *links;
+    GArray *hashes, *rows;
+};
+
+#define EACH_LINK(link, outbox)                                                                    \
+    for (struct link *link = (outbox)->links; link < (outbox)->links + (outbox)->link_count; link++)
+
+struct outbox *outbox_new(const struct run *run, unsigned task, struct error *error) {
+    const struct node *node = topology_node_of_task(run->topology, task);
+    struct outbox *outbox = g_new0(struct outbox, 1);
+    outbox->task = task;
+    outbox->routes = g_new0(struct route, run->topology->streams->len);
+    outbox->links = g_new0(struct link, run->topology->task_count);
+    outbox->hashes = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    outbox->rows = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    EACH_STREAM (stream, run->topology) {
+        if (stream->from != node)
+            continue;
+        struct route *route = &outbox->routes[outbox->route_count++];
+        *route = (struct route){stream, &outbox->links[outbox->link_count], task};
+        builder_init(&route->share, stream->parts, BATCH_ROWS);
+        for (unsigned i = 0; i < stream->to->parallelism; i++) {
+            void *socket = transport_connect(run, stream->to->first_task + i, CHANNEL_DATA, error);
+            if (!socket) {
+                outbox_free(outbox);
+                return NULL;
+            }
+            outbox->links[outbox->link_count++].socket = socket;
+        }
+    }
+    return outbox;
+}
+
+void outbox_free(struct outbox *outbox) {
+    if (!outbox)
+        return;
+    EACH_LINK (link, outbox)
+        zmq_close(link->socket);
+    for (size_t i = 0; i < outbox->route_count; i++)
+        builder_destroy(&outbox->routes[i].share);
+    g_array_unref(outbox->hashes);
+    g_array_unref(outbox->rows);
+    g_free(outbox->routes);
+    g_free(outbox->links);
+    g_free(outbox);
+}
+
+static void send_message(const struct outbox *outbox, struct link *link, const struct batch *batch,
+                         unsigned parts, const struct mark *mark) {
+    struct message_header header = {.from_task = outbox->task, .mark = *mark};
+    zmq_msg_t message;
+    if (zmq_msg_init_size(&message, sizeof header + (batch ? packed_size(batch, parts) : 0)) != 0)
+        g_error("out of memory");
+    void *after_header = mempcpy(zmq_msg_data(&message), &header, sizeof header);
+    if (batch)
+        packed_write(batch, parts, after_header);
+    zmq_msg_send(&message, link->socket, 0);
+    link->sent++;
+    link->mark = *mark;
+}
+
+static void hash_field(const struct batch *batch, const char *name, uint64_t *hashes) {
+    const struct column *column = strcmp(name, "id") == 0 ? &batch->ids : batch_field(batch, name);
+    if (column) {
+        hash_column(batch, column, hashes);
+        return;
+    }
+    bool is_time = strcmp(name, "t") == 0, is_place = !is_time && name_is_reserved(name);
+    uint64_t mask = strcmp(name, "lon") == 0   ? UINT32_MAX
+                    : strcmp(name, "lat") == 0 ? ~(uint64_t)UINT32_MAX
+                                               : UINT64_MAX;
+    for (size_t row = 0; row < batch->count; row++)
+        hashes[row] = hash_word(hashes[row] + (is_time    ? (uint64_t)batch->times_ms[row]
+                                               : is_place ? load_word(&batch->points[row]) & mask
+                                                          : 0));
+}
+
+static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch,
+                           const struct mark *mark) {
+    unsigned tasks = route->stream->to->parallelism;
+    size_t count = batch->count, counts[LIMIT_PARALLELISM] = {0};
+    uint64_t *hashes = (void *)g_array_set_size(outbox->hashes, (guint)count)->data;
+    uint32_t *rows = (void *)g_array_set_size(outbox->rows, (guint)count * tasks)->data;
+    memset(hashes, 0, count * sizeof *hashes);
+    for (char **field = route->stream->fields; *field; field++)
+        hash_field(batch, *field, hashes);
+    for (size_t row = 0; row < count; row++) {
+        unsigned owner = key_group_owner(key_group(hashes[row]), tasks);
+        rows[owner * count + counts[owner]++] = (uint32_t)row;
+    }
+    for (unsigned owner = 0; owner < tasks; owner++) {
+        if (counts[owner] == 0)
+            continue;
+        builder_recycle(&route->share);
+        builder_append(&route->share, batch, rows + owner * count, 0, counts[owner]);
+        send_message(outbox, &route->links[owner], &route->share.batch, PART_ALL, mark);
+    }
+}
+
+void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark) {
+    for (struct route *route = outbox->routes; route < outbox->routes + outbox->route_count;
+         route++) {
+        const struct stream *stream = route->stream;
+        unsigned tasks = stream->to->parallelism;
+        if (stream->grouping == GROUPING_FIELDS && tasks > 1) {
+            send_by_fields(outbox, route, batch, mark);
+            continue;
+        }
+        unsigned first = stream->grouping == GROUPING_SHUFFLE ? route->next_shuffled++ % tasks : 0;
+        unsigned last = stream->grouping == GROUPING_ALL ? tasks - 1 : first;
+        for (unsigned i = first; i <= last; i++)
+            send_message(outbox, &route->links[i], batch, stream->parts, mark);
+    }
+}
+
+void outbox_announce(struct outbox *outbox, const struct mark *mark) {
+    EACH_LINK (link, outbox)
+        if (memcmp(&link->mark, mark, sizeof *mark) != 0)
+            send_message(outbox, link, NULL, 0, mark);
+}
+
+void outbox_collect_credit(struct outbox *outbox) {
+    EACH_LINK (link, outbox)
+        while (link->consumed < link->sent && zmq_recv(link->socket, NULL, 0, ZMQ_DONTWAIT) >= 0)
+            link->consumed++;
+}
+
+static uint64_t longest_queue(const struct outbox *outbox) {
+    uint64_t longest = 0;
+    EACH_LINK (link, outbox)
+        longest = MAX(longest, link->sent - link->consumed);
+    return longest;
+}
+
+bool outbox_has_credit(const struct outbox *outbox) {
+    return longest_queue(outbox) < WINDOW_MESSAGES;
+}
+
+bool outbox_is_empty(const struct outbox *outbox) {
+    return longest_queue(outbox) == 0;
+}
+
+void outbox_flag(struct outbox *outbox) {
+    EACH_LINK (link, outbox)
+        link->flagged = link->sent;
+}
+
+bool outbox_flag_is_reached(const struct outbox *outbox) {
+    EACH_LINK (link, outbox)
+        if (link->consumed < link->flagged)
+            return false;
+    return true;
+}
+
+void outbox_add_poll_items(const struct outbox *outbox, GArray *items) {
+    EACH_LINK (link, outbox)
+        if (link->consumed < link->sent)
+            g_array_append_vals(items, &(zmq_pollitem_t){link->socket, .events = ZMQ_POLLIN}, 1);
+}

@@ -1,0 +1,7 @@
+/* Runs one spout or bolt task. component.h has the calls that its hooks may make. */
+#pragma once
+
+#include "topology/transport.h"
+
+/* Returns when ordered to stop, or after posting a failure on the board. */
+void task_run(const struct run *run, unsigned task);

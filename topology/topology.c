@@ -1,0 +1,256 @@
+#include "topology/topology.h"
+
+#include "core/limits.h"
+
+const char *const placement_names[] = {"thread", "process", NULL};
+const char *const grouping_names[] = {"fields", "shuffle", "all", "global", NULL};
+
+static void free_node(void *pointer) {
+    struct node *node = pointer;
+    options_clear(node->component->options, node->config);
+    g_free(node->config);
+    g_free(node->id);
+    g_free(node);
+}
+
+static void free_stream(void *pointer) {
+    g_strfreev(((struct stream *)pointer)->fields);
+    g_free(pointer);
+}
+
+struct topology *topology_new(void) {
+    struct topology *topology = g_new0(struct topology, 1);
+    topology->nodes = g_ptr_array_new_null_terminated(1, free_node, TRUE);
+    topology->streams = g_ptr_array_new_null_terminated(1, free_stream, TRUE);
+    return topology;
+}
+
+void topology_free(struct topology *topology) {
+    g_ptr_array_unref(topology->nodes);
+    g_ptr_array_unref(topology->streams);
+    g_free(topology);
+}
+
+struct node *topology_add(struct topology *topology, const char *id,
+                          const struct component *component) {
+    struct node *node = g_new(struct node, 1);
+    *node = (struct node){.id = g_strdup(id),
+                          .component = component,
+                          .config = g_malloc0(component->config_size),
+                          .parallelism = 1};
+    options_init(component->options, node->config);
+    g_ptr_array_add(topology->nodes, node);
+    return node;
+}
+
+struct stream *topology_connect(struct topology *topology, struct node *from, struct node *to) {
+    struct stream *stream = g_new(struct stream, 1);
+    *stream = (struct stream){.from = from, .to = to, .grouping = GROUPING_DEFAULT};
+    g_ptr_array_add(topology->streams, stream);
+    return stream;
+}
+
+static bool blame_node(const struct node *node, struct error *error) {
+    return error_prefix(error, "%s \"%s\"", component_is_spout(node->component) ? "spout" : "bolt",
+                        node->id);
+}
+
+static bool blame_stream(const struct stream *stream, struct error *error) {
+    return error_prefix(error, "stream from \"%s\" to \"%s\"", stream->from->id, stream->to->id);
+}
+
+/* Depth first, so that `ordered` gets each node after all that feed it. `path` leads here. */
+static bool visit_upstream(const struct topology *topology, struct node *node, GPtrArray *path,
+                           GPtrArray *ordered, struct error *error) {
+    guint start;
+    if (g_ptr_array_find(ordered, node, NULL))
+        return true;
+    if (g_ptr_array_find(path, node, &start)) {
+        g_autoptr(GString) cycle = g_string_new(node->id);
+        for (guint i = path->len; i > start; i--)
+            g_string_append_printf(cycle, " -> %s", ((struct node *)path->pdata[i - 1])->id);
+        return error_set(error, ERROR_CONFIG, "streams: they form a cycle, %s", cycle->str);
+    }
+    g_ptr_array_add(path, node);
+    EACH_STREAM (stream, topology)
+        if (stream->to == node && !visit_upstream(topology, stream->from, path, ordered, error))
+            return false;
+    g_ptr_array_add(ordered, g_ptr_array_remove_index(path, path->len - 1));
+    return true;
+}
+
+static bool order_nodes(struct topology *topology, struct error *error) {
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    g_autoptr(GPtrArray) ordered = g_ptr_array_new();
+    /* Spouts keep their order, because it breaks ties between reports. */
+    EACH_NODE (node, topology)
+        if (component_is_spout(node->component))
+            g_ptr_array_add(ordered, node);
+    if (ordered->len == 0 || ordered->len > LIMIT_SPOUTS)
+        return error_set(error, ERROR_CONFIG, "spouts: there must be from 1 to %d", LIMIT_SPOUTS);
+    EACH_NODE (node, topology)
+        if (!visit_upstream(topology, node, path, ordered, error))
+            return false;
+    memcpy(topology->nodes->pdata, ordered->pdata, ordered->len * sizeof(void *));
+    return true;
+}
+
+static bool describe_node(const struct topology *topology, struct node *node, struct error *error) {
+    struct inflow *inflow = &node->facts.inflow;
+    unsigned inputs = 0;
+    inflow->parts = PART_ALL;
+    EACH_STREAM (stream, topology) {
+        const struct node *from = stream->from;
+        node->facts.has_consumers |= from == node;
+        if (stream->to != node)
+            continue;
+        bool is_only = ++inputs == 1;
+        inflow->parts &= from->traits.gives;
+        inflow->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
+        inflow->is_in_time_order = is_only && from->traits.sorts_by_time;
+        inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
+    }
+    if (component_is_spout(node->component) ? !node->facts.has_consumers : inputs == 0)
+        return error_set(error, ERROR_CONFIG, "no stream leads %s it; add one under \"streams\"",
+                         component_is_spout(node->component) ? "from" : "to");
+    if (!node->component->describe(node->config, inflow, &node->traits, error))
+        return false;
+    if (node->traits.is_single && node->parallelism > 1)
+        return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",
+                         node->parallelism);
+    if (node->facts.has_consumers && !node->traits.gives)
+        return error_set(error, ERROR_CONFIG, "a stream leads from it, but it emits nothing");
+    if (node->facts.has_consumers && __builtin_popcount(node->traits.grid.measures) > 1)
+        return error_set(error, ERROR_CONFIG, "a grid that emits its cells must have one measure");
+    if (node->traits.grid.measures && !box_is_set(node->traits.grid.area) &&
+        !node->facts.has_consumers)
+        return error_set(error, ERROR_CONFIG, "a grid that is only viewed must have a fixed area");
+    return true;
+}
+
+static unsigned parts_for_grouping(const struct stream *stream) {
+    unsigned parts = 0;
+    for (char **field = stream->fields; field && *field; field++)
+        parts |= strcmp(*field, "id") == 0 || strcmp(*field, "t") == 0 ? PART_TRACK
+                 : name_is_reserved(*field)                            ? PART_POINT
+                                                                       : PART_FIELDS;
+    return parts;
+}
+
+static bool check_stream(const struct topology *topology, struct stream *stream,
+                         struct error *error) {
+    const struct node *to = stream->to;
+    if (component_is_spout(to->component))
+        return error_set(error, ERROR_CONFIG, "it must lead to a bolt, not to a spout");
+    if (stream->grouping == GROUPING_DEFAULT) {
+        stream->grouping = to->traits.is_keyed_by_id ? GROUPING_FIELDS : GROUPING_SHUFFLE;
+        stream->fields = to->traits.is_keyed_by_id ? g_strsplit("id", ",", -1) : NULL;
+    }
+    if ((to->traits.needs | parts_for_grouping(stream)) & ~stream->from->traits.gives)
+        return error_set(error, ERROR_CONFIG, "it must carry reports, which \"%s\" does not emit",
+                         stream->from->id);
+    bool is_by_id = stream->grouping == GROUPING_FIELDS &&
+                    g_strv_equal((const char **)stream->fields, (const char *[]){"id", NULL});
+    if (to->parallelism > 1 && to->traits.is_keyed_by_id && !is_by_id &&
+        stream->grouping != GROUPING_GLOBAL)
+        return error_set(error, ERROR_CONFIG,
+                         "each target must reach one task, so grouping must be global, or fields "
+                         "with \"fields\": [\"id\"]");
+    if (to->parallelism > 1 && to->traits.grid.measures && stream->grouping == GROUPING_ALL)
+        return error_set(error, ERROR_CONFIG,
+                         "grouping all would count each report once per task; use fields, shuffle "
+                         "or global");
+    EACH_STREAM (other, topology) {
+        if (other == stream)
+            break;
+        if (other->to == to && other->from == stream->from)
+            return error_set(error, ERROR_CONFIG, "it is listed twice");
+        if (other->to == to && to->parallelism > 1 && to->traits.is_keyed_by_id &&
+            other->grouping != stream->grouping)
+            return error_set(error, ERROR_CONFIG, "its grouping must be %s, as from \"%s\"",
+                             grouping_names[other->grouping], other->from->id);
+    }
+    return true;
+}
+
+/* Works back from the sinks, so that no task builds or sends a column that nobody reads. */
+static void push_down_needs(struct topology *topology) {
+    for (guint i = topology->nodes->len; i-- > 0;) {
+        struct node *node = topology->nodes->pdata[i];
+        EACH_STREAM (stream, topology)
+            if (stream->from == node) {
+                stream->parts = stream->to->facts.input_parts;
+                node->facts.output_parts |= stream->parts | parts_for_grouping(stream);
+            }
+        node->facts.input_parts =
+            node->traits.needs | (node->traits.passes_rows_on ? node->facts.output_parts : 0);
+    }
+}
+
+bool topology_plan(struct topology *topology, struct error *error) {
+    if (!order_nodes(topology, error))
+        return false;
+    for (guint i = 0; i < topology->nodes->len; i++) {
+        struct node *node = topology->nodes->pdata[i];
+        if (!describe_node(topology, node, error))
+            return blame_node(node, error);
+        node->first_task = topology->task_count;
+        node->facts.count = node->parallelism;
+        node->facts.source = (uint8_t)i;
+        topology->task_count += node->parallelism;
+    }
+    EACH_STREAM (stream, topology)
+        if (!check_stream(topology, stream, error))
+            return blame_stream(stream, error);
+    push_down_needs(topology);
+    return true;
+}
+
+const struct node *topology_node_of_task(const struct topology *topology, unsigned task) {
+    EACH_NODE (node, topology)
+        if (task < node->first_task + node->parallelism)
+            return node;
+    g_error("there is no task %u", task);
+}
+
+char *topology_task_name(const struct topology *topology, unsigned task) {
+    if (task == topology->task_count)
+        return g_strdup("web");
+    const struct node *node = topology_node_of_task(topology, task);
+    return g_strdup_printf("%s.%u", node->id, task - node->first_task);
+}
+
+bool topology_is_endless(const struct topology *topology) {
+    EACH_NODE (node, topology)
+        if (node->traits.is_endless)
+            return true;
+    return false;
+}
+
+struct node *topology_viewable_grid(const struct topology *topology) {
+    struct node *viewed = NULL;
+    EACH_NODE (node, topology)
+        if (box_is_set(node->traits.grid.area) &&
+            (!viewed || (viewed->facts.has_consumers && !node->facts.has_consumers)))
+            viewed = node;
+    return viewed;
+}
+
+void topology_print(const struct topology *topology, GString *out) {
+    EACH_NODE (node, topology) {
+        g_string_append_printf(
+            out, "%s %s (%s): %u %s%s\n", component_is_spout(node->component) ? "spout" : "bolt",
+            node->id, node->component->name, node->parallelism, placement_names[node->placement],
+            node->parallelism == 1                ? ""
+            : node->placement == PLACEMENT_THREAD ? "s"
+                                                  : "es");
+        EACH_STREAM (stream, topology) {
+            if (stream->from != node)
+                continue;
+            g_autofree char *fields = stream->fields ? g_strjoinv(", ", stream->fields) : NULL;
+            g_string_append_printf(out, "  -> %s, grouping %s%s%s\n", stream->to->id,
+                                   grouping_names[stream->grouping], fields ? ": " : "",
+                                   fields ? fields : "");
+        }
+    }
+}

@@ -1,0 +1,74 @@
+/* A graph of spouts and bolts. Commands build one in code, and topology_file.h from JSON. */
+#pragma once
+
+#include "topology/component.h"
+
+enum placement {
+    PLACEMENT_THREAD,  /* All such tasks share one process. */
+    PLACEMENT_PROCESS, /* Each task has its own. */
+};
+
+enum grouping {
+    GROUPING_FIELDS,  /* Equal values reach the same task. */
+    GROUPING_SHUFFLE, /* Any task will do. */
+    GROUPING_ALL,     /* Every task gets a copy. */
+    GROUPING_GLOBAL,  /* The first task gets everything. */
+    GROUPING_DEFAULT, /* By id if the bolt needs that, else shuffle. */
+};
+
+extern const char *const placement_names[], *const grouping_names[]; /* Each ends with NULL. */
+
+struct node {
+    char *id;
+    const struct component *component;
+    void *config;
+    unsigned parallelism;
+    enum placement placement;
+
+    /* Worked out by topology_plan(): */
+    struct traits traits;
+    struct task_facts facts;
+    unsigned first_task; /* Tasks are numbered through the topology, upstream ones first. */
+};
+
+struct stream {
+    struct node *from, *to;
+    enum grouping grouping;
+    GStrv fields;
+    unsigned parts; /* Worked out by topology_plan(): what its batches hold. */
+};
+
+struct topology {
+    GPtrArray *nodes, *streams;
+    unsigned task_count;
+};
+
+struct topology *topology_new(void);
+void topology_free(struct topology *topology);
+typedef struct topology owned_topology; /* For g_autoptr(). */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(owned_topology, topology_free)
+
+/* Adds one thread with default options. Change the node's fields before planning. */
+struct node *topology_add(struct topology *topology, const char *id,
+                          const struct component *component);
+/* Adds a stream with the default grouping. */
+struct stream *topology_connect(struct topology *topology, struct node *from, struct node *to);
+
+/* Checks the graph and each node's options, and puts the nodes in flow order. The error names the
+ * node or stream at fault. */
+bool topology_plan(struct topology *topology, struct error *error);
+
+/* These need a planned topology. */
+const struct node *topology_node_of_task(const struct topology *topology, unsigned task);
+/* Such as "grid.0", or "web" for the number after the last task. The caller frees it. */
+char *topology_task_name(const struct topology *topology, unsigned task);
+bool topology_is_endless(const struct topology *topology);
+/* The bolt whose grid viewers would see, or NULL. */
+struct node *topology_viewable_grid(const struct topology *topology);
+void topology_print(const struct topology *topology, GString *out);
+
+/* The arrays end with NULL. */
+#define EACH_POINTER(type, name, array)                                                            \
+    for (type **name##_at = (type **)(array)->pdata, *name; (name = *name##_at); name##_at++)
+#define EACH_NODE(name, topology) EACH_POINTER(struct node, name, (topology)->nodes)
+#define EACH_STREAM(name, topology) EACH_POINTER(struct stream, name, (topology)->streams)

@@ -1,0 +1,228 @@
+#include "web/http.h"
+
+#include "formats/document.h"
+#include "web/api.h"
+
+enum {
+    BODY_LIMIT_BYTES = 64 << 10,
+    WRITE_BYTES = 64 << 10,
+    STALL_LIMIT_S = 60,
+};
+
+/* One request and its response. It may outlive its connection while the pool works on it. */
+struct exchange {
+    struct job job;
+    struct lws *connection;
+    const struct route *route;
+    struct request request;
+    struct response response;
+    bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
+    size_t sent_bytes;
+};
+
+void response_fail(struct response *response, unsigned status, const char *message) {
+    g_autoptr(cJSON) document = cJSON_CreateObject();
+    g_autofree char *valid = g_utf8_make_valid(message, -1);
+    cJSON_AddStringToObject(document, "error", valid);
+    *response = (struct response){status, "application/json", .body = response->body};
+    document_print(g_string_truncate(response->body, 0), document);
+}
+
+static void free_exchange(struct exchange *exchange) {
+    g_free((char *)exchange->request.path);
+    g_ptr_array_unref(exchange->request.query);
+    g_string_free(exchange->request.body, TRUE);
+    g_string_free(exchange->response.body, TRUE);
+    g_free(exchange);
+}
+
+static void detach(struct lws *connection) {
+    struct exchange *exchange = lws_get_opaque_user_data(connection);
+    lws_set_opaque_user_data(connection, NULL);
+    if (exchange && exchange->is_in_pool)
+        exchange->connection = NULL;
+    else if (exchange)
+        free_exchange(exchange);
+}
+
+static void handle(struct job *job) {
+    struct exchange *exchange = OWNER_OF(job, struct exchange, job);
+    exchange->route->handle(&exchange->request, &exchange->response);
+}
+
+static void respond(struct job *job) {
+    struct exchange *exchange = OWNER_OF(job, struct exchange, job);
+    exchange->is_in_pool = false;
+    exchange->is_ready = true;
+    if (exchange->connection)
+        lws_callback_on_writable(exchange->connection);
+    else
+        free_exchange(exchange);
+}
+
+static void refuse(struct exchange *exchange, unsigned status, const char *message) {
+    response_fail(&exchange->response, status, message);
+    respond(&exchange->job);
+}
+
+static void dispatch(struct exchange *exchange) {
+    if (exchange->is_ready || exchange->is_in_pool)
+        return;
+    if (exchange->route->is_slow) {
+        exchange->is_in_pool = true;
+        lws_set_timeout(exchange->connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
+        server_start_job(exchange->request.server, &exchange->job);
+    } else {
+        handle(&exchange->job);
+        respond(&exchange->job);
+    }
+}
+
+/* Empty if there is none. The caller frees it. */
+static char *header_of(struct lws *connection, enum lws_token_indexes token) {
+    int room = lws_hdr_total_length(connection, token) + 2;
+    char *value = g_malloc0((size_t)room);
+    lws_hdr_copy(connection, value, room, token);
+    return value;
+}
+
+static GPtrArray *query_of(struct lws *connection) {
+    GPtrArray *query = g_ptr_array_new_with_free_func(g_free);
+    int room = lws_hdr_total_length(connection, WSI_TOKEN_HTTP_URI_ARGS) + 2;
+    g_autofree char *argument = g_malloc((size_t)room);
+    for (int i = 0;
+         lws_hdr_copy_fragment(connection, argument, room, WSI_TOKEN_HTTP_URI_ARGS, i) >= 0; i++)
+        if (*argument)
+            g_ptr_array_add(query, g_strdup(argument));
+    return query;
+}
+
+static void begin(struct lws *connection) {
+    char *path = "";
+    int path_length = 0, method = lws_http_get_uri_and_method(connection, &path, &path_length);
+    g_autofree char *encodings = header_of(connection, WSI_TOKEN_HTTP_ACCEPT_ENCODING);
+    g_autofree char *length = header_of(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
+    struct exchange *exchange = g_new(struct exchange, 1);
+    *exchange = (struct exchange){
+        .job = {handle, respond},
+        .connection = connection,
+        .request = {server_of(connection), g_strndup(path, (size_t)path_length),
+                    query_of(connection), g_string_new(NULL), strstr(encodings, "gzip") != NULL},
+        .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
+        .is_head = method == LWSHUMETH_HEAD,
+    };
+    detach(connection);
+    lws_set_opaque_user_data(connection, exchange);
+
+    const struct route *route = exchange->route = api_route(exchange->request.path);
+    uint64_t body_bytes = g_ascii_strtoull(length, NULL, 10);
+    bool is_get = method == LWSHUMETH_GET || exchange->is_head;
+    /* What follows a refused request may be the rest of its body. */
+    exchange->closes = !is_get || body_bytes > 0;
+    if (!route)
+        refuse(exchange, HTTP_STATUS_NOT_FOUND, "there is nothing at this address");
+    else if (route->is_post ? method != LWSHUMETH_POST : !is_get)
+        refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, route->is_post ? "use POST" : "use GET");
+    else if (body_bytes > BODY_LIMIT_BYTES)
+        refuse(exchange, HTTP_STATUS_REQ_ENTITY_TOO_LARGE, "the body is larger than 64 KiB");
+    else if (route->is_post && body_bytes == 0)
+        refuse(exchange, HTTP_STATUS_LENGTH_REQUIRED, "send a JSON body, with its Content-Length");
+    else if (!route->is_post)
+        dispatch(exchange);
+}
+
+static char *security_policy(const struct web_options *options) {
+    const char *tiles = options->tile_url ? options->tile_url : "";
+    int origin = *tiles ? (int)(strchr(strstr(tiles, "//") + 2, '/') - tiles) : 0;
+    return g_strdup_printf(
+        "default-src 'self'; worker-src 'self' blob:; connect-src 'self' %.*s; "
+        "img-src 'self' data: blob: %.*s; base-uri 'none'; frame-ancestors 'self'",
+        origin, tiles, origin, tiles);
+}
+
+static bool send_headers(struct exchange *exchange, size_t body_bytes) {
+    const struct response *response = &exchange->response;
+    g_autofree char *policy = security_policy(exchange->request.server->options);
+    const char *const headers[][2] = {
+        {"cache-control:", "no-cache"},
+        {"x-content-type-options:", "nosniff"},
+        {"content-security-policy:", policy},
+        {"vary:", response->fixed_body.bytes ? "accept-encoding" : NULL},
+        {"content-encoding:", response->is_gzipped ? "gzip" : NULL},
+        {"connection:", exchange->closes ? "close" : NULL},
+    };
+    unsigned char buffer[LWS_PRE + 2048], *start = buffer + LWS_PRE, *at = start;
+    unsigned char *end = buffer + sizeof buffer;
+    int failed = lws_add_http_common_headers(exchange->connection, response->status,
+                                             response->content_type, body_bytes, &at, end);
+    for (size_t i = 0; i < G_N_ELEMENTS(headers) && !failed; i++)
+        if (headers[i][1])
+            failed = lws_add_http_header_by_name(exchange->connection, (const void *)headers[i][0],
+                                                 (const void *)headers[i][1],
+                                                 (int)strlen(headers[i][1]), &at, end);
+    return !failed && !lws_finalize_write_http_header(exchange->connection, start, &at, end);
+}
+
+/* Returns false to close the connection. */
+static bool send_more(struct exchange *exchange) {
+    struct lws *connection = exchange->connection;
+    const struct response *response = &exchange->response;
+    struct text body =
+        response->fixed_body.bytes ? response->fixed_body : buffer_text(response->body);
+    if (!exchange->has_sent_headers) {
+        exchange->has_sent_headers = true;
+        exchange->sent_bytes = exchange->is_head ? body.length : 0;
+        if (!send_headers(exchange, body.length))
+            return false;
+    } else if (exchange->sent_bytes < body.length) {
+        unsigned char piece[LWS_PRE + WRITE_BYTES];
+        size_t bytes = MIN(WRITE_BYTES, body.length - exchange->sent_bytes);
+        memcpy(piece + LWS_PRE, body.bytes + exchange->sent_bytes, bytes);
+        exchange->sent_bytes += bytes;
+        if (lws_write(connection, piece + LWS_PRE, bytes,
+                      exchange->sent_bytes == body.length ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) <
+            0)
+            return false;
+    }
+    if (exchange->sent_bytes < body.length) {
+        lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
+        lws_callback_on_writable(connection);
+        return true;
+    }
+    bool closes = exchange->closes;
+    detach(connection);
+    return !closes && lws_http_transaction_completed(connection) == 0;
+}
+
+int http_callback(struct lws *connection, enum lws_callback_reasons reason, void *user,
+                  struct text in) {
+    (void)user;
+    struct exchange *exchange = connection ? lws_get_opaque_user_data(connection) : NULL;
+    switch (reason) {
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: {
+        g_autofree char *path = header_of(connection, WSI_TOKEN_GET_URI);
+        if (g_ascii_strcasecmp(in.bytes, "websocket") == 0 && strcmp(path, "/live") == 0)
+            return 0;
+        return lws_return_http_status(connection, HTTP_STATUS_NOT_FOUND, NULL) ? -1 : 1;
+    }
+    case LWS_CALLBACK_HTTP:
+        begin(connection);
+        return 0;
+    case LWS_CALLBACK_HTTP_BODY:
+        if (exchange && !exchange->is_ready && !exchange->is_in_pool)
+            buffer_append(exchange->request.body, in);
+        return 0;
+    case LWS_CALLBACK_HTTP_BODY_COMPLETION:
+        if (exchange)
+            dispatch(exchange);
+        return 0;
+    case LWS_CALLBACK_HTTP_WRITEABLE:
+        return !exchange || !exchange->is_ready || send_more(exchange) ? 0 : -1;
+    case LWS_CALLBACK_CLOSED_HTTP:
+    case LWS_CALLBACK_HTTP_DROP_PROTOCOL:
+        detach(connection);
+        return 0;
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,218 @@
+#include "web/live_grid.h"
+
+#include "core/hash.h"
+#include "formats/ramp.h"
+
+/* The way to one grid task. */
+struct share {
+    struct readable readable;
+    void *socket;
+};
+
+struct live_grid {
+    struct server *server;
+    void (*on_round)(void *context);
+    void *context;
+    unsigned share_count;
+    struct share *shares;
+    GHashTable *tiles;
+
+    lws_sorted_usec_list_t timer;
+    int64_t next_round_us;
+    bool wants_round;
+    unsigned awaited; /* Replies that the round under way still lacks. */
+    GArray *changes;
+    int64_t round_peaks[MEASURE_COUNT][GRID_LEVELS], peaks[MEASURE_COUNT][GRID_LEVELS];
+};
+
+static void receive_replies(struct readable *readable);
+
+static void send_to_all(struct live_grid *grid, struct text request) {
+    for (unsigned i = 0; i < grid->share_count; i++)
+        zmq_send(grid->shares[i].socket, request.bytes, request.length, 0);
+    /* A send can use up the descriptor's signal for a reply that is already there. */
+    for (unsigned i = 0; i < grid->share_count; i++)
+        receive_replies(&grid->shares[i].readable);
+}
+
+static void start_round(lws_sorted_usec_list_t *timer) {
+    struct live_grid *grid = OWNER_OF(timer, struct live_grid, timer);
+    g_autoptr(GString) request = g_string_new_len(
+        (char *)&(struct grid_request){.kind = GRID_FRAME}, sizeof(struct grid_request));
+    GHashTableIter each;
+    struct tile *tile;
+    for (g_hash_table_iter_init(&each, grid->tiles);
+         g_hash_table_iter_next(&each, NULL, (void **)&tile);) {
+        struct pair edit = {tile->key, (tile->views > 0) - tile->is_requested};
+        if (edit.value != 0)
+            g_string_append_len(request, (char *)&edit, sizeof edit);
+        tile->is_requested = true;
+        if (tile->views == 0)
+            g_hash_table_iter_remove(&each);
+    }
+    int64_t now_us = g_get_monotonic_time(),
+            interval_us = G_USEC_PER_SEC / grid->server->options->frame_rate;
+    /* Rounds keep to their beat, unless a whole one has been missed. */
+    grid->next_round_us =
+        (now_us < grid->next_round_us + interval_us ? grid->next_round_us : now_us) + interval_us;
+    grid->wants_round = false;
+    grid->awaited = grid->share_count;
+    memset(grid->round_peaks, 0, sizeof grid->round_peaks);
+    send_to_all(grid, buffer_text(request));
+}
+
+static void schedule_round(struct live_grid *grid) {
+    if (grid->wants_round && grid->awaited == 0 &&
+        board_order(grid->server->run->board) != ORDER_STOP)
+        lws_sul_schedule(grid->server->context, 0, &grid->timer, start_round,
+                         MAX(1, grid->next_round_us - g_get_monotonic_time()));
+}
+
+void live_grid_want_round(struct live_grid *grid) {
+    if (grid->wants_round)
+        return;
+    grid->wants_round = true;
+    schedule_round(grid);
+}
+
+static void distribute_changes(struct live_grid *grid) {
+    struct tile *tile = NULL;
+    pairs_total(grid->changes);
+    for (guint i = 0; i < grid->changes->len; i++) {
+        struct pair change = g_array_index(grid->changes, struct pair, i);
+        uint64_t key = measured(measure_in(change.key), tile_of(cell_in(change.key)));
+        if (!tile || tile->key != key)
+            tile = g_hash_table_lookup(grid->tiles, &key);
+        change.key = index_in_tile(change.key);
+        if (tile && tile->is_requested)
+            g_array_append_val(tile->changes, change);
+    }
+    g_array_set_size(grid->changes, 0);
+    GHashTableIter each;
+    for (g_hash_table_iter_init(&each, grid->tiles);
+         g_hash_table_iter_next(&each, NULL, (void **)&tile);) {
+        tile_apply_changes(tile);
+        tile->is_complete = tile->is_requested;
+    }
+}
+
+static void finish_round(struct live_grid *grid) {
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        for (int level = 0; level < GRID_LEVELS; level++) {
+            int64_t *peak = &grid->peaks[measure][level],
+                    heaviest = grid->round_peaks[measure][level];
+            /* It falls only with some margin, so that colours do not flicker round a step. */
+            *peak = MAX(ramp_round_peak(heaviest), MIN(*peak, ramp_round_peak(heaviest * 3 / 2)));
+        }
+    distribute_changes(grid);
+    grid->on_round(grid->context);
+    schedule_round(grid);
+    if (!grid->wants_round && g_hash_table_size(grid->tiles) > 0)
+        send_to_all(grid, (struct text){(char *)&(struct grid_request){.kind = GRID_WAKE},
+                                        sizeof(struct grid_request)});
+}
+
+static void take_frame(struct live_grid *grid, struct text message) {
+    const struct grid_reply *reply = (const void *)message.bytes;
+    const struct pair *pairs;
+    size_t count = pairs_after(message, sizeof *reply, &pairs);
+    g_array_append_vals(grid->changes, pairs, (guint)count);
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        for (int level = 0; level < GRID_LEVELS; level++)
+            grid->round_peaks[measure][level] += reply->peaks[measure][level];
+    grid->wants_round |= count > 0;
+    if (--grid->awaited == 0)
+        finish_round(grid);
+}
+
+static void receive_replies(struct readable *readable) {
+    struct live_grid *grid = readable->owner;
+    void *socket = OWNER_OF(readable, struct share, readable)->socket;
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    for (;;) {
+        /* Only asking for the events arms the descriptor again. */
+        int events = 0;
+        zmq_getsockopt(socket, ZMQ_EVENTS, &events, &(size_t){sizeof events});
+        if (!(events & ZMQ_POLLIN) || zmq_msg_recv(&message, socket, ZMQ_DONTWAIT) < 0)
+            break;
+        struct text reply = message_text(&message);
+        if (((const struct grid_reply *)reply.bytes)->kind == GRID_FRAME)
+            take_frame(grid, reply);
+        else
+            live_grid_want_round(grid);
+    }
+    zmq_msg_close(&message);
+}
+
+/* GLib's own drops the upper half of the key. */
+static guint hash_key(const void *key) {
+    return (guint)(hash_word(*(const uint64_t *)key) >> 32);
+}
+
+struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *context),
+                                void *context, struct error *error) {
+    struct live_grid *grid = g_new(struct live_grid, 1);
+    *grid = (struct live_grid){
+        .server = server,
+        .on_round = on_round,
+        .context = context,
+        .shares = g_new0(struct share, server->grid->parallelism),
+        .tiles = g_hash_table_new_full(hash_key, g_int64_equal, NULL, tile_free),
+        .changes = pairs_new(),
+    };
+    while (grid->share_count < server->grid->parallelism) {
+        struct share *share = &grid->shares[grid->share_count];
+        int descriptor;
+        share->readable = (struct readable){receive_replies, grid};
+        share->socket = transport_connect(server->run, server->grid->first_task + grid->share_count,
+                                          CHANNEL_CONTROL, error);
+        grid->share_count += share->socket != NULL;
+        if (!share->socket ||
+            zmq_getsockopt(share->socket, ZMQ_FD, &descriptor, &(size_t){sizeof descriptor}) != 0 ||
+            !server_watch(server, descriptor, &share->readable)) {
+            error_from_errno(error, "cannot reach the grid");
+            live_grid_free(grid);
+            return NULL;
+        }
+    }
+    return grid;
+}
+
+void live_grid_free(struct live_grid *grid) {
+    if (!grid)
+        return;
+    for (unsigned i = 0; i < grid->share_count; i++)
+        zmq_close(grid->shares[i].socket);
+    g_hash_table_unref(grid->tiles);
+    g_array_unref(grid->changes);
+    g_free(grid->shares);
+    g_free(grid);
+}
+
+struct tile *live_grid_take_tile(struct live_grid *grid, uint64_t key) {
+    struct tile *tile = g_hash_table_lookup(grid->tiles, &key);
+    if (!tile) {
+        tile = tile_new(key);
+        g_hash_table_insert(grid->tiles, &tile->key, tile);
+    }
+    tile->views++;
+    return tile;
+}
+
+void live_grid_release_tile(struct live_grid *grid, struct tile *tile) {
+    if (--tile->views > 0)
+        return;
+    if (tile->is_requested)
+        live_grid_want_round(grid);
+    else
+        g_hash_table_remove(grid->tiles, &tile->key);
+}
+
+size_t live_grid_tile_count(const struct live_grid *grid) {
+    return g_hash_table_size(grid->tiles);
+}
+
+int64_t live_grid_peak(const struct live_grid *grid, enum measure measure, unsigned level) {
+    return grid->peaks[measure][level];
+}

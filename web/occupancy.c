@@ -1,0 +1,84 @@
+#include "web/occupancy.h"
+
+#include "bolts/grid_requests.h"
+#include "formats/raster.h"
+
+enum {
+    PATIENCE_STEPS = 100,
+    PATIENCE_STEP_MS = 100,
+};
+
+static const struct option_spec parameters[] = {
+    {"area", OPTION_CUSTOM, offsetof(struct grid_request, area), .parse = box_parse,
+     .default_text = "-180,-90,180,90"},
+    {"size", OPTION_CUSTOM, offsetof(struct grid_request, size), .parse = grid_size_parse,
+     .default_text = "1024x1024"},
+    {0},
+};
+
+static bool parse_query(const GPtrArray *query, struct grid_request *scan, struct error *error) {
+    options_init(parameters, scan);
+    for (guint i = 0; i < query->len; i++) {
+        g_auto(GStrv) parts = g_strsplit(query->pdata[i], "=", 2);
+        int index;
+        if (!choice_find((const char *[]){"area", "size", NULL}, parts[0], &index, error))
+            return error_prefix(error, "unknown parameter \"%.60s\"", parts[0]);
+        if (!option_set(&parameters[index], scan, parts[1] ? parts[1] : "", error))
+            return error_prefix(error, "%s", parts[0]);
+    }
+    return true;
+}
+
+static bool receive_share(const struct run *run, void *socket, GArray *cells) {
+    zmq_pollitem_t item = {socket, .events = ZMQ_POLLIN};
+    for (int step = 0; zmq_poll(&item, 1, PATIENCE_STEP_MS) <= 0; step++)
+        if (step == PATIENCE_STEPS || board_order(run->board) == ORDER_STOP)
+            return false;
+    zmq_msg_t reply;
+    const struct pair *pairs;
+    zmq_msg_init(&reply);
+    zmq_msg_recv(&reply, socket, 0);
+    size_t count = pairs_after(message_text(&reply), sizeof(struct grid_reply), &pairs);
+    g_array_append_vals(cells, pairs, (guint)count);
+    zmq_msg_close(&reply);
+    return true;
+}
+
+static void close_socket(void *socket) {
+    zmq_close(socket);
+}
+
+static bool gather(const struct server *server, const struct grid_request *scan, GArray *cells,
+                   struct error *error) {
+    g_autoptr(GPtrArray) sockets = g_ptr_array_new_with_free_func(close_socket);
+    for (unsigned i = 0; i < server->grid->parallelism; i++) {
+        void *socket =
+            transport_connect(server->run, server->grid->first_task + i, CHANNEL_CONTROL, error);
+        if (!socket)
+            return false;
+        g_ptr_array_add(sockets, socket);
+        zmq_send(socket, scan, sizeof *scan, 0);
+    }
+    for (unsigned i = 0; i < sockets->len; i++)
+        if (!receive_share(server->run, sockets->pdata[i], cells))
+            return error_set(error, ERROR_IO, "task %s.%u does not answer", server->grid->id, i);
+    return true;
+}
+
+void occupancy_handle(const struct request *request, struct response *response) {
+    const struct node *grid = request->server->grid;
+    struct grid_request scan = {.kind = GRID_OCCUPANCY};
+    g_autoptr(GArray) cells = pairs_new();
+    struct error error;
+    if (!grid || !(grid->traits.grid.measures & 1u << MEASURE_OCCUPANCY)) {
+        response_fail(response, HTTP_STATUS_NOT_FOUND, "no grid bolt keeps the occupancy");
+    } else if (!parse_query(request->query, &scan, &error)) {
+        response_fail(response, HTTP_STATUS_BAD_REQUEST, error.message);
+    } else if (!gather(request->server, &scan, cells, &error)) {
+        response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);
+    } else {
+        pairs_total(cells);
+        raster_write_csv(response->body, cells, MEASURE_OCCUPANCY);
+        response->content_type = "text/csv";
+    }
+}

@@ -1,0 +1,194 @@
+#include "web/server.h"
+
+#include "core/time.h"
+#include "web/flights.h"
+#include "web/http.h"
+#include "web/viewers.h"
+
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    POOL_THREADS = 4,
+    TICK_MS = 500,
+    RATE_TICKS = 4,
+    /* The kernel would otherwise hold megabytes for each client that stops reading. */
+    SEND_BUFFER_BYTES = 128 << 10,
+    SPARE_DESCRIPTORS = 128,
+};
+
+#define DESCRIPTOR_PROTOCOL "descriptor"
+
+struct process {
+    struct server server;
+    int listener;
+    struct readable incoming, bell;
+    lws_sorted_usec_list_t tick;
+    struct {
+        int64_t at_ms;
+        uint64_t consumed;
+    } samples[RATE_TICKS];
+    unsigned ticks;
+    struct simulator_probe *probe;
+};
+
+static int on_descriptor(struct lws *connection, enum lws_callback_reasons reason, void *user,
+                         void *in, size_t length) {
+    (void)user, (void)in, (void)length;
+    struct readable *readable =
+        reason == LWS_CALLBACK_RAW_RX_FILE ? lws_get_opaque_user_data(connection) : NULL;
+    if (readable)
+        readable->notify(readable);
+    return 0;
+}
+
+bool server_watch(struct server *server, int descriptor, struct readable *readable) {
+    /* libwebsockets closes what it adopts. */
+    struct lws *adopted = lws_adopt_descriptor_vhost(
+        server->vhost, LWS_ADOPT_RAW_FILE_DESC, (lws_sock_file_fd_type){.filefd = dup(descriptor)},
+        DESCRIPTOR_PROTOCOL, NULL);
+    if (adopted)
+        lws_set_opaque_user_data(adopted, readable);
+    return adopted != NULL;
+}
+
+static void work_in_pool(void *pointer, void *context) {
+    struct job *job = pointer;
+    struct server *server = context;
+    job->work(job);
+    g_async_queue_push(server->finished_jobs, job);
+    lws_cancel_service(server->context);
+}
+
+void server_start_job(struct server *server, struct job *job) {
+    g_thread_pool_push(server->pool, job, NULL);
+}
+
+static void finish_jobs(struct server *server) {
+    for (struct job *job; (job = g_async_queue_try_pop(server->finished_jobs));)
+        job->finish(job);
+}
+
+static void accept_connections(struct readable *incoming) {
+    struct process *process = incoming->owner;
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    for (int socket; (socket = accept4(process->listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+        /* The lowest free number is handed out, so a high one means that few are left. */
+        if ((rlim_t)socket + SPARE_DESCRIPTORS > descriptors.rlim_cur) {
+            close(socket);
+            continue;
+        }
+        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+        setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        lws_adopt_socket_vhost(process->server.vhost, socket);
+    }
+}
+
+static void hear_bell(struct readable *bell) {
+    const struct run *run = ((struct process *)bell->owner)->server.run;
+    bell_silence(board_bell(run->board, run->topology->task_count));
+}
+
+static void measure_rate(struct process *process) {
+    const struct server *server = &process->server;
+    uint64_t consumed = server->grid ? 0 : board_account(server->run->board).received;
+    for (unsigned i = 0; server->grid && i < server->grid->parallelism; i++)
+        consumed += board_read(server->run->board, server->grid->first_task + i).consumed;
+    unsigned newest = process->ticks % RATE_TICKS,
+             oldest = process->ticks < RATE_TICKS ? 0 : newest;
+    int64_t now_ms = clock_steady_ms(), span_ms = now_ms - process->samples[oldest].at_ms;
+    if (process->ticks++ > 0 && consumed >= process->samples[oldest].consumed)
+        process->server.reports_per_second =
+            (consumed - process->samples[oldest].consumed) * SECOND_MS / (uint64_t)MAX(span_ms, 1);
+    process->samples[newest].at_ms = now_ms;
+    process->samples[newest].consumed = consumed;
+}
+
+static void tick(lws_sorted_usec_list_t *timer) {
+    struct process *process = OWNER_OF(timer, struct process, tick);
+    measure_rate(process);
+    simulator_probe_start(process->probe);
+    viewers_update_status(process->server.viewers);
+    lws_sul_schedule(process->server.context, 0, timer, tick, TICK_MS * LWS_US_PER_MS);
+}
+
+/* A WebSocket with no subprotocol gets the first protocol too, so one callback serves both. */
+static int on_connection(struct lws *connection, enum lws_callback_reasons reason, void *user,
+                         void *in, size_t length) {
+    switch (reason) {
+    case LWS_CALLBACK_ESTABLISHED:
+    case LWS_CALLBACK_RECEIVE:
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+    case LWS_CALLBACK_CLOSED:
+        return viewers_callback(connection, reason, (struct text){in, length});
+    default:
+        return http_callback(connection, reason, user, (struct text){in, length});
+    }
+}
+
+static bool start(struct process *process, struct error *error) {
+    static const struct lws_protocols protocols[] = {
+        {"http", on_connection, .rx_buffer_size = 1024, .tx_packet_size = SEND_BUFFER_BYTES},
+        {DESCRIPTOR_PROTOCOL, on_descriptor},
+        {0},
+    };
+    /* Every idle viewer would otherwise be pinged in the same second. TCP keep-alive finds the
+     * dead ones. */
+    static const lws_retry_bo_t no_pings = {0};
+    struct server *server = &process->server;
+    struct lws_context_creation_info info = {
+        .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+        .protocols = protocols,
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_VALIDATE_UTF8,
+        .max_http_header_data = 16384, /* Browsers send every cookie of every local server. */
+        .retry_and_idle_policy = &no_pings,
+        .gid = -1,
+        .uid = -1,
+        .user = server,
+    };
+    lws_set_log_level(0, NULL);
+    const struct run *run = server->run;
+    process->incoming = (struct readable){accept_connections, process};
+    process->bell = (struct readable){hear_bell, process};
+    if (!(server->context = lws_create_context(&info)) ||
+        !(server->vhost = lws_create_vhost(server->context, &info)) ||
+        !server_watch(server, process->listener, &process->incoming) ||
+        !server_watch(server, board_bell(run->board, run->topology->task_count), &process->bell))
+        return error_set(error, ERROR_IO, "cannot start the web server");
+    return (server->viewers = viewers_new(server, error)) != NULL;
+}
+
+bool server_run(void *pointer, const struct run *run, struct error *error) {
+    const struct server_setup *setup = pointer;
+    struct process process = {
+        .server = {.run = run,
+                   .options = setup->options,
+                   .grid = topology_viewable_grid(run->topology),
+                   .finished_jobs = g_async_queue_new()},
+        .listener = setup->listener.descriptor,
+    };
+    struct server *server = &process.server;
+    EACH_NODE (node, run->topology)
+        if (!server->queue && node->traits.is_endless)
+            server->queue = node->traits.queue;
+    server->pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
+    process.probe = simulator_probe_new(server);
+
+    bool started = start(&process, error);
+    if (started)
+        tick(&process.tick);
+    while (started && board_order(run->board) != ORDER_STOP && lws_service(server->context, 0) >= 0)
+        finish_jobs(server);
+
+    g_thread_pool_free(server->pool, FALSE, TRUE);
+    finish_jobs(server);
+    if (server->context)
+        lws_context_destroy(server->context);
+    viewers_free(server->viewers);
+    simulator_probe_free(process.probe);
+    g_async_queue_unref(server->finished_jobs);
+    return started;
+}

@@ -1,0 +1,58 @@
+/* The web process: one libwebsockets thread that never blocks, and a pool for work that might. */
+#pragma once
+
+#include "io/listener.h"
+#include "topology/supervisor.h"
+#include "web/web.h"
+
+#include <libwebsockets.h>
+#include <stdatomic.h>
+
+struct server_setup {
+    const struct web_options *options;
+    struct listener listener;
+};
+
+struct server {
+    /* These never change, so any thread may read them. */
+    const struct run *run;
+    const struct web_options *options;
+    const struct node *grid;           /* NULL if the topology has none to show. */
+    const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
+
+    atomic_bool simulator_listens;
+    _Atomic uint64_t reports_per_second;
+
+    /* These belong to the server's thread. */
+    struct lws_context *context;
+    struct lws_vhost *vhost;
+    struct viewers *viewers;
+    GThreadPool *pool;
+    GAsyncQueue *finished_jobs;
+};
+
+/* As a service's run(), with a struct server_setup. */
+bool server_run(void *setup, const struct run *run, struct error *error);
+
+static inline struct server *server_of(struct lws *connection) {
+    return lws_context_user(lws_get_context(connection));
+}
+
+/* Calls back on the server's thread whenever a descriptor is readable. It must outlive the server's
+ * context. */
+struct readable {
+    void (*notify)(struct readable *readable);
+    void *owner;
+};
+
+bool server_watch(struct server *server, int descriptor, struct readable *readable);
+
+/* `work` runs in the pool, and then `finish` on the server's thread. */
+struct job {
+    void (*work)(struct job *job);
+    void (*finish)(struct job *job);
+};
+
+void server_start_job(struct server *server, struct job *job);
+
+#define OWNER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

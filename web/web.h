@@ -1,0 +1,16 @@
+/* The HTTP and WebSocket server, which docs/protocol.md describes. */
+#pragma once
+
+#include "core/options.h"
+#include "topology/topology.h"
+
+struct web_options {
+    const char *listen, *tile_url;
+    int64_t port, frame_rate;
+};
+
+extern const struct option_spec web_option_table[];
+
+/* Prints the server's URL, and runs a planned topology with the server beside it, as supervise()
+ * does. If the topology has a grid that is only viewed, it serves on after the input has ended. */
+bool web_serve(struct topology *topology, const struct web_options *options, struct error *error);
