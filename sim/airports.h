@@ -5,8 +5,8 @@
 
 struct airport {
     char code[4]; /* IATA's. */
+    int size;     /* Relative traffic, from 1 up to 10 for a hub. */
     double lon, lat;
-    int size; /* Relative traffic, from 1 up to 10 for a hub. */
 };
 
 extern const struct airport airports[];
