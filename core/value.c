@@ -27,9 +27,14 @@ const int64_t powers_of_ten[DECIMAL_DIGITS + 1] = {
 static bool rescale_text(struct text text, unsigned scale, int64_t *result) {
     char spelling[400], *end;
     text = text_trim(text);
+    bool has_typeset_minus = text_starts_with(text, "\u2212");
+    if (has_typeset_minus)
+        text = text_after(text, 2); /* Its last byte is overwritten below. */
     if (text.length == 0 || text.length >= sizeof spelling)
         return false;
     *(char *)mempcpy(spelling, text.bytes, text.length) = '\0';
+    if (has_typeset_minus)
+        spelling[0] = '-';
     g_strdelimit(spelling, ",", '.');
     /* strtod would also take "nan", "inf" and hexadecimal. */
     if (strspn(spelling, "+-.0123456789eE") != text.length)

@@ -27,13 +27,22 @@ struct file_reader {
     uint64_t counted_lines;
 
     bool is_surveying;
+    size_t surveyed_times, times_like_days;
     struct error ambiguous_date;
 };
 
 static void emit(void *context, const struct batch *batch) {
     struct file_reader *reader = context;
-    if (!reader->is_surveying)
+    if (!reader->is_surveying) {
         reader->output.emit(reader->output.context, batch);
+        return;
+    }
+    /* A spreadsheet's days from 1982 to 2064, taken for seconds. */
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t time_ms = batch->times_ms[row];
+        reader->surveyed_times += time_ms != TIME_NONE;
+        reader->times_like_days += time_ms >= 30000 * SECOND_MS && time_ms < 60000 * SECOND_MS;
+    }
 }
 
 static void reject(void *context, enum loss loss, struct text record, const char *cause) {
@@ -162,6 +171,12 @@ static bool survey_dates(struct file_reader *reader, struct text first_rows, str
             break;
     }
     reader->is_surveying = false;
+    if (times->unit == TIME_UNIT_AUTO && reader->intake.has_foreign_time_column &&
+        reader->times_like_days == MAX(reader->surveyed_times, 1))
+        return error_set(error, ERROR_INPUT,
+                         "%s: its times may be seconds or a spreadsheet's days; pass --time-unit s "
+                         "or --time-unit days",
+                         source_name(reader->source));
     if (times->day_first_dates != times->month_first_dates) {
         times->order =
             times->day_first_dates > times->month_first_dates ? DATE_ORDER_DMY : DATE_ORDER_MDY;
@@ -188,8 +203,17 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
         return FILE_FAILED;
     struct text head = {view.bytes, view.length};
     bool is_blank = text_trim(text_after(head, byte_order_mark_bytes(head))).length == 0;
-    if (view.is_last && is_blank)
-        return FILE_ENDED;
+    const struct format *named = reader->intake.options->format;
+    reader->format = named ? named : format_recognise(head, reader->path, &csv_format);
+    if (view.is_last && is_blank) {
+        /* Even with no rows CSV has a header, so this is what a failed export leaves. */
+        if (reader->format != &csv_format || !source_can_seek(reader->source) ||
+            reader->intake.options->columns)
+            return FILE_ENDED;
+        error_set(error, ERROR_INPUT, "%s: the file is empty; it has not even a header",
+                  source_name(reader->source));
+        return FILE_FAILED;
+    }
     if (!view.is_last && view.length < BLOCK_BYTES) {
         if (is_blank || !(memchr(head.bytes, '\n', head.length) || packed_format.recognise(head)))
             return FILE_WAITING;
@@ -198,8 +222,6 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
         if (clock_steady_ms() < reader->head_deadline_ms)
             return FILE_WAITING;
     }
-    const struct format *named = reader->intake.options->format;
-    reader->format = named ? named : format_recognise(head, reader->path, &csv_format);
     if (reader->format->is_text) {
         reader->has_bare_returns =
             !memchr(head.bytes, '\n', head.length) && text_count(head, '\r') > 0;
@@ -213,7 +235,7 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
         return FILE_FAILED;
     }
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
-    bool is_settled = !reader->format->is_text || reader->intake.times.order != DATE_ORDER_AUTO ||
+    bool is_settled = !reader->format->is_text ||
                       survey_dates(reader, text_after(head, reader->header_bytes), error);
     return is_settled ? FILE_BLOCK : FILE_FAILED;
 }

@@ -159,6 +159,9 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
     for (size_t i = 0; i < ROLE_COUNT; i++)
         if (!choose_role(intake, names, by_importance[i], own_form, layout))
             return false;
+    size_t time = layout->role_members[ROLE_TIME];
+    intake->has_foreign_time_column =
+        source == LAYOUT_TABLE && time < count && !names[time]->claim.is_own_name;
     for (size_t i = 0; i < count && (intake->builder.batch.parts & PART_FIELDS); i++) {
         enum role role = names[i]->claim.role;
         if (role < ROLE_END && layout->role_members[role] == i)

@@ -27,6 +27,7 @@ struct intake {
     uint8_t source;
     GHashTable *names;
     uint64_t layouts_made;
+    bool has_foreign_time_column; /* The last layout was a table that does not call its time t. */
 };
 
 /* `options` must outlive the intake. Batches hold `parts`; records are checked in full anyway. */

@@ -38,8 +38,9 @@ const struct option_spec read_option_table[] = {
     {"timezone", OPTION_CUSTOM, AT(timezone), .parse = parse_timezone, .placeholder = "ZONE",
      .default_text = "UTC", .help = "The zone of times that name none."},
     {"time_unit", OPTION_CHOICE, AT(time_unit), .default_text = "auto",
-     .choices = (const char *[]){"auto", "s", "ms", "us", "ns", NULL},
-     .help = "The unit of epoch times. With auto, seconds below 1e11 and milliseconds from there."},
+     .choices = (const char *[]){"auto", "s", "ms", "us", "ns", "days", NULL},
+     .help = "The unit of epoch times. With auto, seconds below 1e11 and milliseconds from there. "
+             "Days are a spreadsheet's."},
     {"encoding", OPTION_CUSTOM, AT(encoding), .parse = parse_encoding, .placeholder = "NAME",
      .help = "The encoding of a file that is not UTF-8, such as windows-1252 or utf-16."},
     {0},

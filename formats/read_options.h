@@ -23,7 +23,8 @@ enum time_unit {
     TIME_UNIT_S,
     TIME_UNIT_MS,
     TIME_UNIT_US,
-    TIME_UNIT_NS
+    TIME_UNIT_NS,
+    TIME_UNIT_DAYS /* Since 1899-12-30, as spreadsheets count. */
 };
 
 struct read_options {

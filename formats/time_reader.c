@@ -2,6 +2,7 @@
 
 #include "formats/number_scan.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void time_reader_init(struct time_reader *reader, const struct read_options *options) {
@@ -14,8 +15,32 @@ void time_reader_destroy(struct time_reader *reader) {
     g_clear_pointer(&reader->zone, g_time_zone_unref);
 }
 
+static void apply_own_zone(const struct time_reader *reader, int64_t *time_ms) {
+    if (!reader->zone)
+        return;
+    gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
+    int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
+    *time_ms -= (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
+}
+
+static bool read_spreadsheet_days(const struct time_reader *reader, const struct value *value,
+                                  int64_t *time_ms) {
+    enum {
+        EPOCH_DAY = 25569,
+        PLACES = 11
+    };
+    int64_t scaled;
+    if (!value_rescale(value, PLACES, &scaled))
+        return false;
+    *time_ms = llround(((double)scaled / (double)powers_of_ten[PLACES] - EPOCH_DAY) * DAY_MS);
+    apply_own_zone(reader, time_ms);
+    return true;
+}
+
 static bool read_epoch(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
     int64_t whole;
+    if (reader->unit == TIME_UNIT_DAYS)
+        return read_spreadsheet_days(reader, value, time_ms);
     if (!value_rescale(value, 0, &whole))
         return false;
     /* Nanoseconds have more digits than a decimal, and more than a double keeps. */
@@ -174,11 +199,8 @@ static bool take_clock(struct text *rest, int64_t *of_day_ms) {
 }
 
 static bool take_zone(const struct time_reader *reader, struct text *rest, int64_t *time_ms) {
-    if (rest->length == 0 && reader->zone) {
-        gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
-        int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
-        *time_ms -= (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
-    }
+    if (rest->length == 0)
+        apply_own_zone(reader, time_ms);
     if (!take_word(rest, "z") && !take_word(rest, "utc"))
         take_word(rest, "gmt");
     int sign = take(rest, '+') ? 1 : take(rest, '-') ? -1 : 0, hours, minutes;
