@@ -72,8 +72,8 @@ static bool parse_flags(const struct command *command, int count, char **argumen
             return error_set(error, ERROR_CONFIG, "--%s is required", flag_name(&specs[i]));
     size_t operands = (size_t)(count - optind);
     return (operands >= command->fewest_operands && operands <= command->most_operands) ||
-           error_set(error, ERROR_CONFIG, "usage: updraft %s %s [OPTIONS]", command->name,
-                     command->operands);
+           error_set(error, ERROR_CONFIG, "%s takes %s; see updraft %s --help", command->name,
+                     *command->operands ? command->operands : "only options", command->name);
 }
 
 static bool run(int count, char **arguments, struct error *error) {

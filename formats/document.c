@@ -12,11 +12,18 @@ cJSON *document_parse(struct text text, struct error *error) {
             cJSON_ParseWithLengthOpts(text.bytes, text.length, &stop, false);
         if (document && text_trim(text_between(stop, text_end(text))).length == 0)
             return g_steal_pointer(&document);
-        problem = document ? "more follows the JSON value" : "invalid JSON";
+        problem =
+            document
+                ? "more follows the JSON value"
+                : "invalid JSON (look for a missing or trailing comma, a comment or an open quote)";
     }
     struct text before = text_between(text.bytes, stop ? stop : text.bytes);
-    error_set(error, ERROR_CONFIG, "line %zu, column %zu: %s", text_count(before, '\n') + 1,
-              before.length - frame_lines(NULL, before, false) + 1, problem);
+    size_t line_start = frame_lines(NULL, before, false);
+    g_autofree char *line = memchr(text.bytes, '\n', text_trim(text).length)
+                                ? g_strdup_printf("line %zu, ", text_count(before, '\n') + 1)
+                                : g_strdup("");
+    error_set(error, ERROR_CONFIG, "%scolumn %zu: %s", line, before.length - line_start + 1,
+              problem);
     return NULL;
 }
 
@@ -42,6 +49,13 @@ bool document_numbers(const cJSON *array, double *numbers, int count) {
         if (!cJSON_IsNumber(item) || !isfinite(*numbers++ = item->valuedouble))
             return false;
     return true;
+}
+
+bool document_box(const cJSON *array, struct box *box, struct error *error) {
+    double degrees[4];
+    if (!document_numbers(array, degrees, 4))
+        return error_set(error, ERROR_CONFIG, "must be four numbers, W,S,E,N");
+    return box_from_degrees(degrees, box, error);
 }
 
 void document_print(GString *out, const cJSON *document) {

@@ -3,13 +3,14 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "geo/box.h"
 
 #include <cjson/cJSON.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
 
 /* Stricter than cJSON alone: the text must be UTF-8 and nothing may follow the value. The error
- * gives the line and column. */
+ * gives the column, and the line if there are several. */
 cJSON *document_parse(struct text text, struct error *error);
 
 /* Fails unless `object` is an object whose keys are among `keys`, which end with NULL, and appear
@@ -18,6 +19,13 @@ bool document_check_keys(const cJSON *object, const char *const *keys, struct er
 
 /* Whether `array` is an array of exactly `count` finite numbers. */
 bool document_numbers(const cJSON *array, double *numbers, int count);
+
+/* From [west, south, east, north]. The error says what it must be. */
+bool document_box(const cJSON *array, struct box *box, struct error *error);
+
+static inline const cJSON *document_member(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
 
 /* Appends the document on one line. */
 void document_print(GString *out, const cJSON *document);

@@ -1,9 +1,7 @@
 #include "sim/request.h"
 
-#include "core/options.h"
 #include "core/time.h"
-
-#include <cjson/cJSON.h>
+#include "formats/document.h"
 
 #define SECONDS_MIN 0.001
 #define SECONDS_MAX 604800.0
@@ -18,27 +16,17 @@ static const char *const track_line_keys[] = {"id",         "start",   "end", "s
                                               "end_vector", "seconds", NULL};
 static const char *const *const track_keys = track_line_keys + 1;
 
-static const cJSON *member_of(const cJSON *object, const char *key) {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
 /* NaN, which fails every range check, for anything but a number. */
 static double number_of(const cJSON *json) {
     return cJSON_IsNumber(json) ? json->valuedouble : NAN;
 }
 
-/* All NaN unless `json` is an array of `count` items. */
-static void read_numbers(const cJSON *json, double *numbers, int count) {
-    bool fits = cJSON_IsArray(json) && cJSON_GetArraySize(json) == count;
-    for (int i = 0; i < count; i++)
-        numbers[i] = fits ? number_of(cJSON_GetArrayItem(json, i)) : NAN;
-}
-
 static bool read_point(const cJSON *json, struct point *point, struct error *error) {
-    double degrees[2] = {number_of(member_of(json, "lon")), number_of(member_of(json, "lat"))};
-    if (!cJSON_IsObject(json) || cJSON_GetArraySize(json) != 2)
-        read_numbers(json, degrees, 2);
-    if (!(fabs(degrees[0]) <= 180 && fabs(degrees[1]) <= 90))
+    double degrees[2] = {number_of(document_member(json, "lon")),
+                         number_of(document_member(json, "lat"))};
+    bool is_pair =
+        cJSON_IsObject(json) ? cJSON_GetArraySize(json) == 2 : document_numbers(json, degrees, 2);
+    if (!(is_pair && fabs(degrees[0]) <= 180 && fabs(degrees[1]) <= 90))
         return error_set(error, ERROR_INPUT,
                          "must be [lon, lat], with lon from -180 to 180 and lat from -90 to 90");
     *point = point_from_degrees(degrees[0], degrees[1]);
@@ -46,11 +34,12 @@ static bool read_point(const cJSON *json, struct point *point, struct error *err
 }
 
 static bool read_velocity(const cJSON *json, struct track_end *end, struct error *error) {
-    double parts_mps[2];
-    read_numbers(json, parts_mps, 2);
+    double parts_mps[2] = {0};
+    bool is_pair = document_numbers(json, parts_mps, 2);
     end->has_velocity = true;
     end->velocity_mps = (struct ground_vector){parts_mps[0], parts_mps[1]};
-    return (fabs(parts_mps[0]) <= VELOCITY_MAX_MPS && fabs(parts_mps[1]) <= VELOCITY_MAX_MPS) ||
+    return (is_pair && fabs(parts_mps[0]) <= VELOCITY_MAX_MPS &&
+            fabs(parts_mps[1]) <= VELOCITY_MAX_MPS) ||
            error_set(error, ERROR_INPUT,
                      "must be [east, north] in metres a second, each from -%g to %g",
                      VELOCITY_MAX_MPS, VELOCITY_MAX_MPS);
@@ -63,12 +52,6 @@ static bool read_count(const cJSON *json, size_t *count, struct error *error) {
                          REQUESTED_FLIGHTS_MAX);
     *count = (size_t)number;
     return true;
-}
-
-static bool read_area(const cJSON *json, struct box *area, struct error *error) {
-    double degrees[4];
-    read_numbers(json, degrees, 4);
-    return box_from_degrees(degrees, area, error);
 }
 
 static bool read_seconds(const cJSON *json, int64_t *duration_ms, struct error *error) {
@@ -93,7 +76,7 @@ static bool read_member(const cJSON *member, struct flight_request *request, str
     if (strcmp(key, "count") == 0)
         return read_count(member, &request->count, error);
     if (strcmp(key, "area") == 0)
-        return read_area(member, &request->area, error);
+        return document_box(member, &request->area, error);
     if (strcmp(key, "seconds") == 0)
         return read_seconds(member, &request->duration_ms, error);
     struct track_end *end = g_str_has_prefix(key, "start") ? &request->start : &request->end;
@@ -103,22 +86,18 @@ static bool read_member(const cJSON *member, struct flight_request *request, str
 
 static bool read_object(const cJSON *object, bool is_line, struct flight_request *request,
                         struct error *error) {
-    bool is_track = is_line || !member_of(object, "count");
-    bool has_start = member_of(object, "start"), has_end = member_of(object, "end");
+    bool is_track = is_line || !document_member(object, "count");
+    bool has_start = document_member(object, "start"), has_end = document_member(object, "end");
     *request = (struct flight_request){
         .is_track = is_track, .count = 1, .duration_ms = DEFAULT_DURATION_MS};
     if (is_track && !is_line && !has_start && !has_end)
         return error_set(error, ERROR_INPUT, "needs \"count\", or \"start\" and \"end\"");
 
     const char *const *keys = is_line ? track_line_keys : is_track ? track_keys : random_keys;
+    if (!document_check_keys(object, keys, error))
+        return false;
     for (const cJSON *member = object->child; member; member = member->next) {
         struct error cause;
-        int index;
-        if (!choice_find(keys, member->string, &index, &cause))
-            return error_set(error, ERROR_INPUT, "key \"%.*s\" %s",
-                             TEXT_QUOTE(text_of(member->string)), cause.message);
-        if (member_of(object, member->string) != member)
-            return error_set(error, ERROR_INPUT, "\"%s\" is given twice", member->string);
         if (!read_member(member, request, &cause))
             return error_set(error, ERROR_INPUT, "\"%s\" %s", member->string, cause.message);
     }
@@ -132,23 +111,13 @@ static bool parse(struct text json, bool is_line, struct flight_request *request
         return error_set(error, ERROR_INPUT, "must be a JSON object, but is empty");
     if (json.length > LIMIT_RECORD_BYTES)
         return error_set(error, ERROR_INPUT, "is over %d bytes long", LIMIT_RECORD_BYTES);
-    if (!g_utf8_validate_len(json.bytes, json.length, NULL))
-        return error_set(error, ERROR_INPUT, "is not UTF-8 text");
-    const char *stop = json.bytes;
-    cJSON *document = cJSON_ParseWithLengthOpts(json.bytes, json.length, &stop, false);
-    struct text rest = text_trim(text_between(stop, text_end(json)));
-    bool parsed;
-    if (!document)
-        parsed =
-            error_set(error, ERROR_INPUT, "is not valid JSON at byte %td", stop - json.bytes + 1);
-    else if (rest.length > 0)
-        parsed = error_set(error, ERROR_INPUT, "has \"%.*s\" after the JSON", TEXT_QUOTE(rest));
-    else if (!cJSON_IsObject(document))
-        parsed = error_set(error, ERROR_INPUT, "must be a JSON object");
-    else
-        parsed = read_object(document, is_line, request, error);
-    cJSON_Delete(document);
-    return parsed;
+    g_autoptr(cJSON) document = document_parse(json, error);
+    if (document && !cJSON_IsObject(document))
+        error_set(error, ERROR_INPUT, "must be a JSON object");
+    else if (document && read_object(document, is_line, request, error))
+        return true;
+    error->kind = ERROR_INPUT;
+    return false;
 }
 
 bool flight_request_parse(struct text json, struct flight_request *request, struct error *error) {

@@ -3,10 +3,6 @@
 #include "core/limits.h"
 #include "formats/document.h"
 
-static const cJSON *member(const cJSON *object, const char *key) {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
 /* Replaces ${NAME} and ${NAME:-default}; $${ stands for ${. */
 static bool expand_variables(GString *out, const char *text, struct error *error) {
     for (const char *start; (start = strstr(text, "${"));) {
@@ -78,7 +74,7 @@ static bool read_object(const struct option_spec *table, const char *other_key, 
     if (object && !document_check_keys(object, keys, error))
         return false;
     for (const struct option_spec *spec = specs; spec->name; spec++) {
-        const cJSON *value = member(object, spec->name);
+        const cJSON *value = document_member(object, spec->name);
         if (!value && spec->required)
             return error_set(error, ERROR_CONFIG, "the key \"%s\" is missing", spec->name);
         if (value && !set_from_json(spec, config, value, error))
@@ -124,8 +120,8 @@ static bool read_node(struct topology *topology, const cJSON *object, bool is_sp
     struct node *node = topology_add(topology, entry.id, types->pdata[entry.type]);
     node->parallelism = (unsigned)entry.parallelism;
     node->placement = entry.placement;
-    return read_object(node->component->options, NULL, member(object, "options"), node->config,
-                       error) ||
+    return read_object(node->component->options, NULL, document_member(object, "options"),
+                       node->config, error) ||
            error_prefix(error, "options");
 }
 
@@ -170,7 +166,7 @@ static bool read_topology(struct topology *topology, const cJSON *document,
     if (!document_check_keys(document, sections, error))
         return false;
     for (int section = 0; sections[section]; section++) {
-        const cJSON *list = member(document, sections[section]);
+        const cJSON *list = document_member(document, sections[section]);
         if (!cJSON_IsArray(list))
             return error_set(error, ERROR_CONFIG, "%s: must be a list", sections[section]);
         int index = 0;
@@ -178,7 +174,7 @@ static bool read_topology(struct topology *topology, const cJSON *document,
             if (section < 2 ? read_node(topology, item, section == 0, components, error)
                             : read_stream(topology, item, error))
                 continue;
-            const char *id = cJSON_GetStringValue(member(item, "id"));
+            const char *id = cJSON_GetStringValue(document_member(item, "id"));
             return id ? error_prefix(error, "%s[%d] \"%.64s\"", sections[section], index, id)
                       : error_prefix(error, "%s[%d]", sections[section], index);
         }

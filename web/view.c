@@ -36,16 +36,14 @@ bool view_key_parse(const struct grid_traits *grid, struct text json, struct vie
     if (!view ||
         !document_check_keys(view, (const char *[]){"area", "size", "measure", NULL}, error))
         return false;
-    const cJSON *area_json = cJSON_GetObjectItemCaseSensitive(view, "area");
-    const cJSON *size_json = cJSON_GetObjectItemCaseSensitive(view, "size");
-    const cJSON *measure_json = cJSON_GetObjectItemCaseSensitive(view, "measure");
+    const cJSON *area_json = document_member(view, "area");
+    const cJSON *size_json = document_member(view, "size");
+    const cJSON *measure_json = document_member(view, "measure");
     struct box area = grid->area;
-    double degrees[4], size[2] = {default_size.columns, default_size.rows};
+    double size[2] = {default_size.columns, default_size.rows};
     int measure = __builtin_ctz(grid->measures);
 
-    if (area_json && !document_numbers(area_json, degrees, 4))
-        return error_set(error, ERROR_CONFIG, "area: must be four numbers");
-    if (area_json && !box_from_degrees(degrees, &area, error))
+    if (area_json && !document_box(area_json, &area, error))
         return error_prefix(error, "area");
     if ((size_json && !document_numbers(size_json, size, 2)) || MIN(size[0], size[1]) < 1 ||
         MAX(size[0], size[1]) > MOST_CELLS_ACROSS)

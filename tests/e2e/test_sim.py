@@ -187,9 +187,9 @@ def test_a_track_too_brief_for_its_steps_is_stretched(updraft, tmp_path):
     ("line", "cause"),
     [
         ('{"start":[0,0],"end":[181,0]}', '"end" must be [lon, lat]'),
-        ('{"count":3}', 'key "count" must be one of'),
+        ('{"count":3}', 'unknown key "count"; it must be one of'),
         ('{"id":"a","start":[0,0],"end":[1,1]}', '"id" "a" belongs to an earlier track'),
-        ('{"start":[0,0],', "is not valid JSON"),
+        ('{"start":[0,0],', "column 15: invalid JSON"),
         pytest.param("x" * 2_000_000, "is over 1048576 bytes long", id="over-long"),
     ],
 )

@@ -173,17 +173,17 @@ static void test_faulty_requests_name_their_cause(void **state) {
     } cases[] = {
         {" ", "is empty"},
         {"[1]", "must be a JSON object"},
-        {"{\"count\":", "not valid JSON at byte"},
-        {"{\"count\":1} x", "has \"x\" after"},
+        {"{\"count\":", "column 9: invalid JSON"},
+        {"{\"count\":1} x", "column 12: more follows"},
         {"{\"count\":1,\"\xff\":1}", "not UTF-8"},
         {"{}", "needs \"count\", or"},
         {"{\"count\":0}", "\"count\" must be a whole number from 1 to 100000"},
         {"{\"count\":1.5}", "\"count\" must"},
         {"{\"count\":100001}", "\"count\" must"},
         {"{\"count\":\"1\"}", "\"count\" must"},
-        {"{\"count\":1,\"count\":2}", "\"count\" is given twice"},
-        {"{\"count\":1,\"colour\":2}", "key \"colour\" must be one of: count, area, seconds"},
-        {"{\"count\":1,\"start\":[0,0]}", "key \"start\" must"},
+        {"{\"count\":1,\"count\":2}", "\"count\" appears twice"},
+        {"{\"count\":1,\"colour\":2}", "key \"colour\"; it must be one of: count, area, seconds"},
+        {"{\"count\":1,\"start\":[0,0]}", "unknown key \"start\""},
         {"{\"count\":1,\"seconds\":0}", "\"seconds\" must"},
         {"{\"count\":1,\"seconds\":1e999}", "\"seconds\" must"},
         {"{\"count\":1,\"area\":[0,0,1]}", "\"area\" must"},
@@ -193,7 +193,7 @@ static void test_faulty_requests_name_their_cause(void **state) {
         {"{\"start\":[0,0],\"end\":{\"lon\":1,\"y\":2}}", "\"end\" must"},
         {"{\"start\":[0,0],\"end\":[1,null]}", "\"end\" must"},
         {"{\"start\":[0,0],\"end\":[1,1],\"end_vector\":[2e9,0]}", "\"end_vector\" must"},
-        {"{\"start\":[0,0],\"end\":[1,1],\"id\":\"a\"}", "key \"id\" must"},
+        {"{\"start\":[0,0],\"end\":[1,1],\"id\":\"a\"}", "unknown key \"id\""},
     };
     struct error error;
     size_t count;
