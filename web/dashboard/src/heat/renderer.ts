@@ -1,4 +1,4 @@
-import { RADIANS_PER_DEGREE } from "../geometry";
+import { parallelScale, RADIANS_PER_DEGREE } from "../geometry";
 import type { Viewport } from "../map/viewport";
 import type { Ramp } from "../server/protocol";
 import type { Field } from "./field";
@@ -11,6 +11,8 @@ import spreadShader from "./shaders/spread.fragment.glsl";
 import { Program, Texture } from "./webgl";
 
 const LEAST_SIGMA_CELLS = 0.85;
+// Keeps a lone flight over the Arctic from dwarfing those at the centre of a world map.
+const MOST_RELATIVE_STRETCH = 1.7;
 const WHOLE_TARGET = new Float32Array([1, 0, 1, 0, -1, 0, -1, 0]);
 
 /** The GPU's side of the heatmap: upload() a field, then spread() and colour() it for each frame. */
@@ -86,9 +88,12 @@ export class HeatRenderer {
     this.drawBands(placeRows(field, viewport));
   }
 
-  private start(program: Program, field: Field, { pixelsPerDegree }: Viewport): void {
+  private start(program: Program, field: Field, viewport: Viewport): void {
+    const { pixelsPerDegree } = viewport;
+    const centreStretch = 1 / parallelScale(viewport.latitudeAt(viewport.height / 2));
     const { level, south, measure } = field;
     program.use();
+    this.gl.uniform1f(program.uniform("mostStretch"), centreStretch * MOST_RELATIVE_STRETCH);
     this.gl.uniform1f(
       program.uniform("leastSigma"),
       MEASURE_TRAITS[measure].cellPixels * LEAST_SIGMA_CELLS,

@@ -52,7 +52,7 @@ function addRasterTiles(map: MapLibreMap, heatLayer: string, tileUrl: string): v
       source: "tiles",
       type: "raster",
       // Most tiles are light, and the hot end of the ramp needs a dark ground.
-      paint: { "raster-brightness-max": 0.4, "raster-saturation": -0.7 },
+      paint: { "raster-brightness-max": 0.28, "raster-saturation": -0.7 },
     },
     heatLayer,
   );

@@ -28,6 +28,7 @@ export function showStatus(status: Status): void {
   showState(state, isEmpty ? whyEmpty(status) : "");
 
   byId("figures").hidden = false;
+  showText(byId("targets-label"), status.finished ? "Targets at end" : "Targets");
   showText(byId("targets"), formatCount(status.targets));
   // Once the input has ended, the total says more than a rate of zero.
   const reports = status.finished ? status.accepted : status.reports_per_second;

@@ -10,6 +10,8 @@ uniform vec2 cellPixels;
 uniform vec2 rowLatitudes;
 // The least standard deviation in CSS pixels, which keeps a lone target easy to see.
 uniform float leastSigma;
+// The kernel grows with Mercator's stretch up to this factor.
+uniform float mostStretch;
 
 // Wide enough to hide the grid, as a share of the cell's longer side.
 const float SIGMA_CELLS = 0.62;
@@ -22,7 +24,8 @@ const float WIDEST_SIGMA = 8.0;
 vec2 sigmaAt(float row) {
   float latitude = rowLatitudes.x + row * rowLatitudes.y;
   vec2 cell = cellPixels / vec2(1.0, max(cos(latitude), 0.08));
-  float pixels = max(SIGMA_CELLS * max(cell.x, cell.y), leastSigma);
+  float longerSide = max(cell.x, min(cell.y, cellPixels.y * mostStretch));
+  float pixels = max(SIGMA_CELLS * longerSide, leastSigma);
   return min(pixels / cell, WIDEST_SIGMA);
 }
 
