@@ -1,0 +1,21 @@
+enable_language(CXX)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+pkg_check_modules(simdjson REQUIRED IMPORTED_TARGET simdjson)
+
+# None links the engine: a client that shared its code could share its mistakes.
+add_library(bench_support STATIC clients/frame.c clients/helper.c clients/websocket.c)
+target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench_support PUBLIC PkgConfig::hiredis m)
+
+foreach(source clients/first_frame.c clients/probes.c clients/viewers.c peers/hiredis_loop.c
+    peers/tracks.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE bench_support)
+endforeach()
+
+# simdjson picks its on-demand code when it is compiled, and is at its best only with this flag.
+add_executable(simdjson_loop peers/simdjson_loop.cpp)
+set_target_properties(simdjson_loop PROPERTIES CXX_STANDARD 17)
+target_compile_options(simdjson_loop PRIVATE -march=native)
+target_link_libraries(simdjson_loop PRIVATE PkgConfig::simdjson Threads::Threads)
