@@ -1,0 +1,16 @@
+"""A benchmark is a module with a one-line summary and a `measure` that yields rows."""
+
+from collections.abc import Callable, Iterator
+
+from benchmarks import entries, file, latency, packed, startup, viewers
+from harness.settings import Settings
+from harness.table import Row
+
+BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
+    "file": file.measure,
+    "packed": packed.measure,
+    "entries": entries.measure,
+    "latency": latency.measure,
+    "viewers": viewers.measure,
+    "startup": startup.measure,
+}

@@ -1,0 +1,37 @@
+"""A file of JSON lines to occupancy, and that job's memory, beside Flink and bare simdjson."""
+
+from collections.abc import Iterator
+
+from harness import density, flink
+from harness.failure import require_equal
+from harness.inputs import Tracks, main_tracks
+from harness.processes import run_for_json
+from harness.settings import Settings, helper
+from harness.table import Peer, Row, at_least, at_most
+from harness.usage import run_for_peak_memory
+
+
+def _simdjson(tracks: Tracks) -> Peer:
+    result = run_for_json([helper("simdjson_loop"), tracks.path])
+    require_equal("the number of reports that simdjson read", result["reports"], tracks.reports)
+    name = f"simdjson ({result['implementation']}), parsing only"
+    return Peer(name, tracks.reports / result["seconds"] / 1e6)
+
+
+def _peak_memory_mb(tracks: Tracks) -> float:
+    peak_bytes, csv = run_for_peak_memory(density.command(tracks.path))
+    density.check_grid(csv, tracks)
+    return peak_bytes / 1e6
+
+
+def measure(settings: Settings) -> Iterator[Row]:
+    for targets in settings.target_counts:
+        name = f"file, {targets:,} targets"
+        tracks = main_tracks(settings, targets)
+        flink_rate, flink_memory = flink.file_job(settings, targets)
+        tracks.warm()
+        rate = density.best_millions_per_s(density.command(tracks.path), tracks, settings.repeats)
+        yield Row(name, rate, "M/s", flink_rate, at_least(3, times_peer=True))
+        yield Row(name, rate, "M/s", _simdjson(tracks))
+        limit_mb = 70 if targets <= 100_000 else 200
+        yield Row(f"{name}: memory", _peak_memory_mb(tracks), "MB", flink_memory, at_most(limit_mb))

@@ -1,0 +1,1 @@
+"""What the benchmarks share: inputs, processes, peers and the table."""

@@ -1,0 +1,65 @@
+"""`updraft serve` on loopback, and a simulator that feeds it in real time."""
+
+import contextlib
+import http.client
+import json
+import signal
+import time
+import urllib.parse
+from collections.abc import Iterator
+from typing import Any
+
+from harness.processes import Child, started, wait_until
+from harness.redis_server import Queue
+from harness.settings import UPDRAFT
+
+SETTLING_S = 2
+
+
+class Server:
+    def __init__(self, child: Child) -> None:
+        self.child = child
+        self.port = urllib.parse.urlsplit(child.read_line().strip()).port
+
+    def status(self) -> Any:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 30)) as client:
+            client.request("GET", "/api/status")
+            return json.load(client.getresponse())
+
+
+@contextlib.contextmanager
+def serving(*arguments: object) -> Iterator[Server]:
+    with started([UPDRAFT, "serve", *arguments, "--listen", "127.0.0.1", "--port", 0]) as child:
+        yield Server(child)
+        child.require_running()
+
+
+@contextlib.contextmanager
+def feeding(server: Server, queue: Queue, targets: int, *options: object) -> Iterator[None]:
+    """Starts once the map has filled. Afterwards the targets stay on it, silent."""
+    command = [UPDRAFT, "sim", "--targets", targets, "--format", "packed", "--to", queue.url]
+    with started([*command, *options]) as simulator:
+        wait_until(
+            lambda: bool(server.status()["targets"] >= 0.99 * targets),
+            "the map to fill",
+            simulator,
+            server.child,
+        )
+        time.sleep(SETTLING_S)
+        yield
+        simulator.require_running()
+        simulator.stop(signal.SIGKILL)  # Asked politely, it would end every flight.
+
+
+class RateMeter:
+    """The reports that a server accepts, from the moment it is made."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._start_count, self._start_s = self._accepted(), time.monotonic()
+
+    def millions_per_s(self) -> float:
+        return (self._accepted() - self._start_count) / (time.monotonic() - self._start_s) / 1e6
+
+    def _accepted(self) -> int:
+        return int(self._server.status()["accepted"])

@@ -1,0 +1,49 @@
+"""A private redis-server on loopback, with the stream "reports"."""
+
+import contextlib
+import socket
+import tempfile
+from collections.abc import Iterable, Iterator
+
+from harness.failure import require_equal
+from harness.processes import run, started, wait_until
+
+MEMORY_LIMIT = "4gb"
+ADD_COMMAND = b"*5\r\n$4\r\nXADD\r\n$7\r\nreports\r\n$1\r\n*\r\n$4\r\ndata\r\n$%d\r\n%b\r\n"
+
+
+class Queue:
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.url = f"redis://127.0.0.1:{port}"
+        self._client = ["redis-cli", "-h", "127.0.0.1", "-p", port]
+
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def fill(self, payloads: Iterable[bytes]) -> None:
+        """Adds an entry for each."""
+        count = 0
+        with started([*self._client, "--pipe"]) as loader:
+            for count, payload in enumerate(payloads, 1):
+                loader.stdin.write(ADD_COMMAND % (len(payload), payload))
+            loader.finish()
+        require_equal("the stream's length", int(run([*self._client, "XLEN", "reports"])), count)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextlib.contextmanager
+def private_queue() -> Iterator[Queue]:
+    queue = Queue(_free_port())
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", queue.port, "--dir", folder]
+        command += ["--save", "", "--maxmemory", MEMORY_LIMIT, "--logfile", "/dev/stderr"]
+        with started(command) as server:
+            wait_until(queue.is_listening, "redis-server", server)
+            yield queue
