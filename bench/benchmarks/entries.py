@@ -10,7 +10,7 @@ from harness.redis_server import Queue, private_queue
 from harness.settings import Settings, helper
 from harness.table import Peer, Row, at_least
 
-PAGE_ENTRIES = [64, 256, 1024, 4096, 16384, 65536, 262144]
+PAGE_ENTRIES = [512, 1024, 2048, 4096, 8192, 16384, 32768]  # Slower still on either side.
 MODES = ["plain", "pipelined"]
 
 
