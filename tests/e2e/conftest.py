@@ -2,10 +2,14 @@
 
 import os
 import pathlib
+import subprocess
 
 import pytest
 
-from harness import RedisServer, Server, run_updraft
+pytest.register_assert_rewrite("harness", "viewer")
+
+from harness import BINARY, RedisServer, Server, run_updraft  # noqa: E402
+from viewer import Viewer  # noqa: E402
 
 
 @pytest.fixture
@@ -15,8 +19,24 @@ def updraft():
 
 
 @pytest.fixture
-def serve():
-    """Starts a command that serves, on a free port, and stops it after the test."""
+def background():
+    """Starts a command with three pipes, and kills it if the test leaves it running."""
+    processes = []
+
+    def start(*arguments):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        processes.append(subprocess.Popen([BINARY, *map(str, arguments)], bufsize=0, **pipes))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def serve(start_redis):
+    """Starts a command that serves, on a free port. It is stopped before any Redis is."""
     servers = []
 
     def start(*arguments, **options):
@@ -26,6 +46,20 @@ def serve():
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def watch():
+    """Connects a viewer to a server, and hangs up after the test."""
+    viewers = []
+
+    def connect(server, **options):
+        viewers.append(Viewer(server.port, **options))
+        return viewers[-1]
+
+    yield connect
+    for viewer in viewers:
+        viewer.close()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import re
 import signal
 import socket
 import subprocess
@@ -57,6 +58,46 @@ def parse_cells(csv):
     cells = {(column, row): weight for column, row, weight in rows}
     assert len(cells) == len(rows), "a cell is listed twice"
     return cells
+
+
+def run_density(*arguments, **options):
+    return parse_cells(run_updraft("density", *arguments, **options).out)
+
+
+def run_query(*arguments, **options):
+    """As run_updraft(), and the result also has the `records`."""
+    result = run_updraft("query", *arguments, "--format", "jsonl", **options)
+    result.records = [json.loads(line) for line in result.stdout.splitlines()]
+    return result
+
+
+def parse_account(log):
+    """(accepted, {reason: count}) from the closing account, which must add up."""
+    pattern = r"^received (\d+), accepted (\d+), rejected (\d+), dropped (\d+)(.*)$"
+    [(*counts, reasons)] = re.findall(pattern, log, re.MULTILINE)
+    received, accepted, rejected, dropped = map(int, counts)
+    losses = {reason: int(count) for reason, count in re.findall(r"(\w+) (\d+)", reasons)}
+    assert received - accepted == rejected + dropped == sum(losses.values())
+    return accepted, losses
+
+
+def node(id, type, parallelism=1, placement="thread", **options):
+    """A spout or bolt of a topology file."""
+    return dict(id=id, type=type, parallelism=parallelism, placement=placement, options=options)
+
+
+def stream(source, target, **grouping):
+    return {"from": source, "to": target, **grouping}
+
+
+def write_topology(folder, spouts, bolts, streams=None):
+    """Returns the file. Without streams, every spout feeds every bolt."""
+    if streams is None:
+        streams = [stream(spout["id"], bolt["id"]) for spout in spouts for bolt in bolts]
+    path = folder / "topology.json"
+    document = {"spouts": spouts, "bolts": bolts, "streams": streams}
+    path.write_text(json.dumps(document, default=str))
+    return path
 
 
 class Server:
@@ -125,6 +166,8 @@ class Server:
         finally:
             self.process.kill()
             self.process.stdout.close()
+            if self.process.stdin:
+                self.process.stdin.close()
             self._log.close()
 
 
@@ -147,6 +190,10 @@ class RedisServer:
             return self.client.ping()
         except redis.ConnectionError:
             return False
+
+    def add(self, payload, key="reports", id="*"):
+        """Adds an entry to a stream, and returns its id."""
+        return self.client.xadd(key, {"data": payload}, id).decode()
 
     def stop(self):
         self.process.kill()
