@@ -6,6 +6,7 @@ enum {
     LIMIT_PACKED_BYTES = 64 << 20,
     LIMIT_NESTING = 64,
     LIMIT_FIELDS = 1024,
+    LIMIT_PACKED_FIELDS = 4 * LIMIT_FIELDS, /* Rows of one batch may have different fields. */
     LIMIT_FIELD_NAME_BYTES = 1024,
     LIMIT_ID_BYTES = 256,
     LIMIT_GRID_SIDE = 1 << 24,

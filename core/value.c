@@ -1,7 +1,5 @@
 #include "core/value.h"
 
-#include <math.h>
-
 const int64_t powers_of_ten[DECIMAL_DIGITS + 1] = {
     1,
     10,
@@ -24,25 +22,66 @@ const int64_t powers_of_ten[DECIMAL_DIGITS + 1] = {
     1000000000000000000,
 };
 
+static bool take_sign(struct text *text) {
+    static const char *const signs[] = {"+", "-", "\u2212"};
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+        if (text_starts_with(*text, signs[i])) {
+            *text = text_after(*text, strlen(signs[i]));
+            return i > 0;
+        }
+    return false;
+}
+
+static struct text take_digits(struct text *text) {
+    size_t count = 0;
+    while (count < text->length && g_ascii_isdigit(text->bytes[count]))
+        count++;
+    struct text digits = {text->bytes, count};
+    *text = text_after(*text, count);
+    return digits;
+}
+
+static bool take_either(struct text *text, char one, char other) {
+    bool is_there = text->length > 0 && (*text->bytes == one || *text->bytes == other);
+    *text = text_after(*text, is_there);
+    return is_there;
+}
+
+/* Digit by digit, because going through a double would round twice. */
 static bool rescale_text(struct text text, unsigned scale, int64_t *result) {
-    char spelling[400], *end;
+    enum {
+        HUGE_EXPONENT = 1 << 24
+    };
     text = text_trim(text);
-    bool has_typeset_minus = text_starts_with(text, "\u2212");
-    if (has_typeset_minus)
-        text = text_after(text, 2); /* Its last byte is overwritten below. */
-    if (text.length == 0 || text.length >= sizeof spelling)
+    bool is_negative = take_sign(&text);
+    struct text whole = take_digits(&text), fraction = {text.bytes, 0};
+    if (take_either(&text, '.', ','))
+        fraction = take_digits(&text);
+    int64_t exponent = 0, count = (int64_t)(whole.length + fraction.length), number = 0;
+    if (take_either(&text, 'e', 'E')) {
+        bool shrinks = take_sign(&text);
+        struct text digits = take_digits(&text);
+        if (digits.length == 0)
+            return false;
+        for (size_t i = 0; i < digits.length; i++)
+            exponent = MIN(10 * exponent + (digits.bytes[i] - '0'), HUGE_EXPONENT);
+        exponent = shrinks ? -exponent : exponent;
+    }
+    if (count == 0 || text.length > 0)
         return false;
-    *(char *)mempcpy(spelling, text.bytes, text.length) = '\0';
-    if (has_typeset_minus)
-        spelling[0] = '-';
-    g_strdelimit(spelling, ",", '.');
-    /* strtod would also take "nan", "inf" and hexadecimal. */
-    if (strspn(spelling, "+-.0123456789eE") != text.length)
-        return false;
-    double scaled = g_ascii_strtod(spelling, &end) * (double)powers_of_ten[scale];
-    if (*end || !(fabs(scaled) < 9e18))
-        return false;
-    *result = llround(scaled);
+    /* The digit after the last that is kept decides the rounding. */
+    int64_t kept = (int64_t)(whole.length + scale) + exponent;
+    for (int64_t i = 0; i <= kept && (i < count || number != 0); i++) {
+        size_t at = (size_t)i;
+        int digit =
+            i >= count
+                ? 0
+                : (at < whole.length ? whole.bytes[at] : fraction.bytes[at - whole.length]) - '0';
+        if ((i < kept && __builtin_mul_overflow(number, 10, &number)) ||
+            __builtin_add_overflow(number, i < kept ? digit : digit >= 5, &number))
+            return false;
+    }
+    *result = is_negative ? -number : number;
     return true;
 }
 

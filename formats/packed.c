@@ -229,14 +229,16 @@ bool packed_check_values(const struct batch *batch, struct error *error) {
     struct value_check check = {.batch = batch, .heap_budget = batch->heap.length, .is_id = true};
     if ((batch->parts & PART_TRACK) && !column_is_valid(&check, &batch->ids))
         return error_set(error, ERROR_INPUT, "packed batch has damaged ids");
-    if (batch->field_count > LIMIT_FIELDS)
-        return error_set(error, ERROR_INPUT, "packed batch has over %d fields", LIMIT_FIELDS);
+    if (batch->field_count > LIMIT_PACKED_FIELDS)
+        return error_set(error, ERROR_INPUT, "packed batch has over %d fields",
+                         LIMIT_PACKED_FIELDS);
     check.is_id = false;
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < batch->field_count; i++) {
         const struct column *field = &batch->fields[i];
         struct text name = text_of(field->name);
         if (name.length > LIMIT_FIELD_NAME_BYTES || !text_is_utf8(name) ||
-            name_is_reserved(field->name) || batch_field(batch, field->name) != field)
+            name_is_reserved(field->name) || !g_hash_table_add(names, (void *)field->name))
             return error_set(error, ERROR_INPUT, "packed batch has an unusable field name");
         if (!column_is_valid(&check, field))
             return error_set(error, ERROR_INPUT, "packed batch has damaged values of \"%.*s\"",

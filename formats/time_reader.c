@@ -1,7 +1,5 @@
 #include "formats/time_reader.h"
 
-#include "formats/number_scan.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -43,12 +41,6 @@ static bool read_epoch(struct time_reader *reader, const struct value *value, in
         return read_spreadsheet_days(reader, value, time_ms);
     if (!value_rescale(value, 0, &whole))
         return false;
-    /* Nanoseconds have more digits than a decimal, and more than a double keeps. */
-    if (reader->unit == TIME_UNIT_NS && value->text.length == DECIMAL_DIGITS + 1) {
-        uint64_t digits = 0;
-        if (scan_digits(value->text.bytes, &digits) == text_end(value->text))
-            whole = (int64_t)digits;
-    }
     int64_t per_ms = reader->unit == TIME_UNIT_NS   ? 1000000
                      : reader->unit == TIME_UNIT_US ? 1000
                                                     : 1;
