@@ -35,7 +35,7 @@ list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
 file(GLOB engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads m)
+target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads ev m)
 
 # The dashboard is built by esbuild and embedded by web/assets.c.
 set(UPDRAFT_DASHBOARD ${PROJECT_BINARY_DIR}/dashboard)

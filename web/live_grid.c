@@ -5,7 +5,7 @@
 
 /* The way to one grid task. */
 struct share {
-    struct readable readable;
+    ev_io readable;
     void *socket;
 };
 
@@ -17,7 +17,7 @@ struct live_grid {
     struct share *shares;
     GHashTable *tiles;
 
-    lws_sorted_usec_list_t timer;
+    ev_timer timer;
     int64_t next_round_us;
     bool wants_round;
     unsigned awaited; /* Replies that the round under way still lacks. */
@@ -25,17 +25,16 @@ struct live_grid {
     int64_t round_peaks[MEASURE_COUNT][GRID_LEVELS], peaks[MEASURE_COUNT][GRID_LEVELS];
 };
 
-static void receive_replies(struct readable *readable);
-
 static void send_to_all(struct live_grid *grid, struct text request) {
-    for (unsigned i = 0; i < grid->share_count; i++)
-        zmq_send(grid->shares[i].socket, request.bytes, request.length, 0);
-    /* A send can use up the descriptor's signal for a reply that is already there. */
-    for (unsigned i = 0; i < grid->share_count; i++)
-        receive_replies(&grid->shares[i].readable);
+    for (unsigned i = 0; i < grid->share_count; i++) {
+        zmq_send(grid->shares[i].socket, request.bytes, request.length, ZMQ_DONTWAIT);
+        /* A send can use up the descriptor's signal for a reply that is already there. */
+        ev_feed_event(grid->server->loop, &grid->shares[i].readable, EV_READ);
+    }
 }
 
-static void start_round(lws_sorted_usec_list_t *timer) {
+static void start_round(struct ev_loop *loop, ev_timer *timer, int events) {
+    (void)loop, (void)events;
     struct live_grid *grid = OWNER_OF(timer, struct live_grid, timer);
     g_autoptr(GString) request = g_string_new_len(
         (char *)&(struct grid_request){.kind = GRID_FRAME}, sizeof(struct grid_request));
@@ -62,10 +61,13 @@ static void start_round(lws_sorted_usec_list_t *timer) {
 }
 
 static void schedule_round(struct live_grid *grid) {
-    if (grid->wants_round && grid->awaited == 0 &&
-        board_order(grid->server->run->board) != ORDER_STOP)
-        lws_sul_schedule(grid->server->context, 0, &grid->timer, start_round,
-                         MAX(1, grid->next_round_us - g_get_monotonic_time()));
+    if (!grid->wants_round || grid->awaited > 0)
+        return;
+    ev_timer_stop(grid->server->loop, &grid->timer);
+    ev_now_update(grid->server->loop);
+    ev_timer_set(&grid->timer,
+                 (double)(grid->next_round_us - g_get_monotonic_time()) / G_USEC_PER_SEC, 0);
+    ev_timer_start(grid->server->loop, &grid->timer);
 }
 
 void live_grid_want_round(struct live_grid *grid) {
@@ -102,7 +104,8 @@ static void finish_round(struct live_grid *grid) {
             int64_t *peak = &grid->peaks[measure][level],
                     heaviest = grid->round_peaks[measure][level];
             /* It falls only with some margin, so that colours do not flicker round a step. */
-            *peak = MAX(ramp_round_peak(heaviest), MIN(*peak, ramp_round_peak(heaviest * 3 / 2)));
+            *peak =
+                MAX(ramp_round_peak(heaviest), MIN(*peak, ramp_round_peak(heaviest * 3 / 2 + 2)));
         }
     distribute_changes(grid);
     grid->on_round(grid->context);
@@ -125,14 +128,15 @@ static void take_frame(struct live_grid *grid, struct text message) {
         finish_round(grid);
 }
 
-static void receive_replies(struct readable *readable) {
-    struct live_grid *grid = readable->owner;
+static void receive_replies(struct ev_loop *loop, ev_io *readable, int events) {
+    (void)loop;
+    struct live_grid *grid = readable->data;
     void *socket = OWNER_OF(readable, struct share, readable)->socket;
     zmq_msg_t message;
     zmq_msg_init(&message);
     for (;;) {
         /* Only asking for the events arms the descriptor again. */
-        int events = 0;
+
         zmq_getsockopt(socket, ZMQ_EVENTS, &events, &(size_t){sizeof events});
         if (!(events & ZMQ_POLLIN) || zmq_msg_recv(&message, socket, ZMQ_DONTWAIT) < 0)
             break;
@@ -161,20 +165,20 @@ struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *co
         .tiles = g_hash_table_new_full(hash_key, g_int64_equal, NULL, tile_free),
         .changes = pairs_new(),
     };
+    ev_init(&grid->timer, start_round);
     while (grid->share_count < server->grid->parallelism) {
         struct share *share = &grid->shares[grid->share_count];
         int descriptor;
-        share->readable = (struct readable){receive_replies, grid};
+
         share->socket = transport_connect(server->run, server->grid->first_task + grid->share_count,
                                           CHANNEL_CONTROL, error);
-        grid->share_count += share->socket != NULL;
-        if (!share->socket ||
-            zmq_getsockopt(share->socket, ZMQ_FD, &descriptor, &(size_t){sizeof descriptor}) != 0 ||
-            !server_watch(server, descriptor, &share->readable)) {
-            error_from_errno(error, "cannot reach the grid");
+        if (!share->socket) {
             live_grid_free(grid);
             return NULL;
         }
+        zmq_getsockopt(share->socket, ZMQ_FD, &descriptor, &(size_t){sizeof descriptor});
+        server_watch(server, &share->readable, descriptor, receive_replies, grid);
+        grid->share_count++;
     }
     return grid;
 }
@@ -182,8 +186,11 @@ struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *co
 void live_grid_free(struct live_grid *grid) {
     if (!grid)
         return;
-    for (unsigned i = 0; i < grid->share_count; i++)
+    ev_timer_stop(grid->server->loop, &grid->timer);
+    for (unsigned i = 0; i < grid->share_count; i++) {
+        ev_io_stop(grid->server->loop, &grid->shares[i].readable);
         zmq_close(grid->shares[i].socket);
+    }
     g_hash_table_unref(grid->tiles);
     g_array_unref(grid->changes);
     g_free(grid->shares);

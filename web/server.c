@@ -18,13 +18,11 @@ enum {
     SPARE_DESCRIPTORS = 128,
 };
 
-#define DESCRIPTOR_PROTOCOL "descriptor"
-
 struct process {
     struct server server;
     int listener;
-    struct readable incoming, bell;
-    lws_sorted_usec_list_t tick;
+    ev_io incoming, bell;
+    ev_timer tick;
     struct {
         int64_t at_ms;
         uint64_t consumed;
@@ -33,24 +31,11 @@ struct process {
     struct simulator_probe *probe;
 };
 
-static int on_descriptor(struct lws *connection, enum lws_callback_reasons reason, void *user,
-                         void *in, size_t length) {
-    (void)user, (void)in, (void)length;
-    struct readable *readable =
-        reason == LWS_CALLBACK_RAW_RX_FILE ? lws_get_opaque_user_data(connection) : NULL;
-    if (readable)
-        readable->notify(readable);
-    return 0;
-}
-
-bool server_watch(struct server *server, int descriptor, struct readable *readable) {
-    /* libwebsockets closes what it adopts. */
-    struct lws *adopted = lws_adopt_descriptor_vhost(
-        server->vhost, LWS_ADOPT_RAW_FILE_DESC, (lws_sock_file_fd_type){.filefd = dup(descriptor)},
-        DESCRIPTOR_PROTOCOL, NULL);
-    if (adopted)
-        lws_set_opaque_user_data(adopted, readable);
-    return adopted != NULL;
+void server_watch(struct server *server, ev_io *watcher, int descriptor,
+                  void (*notify)(struct ev_loop *loop, ev_io *watcher, int events), void *data) {
+    ev_io_init(watcher, notify, descriptor, EV_READ);
+    watcher->data = data;
+    ev_io_start(server->loop, watcher);
 }
 
 static void work_in_pool(void *pointer, void *context) {
@@ -58,20 +43,23 @@ static void work_in_pool(void *pointer, void *context) {
     struct server *server = context;
     job->work(job);
     g_async_queue_push(server->finished_jobs, job);
-    lws_cancel_service(server->context);
+    ev_async_send(server->loop, &server->jobs_finished);
 }
 
 void server_start_job(struct server *server, struct job *job) {
     g_thread_pool_push(server->pool, job, NULL);
 }
 
-static void finish_jobs(struct server *server) {
+static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
+    (void)loop, (void)events;
+    struct server *server = OWNER_OF(signal, struct server, jobs_finished);
     for (struct job *job; (job = g_async_queue_try_pop(server->finished_jobs));)
         job->finish(job);
 }
 
-static void accept_connections(struct readable *incoming) {
-    struct process *process = incoming->owner;
+static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events) {
+    (void)loop, (void)events;
+    struct process *process = incoming->data;
     struct rlimit descriptors;
     getrlimit(RLIMIT_NOFILE, &descriptors);
     for (int socket; (socket = accept4(process->listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
@@ -87,9 +75,12 @@ static void accept_connections(struct readable *incoming) {
     }
 }
 
-static void hear_bell(struct readable *bell) {
-    const struct run *run = ((struct process *)bell->owner)->server.run;
-    bell_silence(board_bell(run->board, run->topology->task_count));
+static void hear_bell(struct ev_loop *loop, ev_io *bell, int events) {
+    (void)events;
+    const struct server *server = bell->data;
+    bell_silence(bell->fd);
+    if (board_order(server->run->board) == ORDER_STOP)
+        ev_break(loop, EVBREAK_ALL);
 }
 
 static void measure_rate(struct process *process) {
@@ -107,12 +98,12 @@ static void measure_rate(struct process *process) {
     process->samples[newest].consumed = consumed;
 }
 
-static void tick(lws_sorted_usec_list_t *timer) {
+static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
+    (void)loop, (void)events;
     struct process *process = OWNER_OF(timer, struct process, tick);
     measure_rate(process);
     simulator_probe_start(process->probe);
     viewers_update_status(process->server.viewers);
-    lws_sul_schedule(process->server.context, 0, timer, tick, TICK_MS * LWS_US_PER_MS);
 }
 
 /* A WebSocket with no subprotocol gets the first protocol too, so one callback serves both. */
@@ -132,7 +123,7 @@ static int on_connection(struct lws *connection, enum lws_callback_reasons reaso
 static bool start(struct process *process, struct error *error) {
     static const struct lws_protocols protocols[] = {
         {"http", on_connection, .rx_buffer_size = 1024, .tx_packet_size = SEND_BUFFER_BYTES},
-        {DESCRIPTOR_PROTOCOL, on_descriptor},
+
         {0},
     };
     /* Every idle viewer would otherwise be pinged in the same second. TCP keep-alive finds the
@@ -142,7 +133,10 @@ static bool start(struct process *process, struct error *error) {
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
-        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_VALIDATE_UTF8,
+        /* Its own loop polls every connection at each wake-up, where libev's asks epoll. */
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_VALIDATE_UTF8 |
+                   LWS_SERVER_OPTION_LIBEV,
+        .foreign_loops = (void **)&server->loop,
         .max_http_header_data = 16384, /* Browsers send every cookie of every local server. */
         .retry_and_idle_policy = &no_pings,
         .gid = -1,
@@ -151,13 +145,17 @@ static bool start(struct process *process, struct error *error) {
     };
     lws_set_log_level(0, NULL);
     const struct run *run = server->run;
-    process->incoming = (struct readable){accept_connections, process};
-    process->bell = (struct readable){hear_bell, process};
     if (!(server->context = lws_create_context(&info)) ||
-        !(server->vhost = lws_create_vhost(server->context, &info)) ||
-        !server_watch(server, process->listener, &process->incoming) ||
-        !server_watch(server, board_bell(run->board, run->topology->task_count), &process->bell))
-        return error_set(error, ERROR_IO, "cannot start the web server");
+        !(server->vhost = lws_create_vhost(server->context, &info)))
+        return error_set(error, ERROR_IO,
+                         "cannot start the web server; is libwebsockets-evlib-ev installed?");
+    server_watch(server, &process->incoming, process->listener, accept_connections, process);
+    server_watch(server, &process->bell, board_bell(run->board, run->topology->task_count),
+                 hear_bell, server);
+    ev_async_init(&server->jobs_finished, finish_jobs);
+    ev_async_start(server->loop, &server->jobs_finished);
+    ev_timer_init(&process->tick, tick, 0, (double)TICK_MS / SECOND_MS);
+    ev_timer_start(server->loop, &process->tick);
     return (server->viewers = viewers_new(server, error)) != NULL;
 }
 
@@ -167,6 +165,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         .server = {.run = run,
                    .options = setup->options,
                    .grid = topology_viewable_grid(run->topology),
+                   .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOSIGMASK | EVFLAG_NOENV),
                    .finished_jobs = g_async_queue_new()},
         .listener = setup->listener.descriptor,
     };
@@ -179,16 +178,15 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
 
     bool started = start(&process, error);
     if (started)
-        tick(&process.tick);
-    while (started && board_order(run->board) != ORDER_STOP && lws_service(server->context, 0) >= 0)
-        finish_jobs(server);
+        ev_run(server->loop, 0);
 
     g_thread_pool_free(server->pool, FALSE, TRUE);
-    finish_jobs(server);
+    finish_jobs(server->loop, &server->jobs_finished, 0);
     if (server->context)
         lws_context_destroy(server->context);
     viewers_free(server->viewers);
     simulator_probe_free(process.probe);
     g_async_queue_unref(server->finished_jobs);
+    ev_loop_destroy(server->loop);
     return started;
 }

@@ -1,10 +1,11 @@
-/* The web process: one libwebsockets thread that never blocks, and a pool for work that might. */
+/* The web process: one event loop that never blocks, and a pool for work that might. */
 #pragma once
 
 #include "io/listener.h"
 #include "topology/supervisor.h"
 #include "web/web.h"
 
+#include <ev.h>
 #include <libwebsockets.h>
 #include <stdatomic.h>
 
@@ -24,6 +25,8 @@ struct server {
     _Atomic uint64_t reports_per_second;
 
     /* These belong to the server's thread. */
+    struct ev_loop *loop;
+    ev_async jobs_finished;
     struct lws_context *context;
     struct lws_vhost *vhost;
     struct viewers *viewers;
@@ -38,14 +41,10 @@ static inline struct server *server_of(struct lws *connection) {
     return lws_context_user(lws_get_context(connection));
 }
 
-/* Calls back on the server's thread whenever a descriptor is readable. It must outlive the server's
- * context. */
-struct readable {
-    void (*notify)(struct readable *readable);
-    void *owner;
-};
-
-bool server_watch(struct server *server, int descriptor, struct readable *readable);
+/* Calls back on the server's thread whenever a descriptor is readable, with `data` in the watcher.
+ */
+void server_watch(struct server *server, ev_io *watcher, int descriptor,
+                  void (*notify)(struct ev_loop *loop, ev_io *watcher, int events), void *data);
 
 /* `work` runs in the pool, and then `finish` on the server's thread. */
 struct job {

@@ -126,7 +126,7 @@ def test_colours_hold_still_when_the_hotspot_is_panned_away(serve_queue, redis_s
     assert (list(viewer.cells.values()), viewer.header.peak) == ([1], 200)
 
     redis_server.add(jsonl(each._replace(end=True) for each in hotspot))
-    viewer.wait_until(lambda: viewer.header.peak == 1, "the peak to fall")
+    viewer.wait_until(lambda: viewer.header.peak == 5, "the peak to fall, with its margin")
 
 
 def test_a_track_over_180_takes_the_short_way(serve_queue, redis_server, watch):
