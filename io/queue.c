@@ -8,8 +8,8 @@
 enum {
     TURN_MS = 128,
     FIRST_PAGE_ENTRIES = 8,
-    MOST_PAGE_ENTRIES = 2048,
-    PAGE_BYTES = 512 << 10,
+    MOST_PAGE_ENTRIES = 8192,
+    PAGE_BYTES = 1 << 20,
     LIST_POLL_MS = 20, /* Redis cannot wait for a list without popping it. */
 };
 

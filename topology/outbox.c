@@ -83,7 +83,9 @@ static void send_message(const struct outbox *outbox, struct link *link, const s
     void *after_header = mempcpy(zmq_msg_data(&message), &header, sizeof header);
     if (batch)
         packed_write(batch, parts, after_header);
-    zmq_msg_send(&message, link->socket, 0);
+    /* It only fails if the consumer has gone, and then its credit never comes back. */
+    zmq_msg_send(&message, link->socket, ZMQ_DONTWAIT);
+    zmq_msg_close(&message);
     link->sent++;
     link->mark = *mark;
 }
