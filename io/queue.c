@@ -2,9 +2,6 @@
 
 #include "core/time.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 enum {
     TURN_MS = 128,
     FIRST_PAGE_ENTRIES = 8,
@@ -33,7 +30,7 @@ struct queue {
     size_t page_entries;
     bool is_asking, is_caught_up, list_had_items;
     int64_t next_poll_ms;
-    GArray *texts;
+    GArray *entries; /* Of the page being read. */
 };
 
 struct queue *queue_open(const struct redis_address *address, struct queue_options options,
@@ -46,7 +43,7 @@ struct queue *queue_open(const struct redis_address *address, struct queue_optio
                   : options.peeks   ? NULL
                                     : g_strconcat(address->key, ":taken", NULL),
         .page_entries = FIRST_PAGE_ENTRIES,
-        .texts = g_array_new(FALSE, FALSE, sizeof(struct text)),
+        .entries = g_array_new(FALSE, FALSE, sizeof(struct queue_entry)),
     };
     if ((queue->pages = redis_connect(address, error)) &&
         (queue->commands = redis_connect(address, error)))
@@ -60,7 +57,7 @@ void queue_close(struct queue *queue) {
         return;
     redis_close(queue->pages);
     redis_close(queue->commands);
-    g_array_unref(queue->texts);
+    g_array_unref(queue->entries);
     g_free(queue->stream);
     g_free(queue);
 }
@@ -87,10 +84,33 @@ static bool ask_for_page(struct queue *queue, struct error *error) {
                       count, queue->stream, ms, sequence);
 }
 
-static struct entry_id id_of(const redisReply *entry) {
-    char *dash;
-    uint64_t ms = strtoull(entry->element[0]->str, &dash, 10);
-    return (struct entry_id){ms, strtoull(dash + 1, NULL, 10)};
+static struct entry_id parse_id(struct text text) {
+    struct entry_id id = {0};
+    for (size_t i = 0; i < text.length; i++)
+        id = text.bytes[i] == '-'
+                 ? (struct entry_id){id.sequence, 0}
+                 : (struct entry_id){id.ms, 10 * id.sequence + (uint64_t)(text.bytes[i] - '0')};
+    return id;
+}
+
+/* XREAD answers [[key, [[id, [name, value, ...]], ...]]], and LRANGE [item, ...]. */
+static struct queue_entry *list_entries(struct queue *queue, struct redis_strings page,
+                                        size_t *count) {
+    enum {
+        ID_DEPTH = 4
+    };
+    struct queue_entry *entries = (void *)g_array_set_size(queue->entries, (guint)page.count)->data;
+    *count = 0;
+    for (size_t i = 0; i < page.count; i++)
+        if (!queue->stream)
+            entries[(*count)++] =
+                (struct queue_entry){{0, queue->cursor.sequence + i + 1}, &page.texts[i], 1};
+        else if (page.depths[i] == ID_DEPTH)
+            entries[(*count)++] =
+                (struct queue_entry){parse_id(page.texts[i]), &page.texts[i + 1], 0};
+        else if (page.depths[i] > ID_DEPTH && *count > 0)
+            entries[*count - 1].text_count++;
+    return entries;
 }
 
 static uint64_t turns_until_own(const struct queue *queue, struct entry_id id) {
@@ -98,27 +118,16 @@ static uint64_t turns_until_own(const struct queue *queue, struct entry_id id) {
     return (queue->options.reader + readers - id.ms / TURN_MS % readers) % readers;
 }
 
-static size_t entry_bytes(const redisReply *entry) {
-    size_t bytes = entry->len;
-    for (size_t i = 0; i < entry->elements; i++)
-        bytes += entry_bytes(entry->element[i]);
-    return bytes;
-}
-
 /* Moves the cursor past a page, and sizes the next one by this one's entries. */
-static void note_page(struct queue *queue, redisReply **entries, size_t count) {
+static void note_page(struct queue *queue, const struct queue_entry *entries, size_t count,
+                      size_t bytes) {
     queue->is_caught_up = count < queue->page_entries && !queue->list_had_items;
     queue->next_poll_ms = clock_steady_ms() + (count == 0 ? LIST_POLL_MS : 0);
     if (count == 0)
         return;
-    size_t fitting =
-        PAGE_BYTES / (1 + MAX(entry_bytes(entries[0]), entry_bytes(entries[count - 1])));
+    size_t fitting = PAGE_BYTES * count / (bytes + 1);
     queue->page_entries = CLAMP(fitting, 2, MIN(4 * queue->page_entries, MOST_PAGE_ENTRIES));
-    if (!queue->stream) {
-        queue->cursor.sequence += count;
-        return;
-    }
-    queue->cursor = id_of(entries[count - 1]);
+    queue->cursor = entries[count - 1].id;
     uint64_t turns = turns_until_own(queue, queue->cursor);
     if (turns > 0 && queue->cursor.ms < UINT64_MAX / 2)
         queue->cursor =
@@ -133,37 +142,23 @@ static bool is_time_to_ask(const struct queue *queue) {
 
 bool queue_read(struct queue *queue, void (*visit)(void *context, const struct queue_entry *entry),
                 void *context, bool *got_page, struct error *error) {
-    g_autoptr(redisReply) reply = NULL;
+    struct redis_strings page;
     if ((is_time_to_ask(queue) && !ask_for_page(queue, error)) ||
-        !redis_receive(queue->pages, false, &reply, error))
+        !redis_receive_strings(queue->pages, got_page, &page, error))
         return false;
-    if (!(*got_page = reply != NULL))
+    if (!*got_page)
         return true;
-    const redisReply *page =
-        queue->stream && reply->elements ? reply->element[0]->element[1] : reply;
-    uint64_t items_before = queue->cursor.sequence;
+    size_t count, bytes = page.count
+                              ? (size_t)(text_end(page.texts[page.count - 1]) - page.texts[0].bytes)
+                              : 0;
+    const struct queue_entry *entries = list_entries(queue, page, &count);
     queue->is_asking = false;
-    note_page(queue, page->element, page->elements);
+    note_page(queue, entries, count, bytes);
     /* Redis prepares the next page while this one is parsed. */
     bool asked = !is_time_to_ask(queue) || ask_for_page(queue, error);
-
-    for (size_t i = 0; i < page->elements; i++) {
-        if (!queue->stream) {
-            struct text item[] = {text_of("data"), redis_text(page->element[i])};
-            visit(context, &(struct queue_entry){{0, items_before + i + 1}, item, 1});
-            continue;
-        }
-        const redisReply *fields = page->element[i]->element[1];
-        struct queue_entry entry = {.id = id_of(page->element[i]),
-                                    .field_count = fields->elements / 2};
-        if (turns_until_own(queue, entry.id) > 0)
-            continue;
-        struct text *texts = (void *)g_array_set_size(queue->texts, (guint)fields->elements)->data;
-        for (size_t j = 0; j < fields->elements; j++)
-            texts[j] = redis_text(fields->element[j]);
-        entry.texts = texts;
-        visit(context, &entry);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (turns_until_own(queue, entries[i].id) == 0)
+            visit(context, &entries[i]);
     return asked;
 }
 

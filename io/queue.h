@@ -17,8 +17,8 @@ static inline bool entry_id_before(struct entry_id a, struct entry_id b) {
 
 struct queue_entry {
     struct entry_id id;
-    const struct text *texts; /* A name and a value for each field. A list item is "data". */
-    size_t field_count;
+    const struct text *texts; /* A name and a value for each field; or a peeked list's one item. */
+    size_t text_count;
 };
 
 struct queue_options {

@@ -17,6 +17,9 @@ struct redis {
     redisContext *context;
     struct redis_address address;
     size_t queued_entries, queued_bytes;
+    /* For redis_receive_strings(): the bytes end to end, then each string's length and depth. */
+    GString *bytes, *texts, *depths;
+    bool is_error, is_whole;
     char received[RECEIVE_BYTES];
 };
 
@@ -111,6 +114,9 @@ static bool log_in(struct redis *redis, struct error *error) {
 struct redis *redis_connect(const struct redis_address *address, struct error *error) {
     struct redis *redis = g_new0(struct redis, 1);
     redis->address = *address;
+    redis->bytes = g_string_new(NULL);
+    redis->texts = g_string_new(NULL);
+    redis->depths = g_string_new(NULL);
     redis->context = address->host
                          ? redisConnectWithTimeout(address->host, address->port, connect_timeout)
                          : redisConnectUnixWithTimeout(address->socket_path, connect_timeout);
@@ -128,8 +134,12 @@ struct redis *redis_connect(const struct redis_address *address, struct error *e
 }
 
 void redis_close(struct redis *redis) {
-    if (redis)
-        redisFree(redis->context);
+    if (!redis)
+        return;
+    redisFree(redis->context);
+    g_string_free(redis->bytes, TRUE);
+    g_string_free(redis->texts, TRUE);
+    g_string_free(redis->depths, TRUE);
     g_free(redis);
 }
 
@@ -152,13 +162,13 @@ bool redis_send(struct redis *redis, struct error *error, const char *format, ..
     return write_pending(redis, error);
 }
 
-bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct error *error) {
+static bool receive(struct redis *redis, bool wait, void **reply, struct error *error) {
     redisContext *context = redis->context;
     for (;;) {
-        if (redisGetReplyFromReader(context, (void **)reply) != REDIS_OK)
+        if (redisGetReplyFromReader(context, reply) != REDIS_OK)
             return fail(redis, context->errstr, error);
         if (*reply)
-            break;
+            return true;
         ssize_t got = recv(context->fd, redis->received, RECEIVE_BYTES, wait ? 0 : MSG_DONTWAIT);
         if (got > 0)
             redisReaderFeed(context->reader, redis->received, (size_t)got);
@@ -169,11 +179,53 @@ bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct er
         else if (errno != EINTR)
             return fail(redis, g_strerror(errno), error);
     }
-    if ((*reply)->type != REDIS_REPLY_ERROR)
+}
+
+bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct error *error) {
+    if (!receive(redis, wait, (void **)reply, error))
+        return false;
+    if (!*reply || (*reply)->type != REDIS_REPLY_ERROR)
         return true;
     fail(redis, (*reply)->str, error);
     g_clear_pointer(reply, freeReplyObject);
     return false;
+}
+
+static void *note_string(const redisReadTask *task, char *bytes, size_t length) {
+    struct redis *redis = task->privdata;
+    char depth = 0;
+    for (const redisReadTask *parent = task->parent; parent; parent = parent->parent)
+        depth++;
+    struct text text = {NULL, length};
+    redis->is_error |= task->type == REDIS_REPLY_ERROR;
+    buffer_append(redis->bytes, (struct text){bytes, length});
+    buffer_append(redis->texts, (struct text){(const char *)&text, sizeof text});
+    g_string_append_c(redis->depths, depth);
+    return redis;
+}
+
+bool redis_receive_strings(struct redis *redis, bool *has_arrived, struct redis_strings *strings,
+                           struct error *error) {
+    /* Without a function for them, hiredis makes no object of arrays and numbers. */
+    static redisReplyObjectFunctions only_strings = {.createString = note_string};
+    redisReader *reader = redis->context->reader;
+    void *reply;
+    if (redis->is_whole)
+        redis->bytes->len = redis->texts->len = redis->depths->len = 0;
+    reader->fn = &only_strings;
+    reader->privdata = redis;
+    if (!receive(redis, false, &reply, error))
+        return false;
+    if (!(*has_arrived = redis->is_whole = reply != NULL))
+        return true;
+    if (redis->is_error)
+        return fail(redis, redis->bytes->str, error);
+    struct text *texts = (void *)redis->texts->str;
+    for (size_t i = 0, offset = 0; i < redis->depths->len; offset += texts[i++].length)
+        texts[i].bytes = redis->bytes->str + offset;
+    *strings =
+        (struct redis_strings){redis->depths->len, texts, (const uint8_t *)redis->depths->str};
+    return true;
 }
 
 redisReply *redis_call(struct redis *redis, struct error *error, const char *format, ...) {

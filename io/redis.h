@@ -38,6 +38,20 @@ bool redis_send(struct redis *redis, struct error *error, const char *format, ..
 /* Takes the next reply, which the caller frees. If none has arrived and `wait` is false, `*reply`
  * is NULL: poll redis_descriptor(). A reply that is an error fails. */
 bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct error *error);
+
+/* A reply as just its strings, in order. A page of small entries would otherwise spend most of its
+ * time in malloc. */
+struct redis_strings {
+    size_t count;
+    const struct text *texts;
+    const uint8_t *depths; /* How many arrays each is inside. */
+};
+
+/* As redis_receive() without waiting. The strings are valid until the next call. From then on the
+ * connection can be read in no other way. */
+bool redis_receive_strings(struct redis *redis, bool *has_arrived, struct redis_strings *strings,
+                           struct error *error);
+
 int redis_descriptor(const struct redis *redis);
 
 /* Sends a command and waits for its reply. NULL on failure. */

@@ -80,7 +80,10 @@ static void read_entry(void *context, const struct queue_entry *entry) {
     self->entry = entry->id;
     entry_reader_start(self->reader, entry_ms << POSITION_COUNT_BITS,
                        entry_ms > 0 ? (int64_t)entry_ms : self->page_time_ms);
-    entry_reader_fields(self->reader, entry->texts, entry->field_count);
+    if (entry->text_count == 1)
+        entry_reader_payload(self->reader, entry->texts[0]);
+    else
+        entry_reader_fields(self->reader, entry->texts, entry->text_count / 2);
 }
 
 /* Deletes what every task has read. */
