@@ -5,7 +5,7 @@
 
 enum {
     STRETCH = 512,
-    PREFETCH_AHEAD = 24,
+    PREFETCH_AHEAD = 48,
     FEWEST_WORTH_FORGETTING = 1024,
 };
 
@@ -23,7 +23,7 @@ struct target {
     struct point point;
     uint8_t source, flags;
     /* A misdated report ages from the stream time at which it was met, once that is stamped. */
-    int64_t stamp_s : 48;
+    uint32_t stamp_s;
 };
 _Static_assert(sizeof(struct target) == 32, "two targets fill a cache line");
 
@@ -93,7 +93,7 @@ static inline int64_t stay_between(const struct targets *targets, const struct t
 
 /* Returns how many moves it wrote, if `moves` is not NULL. */
 __attribute__((always_inline)) static inline size_t apply_rows(struct targets *restrict targets,
-                                                               const struct batch *batch,
+                                                               const struct batch *restrict batch,
                                                                size_t first, size_t end,
                                                                struct move *restrict moves) {
     const uint32_t *numbers = (const void *)targets->numbers->data;
@@ -119,8 +119,12 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
             expiry_ms = targets->expire_ms < DURATION_FOREVER_MS ? TIME_MIN_MS : INT64_MAX;
         next_expiry_ms = MIN(next_expiry_ms, expiry_ms);
         present += (size_t)is_present - was_present;
-        report.flags |= is_present ? TARGET_PRESENT : 0;
-        *target = report;
+        /* One by one: a copy of the whole would go through the stack, and stall there. */
+        target->time_ms = report.time_ms;
+        target->position = report.position;
+        target->point = report.point;
+        target->source = report.source;
+        target->flags = report.flags | (is_present ? TARGET_PRESENT : 0);
     }
     targets->present = present;
     targets->next_expiry_ms = next_expiry_ms;
@@ -180,7 +184,7 @@ void targets_expire(struct targets *targets, struct stream_time time,
     for (struct target *target = targets->all; target < end; target++) {
         if ((target->flags & (REPORT_MISDATED | TARGET_STAMPED)) == REPORT_MISDATED &&
             time.now_ms != TIME_NONE) {
-            target->stamp_s = time.now_ms / SECOND_MS + 1;
+            target->stamp_s = (uint32_t)CLAMP(time.now_ms / SECOND_MS + 1, 0, UINT32_MAX);
             target->flags |= TARGET_STAMPED;
         }
         if (!(target->flags & TARGET_PRESENT))

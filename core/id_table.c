@@ -7,7 +7,8 @@ enum {
     INLINE_BYTES = 11,
     LENGTH_SHIFT = 24,
     LONG_ID = 0xffu >> 1, /* In place of the length. */
-    STRETCH = 256,        /* Rows whose slots are fetched from memory together. */
+    STRETCH = 1024,       /* Rows whose keys are worked out together. */
+    PREFETCH_AHEAD = 48,
 };
 
 /* An id of up to 11 bytes is its own key: `head` holds eight bytes, and `tail` three more and the
@@ -126,16 +127,20 @@ void id_table_number(struct id_table *table, const struct batch *batch, uint32_t
     for (size_t first = 0; first < batch->count; first += STRETCH) {
         size_t count = MIN(STRETCH, batch->count - first);
         struct slot keys[STRETCH];
-        size_t homes[STRETCH];
+        size_t homes[STRETCH + PREFETCH_AHEAD];
         if (2 * (table->count + count) > slot_count(table))
             rebuild(table, table->count + count, NULL);
         for (size_t i = 0; i < count; i++) {
             keys[i] = key_of(batch, first + i);
             homes[i] = home_of(table, keys[i]);
-            __builtin_prefetch(&table->slots[homes[i]]);
         }
-        for (size_t i = 0; i < count; i++)
+        memset(homes + count, 0, PREFETCH_AHEAD * sizeof *homes);
+        for (size_t i = 0; i < PREFETCH_AHEAD; i++)
+            __builtin_prefetch(&table->slots[homes[i]]);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(&table->slots[homes[i + PREFETCH_AHEAD]]);
             numbers[first + i] = find_or_add(table, keys[i], homes[i], batch, first + i);
+        }
     }
 }
 
