@@ -2,7 +2,7 @@
 #include "formats/writers.h"
 
 static bool is_formula(struct text text) {
-    if (text.length == 0 || !memchr("=+-@\t\r", text.bytes[0], 6))
+    if (text.length == 0 || !text.bytes[0] || !strchr("=+-@\t\r", text.bytes[0]))
         return false;
     /* A signed number is no formula, and must stay as it is. */
     bool is_number = text.bytes[0] == '+' || text.bytes[0] == '-';

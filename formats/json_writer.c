@@ -30,8 +30,8 @@ static char *write_value(char *out, const struct value *value) {
         return write_string(out, value->text);
     if (value->tag == VALUE_BOOLEAN)
         return stpcpy(out, value->number ? "true" : "false");
-    return value_is_missing(value) ? stpcpy(out, "null")
-                                   : mempcpy(out, value->text.bytes, value->text.length);
+    return value->text.bytes ? mempcpy(out, value->text.bytes, value->text.length)
+                             : stpcpy(out, "null");
 }
 
 static char *write_coordinates(char *out, struct point point, const char *between) {

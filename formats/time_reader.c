@@ -97,7 +97,9 @@ static bool take_month_name(struct text *rest, int *month) {
 }
 
 static inline char take_date_separator(struct text *rest) {
-    char separator = rest->length > 0 ? *rest->bytes : '\0';
+    if (rest->length == 0)
+        return '\0';
+    char separator = *rest->bytes;
     if (separator != '-' && separator != '/' && separator != '.' && separator != ' ' &&
         separator != ',')
         return '\0';

@@ -115,7 +115,7 @@ static bool read_node(struct topology *topology, const cJSON *object, bool is_sp
         return error_set(error, ERROR_CONFIG,
                          "id: must be up to 64 letters, digits, dots, dashes and underscores");
     EACH_NODE (other, topology)
-        if (strcmp(other->id, entry.id) == 0)
+        if (g_strcmp0(other->id, entry.id) == 0)
             return error_set(error, ERROR_CONFIG, "id: \"%s\" is used twice", entry.id);
     struct node *node = topology_add(topology, entry.id, types->pdata[entry.type]);
     node->parallelism = (unsigned)entry.parallelism;
