@@ -5,7 +5,6 @@ import os
 import random
 import signal
 import subprocess
-import threading
 import time
 from collections import Counter
 from datetime import datetime
@@ -294,15 +293,14 @@ def test_time_does_not_run_on_while_a_backlog_is_being_read(serve, redis_server,
         assert_time_stands_still()
         redis_server.process.send_signal(signal.SIGSTOP)
         os.set_blocking(pipe.fileno(), True)
-        reader = threading.Thread(target=pipe.read, daemon=True)
-        reader.start()
+        reader = subprocess.Popen("cat", stdin=pipe, stdout=subprocess.DEVNULL)
         try:
             assert_time_stands_still()
         finally:
             redis_server.process.send_signal(signal.SIGCONT)
         server.wait_for(received=count, targets=0)
         assert server.stop() == 0
-        reader.join()
+        reader.wait()
 
 
 @pytest.mark.parametrize("parallelism", [1, 3])
