@@ -27,14 +27,15 @@ unsigned density_needs(unsigned measures) {
     return measures == 1u << MEASURE_REPORTS ? PART_POINT : PART_POINT | PART_TRACK | PART_ORDER;
 }
 
-struct density *density_new(unsigned measures, int64_t expire_ms, bool has_levels,
-                            struct watch *watch) {
+struct density *density_new(unsigned measures, int64_t expire_ms, size_t most_targets,
+                            bool has_levels, struct watch *watch) {
     struct density *density = g_new(struct density, 1);
     *density = (struct density){
         .measures = measures, .watch = watch, .visited_levels = has_levels ? GRID_LEVELS : 1};
     if (density_needs(measures) & PART_TRACK)
-        density->targets = targets_new(expire_ms, !keeps(density, MEASURE_TARGETS) &&
-                                                      !keeps(density, MEASURE_SECONDS));
+        density->targets = targets_new(
+            expire_ms, !keeps(density, MEASURE_TARGETS) && !keeps(density, MEASURE_SECONDS),
+            most_targets);
     return density;
 }
 
@@ -98,11 +99,11 @@ static void count_visit(struct density *density, grid_cell cell, uint32_t number
     }
 }
 
-void density_consume(struct density *density, const struct batch *batch) {
+const uint32_t *density_consume(struct density *density, const struct batch *batch) {
     const uint32_t *numbers =
         density->targets ? targets_apply(density->targets, batch, listener_of(density)) : NULL;
     if (!keeps(density, MEASURE_REPORTS) && !keeps(density, MEASURE_TARGETS))
-        return;
+        return numbers;
     for (size_t first = 0; first < batch->count; first += STRETCH) {
         struct tally_entry cells[STRETCH];
         uint32_t visitors[STRETCH];
@@ -111,7 +112,7 @@ void density_consume(struct density *density, const struct batch *batch) {
             cells[count] =
                 (struct tally_entry){grid_locate(&density->grid, batch->points[row]), 0, 1};
             visitors[count] = numbers ? numbers[row] : 0;
-            count += cells[count].key != CELL_NONE;
+            count += cells[count].key != CELL_NONE && visitors[count] != ID_REFUSED;
         }
         if (keeps(density, MEASURE_REPORTS))
             add_weights(density, MEASURE_REPORTS, cells, count);
@@ -122,6 +123,7 @@ void density_consume(struct density *density, const struct batch *batch) {
             count_visit(density, cells[i].key, visitors[i]);
         }
     }
+    return numbers;
 }
 
 bool density_expire(struct density *density, struct stream_time time) {
@@ -206,4 +208,105 @@ int64_t density_peak(const struct density *density, enum measure measure, unsign
     for (size_t i = 0; i < slots; i++)
         peak = MAX(peak, candidates[i].value);
     return peak;
+}
+
+/* Stored. Weights are pairs of a cell and a weight. Visits are rows with an id and a "cell". */
+enum {
+    PIECE_TARGETS = 1,
+    PIECE_VISITS = 2,
+    PIECE_REPORTS = 3,
+    PIECE_SECONDS = 4,
+};
+
+struct weight_saver {
+    struct snapshot *snapshot;
+    unsigned kind;
+};
+
+static void save_weights(void *context, const struct pair *cells, size_t count) {
+    const struct weight_saver *saver = context;
+    snapshot_add_bytes(saver->snapshot, saver->kind, REACH_ONE_TASK,
+                       (struct text){(const char *)cells, count * sizeof *cells});
+}
+
+static void save_visits(const struct density *density, struct snapshot *snapshot) {
+    struct builder builder;
+    struct batch *batch = &builder.batch;
+    builder_init(&builder, PART_TRACK | PART_FIELDS, BATCH_ROWS);
+    builder_field(&builder, "cell");
+    TALLY_EACH (visit, &density->visits) {
+        if (cell_level(visit->key) > 0)
+            continue;
+        batch->times_ms[batch->count] = TIME_NONE;
+        batch->flags[batch->count] = 0;
+        targets_copy_id(density->targets, (uint32_t)visit->subkey, &builder);
+        builder_set(&builder, &batch->fields[0],
+                    &(struct value){VALUE_DECIMAL, (int64_t)visit->key});
+        if (++batch->count == BATCH_ROWS) {
+            snapshot_add_batch(snapshot, PIECE_VISITS, REACH_BY_ID, batch);
+            builder_clear(&builder);
+        }
+    }
+    snapshot_add_batch(snapshot, PIECE_VISITS, REACH_BY_ID, batch);
+    builder_destroy(&builder);
+}
+
+void density_save(const struct density *density, struct snapshot *snapshot) {
+    if (density->targets)
+        targets_save(density->targets, snapshot, PIECE_TARGETS);
+    if (keeps(density, MEASURE_TARGETS))
+        save_visits(density, snapshot);
+    if (keeps(density, MEASURE_REPORTS))
+        density_scan(density, MEASURE_REPORTS, 0, save_weights,
+                     &(struct weight_saver){snapshot, PIECE_REPORTS});
+    if (keeps(density, MEASURE_SECONDS))
+        density_scan(density, MEASURE_SECONDS, 0, save_weights,
+                     &(struct weight_saver){snapshot, PIECE_SECONDS});
+}
+
+static bool is_own_cell(const struct density *density, grid_cell cell) {
+    return cell_level(cell) == 0 && cell_column(cell) < density->grid.size.columns &&
+           cell_row(cell) < density->grid.size.rows;
+}
+
+static bool restore_weights(struct density *density, enum measure measure, struct piece piece,
+                            struct error *error) {
+    const struct pair *cells;
+    size_t count = pairs_after(piece.bytes, 0, &cells);
+    for (size_t i = 0; keeps(density, measure) && i < count; i++) {
+        if (!is_own_cell(density, cells[i].key) || cells[i].value <= 0 ||
+            cells[i].value > INT64_MAX / 2 - tally_get(&density->weights[measure], cells[i].key, 0))
+            return piece_refuse(piece, error);
+        tally_add(&density->weights[measure], cells[i].key, 0, cells[i].value);
+    }
+    return true;
+}
+
+static bool restore_visits(struct density *density, struct piece piece, struct error *error) {
+    const struct column *cells =
+        piece.reach == REACH_BY_ID ? batch_field(piece.batch, "cell") : NULL;
+    if (!cells)
+        return piece_refuse(piece, error);
+    const uint32_t *numbers = targets_number(density->targets, piece.batch);
+    for (size_t row = 0; row < piece.batch->count; row++) {
+        if (!is_own_cell(density, cells->cells[row]))
+            return piece_refuse(piece, error);
+        count_visit(density, cells->cells[row], numbers[row]);
+    }
+    return true;
+}
+
+bool density_restore(struct density *density, struct piece piece, struct error *error) {
+    switch (piece.kind) {
+    case PIECE_TARGETS:
+        return !density->targets || targets_restore(density->targets, piece, error);
+    case PIECE_VISITS:
+        return !keeps(density, MEASURE_TARGETS) || restore_visits(density, piece, error);
+    case PIECE_REPORTS:
+        return restore_weights(density, MEASURE_REPORTS, piece, error);
+    case PIECE_SECONDS:
+        return restore_weights(density, MEASURE_SECONDS, piece, error);
+    default:
+        return piece_refuse(piece, error);
+    }
 }

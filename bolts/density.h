@@ -11,13 +11,15 @@ unsigned density_needs(unsigned measures);
 
 /* The grid must be set before the first batch, unless occupancy is the only measure. Changes go to
  * `watch`, which must outlive the density. Without `has_levels`, only level 0 may be scanned. */
-struct density *density_new(unsigned measures, int64_t expire_ms, bool has_levels,
-                            struct watch *watch);
+struct density *density_new(unsigned measures, int64_t expire_ms, size_t most_targets,
+                            bool has_levels, struct watch *watch);
 void density_free(struct density *density);
 void density_set_grid(struct density *density, struct box area, struct grid_size size);
 
-/* The seconds measure counts only reports that are their target's newest so far. */
-void density_consume(struct density *density, const struct batch *batch);
+/* The seconds measure counts only reports that are their target's newest so far. Returns each row's
+ * target number as targets_apply() does, or NULL if it keeps no targets. Refused rows count for
+ * nothing. */
+const uint32_t *density_consume(struct density *density, const struct batch *batch);
 
 /* Takes off the map what has expired. Returns whether it had to look at every target. */
 bool density_expire(struct density *density, struct stream_time time);
@@ -37,3 +39,7 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
 /* The weight of a level's heaviest cell. It is exact if any cell stands out, and otherwise may be
  * somewhat low. */
 int64_t density_peak(const struct density *density, enum measure measure, unsigned level);
+
+void density_save(const struct density *density, struct snapshot *snapshot);
+/* Measures that are no longer kept are passed over. */
+bool density_restore(struct density *density, struct piece piece, struct error *error);

@@ -3,6 +3,7 @@
 
 #include "bolts/grid_view.h"
 #include "core/builder.h"
+#include "formats/writers.h"
 #include "store/sort.h"
 
 enum {
@@ -17,6 +18,7 @@ struct grid_task {
     struct sort *held; /* Input that cannot be counted until all of it is there. */
     struct stream_time time;
     int64_t expiry_due_ms;
+    size_t most_targets; /* This task's share. */
     bool is_counted;
     GArray *cells; /* To be emitted. */
     size_t next_cell;
@@ -41,12 +43,34 @@ bool measures_parse(const char *text, void *value, struct error *error) {
     return true;
 }
 
+/* A live map cannot wait for its input to end, so it counts seconds as the reports come. */
+static bool needs_order(const struct grid_bolt_config *config, const struct inflow *inflow) {
+    return (config->measures & 1u << MEASURE_SECONDS) && !inflow->is_in_time_order &&
+           (!inflow->is_endless || inflow->has_consumers);
+}
+
+static bool holds_input(const struct grid_bolt_config *config, const struct inflow *inflow) {
+    return needs_order(config, inflow) ||
+           (!box_is_set(config->area) && config->measures != 1u << MEASURE_OCCUPANCY);
+}
+
+static const char *identify(const struct grid_bolt_config *config) {
+    struct box area = config->area;
+    g_autofree char *identity = g_strdup_printf(
+        "%ux%u cells over %.10g,%.10g,%.10g,%.10g", config->size.columns, config->size.rows,
+        area.west_e7 / 1e7, area.south_e7 / 1e7, area.east_e7 / 1e7, area.north_e7 / 1e7);
+    return g_intern_string(identity);
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct grid_bolt_config *config = pointer;
-    (void)inflow, (void)error;
+    (void)error;
     *traits = (struct traits){.needs = density_needs(config->measures),
                               .gives = PART_FIELDS,
+                              .holds_input = holds_input(config, inflow),
+                              .repeats_output = true,
+                              .identity = identify(config),
                               .is_keyed_by_id = density_needs(config->measures) & PART_TRACK,
                               .grid = {config->area, config->size, config->measures}};
     return true;
@@ -59,32 +83,52 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     int64_t expire_ms = config->expire_ms          ? config->expire_ms
                         : facts->inflow.is_endless ? LIVE_EXPIRE_MS
                                                    : DURATION_FOREVER_MS;
+    int64_t most = config->max_targets        ? config->max_targets
+                   : facts->inflow.is_endless ? LIVE_MAX_TARGETS
+                                              : HIGHEST_MAX_TARGETS;
     struct grid_task *self = g_new0(struct grid_task, 1);
     self->config = config;
     self->task = task;
+    self->most_targets = ((size_t)most + facts->count - 1) / facts->count;
     self->time = (struct stream_time){TIME_NONE, TIME_NONE};
-    self->view.density =
-        density_new(config->measures, expire_ms, facts->is_viewed, &self->view.watch);
+    self->view.density = density_new(config->measures, expire_ms, self->most_targets,
+                                     facts->is_viewed, &self->view.watch);
     self->cells = pairs_new();
     builder_init(&self->output, PART_FIELDS, BATCH_ROWS);
 
-    bool needs_order = (config->measures & 1u << MEASURE_SECONDS) &&
-                       !facts->inflow.is_in_time_order &&
-                       !(facts->inflow.is_endless && facts->is_viewed);
-    bool needs_bounds = !box_is_set(config->area) && config->measures != 1u << MEASURE_OCCUPANCY;
-    if (needs_order || needs_bounds)
-        self->held = sort_new(needs_order ? SORT_BY_TIME : SORT_AS_ADDED, facts->input_parts);
+    if (holds_input(config, &facts->inflow))
+        self->held = sort_new(needs_order(config, &facts->inflow) ? SORT_BY_TIME : SORT_AS_ADDED,
+                              facts->input_parts);
     if (box_is_set(config->area))
         density_set_grid(self->view.density, config->area, config->size);
     return self;
+}
+
+static void drop_row(struct grid_task *self, const struct batch *batch, size_t row) {
+    struct builder one;
+    g_autoptr(GString) record = g_string_new(NULL);
+    builder_init(&one, PART_POINT | PART_TRACK, 1);
+    builder_append(&one, batch, NULL, row, 1);
+    jsonl_write(record, &one.batch);
+    builder_destroy(&one);
+    g_autofree char *cause = g_strdup_printf(
+        "a new target, but this task already keeps %zu; see max_targets", self->most_targets);
+    task_lose(self->task, LOSS_TOO_MANY_TARGETS, "grid", cause, text_trim(buffer_text(record)));
+}
+
+static void count_batch(struct grid_task *self, const struct batch *batch) {
+    const uint32_t *numbers = density_consume(self->view.density, batch);
+    for (size_t row = 0; numbers && row < batch->count; row++)
+        if (G_UNLIKELY(numbers[row] == ID_REFUSED))
+            drop_row(self, batch, row);
+    self->view.version++;
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct grid_task *self = state;
     if (self->held)
         return sort_add(self->held, batch, error);
-    density_consume(self->view.density, batch);
-    self->view.version++;
+    count_batch(self, batch);
     return true;
 }
 
@@ -96,7 +140,7 @@ static void expire(struct grid_task *self) {
             started_ms +
             MAX(EXPIRY_INTERVAL_MS, EXPIRY_REST_FACTOR * (clock_steady_ms() - started_ms));
     }
-    task_set_targets(self->task, density_targets(self->view.density));
+    task_gauges(self->task)->targets = density_targets(self->view.density);
 }
 
 static void advance(void *state, struct stream_time time) {
@@ -104,7 +148,7 @@ static void advance(void *state, struct stream_time time) {
     self->time = time;
     if (!self->held && clock_steady_ms() >= self->expiry_due_ms)
         expire(self);
-    task_set_targets(self->task, density_targets(self->view.density));
+    task_gauges(self->task)->targets = density_targets(self->view.density);
 }
 
 static bool answer(void *state, struct text request, GString *reply) {
@@ -125,14 +169,13 @@ static enum step count_what_is_left(struct grid_task *self, struct error *error)
         density_set_grid(self->view.density, extent_bounds(task_extent(self->task)), config->size);
     if (self->held && !sort_next(self->held, &batch, error))
         return STEP_FAILED;
-    self->view.version++;
     if (batch) {
-        density_consume(self->view.density, batch);
+        count_batch(self, batch);
         return STEP_WORKED;
     }
     expire(self);
     self->is_counted = true;
-    if (task_facts(self->task)->has_consumers)
+    if (task_facts(self->task)->inflow.has_consumers)
         density_scan(self->view.density, (enum measure)__builtin_ctz(config->measures), 0,
                      collect_cells, self->cells);
     return STEP_WORKED;
@@ -158,6 +201,18 @@ static enum step produce(void *state, struct error *error) {
     }
     task_emit(self->task, &output->batch);
     return output->batch.count > 0 ? STEP_WORKED : STEP_FINISHED;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    density_save(((struct grid_task *)state)->view.density, snapshot);
+}
+
+static bool restore(void *state, struct piece piece, struct error *error) {
+    struct grid_task *self = state;
+    bool restored = density_restore(self->view.density, piece, error);
+    self->view.version++;
+    task_gauges(self->task)->targets = density_targets(self->view.density);
+    return restored;
 }
 
 static void close_grid(void *state) {
@@ -186,6 +241,7 @@ static const struct option_spec options[] = {
      .placeholder = "SECONDS|never",
      .help = "How long a silent target stays. By default 600 for live input, and never for input "
              "that ends."},
+    MAX_TARGETS_OPTION(offsetof(struct grid_bolt_config, max_targets)),
     {0},
 };
 
@@ -202,4 +258,6 @@ const struct component grid_bolt = {
     .advance = advance,
     .produce = produce,
     .answer = answer,
+    .snapshot = save,
+    .restore = restore,
 };

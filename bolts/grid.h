@@ -6,8 +6,9 @@
 struct grid_bolt_config {
     struct box area; /* Not set for the data's bounds. */
     struct grid_size size;
-    unsigned measures; /* A bit for each. */
-    int64_t expire_ms; /* Zero for the default. */
+    unsigned measures;   /* A bit for each. */
+    int64_t max_targets; /* Zero for the default. */
+    int64_t expire_ms;   /* Zero for the default. */
 };
 
 extern const struct component grid_bolt;
@@ -17,5 +18,15 @@ bool grid_area_parse(const char *text, void *box, struct error *error);
 bool measures_parse(const char *text, void *measures, struct error *error);
 
 enum {
-    LIVE_EXPIRE_MS = 600 * 1000
+    LIVE_EXPIRE_MS = 600 * 1000,
+    LIVE_MAX_TARGETS = 10 * 1000 * 1000,
+    HIGHEST_MAX_TARGETS = 2000 * 1000 * 1000,
 };
+
+#define MAX_TARGETS_OPTION(offset)                                                                 \
+    {                                                                                              \
+        "max_targets", OPTION_INTEGER, offset,                                                     \
+            .min = 1, .max = HIGHEST_MAX_TARGETS, .placeholder = "N",                              \
+            .help = "The most targets to keep; reports of others are dropped. By default 10 "      \
+                    "million for live input, and no limit for input that ends."                    \
+    }

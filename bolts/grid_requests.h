@@ -34,13 +34,15 @@ enum grid_request_kind {
 
 struct grid_request {
     uint64_t kind;
+    uint64_t session; /* A frame of another session than the last starts with nothing watched. */
     struct box area;
     struct grid_size size;
 };
 
 /* Followed by pairs. */
 struct grid_reply {
-    uint64_t kind;
+    uint64_t kind, session;
+    uint64_t is_first;                         /* Of its session, as far as this task knows. */
     int64_t peaks[MEASURE_COUNT][GRID_LEVELS]; /* Of a frame: each watched level's heaviest cell. */
 };
 
@@ -48,5 +50,5 @@ struct grid_reply {
 static inline size_t pairs_after(struct text message, size_t header_bytes,
                                  const struct pair **pairs) {
     *pairs = (const void *)(message.bytes + header_bytes);
-    return (message.length - header_bytes) / sizeof **pairs;
+    return (MAX(message.length, header_bytes) - header_bytes) / sizeof **pairs;
 }

@@ -61,9 +61,9 @@ static bool has_news(const struct grid_view *view) {
 
 bool grid_view_answer(struct grid_view *view, struct text message, GString *reply) {
     const struct grid_request *request = (const void *)message.bytes;
-    if (request->kind == GRID_WAKE && !has_news(view))
+    if (request->kind == GRID_WAKE && request->session == view->session && !has_news(view))
         return false;
-    struct grid_reply header = {.kind = request->kind};
+    struct grid_reply header = {request->kind, request->session, request->session != view->session};
     g_string_set_size(reply, sizeof header);
     if (request->kind == GRID_OCCUPANCY) {
         struct grid grid = grid_make(request->area, request->size);
@@ -71,6 +71,9 @@ bool grid_view_answer(struct grid_view *view, struct text message, GString *repl
     } else if (request->kind == GRID_FRAME) {
         const struct pair *edits;
         size_t count = pairs_after(message, sizeof *request, &edits);
+        if (header.is_first)
+            watch_destroy(&view->watch);
+        view->session = request->session;
         watch_take_changes(&view->watch, reply);
         watch_edit(&view->watch, edits, count);
         append_fresh_tiles(view, edits, count, reply);

@@ -7,6 +7,7 @@
 struct grid_view {
     struct watch watch;
     struct density *density;
+    uint64_t session;
     uint64_t version; /* Raise it whenever the density may have changed. */
     struct {
         int64_t weight, due_ms;

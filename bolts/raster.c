@@ -6,6 +6,7 @@
 
 struct raster_task {
     const struct raster_bolt_config *config;
+    struct task *task;
     struct grid_traits grid;
     struct output *output;
     GArray *cells;
@@ -21,6 +22,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct raster_bolt_config *config = pointer;
     *traits = (struct traits){.needs = PART_FIELDS,
                               .is_single = true,
+                              .holds_input = true,
                               .writes_standard_output = strcmp(config->path, "-") == 0};
     if (!inflow->grid.measures)
         return error_set(error, ERROR_CONFIG, "its one stream must come from a grid bolt");
@@ -39,7 +41,7 @@ static void *open_raster(const void *pointer, struct task *task, struct error *e
     if (!output)
         return NULL;
     struct raster_task *self = g_new(struct raster_task, 1);
-    *self = (struct raster_task){config, task_facts(task)->inflow.grid, output, pairs_new()};
+    *self = (struct raster_task){config, task, task_facts(task)->inflow.grid, output, pairs_new()};
     return self;
 }
 
@@ -66,6 +68,7 @@ static enum step produce(void *state, struct error *error) {
         raster_write_csv(bytes, self->cells, measure);
     else if (!raster_write_png(bytes, self->cells, measure, self->grid.size, error))
         return STEP_FAILED;
+    task_will_write(self->task);
     return output_drain(self->output, bytes, error) && output_finish(self->output, error)
                ? STEP_FINISHED
                : STEP_FAILED;

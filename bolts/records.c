@@ -8,6 +8,7 @@
 #include "io/output.h"
 #include "store/sort.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum {
@@ -16,8 +17,18 @@ enum {
 
 static const char *const format_names[] = {"auto", "csv", "jsonl", "geojson", "packed", NULL};
 
+/* Stored: how far the output had got, without what closes it. */
+struct progress_mark {
+    uint64_t count, length;
+};
+
+enum {
+    PIECE_PROGRESS = 1
+};
+
 struct records_task {
     const struct records_bolt_config *config;
+    struct task *task;
     enum record_format format;
     unsigned parts;
     struct output *output;
@@ -27,18 +38,9 @@ struct records_task {
     struct sort *held;
     GPtrArray *columns;
     GHashTable *column_set;
-    bool has_header;
+    bool has_header, has_ended;
+    uint64_t length_before_end;
 };
-
-static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
-                     struct error *error) {
-    const struct records_bolt_config *config = pointer;
-    (void)error;
-    *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
-                              .is_single = true,
-                              .writes_standard_output = strcmp(config->path, "-") == 0};
-    return true;
-}
 
 static enum record_format choose_format(const struct records_bolt_config *config, bool is_endless) {
     const char *dot = strrchr(config->path, '.');
@@ -51,15 +53,32 @@ static enum record_format choose_format(const struct records_bolt_config *config
                                           : RECORDS_CSV;
 }
 
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct records_bolt_config *config = pointer;
+    (void)error;
+    *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
+                              .is_single = true,
+                              /* Otherwise its output appears only at the end, all at once. */
+                              .holds_input =
+                                  !inflow->is_endless ||
+                                  (choose_format(config, true) == RECORDS_CSV && !config->counts),
+                              .identity = config->path,
+                              .writes_standard_output = strcmp(config->path, "-") == 0};
+    return true;
+}
+
 static void *open_records(const void *pointer, struct task *task, struct error *error) {
     const struct records_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
-    struct output *output = facts->inflow.is_endless ? output_open_growing(config->path, error)
-                                                     : output_open(config->path, error);
+    struct output *output = facts->inflow.is_endless
+                                ? output_open_growing(config->path, facts->is_resuming, error)
+                                : output_open(config->path, error);
     if (!output)
         return NULL;
     struct records_task *self = g_new(struct records_task, 1);
     *self = (struct records_task){.config = config,
+                                  .task = task,
                                   .format = choose_format(config, facts->inflow.is_endless),
                                   .parts = facts->input_parts,
                                   .output = output,
@@ -118,12 +137,17 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         geojson_write(self->bytes, batch, before);
     else
         append_packed(self, batch);
+    task_will_write(self->task);
     return output_drain(self->output, self->bytes, error);
 }
 
 static enum step produce(void *state, struct error *error) {
     struct records_task *self = state;
     const struct batch *batch = NULL;
+    if (!self->has_ended)
+        output_mark(self->output, false, &self->length_before_end);
+    self->has_ended = true;
+    task_will_write(self->task);
     if (self->config->counts) {
         g_string_append_printf(self->bytes, "%" PRIu64 "\n", self->count);
     } else if (self->format == RECORDS_GEOJSON) {
@@ -141,6 +165,31 @@ static enum step produce(void *state, struct error *error) {
         (!batch && !output_finish(self->output, error)))
         return STEP_FAILED;
     return batch ? STEP_WORKED : STEP_FINISHED;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    struct records_task *self = state;
+    struct progress_mark mark = {self->count};
+    if (!output_mark(self->output, task_facts(self->task)->store_id != NULL, &mark.length))
+        snapshot_fail(snapshot, errno);
+    if (self->has_ended)
+        mark.length = self->length_before_end;
+    snapshot_add_bytes(snapshot, PIECE_PROGRESS, REACH_ONE_TASK, BYTES_OF(mark));
+}
+
+static bool restore(void *state, struct piece piece, struct error *error) {
+    struct records_task *self = state;
+    struct progress_mark mark;
+    uint64_t length;
+    if (!piece_copy(piece, &mark, sizeof mark, error) ||
+        !output_resume(self->output, mark.length, error))
+        return false;
+    /* Output that starts afresh needs its opening again, and a count goes on regardless. */
+    output_mark(self->output, false, &length);
+    if (length > 0)
+        g_string_truncate(self->bytes, 0);
+    self->count = length > 0 || self->config->counts ? mark.count : 0;
+    return true;
 }
 
 static void close_records(void *state) {
@@ -175,4 +224,6 @@ const struct component records_bolt = {
     .close = close_records,
     .consume = consume,
     .produce = produce,
+    .snapshot = save,
+    .restore = restore,
 };

@@ -16,6 +16,18 @@ enum {
     STRETCH_MS = HOUR_MS,
 };
 
+/* Stored: the last row that was emitted. After a crash the input is sorted again, and all up to
+ * this row is passed over. */
+struct bookmark {
+    uint64_t is_set;
+    int64_t time_ms;
+    uint64_t source, position;
+};
+
+enum {
+    PIECE_BOOKMARK = 1
+};
+
 struct replay_task {
     const struct replay_bolt_config *config;
     struct task *task;
@@ -30,6 +42,7 @@ struct replay_task {
     const struct batch *batch;
     size_t next_row;
     struct builder due;
+    struct bookmark bookmark;
 };
 
 static bool parse_speed(const char *text, void *value, struct error *error) {
@@ -50,7 +63,8 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .gives = inflow->parts,
                               .passes_rows_on = true,
                               .is_single = true,
-                              .sorts_by_time = true};
+                              .sorts_by_time = true,
+                              .identity = inflow->identity};
     return !inflow->is_endless ||
            error_set(error, ERROR_CONFIG, "its input must end; set drain on a redis spout");
 }
@@ -98,12 +112,21 @@ static void start(struct replay_task *self) {
         MIN(self->last_ms - self->first_ms, (int64_t)self->busy_stretches.count * STRETCH_MS);
     self->speed =
         self->config->speed > 0 ? self->config->speed : fmax(1, (double)busy_ms / AUTO_DURATION_MS);
-    anchor(self, self->first_ms);
+    anchor(self, self->bookmark.is_set ? CLAMP(self->bookmark.time_ms, self->first_ms,
+                                               MAX(self->first_ms, self->last_ms))
+                                       : self->first_ms);
 }
 
 static int64_t time_now(const struct replay_task *self) {
     double passed_ms = (double)(clock_steady_ms() - self->anchor_steady_ms + 1) * self->speed;
     return self->anchor_ms + (int64_t)fmin(passed_ms, (double)(self->last_ms - self->anchor_ms));
+}
+
+static bool was_emitted(const struct bookmark *bookmark, const struct batch *batch, size_t row) {
+    if (!bookmark->is_set || batch->times_ms[row] != bookmark->time_ms)
+        return bookmark->is_set && batch->times_ms[row] < bookmark->time_ms;
+    return batch->sources[row] != bookmark->source ? batch->sources[row] < bookmark->source
+                                                   : batch->positions[row] <= bookmark->position;
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -124,12 +147,17 @@ static enum step produce(void *state, struct error *error) {
         start(self);
     const struct batch *batch = self->batch;
     int64_t now_ms = time_now(self), reached_ms = TIME_NONE;
+    while (self->next_row < batch->count && was_emitted(&self->bookmark, batch, self->next_row))
+        self->next_row++;
     size_t first = self->next_row, row = first;
     for (; row < batch->count && (!is_paced(batch, row) || batch->times_ms[row] <= now_ms); row++)
         reached_ms = is_paced(batch, row) ? batch->times_ms[row] : reached_ms;
     builder_recycle(&self->due);
     builder_append(&self->due, batch, NULL, first, row - first);
     self->next_row = row;
+    if (row > first)
+        self->bookmark = (struct bookmark){true, batch->times_ms[row - 1], batch->sources[row - 1],
+                                           batch->positions[row - 1]};
     task_set_time(self->task, reached_ms);
     task_emit(self->task, &self->due.batch);
     if (row == batch->count)
@@ -139,6 +167,16 @@ static enum step produce(void *state, struct error *error) {
         anchor(self, batch->times_ms[row]);
     self->resume_steady_ms = clock_steady_ms() + STEP_MS;
     return STEP_WORKED;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    snapshot_add_bytes(snapshot, PIECE_BOOKMARK, REACH_ONE_TASK,
+                       BYTES_OF(((struct replay_task *)state)->bookmark));
+}
+
+static bool restore(void *state, struct piece piece, struct error *error) {
+    return piece_copy(piece, &((struct replay_task *)state)->bookmark, sizeof(struct bookmark),
+                      error);
 }
 
 static void close_replay(void *state) {
@@ -168,4 +206,6 @@ const struct component replay_bolt = {
     .close = close_replay,
     .consume = consume,
     .produce = produce,
+    .snapshot = save,
+    .restore = restore,
 };

@@ -1,6 +1,5 @@
 #include "bolts/targets.h"
 
-#include "core/id_table.h"
 #include "core/pages.h"
 
 enum {
@@ -9,7 +8,7 @@ enum {
     FEWEST_WORTH_FORGETTING = 1024,
 };
 
-/* With the report's own flags. A target with no flags has had no report. */
+/* Stored in checkpoints, with the report's own flags. A target with no flags has had no report. */
 enum {
     TARGET_KNOWN = 4,
     TARGET_PRESENT = 8,
@@ -32,17 +31,18 @@ struct targets {
     bool forgets;
     struct id_table *ids;
     struct target *all;
-    size_t room, present;
+    size_t room, most, present;
     GArray *numbers;
     int64_t reported_ms;
     int64_t next_expiry_ms;   /* No present target is due before this. */
     size_t absent_when_swept; /* Those that could not be forgotten yet. */
 };
 
-struct targets *targets_new(int64_t expire_ms, bool forgets) {
+struct targets *targets_new(int64_t expire_ms, bool forgets, size_t most) {
     struct targets *targets = g_new(struct targets, 1);
     *targets = (struct targets){.expire_ms = expire_ms,
                                 .forgets = forgets && expire_ms < DURATION_FOREVER_MS,
+                                .most = most,
                                 .ids = id_table_new(),
                                 .numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                                 .reported_ms = TIME_NONE,
@@ -101,7 +101,10 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
     size_t move_count = 0, present = targets->present;
     int64_t next_expiry_ms = targets->next_expiry_ms;
     for (size_t row = first; row < end; row++) {
-        __builtin_prefetch(&all[numbers[MIN(row + PREFETCH_AHEAD, batch->count - 1)]], 1);
+        __builtin_prefetch(
+            &all[numbers[MIN(row + PREFETCH_AHEAD, batch->count - 1)] & (targets->room - 1)], 1);
+        if (G_UNLIKELY(numbers[row] == ID_REFUSED))
+            continue;
         struct target *target = &all[numbers[row]];
         struct target report = {batch->times_ms[row], batch->positions[row], batch->points[row],
                                 batch->sources[row], batch->flags[row] | TARGET_KNOWN};
@@ -131,16 +134,26 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
     return move_count;
 }
 
-const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
-                              struct move_listener listener) {
+static const uint32_t *number_rows(struct targets *targets, const struct batch *batch,
+                                   size_t most) {
     uint32_t *numbers = (void *)g_array_set_size(targets->numbers, (guint)batch->count)->data;
-    id_table_number(targets->ids, batch, numbers);
-    if (id_table_count(targets->ids) > targets->room) {
+    id_table_number(targets->ids, batch, most, numbers);
+    if (id_table_count(targets->ids) >= targets->room) {
         size_t room = (size_t)1 << g_bit_storage(MAX(id_table_count(targets->ids), STRETCH));
         targets->all = pages_resize(targets->all, targets->room * sizeof *targets->all,
                                     room * sizeof *targets->all);
         targets->room = room;
     }
+    return numbers;
+}
+
+const uint32_t *targets_number(struct targets *targets, const struct batch *batch) {
+    return number_rows(targets, batch, ID_REFUSED);
+}
+
+const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
+                              struct move_listener listener) {
+    const uint32_t *numbers = number_rows(targets, batch, targets->most);
     if (!listener.hear)
         apply_rows(targets, batch, 0, batch->count, NULL);
     for (size_t first = 0; listener.hear && first < batch->count; first += STRETCH) {
@@ -151,14 +164,17 @@ const uint32_t *targets_apply(struct targets *targets, const struct batch *batch
     return numbers;
 }
 
-static bool has_much_to_forget(const struct targets *targets) {
+static bool has_much_to_forget(const struct targets *targets, int64_t reported_ms) {
     size_t absent = id_table_count(targets->ids) - targets->present;
+    /* When it is full, any room is worth having. */
+    if (targets->forgets && id_table_count(targets->ids) >= targets->most)
+        return absent > 0 && targets->reported_ms < reported_ms;
     return targets->forgets && absent >= targets->absent_when_swept + FEWEST_WORTH_FORGETTING +
                                              id_table_count(targets->ids) / 4;
 }
 
 bool targets_need_expiry(const struct targets *targets, struct stream_time time) {
-    return time.now_ms >= targets->next_expiry_ms || has_much_to_forget(targets);
+    return time.now_ms >= targets->next_expiry_ms || has_much_to_forget(targets, time.reported_ms);
 }
 
 static void forget_departed(struct targets *targets) {
@@ -172,7 +188,8 @@ static void forget_departed(struct targets *targets) {
             targets->all[kept_count++] = *target;
     }
     memset(targets->all + kept_count, 0, (count - kept_count) * sizeof *targets->all);
-    id_table_retain(targets->ids, kept);
+    if (kept_count < count)
+        id_table_retain(targets->ids, kept);
     targets->absent_when_swept = kept_count - targets->present;
 }
 
@@ -180,7 +197,7 @@ void targets_expire(struct targets *targets, struct stream_time time,
                     struct move_listener listener) {
     struct target *end = targets->all + id_table_count(targets->ids);
     int64_t next_expiry_ms = INT64_MAX;
-    targets->reported_ms = time.reported_ms;
+
     for (struct target *target = targets->all; target < end; target++) {
         if ((target->flags & (REPORT_MISDATED | TARGET_STAMPED)) == REPORT_MISDATED &&
             time.now_ms != TIME_NONE) {
@@ -202,7 +219,9 @@ void targets_expire(struct targets *targets, struct stream_time time,
     }
     if (time.now_ms != TIME_NONE)
         targets->next_expiry_ms = next_expiry_ms;
-    if (has_much_to_forget(targets))
+    bool forgets = has_much_to_forget(targets, time.reported_ms);
+    targets->reported_ms = time.reported_ms;
+    if (forgets)
         forget_departed(targets);
 }
 
@@ -215,4 +234,54 @@ size_t targets_list(const struct targets *targets, size_t *next, struct point *p
     }
     *next = number;
     return count;
+}
+
+void targets_copy_id(const struct targets *targets, uint32_t number, struct builder *builder) {
+    id_table_copy_id(targets->ids, number, builder);
+}
+
+void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
+    struct builder builder;
+    struct batch *batch = &builder.batch;
+    builder_init(&builder, PART_ALL, BATCH_ROWS);
+    builder_field(&builder, "stamp_s");
+    struct column *stamps = &batch->fields[0];
+    for (size_t number = 0, count = id_table_count(targets->ids); number < count; number++) {
+        const struct target *target = &targets->all[number];
+        size_t row = batch->count;
+        batch->times_ms[row] = target->time_ms;
+        batch->positions[row] = target->position;
+        batch->points[row] = target->point;
+        batch->sources[row] = target->source;
+        batch->flags[row] = target->flags;
+        id_table_copy_id(targets->ids, (uint32_t)number, &builder);
+        if (target->flags & TARGET_STAMPED)
+            builder_set(&builder, stamps, &(struct value){VALUE_DECIMAL, target->stamp_s});
+        batch->count += target->flags != 0;
+        if (batch->count == BATCH_ROWS || number + 1 == count) {
+            snapshot_add_batch(snapshot, kind, REACH_BY_ID, batch);
+            builder_clear(&builder);
+        }
+    }
+    builder_destroy(&builder);
+}
+
+bool targets_restore(struct targets *targets, struct piece piece, struct error *error) {
+    const struct batch *batch = piece.batch;
+    if (!batch || batch->parts != PART_ALL)
+        return piece_refuse(piece, error);
+    const struct column *stamps = batch_field(batch, "stamp_s");
+    const uint32_t *numbers = targets_number(targets, batch);
+    for (size_t row = 0; row < batch->count; row++) {
+        if (!time_is_valid(batch->times_ms[row]) && batch->times_ms[row] != TIME_NONE)
+            return piece_refuse(piece, error);
+        struct target *target = &targets->all[numbers[row]];
+        targets->present +=
+            (size_t) !!(batch->flags[row] & TARGET_PRESENT) - !!(target->flags & TARGET_PRESENT);
+        *target = (struct target){batch->times_ms[row], batch->positions[row],
+                                  batch->points[row],   batch->sources[row],
+                                  batch->flags[row],    stamps ? (uint32_t)stamps->cells[row] : 0};
+    }
+    targets->next_expiry_ms = TIME_MIN_MS;
+    return true;
 }

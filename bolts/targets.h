@@ -2,6 +2,7 @@
  * does not depend on the order in which reports arrive. */
 #pragma once
 
+#include "core/id_table.h"
 #include "core/time.h"
 #include "topology/component.h"
 
@@ -19,11 +20,12 @@ struct move_listener {
 
 struct targets;
 
-/* With `forgets`, targets that have left are in the end forgotten, and numbers are used again. */
-struct targets *targets_new(int64_t expire_ms, bool forgets);
+/* With `forgets`, targets that have left are in the end forgotten, and numbers are used again. It
+ * keeps at most `most`. */
+struct targets *targets_new(int64_t expire_ms, bool forgets, size_t most);
 void targets_free(struct targets *targets); /* NULL is allowed. */
 
-/* Returns each row's target number, valid until the next call. */
+/* Returns each row's target number or ID_REFUSED, valid until the next call. */
 const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
                               struct move_listener listener);
 
@@ -37,3 +39,12 @@ size_t targets_present(const struct targets *targets);
 /* Writes the points of the next present targets, starting at `*next`, which is 0 at first. Returns
  * how many, at most `room`; 0 at the end. */
 size_t targets_list(const struct targets *targets, size_t *next, struct point *points, size_t room);
+
+/* Saves every target, as its newest report. */
+void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind);
+bool targets_restore(struct targets *targets, struct piece piece, struct error *error);
+
+/* For state that is kept by target number: the id to save it under, and the number to restore it
+ * to. */
+void targets_copy_id(const struct targets *targets, uint32_t number, struct builder *builder);
+const uint32_t *targets_number(struct targets *targets, const struct batch *batch);

@@ -3,6 +3,7 @@
 void watch_destroy(struct watch *watch) {
     tally_destroy(&watch->tiles);
     tally_destroy(&watch->changes);
+    *watch = (struct watch){0};
 }
 
 void watch_edit(struct watch *watch, const struct pair *edits, size_t count) {

@@ -12,6 +12,7 @@ struct watch {
     struct tally changes;           /* Measured cells. */
 };
 
+/* Frees its memory and zeroes it. */
 void watch_destroy(struct watch *watch);
 
 /* Takes the pairs of a GRID_FRAME request. */

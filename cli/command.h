@@ -14,5 +14,5 @@ struct command {
     bool (*run)(void *config, const char *const *operands, struct error *error);
 };
 
-extern const struct command check_command, demo_command, density_command, query_command,
-    run_command, serve_command, sim_command;
+extern const struct command check_command, demo_command, density_command, keygen_command,
+    query_command, run_command, serve_command, sim_command;

@@ -2,6 +2,7 @@
 #include "bolts/grid.h"
 #include "cli/command.h"
 #include "core/time.h"
+#include "io/folder.h"
 #include "io/process.h"
 #include "spouts/redis.h"
 #include "web/web.h"
@@ -22,20 +23,22 @@ struct demo_options {
 };
 
 struct demo {
-    char *folder, *url;
+    struct folder folder;
+    char *url;
     struct redis_address queue;
     pid_t redis, simulator;
 };
 
 static bool start_redis(struct demo *demo, struct error *error) {
-    g_autofree char *socket = g_build_filename(demo->folder, "redis", NULL);
+    g_autofree char *socket = g_build_filename(demo->folder.path, "redis", NULL);
     g_autofree char *escaped = g_uri_escape_string(socket, "/", FALSE);
     demo->url = g_strconcat("redis+unix://", escaped, NULL);
     if (!redis_address_parse(demo->url, &demo->queue, error))
         return false;
-    demo->redis = process_spawn((const char *[]){"redis-server", "--port", "0", "--unixsocket",
-                                                 socket, "--dir", demo->folder, "--save", "", NULL},
-                                error);
+    demo->redis =
+        process_spawn((const char *[]){"redis-server", "--port", "0", "--unixsocket", socket,
+                                       "--dir", demo->folder.path, "--save", "", NULL},
+                      error);
     if (demo->redis < 0)
         return error_prefix(error, "the demo needs Redis (apt-get install redis-server)");
     for (int step = 0, status; step < REDIS_START_STEPS; step++) {
@@ -71,26 +74,29 @@ static bool serve(const struct demo *demo, const struct demo_options *options,
     struct node *grid = topology_add(topology, "grid", &grid_bolt);
     struct redis_spout_config *config = spout->config;
     config->queue = demo->queue;
-    config->trims = true;
+    config->owns_queue = true;
     ((struct grid_bolt_config *)grid->config)->expire_ms = AIRCRAFT_EXPIRE_MS;
     EACH_NODE (node, topology) {
         node->parallelism = 2;
         node->placement = PLACEMENT_PROCESS;
     }
     topology_connect(topology, spout, grid);
-    return topology_plan(topology, error) && web_serve(topology, &options->web, error);
+    struct supervisor_options supervision = {0};
+    options_init(supervisor_option_table, &supervision);
+    return topology_plan(topology, error) &&
+           web_serve(topology, &options->web, &supervision, error);
 }
 
 static bool run(void *options, const char *const *operands, struct error *error) {
     (void)operands;
     /* An early Ctrl-C waits for the supervisor, so that the folder is always removed. */
     process_hold_signals();
-    struct demo demo = {.folder = private_folder_new(error)};
-    bool succeeded = demo.folder && start_redis(&demo, error) &&
+    struct demo demo = {0};
+    bool succeeded = folder_open_temporary(&demo.folder, error) && start_redis(&demo, error) &&
                      start_simulator(&demo, options, error) && serve(&demo, options, error);
     process_end(demo.simulator);
     process_end(demo.redis);
-    private_folder_remove(demo.folder);
+    folder_close(&demo.folder);
     g_free(demo.url);
     return succeeded;
 }

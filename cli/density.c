@@ -27,7 +27,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
     for (guint i = 0; i < spouts->len; i++)
         topology_connect(topology, spouts->pdata[i], grid);
     topology_connect(topology, grid, raster);
-    return topology_plan(topology, error) && supervise(topology, NULL, error);
+    return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
 }
 
 #define AT(member) .offset = offsetof(struct density_options, member)

@@ -55,8 +55,10 @@ static bool add_queue(struct topology *topology, const char *url,
                       struct error *error) {
     struct node *spout = add_spout(topology, &redis_spout, spouts);
     struct redis_spout_config *config = spout->config;
-    *config = (struct redis_spout_config){
-        .drains = options->drains, .peeks = use != INPUTS_SERVED, .read = options->read};
+    *config = (struct redis_spout_config){.drains = options->drains,
+                                          .peeks = use != INPUTS_SERVED || options->peeks,
+                                          .fails_fast = use != INPUTS_SERVED,
+                                          .read = options->read};
     if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = redis_address_parse},
                     &config->queue, url, error))
         return false;

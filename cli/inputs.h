@@ -6,6 +6,7 @@
 
 struct input_options {
     bool drains;
+    bool peeks;          /* Not in the table: it only matters to a command that serves. */
     int64_t parallelism; /* Zero to suit the machine. */
     struct read_options read;
 };

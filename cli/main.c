@@ -10,8 +10,8 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &demo_command, &serve_command, &density_command, &query_command,
-    &sim_command,  &run_command,   &check_command,   NULL,
+    &demo_command, &serve_command, &density_command, &query_command, &sim_command,
+    &run_command,  &check_command, &keygen_command,  NULL,
 };
 
 static const struct command *find_command(const char *name) {
@@ -97,8 +97,9 @@ static bool run(int count, char **arguments, struct error *error) {
 
 int main(int count, char **arguments) {
     struct error error;
-    /* A peer that hangs up is an error to handle where it happens. */
+    /* A peer that hangs up, or a file at its size limit, is an error to handle where it happens. */
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     if (count < 2) {
         g_autoptr(GString) help = g_string_new(NULL);
         help_overview(help, commands);

@@ -20,7 +20,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
     *(struct records_bolt_config *)records->config = options->records;
     for (guint i = 0; i < spouts->len; i++)
         topology_connect(topology, spouts->pdata[i], records);
-    return topology_plan(topology, error) && supervise(topology, NULL, error);
+    return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
 }
 
 static const struct option_spec options[] = {

@@ -4,15 +4,35 @@
 #include "topology/topology_file.h"
 #include "web/web.h"
 
-static bool run(void *options, const char *const *operands, struct error *error) {
+struct run_options {
+    struct supervisor_options supervision;
+    struct web_options web;
+};
+
+static bool run(void *pointer, const char *const *operands, struct error *error) {
+    const struct run_options *options = pointer;
     g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
     if (!topology)
         return false;
     const struct node *grid = topology_viewable_grid(topology);
     /* A job that just ends needs no port, and so cannot fail for want of one. */
-    bool is_watchable = topology_is_endless(topology) || (grid && !grid->facts.has_consumers);
-    return is_watchable ? web_serve(topology, options, error) : supervise(topology, NULL, error);
+    bool is_watchable =
+        topology_is_endless(topology) || (grid && !grid->facts.inflow.has_consumers);
+    return is_watchable ? web_serve(topology, &options->web, &options->supervision, error)
+                        : supervise(topology, &options->supervision, NULL, error);
 }
+
+#define AT(member) .offset = offsetof(struct run_options, member)
+
+static const struct option_spec options[] = {
+    {"host", OPTION_TEXT, AT(supervision.host), .placeholder = "NAME",
+     .help = "For a topology with hosts: the one whose tasks run here."},
+    {"key", OPTION_TEXT, AT(supervision.key_path), .placeholder = "FILE",
+     .help = "That host's secret key, from updraft keygen."},
+    {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
+    {"web", OPTION_GROUP, AT(web), .group = web_option_table},
+    {0},
+};
 
 const struct command run_command = {
     .name = "run",
@@ -21,7 +41,7 @@ const struct command run_command = {
     .most_operands = 1,
     .summary = "Runs a topology file. One with live input, or with a grid that no stream leads "
                "from, also serves the dashboard.",
-    .options = web_option_table,
-    .config_size = sizeof(struct web_options),
+    .options = options,
+    .config_size = sizeof(struct run_options),
     .run = run,
 };

@@ -10,7 +10,8 @@
 
 struct serve_options {
     struct replay_bolt_config replay;
-    int64_t expire_ms;
+    int64_t expire_ms, max_targets;
+    struct supervisor_options supervision;
     unsigned measures;
     struct web_options web;
     struct input_options input;
@@ -29,6 +30,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
     bool is_paced = !isinf(options->replay.speed), has_live_queue = false;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
+    config->max_targets = options->max_targets;
 
     for (guint i = 0; i < spouts->len; i++) {
         struct node *spout = spouts->pdata[i];
@@ -47,7 +49,8 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
                                                      : DURATION_FOREVER_MS;
     EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
-    return topology_plan(topology, error) && web_serve(topology, &options->web, error);
+    return topology_plan(topology, error) &&
+           web_serve(topology, &options->web, &options->supervision, error);
 }
 
 #define AT(member) .offset = offsetof(struct serve_options, member)
@@ -61,6 +64,9 @@ static const struct option_spec options[] = {
     {"measure", OPTION_CUSTOM, AT(measures), .parse = measures_parse, .placeholder = "LIST",
      .help = "Which of reports, targets and seconds to keep besides occupancy. Files also keep "
              "reports."},
+    MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
+    {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
+    {"peek", OPTION_FLAG, AT(input.peeks), .help = PEEK_HELP},
     {"web", OPTION_GROUP, AT(web), .group = web_option_table},
     {"input", OPTION_GROUP, AT(input), .group = input_option_table},
     {0},

@@ -11,25 +11,26 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_BAD_POSITION] = "bad_position",
     [LOSS_BAD_TIME] = "bad_time",
     [LOSS_BAD_ID] = "bad_id",
+    [LOSS_TOO_MANY_TARGETS] = "too_many_targets",
 };
 
-static uint64_t sum_losses(const struct account *account, int from, int to) {
+static uint64_t sum_losses(const struct account *account, bool of_drops) {
     uint64_t sum = 0;
-    for (int loss = from; loss < to; loss++)
-        sum += account->losses[loss];
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+        sum += loss_is_drop(loss) == of_drops ? account->losses[loss] : 0;
     return sum;
 }
 
 uint64_t account_rejected(const struct account *account) {
-    return sum_losses(account, 0, LOSS_FIRST_DROPPED);
+    return sum_losses(account, false);
 }
 
 uint64_t account_dropped(const struct account *account) {
-    return sum_losses(account, LOSS_FIRST_DROPPED, LOSS_COUNT);
+    return sum_losses(account, true);
 }
 
 uint64_t account_accepted(const struct account *account) {
-    uint64_t lost = sum_losses(account, 0, LOSS_COUNT);
+    uint64_t lost = account_rejected(account) + account_dropped(account);
     /* A bolt may count a drop before the spout has counted the record. */
     return account->received > lost ? account->received - lost : 0;
 }

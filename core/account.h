@@ -1,10 +1,11 @@
 /* The account of records: received = accepted + rejected + dropped, each loss by named reason. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+/* Checkpoints store these by number, so new ones go at the end. */
 enum loss {
-    /* Rejected: the record itself is unusable. */
     LOSS_MALFORMED,
     LOSS_NOT_UTF8,
     LOSS_TOO_LONG,
@@ -15,12 +16,16 @@ enum loss {
     LOSS_BAD_POSITION,
     LOSS_BAD_TIME,
     LOSS_BAD_ID,
+    LOSS_TOO_MANY_TARGETS,
     LOSS_COUNT,
-    /* Dropped: a valid record that a bolt turned away. */
-    LOSS_FIRST_DROPPED = LOSS_COUNT,
 };
 
 extern const char *const loss_names[LOSS_COUNT];
+
+/* A dropped record is valid, but a bolt turned it away. The others are rejected. */
+static inline bool loss_is_drop(enum loss loss) {
+    return loss == LOSS_TOO_MANY_TARGETS;
+}
 
 struct account {
     uint64_t received;

@@ -6,9 +6,10 @@
 
 enum error_kind {
     ERROR_NONE,
-    ERROR_CONFIG, /* Wrong usage or configuration: exit status 2. */
-    ERROR_INPUT,  /* The data cannot be used. */
-    ERROR_IO,     /* The system or a peer failed. */
+    ERROR_CONFIG,      /* Wrong usage or configuration: exit status 2. */
+    ERROR_INPUT,       /* The data cannot be used. */
+    ERROR_IO,          /* The system or a peer failed. */
+    ERROR_UNAVAILABLE, /* The same, but trying again may help. */
 };
 
 struct error {

@@ -12,19 +12,27 @@ enum {
 };
 
 /* An id of up to 11 bytes is its own key: `head` holds eight bytes, and `tail` three more and the
- * length plus one. A longer id is keyed by its hash and confirmed against `long_ids`. */
+ * length plus one. A longer id is keyed by its hash and confirmed against its copy in `ids`. */
 struct slot {
     uint64_t head;
     uint32_t tail; /* Zero in an empty slot. */
     uint32_t number;
 };
 
+/* The same by number, except that a long id's `head` points to its bytes and `tail` has its length.
+ */
+struct id {
+    uint64_t head;
+    uint32_t tail;
+} __attribute__((packed));
+
 struct id_table {
     struct slot *slots; /* Open addressing, at most half full. */
     unsigned slot_bits;
     size_t count;
-    uint64_t seed;       /* Random, so that no chosen set of ids can crowd one place. */
-    GPtrArray *long_ids; /* By number: a 16-bit length and the bytes, or NULL. May be short. */
+    uint64_t seed; /* Random, so that no chosen set of ids can crowd one place. */
+    struct id *ids;
+    size_t id_room;
 };
 
 static size_t slot_count(const struct id_table *table) {
@@ -60,14 +68,29 @@ static void rebuild(struct id_table *table, size_t room, const uint32_t *renumbe
 struct id_table *id_table_new(void) {
     struct id_table *table = g_new0(struct id_table, 1);
     table->seed = (uint64_t)g_random_int() << 32 | g_random_int();
-    table->long_ids = g_ptr_array_new_with_free_func(g_free);
+
     rebuild(table, 0, NULL);
     return table;
 }
 
+static bool is_long(uint32_t tail) {
+    return tail >> LENGTH_SHIFT == LONG_ID;
+}
+
+static struct text long_text(struct id id) {
+    return (struct text){(const char *)(uintptr_t)id.head, id.tail & UINT16_MAX};
+}
+
+static void release(struct id id) {
+    if (is_long(id.tail))
+        g_free((char *)long_text(id).bytes);
+}
+
 void id_table_free(struct id_table *table) {
+    for (size_t number = 0; number < table->count; number++)
+        release(table->ids[number]);
     pages_resize(table->slots, slot_count(table) * sizeof *table->slots, 0);
-    g_ptr_array_unref(table->long_ids);
+    pages_resize(table->ids, table->id_room * sizeof *table->ids, 0);
     g_free(table);
 }
 
@@ -91,45 +114,64 @@ static inline struct slot key_of(const struct batch *batch, size_t row) {
                          .tail = last | (uint32_t)(id.length + 1) << LENGTH_SHIFT};
 }
 
-static bool long_id_matches(const struct id_table *table, uint32_t number, struct text id) {
-    const uint16_t *kept = table->long_ids->pdata[number];
-    return text_equal((struct text){(const char *)(kept + 1), *kept}, id);
+void id_table_copy_id(const struct id_table *table, uint32_t number, struct builder *builder) {
+    struct id id = table->ids[number];
+    size_t length = (id.tail >> LENGTH_SHIFT) - 1;
+    char bytes[INLINE_BYTES];
+    struct value value = id.tail ? value_text((struct text){bytes, length}) : (struct value){0};
+    if (is_long(id.tail)) {
+        value.text = long_text(id);
+    } else if (id.tail) {
+        uint32_t tail = id.tail;
+        if (length > SHORT_TEXT_BYTES)
+            memcpy(bytes + length - 3, &tail, 3);
+        memcpy(bytes, &(uint64_t){id.head}, 8);
+    }
+    builder_set(builder, &builder->batch.ids, &value);
 }
 
-static void keep_long_id(struct id_table *table, uint32_t number, struct text id) {
-    uint16_t *kept = g_malloc(sizeof *kept + id.length);
-    *kept = (uint16_t)id.length;
-    memcpy(kept + 1, id.bytes, id.length);
-    g_ptr_array_set_size(table->long_ids, (int)number);
-    g_ptr_array_add(table->long_ids, kept);
-}
-
-static inline uint32_t find_or_add(struct id_table *table, struct slot key, size_t at,
+static inline uint32_t find_or_add(struct id_table *table, struct slot key, size_t at, size_t most,
                                    const struct batch *batch, size_t row) {
-    bool is_long = key.tail == LONG_ID << LENGTH_SHIFT;
-    if (!key.tail)
-        return (uint32_t)table->count++;
-    for (; table->slots[at].tail; at = (at + 1) & (slot_count(table) - 1)) {
+    for (; key.tail && table->slots[at].tail; at = (at + 1) & (slot_count(table) - 1)) {
         struct slot slot = table->slots[at];
         if (slot.head == key.head && slot.tail == key.tail &&
-            (!is_long ||
-             long_id_matches(table, slot.number, heap_text(batch, batch->ids.cells[row]))))
+            (!is_long(key.tail) || text_equal(long_text(table->ids[slot.number]),
+                                              heap_text(batch, batch->ids.cells[row]))))
             return slot.number;
     }
+    if (table->count >= most)
+        return ID_REFUSED;
     key.number = (uint32_t)table->count++;
-    table->slots[at] = key;
-    if (is_long)
-        keep_long_id(table, key.number, heap_text(batch, batch->ids.cells[row]));
+    struct id id = {key.head, key.tail};
+    if (key.tail)
+        table->slots[at] = key;
+    if (is_long(key.tail)) {
+        struct text text = heap_text(batch, batch->ids.cells[row]);
+        id = (struct id){(uintptr_t)g_memdup2(text.bytes, text.length),
+                         key.tail | (uint32_t)text.length};
+    }
+    table->ids[key.number] = id;
     return key.number;
 }
 
-void id_table_number(struct id_table *table, const struct batch *batch, uint32_t *numbers) {
+static void make_room(struct id_table *table, size_t count) {
+    if (2 * count > slot_count(table))
+        rebuild(table, count, NULL);
+    if (count <= table->id_room)
+        return;
+    size_t room = (size_t)1 << g_bit_storage(MAX(count, STRETCH));
+    table->ids =
+        pages_resize(table->ids, table->id_room * sizeof *table->ids, room * sizeof *table->ids);
+    table->id_room = room;
+}
+
+void id_table_number(struct id_table *table, const struct batch *batch, size_t most,
+                     uint32_t *numbers) {
     for (size_t first = 0; first < batch->count; first += STRETCH) {
         size_t count = MIN(STRETCH, batch->count - first);
         struct slot keys[STRETCH];
         size_t homes[STRETCH + PREFETCH_AHEAD];
-        if (2 * (table->count + count) > slot_count(table))
-            rebuild(table, table->count + count, NULL);
+        make_room(table, table->count + count);
         for (size_t i = 0; i < count; i++) {
             keys[i] = key_of(batch, first + i);
             homes[i] = home_of(table, keys[i]);
@@ -139,26 +181,21 @@ void id_table_number(struct id_table *table, const struct batch *batch, uint32_t
             __builtin_prefetch(&table->slots[homes[i]]);
         for (size_t i = 0; i < count; i++) {
             __builtin_prefetch(&table->slots[homes[i + PREFETCH_AHEAD]]);
-            numbers[first + i] = find_or_add(table, keys[i], homes[i], batch, first + i);
+            numbers[first + i] = find_or_add(table, keys[i], homes[i], most, batch, first + i);
         }
     }
 }
 
 void id_table_retain(struct id_table *table, const bool *kept) {
     g_autofree uint32_t *renumbered = g_new(uint32_t, table->count);
-    void **long_ids = table->long_ids->pdata;
-    uint32_t count = 0, long_count = 0;
+    uint32_t count = 0;
     for (size_t number = 0; number < table->count; number++) {
-        renumbered[number] = kept[number] ? count++ : UINT32_MAX;
-        if (number >= table->long_ids->len)
-            continue;
-        void *long_id = g_steal_pointer(&long_ids[number]);
+        renumbered[number] = kept[number] ? count : UINT32_MAX;
         if (kept[number])
-            long_ids[long_count++] = long_id;
+            table->ids[count++] = table->ids[number];
         else
-            g_free(long_id);
+            release(table->ids[number]);
     }
-    g_ptr_array_set_size(table->long_ids, (int)long_count);
     table->count = count;
     rebuild(table, count, renumbered);
 }

@@ -1,4 +1,4 @@
-/* Limits on input, set above real use. docs/formats.md states them for users. */
+/* Limits on input, set above real use. docs/security.md states them for users. */
 #pragma once
 
 enum {
@@ -10,6 +10,8 @@ enum {
     LIMIT_FIELD_NAME_BYTES = 1024,
     LIMIT_ID_BYTES = 256,
     LIMIT_GRID_SIDE = 1 << 24,
+    LIMIT_HOSTS = 32,
+
     LIMIT_SPOUTS = 256,
     LIMIT_PARALLELISM = 64,
 };

@@ -85,8 +85,9 @@ bool option_set(const struct option_spec *spec, void *config, const char *text,
     struct error cause;
     if (parse_value(spec, text, (char *)config + spec->offset, &cause))
         return true;
-    /* The value may be a URL, and what stands before its @ a password. */
-    const char *host = strstr(text, "://") ? strrchr(text, '@') : NULL;
-    return error_set(error, ERROR_CONFIG, "\"%s%.80s\" %s", host ? "..." : "", host ? host : text,
+    /* A URL may hold a password anywhere, the more so if it is malformed. */
+    const char *scheme_end = strstr(text, "://");
+    return error_set(error, ERROR_CONFIG, "\"%.*s%s\" %s",
+                     scheme_end ? (int)(scheme_end + 3 - text) : 80, text, scheme_end ? "..." : "",
                      cause.message);
 }

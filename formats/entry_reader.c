@@ -60,6 +60,10 @@ void entry_reader_start(struct entry_reader *reader, uint64_t least_position,
     intake->default_time_ms = default_time_ms;
 }
 
+uint64_t entry_reader_position(const struct entry_reader *reader) {
+    return reader->current->intake.position;
+}
+
 void entry_reader_flush(struct entry_reader *reader) {
     intake_flush(&reader->current->intake);
 }

@@ -15,6 +15,8 @@ void entry_reader_free(struct entry_reader *reader);
 void entry_reader_start(struct entry_reader *reader, uint64_t least_position,
                         int64_t default_time_ms);
 
+uint64_t entry_reader_position(const struct entry_reader *reader); /* Of the next record. */
+
 void entry_reader_payload(struct entry_reader *reader, struct text payload);
 /* `texts` holds a name and a value for each of `count` fields. Fields named "data" are payloads,
  * unless the entry has a longitude of its own. */

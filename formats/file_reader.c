@@ -19,6 +19,8 @@ struct file_reader {
     size_t header_bytes, header_lines;
     bool has_bare_returns; /* Lines end with CR alone, as in Excel's "Macintosh" CSV. */
     int64_t head_deadline_ms;
+    GString *head;
+    bool has_rejoined;
 
     struct text block;
     struct file_cursor block_start;
@@ -67,7 +69,8 @@ struct file_reader *file_reader_open(const char *path, const struct read_options
     if (!source)
         return NULL;
     struct file_reader *reader = g_new(struct file_reader, 1);
-    *reader = (struct file_reader){.source = source, .path = path, .output = output};
+    *reader = (struct file_reader){
+        .source = source, .path = path, .output = output, .head = g_string_new(NULL)};
     intake_init(&reader->intake, options, parts, source_number,
                 (struct intake_output){reader, emit, reject});
     return reader;
@@ -80,7 +83,18 @@ void file_reader_close(struct file_reader *reader) {
         reader->format->close(reader->state);
     intake_destroy(&reader->intake);
     source_close(reader->source);
+    g_string_free(reader->head, TRUE);
     g_free(reader);
+}
+
+struct text file_reader_head(const struct file_reader *reader) {
+    return buffer_text(reader->head);
+}
+
+void file_reader_rejoin(struct file_reader *reader, struct text head) {
+    buffer_append(reader->head, head);
+    memset(buffer_reserve(reader->head, READER_PADDING + 1), 0, READER_PADDING + 1);
+    reader->has_rejoined = true;
 }
 
 int file_reader_descriptor(const struct file_reader *reader) {
@@ -104,8 +118,11 @@ static struct text with_line_feeds(const struct file_reader *reader, struct sour
 static enum file_outcome take_block(struct file_reader *reader, struct file_cursor *cursor,
                                     struct error *error) {
     const struct format *format = reader->format;
+    /* A pipe that is rejoined may be in mid-line, which in a table could pass for a whole row. */
     if (cursor->offset == 0)
-        *cursor = (struct file_cursor){reader->header_bytes, reader->header_lines};
+        *cursor = reader->has_rejoined
+                      ? (struct file_cursor){.is_in_long_line = reader->header_bytes > 0}
+                      : (struct file_cursor){reader->header_bytes, reader->header_lines};
     for (size_t wanted = BLOCK_BYTES;; wanted *= 2) {
         struct source_view view;
         if (!source_view(reader->source, cursor->offset, wanted, &view, error))
@@ -125,7 +142,8 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
             reader->block.length = taken;
         } else if (bytes.length > format->record_limit_bytes) {
             reader->block.length = taken = format->record_limit_bytes;
-            reader->block_is_too_long = cursor->is_in_long_line = true;
+            reader->block_is_too_long = true;
+            cursor->is_in_long_line = true;
         } else if (view.length < wanted) {
             return FILE_WAITING;
         } else {
@@ -198,8 +216,8 @@ static bool refuse_foreign_bytes(struct text head, struct error *error) {
 }
 
 static enum file_outcome read_head(struct file_reader *reader, struct error *error) {
-    struct source_view view;
-    if (!source_view(reader->source, 0, BLOCK_BYTES, &view, error))
+    struct source_view view = {reader->head->str, reader->head->len, true};
+    if (!reader->has_rejoined && !source_view(reader->source, 0, BLOCK_BYTES, &view, error))
         return FILE_FAILED;
     struct text head = {view.bytes, view.length};
     bool is_blank = text_trim(text_after(head, byte_order_mark_bytes(head))).length == 0;
@@ -233,6 +251,11 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
               reader->format->open(&reader->intake, head, &reader->header_bytes, error))) {
         error_prefix(error, "%s", source_name(reader->source));
         return FILE_FAILED;
+    }
+    if (!reader->has_rejoined) {
+        struct text kept = {head.bytes, MIN(head.length, PIPE_HEAD_BYTES)};
+        kept.length = reader->format->is_text ? frame_lines(NULL, kept, false) : kept.length;
+        buffer_append(reader->head, kept);
     }
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
     bool is_settled = !reader->format->is_text ||

@@ -7,7 +7,7 @@
 /* Where the next block starts. A zeroed cursor is at the start of the file. */
 struct file_cursor {
     uint64_t offset, lines;
-    bool is_in_long_line; /* What is left of it is being skipped. */
+    uint64_t is_in_long_line; /* What is left of it is being skipped. */
 };
 
 struct file_reader;
@@ -24,6 +24,16 @@ struct file_reader *file_reader_open(const char *path, const struct read_options
                                      unsigned parts, uint8_t source,
                                      struct file_reader_output output, struct error *error);
 void file_reader_close(struct file_reader *reader); /* NULL is allowed. */
+
+enum {
+    PIPE_HEAD_BYTES = 64 << 10
+};
+
+/* Once a block has been taken: the first whole records, with the header, in at most
+ * PIPE_HEAD_BYTES. */
+struct text file_reader_head(const struct file_reader *reader);
+/* Before the first block: the source is a pipe in mid-flow, which began with this head. */
+void file_reader_rejoin(struct file_reader *reader, struct text head);
 
 enum file_outcome {
     FILE_FAILED,

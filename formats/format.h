@@ -25,7 +25,7 @@ struct format {
      * follow. It is much quicker than read(), so that tasks can cut an input into blocks in turn.
      */
     size_t (*frame)(void *reader, struct text bytes, bool is_last);
-    /* Blocks may come in any order. Unless they are text, they are aligned to 8. */
+    /* Blocks may come in any order. Unless they are text, they start aligned to 8. */
     void (*read)(void *reader, struct text block);
     void (*close)(void *reader);
 };

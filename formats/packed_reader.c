@@ -25,21 +25,25 @@ static size_t record_bytes(struct text bytes, bool is_last) {
     bool is_damaged = claimed == 0 || claimed > LIMIT_PACKED_BYTES;
     if (!is_last && (!is_damaged || bytes.length < PACKED_HEADER_BYTES))
         return 0;
-    size_t at = 8;
-    while (at + 8 <= bytes.length && !packed_has_magic(text_after(bytes, at)))
-        at += 8;
-    return is_last && at + 8 > bytes.length ? bytes.length : at;
+    /* The last few bytes may be the start of a batch. */
+    size_t at = 1, end = is_last ? bytes.length : bytes.length - 4;
+    while (at < end && !packed_has_magic(text_after(bytes, at)))
+        at++;
+    return at;
 }
 
+/* The block ends after damage of an odd length, so that the next batch starts an aligned one. */
 static size_t frame_packed(void *reader, struct text bytes, bool is_last) {
     (void)reader;
     size_t whole = 0;
-    for (size_t next = 1; next > 0 && whole < bytes.length; whole += next)
+    for (size_t next = 1; next > 0 && whole < bytes.length && whole % 8 == 0; whole += next)
         next = record_bytes(text_after(bytes, whole), is_last);
     return whole;
 }
 
 static bool open_reports(struct packed_view *view, struct text record, struct error *error) {
+    if ((uintptr_t)record.bytes % 8 != 0)
+        return error_set(error, ERROR_INPUT, "packed batch follows damage in the same entry");
     if (!packed_open(view, record, error))
         return false;
     if (!(view->batch.parts & PART_POINT) || !(view->batch.parts & PART_TRACK))

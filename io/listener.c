@@ -35,13 +35,19 @@ bool listener_open(struct listener *listener, const char *host, int port, struct
     listener->descriptor =
         socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     setsockopt(listener->descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (bind(listener->descriptor, address->ai_addr, address->ai_addrlen) == 0 &&
-        listen(listener->descriptor, SOMAXCONN) == 0) {
+    /* The workers of a run that was just killed may hold the port for a moment more. */
+    for (int step = 0;
+         (failure = bind(listener->descriptor, address->ai_addr, address->ai_addrlen)) &&
+         errno == EADDRINUSE && step < 50;
+         step++)
+        g_usleep(10000);
+    if (!failure && listen(listener->descriptor, SOMAXCONN) == 0) {
         describe(listener);
         return true;
     }
     error_set(error, ERROR_IO, "cannot listen on %s port %d: %s%s", host, port, g_strerror(errno),
               errno == EADDRINUSE ? "; choose another with --port" : "");
     close(listener->descriptor);
+    listener->descriptor = -1;
     return false;
 }

@@ -11,6 +11,7 @@
 
 struct output {
     int descriptor;
+    bool is_growing_file;
     char *name;
     char *target, *draft; /* While the file is written under another name. */
 };
@@ -25,7 +26,8 @@ bool write_fully(int descriptor, struct text bytes) {
     return true;
 }
 
-static struct output *open_output(const char *path, bool replaces, struct error *error) {
+static struct output *open_output(const char *path, bool replaces, bool resumes,
+                                  struct error *error) {
     struct output *output = g_new0(struct output, 1);
     struct stat old;
     bool is_standard = strcmp(path, "-") == 0, exists = stat(path, &old) == 0;
@@ -34,11 +36,15 @@ static struct output *open_output(const char *path, bool replaces, struct error 
         output->descriptor = dup(STDOUT_FILENO);
     } else if (replaces && (!exists || S_ISREG(old.st_mode))) {
         output->target = exists ? realpath(path, NULL) : g_strdup(path);
-        output->draft = g_strconcat(output->target, ".XXXXXX", NULL);
-        output->descriptor = g_mkstemp_full(output->draft, O_WRONLY | O_CLOEXEC,
-                                            exists ? (int)(old.st_mode & 0777) : 0666);
+        /* Always the same name, so that a run that starts over leaves no other draft behind. */
+        output->draft = g_strconcat(output->target, ".updraft-part", NULL);
+        unlink(output->draft);
+        output->descriptor = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                  exists ? old.st_mode & 0777 : 0666);
     } else {
-        output->descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        output->descriptor =
+            open(path, O_WRONLY | O_CREAT | (resumes ? 0 : O_TRUNC) | O_CLOEXEC, 0666);
+        output->is_growing_file = !exists || S_ISREG(old.st_mode);
     }
     if (output->descriptor >= 0)
         return output;
@@ -48,11 +54,27 @@ static struct output *open_output(const char *path, bool replaces, struct error 
 }
 
 struct output *output_open(const char *path, struct error *error) {
-    return open_output(path, true, error);
+    return open_output(path, true, false, error);
 }
 
-struct output *output_open_growing(const char *path, struct error *error) {
-    return open_output(path, false, error);
+struct output *output_open_growing(const char *path, bool resumes, struct error *error) {
+    return open_output(path, false, resumes, error);
+}
+
+bool output_mark(struct output *output, bool syncs, uint64_t *length) {
+    *length = output->is_growing_file ? (uint64_t)lseek(output->descriptor, 0, SEEK_CUR) : 0;
+    return !syncs || !output->is_growing_file || fdatasync(output->descriptor) == 0;
+}
+
+bool output_resume(struct output *output, uint64_t length, struct error *error) {
+    if (!output->is_growing_file)
+        return true;
+    /* A file that has been moved away or emptied goes on from where it now ends. */
+    off_t end = lseek(output->descriptor, 0, SEEK_END);
+    end = MIN(end, (off_t)length);
+    return (ftruncate(output->descriptor, end) == 0 &&
+            lseek(output->descriptor, end, SEEK_SET) == end) ||
+           error_from_errno(error, "cannot resume %s", output->name);
 }
 
 bool output_write(struct output *output, struct text bytes, struct error *error) {

@@ -10,8 +10,15 @@ struct output;
  * that fails leaves the old one whole, even if it was also the input. */
 struct output *output_open(const char *path, struct error *error);
 
-/* The same, but a file is emptied at once and can be followed as it grows. */
-struct output *output_open_growing(const char *path, struct error *error);
+/* The same, but a file is written in place, and can be followed as it grows. It is emptied at once,
+ * unless it is to be resumed. */
+struct output *output_open_growing(const char *path, bool resumes, struct error *error);
+
+/* How long a growing file is, or 0 if it is no regular file. With `syncs`, that much is on the
+ * disk. On failure errno tells why. */
+bool output_mark(struct output *output, bool syncs, uint64_t *length);
+/* Cuts a regular file back to a length from output_mark(), and goes on from there. */
+bool output_resume(struct output *output, uint64_t length, struct error *error);
 
 /* If nobody reads a pipe any more, the process ends quietly by SIGPIPE, as filters do. */
 bool output_write(struct output *output, struct text bytes, struct error *error);

@@ -11,7 +11,6 @@
 
 enum {
     GRACE_MS = 3000,
-    LONGEST_SOCKET_FOLDER = 64, /* A socket's whole path holds 107 bytes. */
 };
 
 sigset_t process_hold_signals(void) {
@@ -87,25 +86,4 @@ void process_end(pid_t pid) {
         return;
     kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
-}
-
-char *private_folder_new(struct error *error) {
-    const char *parent =
-        strlen(g_get_tmp_dir()) <= LONGEST_SOCKET_FOLDER ? g_get_tmp_dir() : "/tmp";
-    g_autofree char *folder = g_build_filename(parent, "updraft-XXXXXX", NULL);
-    if (g_mkdtemp(folder))
-        return g_steal_pointer(&folder);
-    error_from_errno(error, "cannot make a folder in %s (see TMPDIR)", parent);
-    return NULL;
-}
-
-void private_folder_remove(char *folder) {
-    g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        unlink(path);
-    }
-    if (folder)
-        rmdir(folder);
-    g_free(folder);
 }

@@ -1,4 +1,4 @@
-/* Child processes that cannot outlive their parent, and a private folder for their sockets. */
+/* Child processes that cannot outlive their parent. */
 #pragma once
 
 #include "core/error.h"
@@ -25,8 +25,3 @@ void process_end(pid_t pid);
 
 /* Whether a child ended within the time. If so it is reaped, and `status` is as from waitpid(). */
 bool process_wait(pid_t pid, int timeout_ms, int *status);
-
-/* A new folder that only this user can enter. Removing it removes the files in it and frees the
- * name; NULL is allowed. */
-char *private_folder_new(struct error *error);
-void private_folder_remove(char *folder);

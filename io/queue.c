@@ -3,15 +3,18 @@
 #include "core/time.h"
 
 enum {
-    TURN_MS = 128,
+
     FIRST_PAGE_ENTRIES = 8,
     MOST_PAGE_ENTRIES = 8192,
     PAGE_BYTES = 1 << 20,
     LIST_POLL_MS = 20, /* Redis cannot wait for a list without popping it. */
 };
 
-/* The items leave the list last, so that a failure on the way loses none. */
+/* Both scripts run when Redis is full, since they are what frees its memory.
+ *
+ * The items leave the list last, so that a failure on the way loses none. */
 static const char move_items_script[] =
+    "#!lua flags=allow-oom\n"
     "local first = redis.call('LINDEX', KEYS[1], 0)\n"
     "if not first then return 0 end\n"
     "local most = math.min(2000, math.ceil(262144 / (#first + 1)))\n"
@@ -21,6 +24,29 @@ static const char move_items_script[] =
     "redis.call('LTRIM', KEYS[1], #items, -1)\n"
     "return #items";
 
+static const char release_script[] =
+    "#!lua flags=allow-oom\n"
+    "local stream, last, keep_from, own = KEYS[1], ARGV[1], ARGV[2], ARGV[3]\n"
+    "if own ~= '' and redis.pcall('XGROUP', 'SETID', stream, own, last).err then\n"
+    "  redis.call('XGROUP', 'CREATE', stream, own, last, 'MKSTREAM')\n"
+    "end\n"
+    "if redis.call('EXISTS', stream) == 0 then return '' end\n"
+    "local function sortable(id)\n"
+    "  return (id:gsub('%d+', function(part) return ('0'):rep(20 - #part) .. part end))\n"
+    "end\n"
+    "local holder = ''\n"
+    "for _, list in ipairs(redis.call('XINFO', 'GROUPS', stream)) do\n"
+    "  local group = {}\n"
+    "  for i = 1, #list, 2 do group[list[i]] = list[i + 1] end\n"
+    "  local needed = group.pending > 0 and redis.call('XPENDING', stream, group.name)[2] or\n"
+    "    group['last-delivered-id']\n"
+    "  if group.name ~= own and sortable(needed) < sortable(keep_from) then\n"
+    "    keep_from, holder = needed, sortable(needed) < sortable(last) and group.name or ''\n"
+    "  end\n"
+    "end\n"
+    "redis.call('XTRIM', stream, 'MINID', keep_from)\n"
+    "return holder";
+
 struct queue {
     struct redis_address address;
     struct queue_options options;
@@ -29,12 +55,11 @@ struct queue {
     struct entry_id cursor;
     size_t page_entries;
     bool is_asking, is_caught_up, list_had_items;
-    int64_t next_poll_ms;
+    int64_t next_poll_ms, asked_us;
     GArray *entries; /* Of the page being read. */
 };
 
-struct queue *queue_open(const struct redis_address *address, struct queue_options options,
-                         struct error *error) {
+struct queue *queue_new(const struct redis_address *address, struct queue_options options) {
     struct queue *queue = g_new(struct queue, 1);
     *queue = (struct queue){
         .address = *address,
@@ -45,16 +70,10 @@ struct queue *queue_open(const struct redis_address *address, struct queue_optio
         .page_entries = FIRST_PAGE_ENTRIES,
         .entries = g_array_new(FALSE, FALSE, sizeof(struct queue_entry)),
     };
-    if ((queue->pages = redis_connect(address, error)) &&
-        (queue->commands = redis_connect(address, error)))
-        return queue;
-    queue_close(queue);
-    return NULL;
+    return queue;
 }
 
-void queue_close(struct queue *queue) {
-    if (!queue)
-        return;
+void queue_free(struct queue *queue) {
     redis_close(queue->pages);
     redis_close(queue->commands);
     g_array_unref(queue->entries);
@@ -62,26 +81,38 @@ void queue_close(struct queue *queue) {
     g_free(queue);
 }
 
+static bool connect_if_needed(const struct queue *queue, struct redis **redis,
+                              struct error *error) {
+    if (*redis && redis_is_broken(*redis))
+        g_clear_pointer(redis, redis_close);
+    return *redis || (*redis = redis_connect(&queue->address, error));
+}
+
 static bool ask_for_page(struct queue *queue, struct error *error) {
     unsigned long long ms = queue->cursor.ms, sequence = queue->cursor.sequence;
     unsigned long long count = queue->page_entries;
     const char *key = queue->address.key;
-    queue->is_asking = true;
-    if (!queue->stream)
-        return redis_send(queue->pages, error, "LRANGE %s %llu %llu", key, sequence,
-                          sequence + count - 1);
-    if (queue->address.is_list) {
-        g_autoptr(redisReply) moved = redis_call(queue->commands, error, "EVAL %s 2 %s %s",
-                                                 move_items_script, key, queue->stream);
+    if (queue->address.is_list && queue->stream) {
+        g_autoptr(redisReply) moved = connect_if_needed(queue, &queue->commands, error)
+                                          ? redis_call(queue->commands, error, "EVAL %s 2 %s %s",
+                                                       move_items_script, key, queue->stream)
+                                          : NULL;
         if (!moved)
             return false;
         queue->list_had_items = moved->integer > 0;
     }
-    return redis_send(queue->pages, error,
-                      queue->is_caught_up && !queue->address.is_list
-                          ? "XREAD COUNT %llu BLOCK 5000 STREAMS %s %llu-%llu"
-                          : "XREAD COUNT %llu STREAMS %s %llu-%llu",
-                      count, queue->stream, ms, sequence);
+    if (!connect_if_needed(queue, &queue->pages, error))
+        return false;
+    if (!queue->stream)
+        redis_append(queue->pages, "LRANGE %s %llu %llu", key, sequence, sequence + count - 1);
+    else
+        redis_append(queue->pages,
+                     queue->is_caught_up && !queue->address.is_list
+                         ? "XREAD COUNT %llu BLOCK 1000 STREAMS %s %llu-%llu"
+                         : "XREAD COUNT %llu STREAMS %s %llu-%llu",
+                     count, queue->stream, ms, sequence);
+    queue->asked_us = g_get_monotonic_time();
+    return queue->is_asking = redis_send(queue->pages, error);
 }
 
 static struct entry_id parse_id(struct text text) {
@@ -115,7 +146,7 @@ static struct queue_entry *list_entries(struct queue *queue, struct redis_string
 
 static uint64_t turns_until_own(const struct queue *queue, struct entry_id id) {
     unsigned readers = queue->options.reader_count;
-    return (queue->options.reader + readers - id.ms / TURN_MS % readers) % readers;
+    return (queue->options.reader + readers - entry_reader_index(id, readers)) % readers;
 }
 
 /* Moves the cursor past a page, and sizes the next one by this one's entries. */
@@ -130,8 +161,8 @@ static void note_page(struct queue *queue, const struct queue_entry *entries, si
     queue->cursor = entries[count - 1].id;
     uint64_t turns = turns_until_own(queue, queue->cursor);
     if (turns > 0 && queue->cursor.ms < UINT64_MAX / 2)
-        queue->cursor =
-            (struct entry_id){(queue->cursor.ms / TURN_MS + turns) * TURN_MS - 1, UINT64_MAX};
+        queue->cursor = (struct entry_id){
+            (queue->cursor.ms / QUEUE_TURN_MS + turns) * QUEUE_TURN_MS - 1, UINT64_MAX};
 }
 
 static bool is_time_to_ask(const struct queue *queue) {
@@ -140,47 +171,96 @@ static bool is_time_to_ask(const struct queue *queue) {
     return !queue->address.is_list || clock_steady_ms() >= queue->next_poll_ms;
 }
 
-bool queue_read(struct queue *queue, void (*visit)(void *context, const struct queue_entry *entry),
-                void *context, bool *got_page, struct error *error) {
-    struct redis_strings page;
+static bool start_over(struct queue *queue) {
+    g_clear_pointer(&queue->pages, redis_close);
+    queue->is_asking = queue->is_caught_up = false;
+    return false;
+}
+
+bool queue_read(struct queue *queue, struct queue_page *page, struct error *error) {
+    struct redis_strings strings;
+    *page = (struct queue_page){0};
     if ((is_time_to_ask(queue) && !ask_for_page(queue, error)) ||
-        !redis_receive_strings(queue->pages, got_page, &page, error))
-        return false;
-    if (!*got_page)
+        (queue->is_asking &&
+         !redis_receive_strings(queue->pages, &page->has_arrived, &strings, error)))
+        return start_over(queue);
+    if (!page->has_arrived)
         return true;
-    size_t count, bytes = page.count
-                              ? (size_t)(text_end(page.texts[page.count - 1]) - page.texts[0].bytes)
-                              : 0;
-    const struct queue_entry *entries = list_entries(queue, page, &count);
+    size_t count,
+        bytes = strings.count
+                    ? (size_t)(text_end(strings.texts[strings.count - 1]) - strings.texts[0].bytes)
+                    : 0;
+    page->entries = list_entries(queue, strings, &count);
+    page->reaches_end = count < queue->page_entries;
+    page->asked_us = queue->asked_us;
     queue->is_asking = false;
-    note_page(queue, entries, count, bytes);
-    /* Redis prepares the next page while this one is parsed. */
-    bool asked = !is_time_to_ask(queue) || ask_for_page(queue, error);
+    note_page(queue, page->entries, count, bytes);
     for (size_t i = 0; i < count; i++)
-        if (turns_until_own(queue, entries[i].id) == 0)
-            visit(context, &entries[i]);
-    return asked;
+        if (queue->options.reader_count == 1 || turns_until_own(queue, page->entries[i].id) == 0)
+            page->entries[page->count++] = page->entries[i];
+    /* Redis prepares the next page while this one is parsed. A failure will show at the next read.
+     */
+    struct error ignored;
+    if (is_time_to_ask(queue))
+        ask_for_page(queue, &ignored);
+    return true;
 }
 
 int queue_descriptor(const struct queue *queue) {
-    return redis_descriptor(queue->pages);
+    return queue->is_asking ? redis_descriptor(queue->pages) : -1;
 }
 
 int64_t queue_timeout_ms(const struct queue *queue) {
-    return queue->is_asking ? -1 : MAX(0, queue->next_poll_ms - clock_steady_ms());
+    int64_t until_poll_ms = queue->next_poll_ms - clock_steady_ms();
+    return queue->is_asking ? SECOND_MS : MAX(0, until_poll_ms);
 }
 
 bool queue_is_caught_up(const struct queue *queue) {
     return queue->is_caught_up;
 }
 
+void queue_seek(struct queue *queue, struct entry_id cursor) {
+    queue->cursor = cursor;
+}
+
 struct entry_id queue_cursor(const struct queue *queue) {
     return queue->cursor;
 }
 
-bool queue_release(struct queue *queue, struct entry_id last, struct error *error) {
-    unsigned long long sequence = last.sequence + 1, ms = last.ms + (sequence == 0);
+bool queue_describe(struct queue *queue, struct stream_facts *facts, struct error *error) {
+    *facts = (struct stream_facts){0};
+    if (!connect_if_needed(queue, &queue->commands, error))
+        return false;
     g_autoptr(redisReply) reply =
-        redis_call(queue->commands, error, "XTRIM %s MINID %llu-%llu", queue->stream, ms, sequence);
+        redis_call(queue->commands, error, "XINFO STREAM %s", queue->stream);
+    if (!reply)
+        return g_str_has_suffix(error->message, "no such key");
+    bool counts_entries = false;
+    for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+        const redisReply *value = reply->element[i + 1];
+        if (strcmp(reply->element[i]->str, "length") == 0) {
+            facts->length = (uint64_t)value->integer;
+        } else if (strcmp(reply->element[i]->str, "last-generated-id") == 0) {
+            facts->last = parse_id(redis_text(value));
+        } else if (strcmp(reply->element[i]->str, "entries-added") == 0) {
+            facts->added = (uint64_t)value->integer;
+            counts_entries = true;
+        }
+    }
+    return counts_entries ||
+           error_set(error, ERROR_IO, "%s: Redis is older than 7", queue->address.label);
+}
+
+bool queue_release(struct queue *queue, struct entry_id last, const char *group, GString *holder,
+                   struct error *error) {
+    unsigned long long ms = last.ms, sequence = last.sequence;
+    g_autoptr(redisReply) reply =
+        connect_if_needed(queue, &queue->commands, error)
+            ? redis_call(queue->commands, error, "EVAL %s 1 %s %llu-%llu %llu-%llu %s",
+                         release_script, queue->stream, ms, sequence, ms + (sequence + 1 == 0),
+                         sequence + 1, group ? group : "")
+            : NULL;
+    if (reply)
+        g_string_assign(holder, reply->str ? reply->str : "");
     return reply != NULL;
 }

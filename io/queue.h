@@ -1,7 +1,9 @@
 /* Reads a Redis stream or list a page at a time, with the next page always on its way.
  *
  * A stream is read from a cursor, which leaves no trace in Redis. A list's items are moved, in one
- * atomic step, to a stream beside it and read from there; or only looked at, if it is peeked. */
+ * atomic step, to a stream beside it and read from there; or only looked at, if it is peeked.
+ *
+ * It connects when it needs to. After any failure the next call starts again from the cursor. */
 #pragma once
 
 #include "io/redis.h"
@@ -15,6 +17,16 @@ static inline bool entry_id_before(struct entry_id a, struct entry_id b) {
     return a.ms < b.ms || (a.ms == b.ms && a.sequence < b.sequence);
 }
 
+/* Readers of one stream take turns by stretches of entry time, so they need no coordination. Saved
+ * cursors depend on this length. */
+enum {
+    QUEUE_TURN_MS = 128
+};
+
+static inline unsigned entry_reader_index(struct entry_id id, unsigned reader_count) {
+    return (unsigned)(id.ms / QUEUE_TURN_MS % reader_count);
+}
+
 struct queue_entry {
     struct entry_id id;
     const struct text *texts; /* A name and a value for each field; or a peeked list's one item. */
@@ -24,27 +36,45 @@ struct queue_entry {
 struct queue_options {
     bool peeks;
     bool follows; /* Wait for new entries once all have been read. */
-    /* Readers of one stream take turns by stretches of entry time, so they need no coordination. */
     unsigned reader, reader_count;
 };
 
 struct queue;
 
-struct queue *queue_open(const struct redis_address *address, struct queue_options options,
-                         struct error *error);
-void queue_close(struct queue *queue); /* NULL is allowed. */
+struct queue *queue_new(const struct redis_address *address, struct queue_options options);
+void queue_free(struct queue *queue);
 
-/* Passes this reader's entries of the next page to `visit`. If no page has arrived, `*got_page` is
- * false: call again when the descriptor is readable, or after the timeout. */
-bool queue_read(struct queue *queue, void (*visit)(void *context, const struct queue_entry *entry),
-                void *context, bool *got_page, struct error *error);
-int queue_descriptor(const struct queue *queue);
-int64_t queue_timeout_ms(const struct queue *queue); /* Or -1. */
-
-/* Whether the last page reached the end of the queue. */
-bool queue_is_caught_up(const struct queue *queue);
+/* Before the first read: start after this entry. */
+void queue_seek(struct queue *queue, struct entry_id cursor);
 /* This reader has had all its entries up to this one. */
 struct entry_id queue_cursor(const struct queue *queue);
 
-/* Deletes the entries up to and with `last`. */
-bool queue_release(struct queue *queue, struct entry_id last, struct error *error);
+struct queue_page {
+    bool
+        has_arrived; /* If not, call again when the descriptor is readable, or after the timeout. */
+    struct queue_entry *entries; /* This reader's, valid until the next read. */
+    size_t count;
+    bool reaches_end; /* Of the stream, as it was some time after `asked_us` by the steady clock. */
+    int64_t asked_us;
+};
+
+bool queue_read(struct queue *queue, struct queue_page *page, struct error *error);
+int queue_descriptor(const struct queue *queue); /* Or -1. */
+int64_t queue_timeout_ms(const struct queue *queue);
+
+/* Whether there was nothing more to read at the last look. */
+bool queue_is_caught_up(const struct queue *queue);
+
+struct stream_facts {
+    struct entry_id last;
+    uint64_t added, length; /* `added` counts every entry that it has ever had. */
+};
+
+/* Not for a peeked list. */
+bool queue_describe(struct queue *queue, struct stream_facts *facts, struct error *error);
+
+/* Deletes the entries up to and with `last`, but none that a consumer group has yet to read or to
+ * acknowledge; `holder` then gets that group's name, else it is emptied. With a `group`, it first
+ * tells others how far this reader has got, by keeping a consumer group of that name at `last`. */
+bool queue_release(struct queue *queue, struct entry_id last, const char *group, GString *holder,
+                   struct error *error);

@@ -1,5 +1,7 @@
 #include "io/redis.h"
 
+#include "core/time.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/socket.h>
@@ -7,16 +9,16 @@
 enum {
     DEFAULT_PORT = 6379,
     RECEIVE_BYTES = 256 << 10, /* hiredis by itself reads 16 KB at a time. */
-    PIPELINE_ENTRIES = 1024,
-    PIPELINE_BYTES = 1 << 20,
 };
 
-static const struct timeval connect_timeout = {.tv_sec = 5}, reply_timeout = {.tv_sec = 30};
+static const struct timeval connect_timeout = {.tv_sec = 2},
+                            reply_timeout = {.tv_sec = REDIS_PATIENCE_MS / 1000};
 
 struct redis {
     redisContext *context;
     struct redis_address address;
-    size_t queued_entries, queued_bytes;
+    int64_t active_ms; /* When bytes last went either way. */
+    bool is_broken;
     /* For redis_receive_strings(): the bytes end to end, then each string's length and depth. */
     GString *bytes, *texts, *depths;
     bool is_error, is_whole;
@@ -92,8 +94,27 @@ bool redis_address_parse(const char *text, void *value, struct error *error) {
     return true;
 }
 
-static bool fail(const struct redis *redis, const char *cause, struct error *error) {
-    return error_set(error, ERROR_IO, "%s: %s", redis->address.label, cause);
+static bool fail(struct redis *redis, const char *cause, struct error *error) {
+    redis->is_broken = true;
+    return error_set(error, ERROR_UNAVAILABLE, "%s: %s", redis->address.label, cause);
+}
+
+static bool refuse(const struct redis *redis, const char *reply, struct error *error) {
+    static const char *const passing[] = {"LOADING",    "BUSY ",     "OOM",
+                                          "MASTERDOWN", "READONLY",  "MISCONF",
+                                          "NOREPLICAS", "UNBLOCKED", "ERR max number of clients"};
+    enum error_kind kind = ERROR_IO;
+    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
+        if (g_str_has_prefix(reply, passing[i]))
+            kind = ERROR_UNAVAILABLE;
+    /* Redis quotes the arguments of a command that it does not know, AUTH's among them. */
+    const char *quoted = strstr(reply, ", with args beginning");
+    return error_set(error, kind, "%s: %.*s", redis->address.label,
+                     quoted ? (int)(quoted - reply) : 200, reply);
+}
+
+bool redis_is_broken(const struct redis *redis) {
+    return redis->is_broken;
 }
 
 static bool log_in(struct redis *redis, struct error *error) {
@@ -147,19 +168,19 @@ int redis_descriptor(const struct redis *redis) {
     return redis->context->fd;
 }
 
-static bool write_pending(struct redis *redis, struct error *error) {
+bool redis_send(struct redis *redis, struct error *error) {
     for (int done = 0; !done;)
         if (redisBufferWrite(redis->context, &done) != REDIS_OK)
             return fail(redis, redis->context->errstr, error);
+    redis->active_ms = clock_steady_ms();
     return true;
 }
 
-bool redis_send(struct redis *redis, struct error *error, const char *format, ...) {
+void redis_append(struct redis *redis, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     redisvAppendCommand(redis->context, format, arguments);
     va_end(arguments);
-    return write_pending(redis, error);
 }
 
 static bool receive(struct redis *redis, bool wait, void **reply, struct error *error) {
@@ -170,9 +191,10 @@ static bool receive(struct redis *redis, bool wait, void **reply, struct error *
         if (*reply)
             return true;
         ssize_t got = recv(context->fd, redis->received, RECEIVE_BYTES, wait ? 0 : MSG_DONTWAIT);
-        if (got > 0)
+        if (got > 0) {
             redisReaderFeed(context->reader, redis->received, (size_t)got);
-        else if (got == 0)
+            redis->active_ms = clock_steady_ms();
+        } else if (got == 0)
             return fail(redis, "Redis closed the connection", error);
         else if (errno == EAGAIN)
             return !wait || fail(redis, "Redis does not answer", error);
@@ -186,7 +208,7 @@ bool redis_receive(struct redis *redis, bool wait, redisReply **reply, struct er
         return false;
     if (!*reply || (*reply)->type != REDIS_REPLY_ERROR)
         return true;
-    fail(redis, (*reply)->str, error);
+    refuse(redis, (*reply)->str, error);
     g_clear_pointer(reply, freeReplyObject);
     return false;
 }
@@ -217,9 +239,10 @@ bool redis_receive_strings(struct redis *redis, bool *has_arrived, struct redis_
     if (!receive(redis, false, &reply, error))
         return false;
     if (!(*has_arrived = redis->is_whole = reply != NULL))
-        return true;
+        return clock_steady_ms() < redis->active_ms + REDIS_PATIENCE_MS ||
+               fail(redis, "Redis does not answer", error);
     if (redis->is_error)
-        return fail(redis, redis->bytes->str, error);
+        return refuse(redis, redis->bytes->str, error);
     struct text *texts = (void *)redis->texts->str;
     for (size_t i = 0, offset = 0; i < redis->depths->len; offset += texts[i++].length)
         texts[i].bytes = redis->bytes->str + offset;
@@ -234,26 +257,5 @@ redisReply *redis_call(struct redis *redis, struct error *error, const char *for
     redisvAppendCommand(redis->context, format, arguments);
     va_end(arguments);
     redisReply *reply = NULL;
-    return write_pending(redis, error) && redis_receive(redis, true, &reply, error) ? reply : NULL;
-}
-
-bool redis_enqueue(struct redis *redis, struct text payload, struct error *error) {
-    redisAppendCommand(redis->context, redis->address.is_list ? "RPUSH %s %b" : "XADD %s * data %b",
-                       redis->address.key, payload.bytes, payload.length);
-    redis->queued_bytes += payload.length;
-    if (++redis->queued_entries < PIPELINE_ENTRIES && redis->queued_bytes < PIPELINE_BYTES)
-        return true;
-    return redis_flush(redis, error);
-}
-
-bool redis_flush(struct redis *redis, struct error *error) {
-    redis->queued_bytes = 0;
-    if (!write_pending(redis, error))
-        return false;
-    for (; redis->queued_entries > 0; redis->queued_entries--) {
-        g_autoptr(redisReply) reply = NULL;
-        if (!redis_receive(redis, true, &reply, error))
-            return false;
-    }
-    return true;
+    return redis_send(redis, error) && redis_receive(redis, true, &reply, error) ? reply : NULL;
 }

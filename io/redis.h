@@ -26,14 +26,23 @@ bool redis_is_url(const char *text);
  *   redis+unix://[[USER]:PASSWORD@]/PATH[?db=DB&stream=KEY|list=KEY] */
 bool redis_address_parse(const char *text, void *address, struct error *error);
 
+enum {
+    REDIS_PATIENCE_MS = 5000
+};
+
 struct redis;
 
-/* Connects, logs in and selects the database. Errors of a connection start with its label. */
+/* Connects, logs in and selects the database. Errors of a connection start with its label. They are
+ * ERROR_UNAVAILABLE if Redis is down, busy or full. */
 struct redis *redis_connect(const struct redis_address *address, struct error *error);
 void redis_close(struct redis *redis); /* NULL is allowed. */
 
-/* Sends a command, formatted as for redisCommand(), without waiting for its reply. */
-bool redis_send(struct redis *redis, struct error *error, const char *format, ...);
+/* Whether the connection is of no further use. */
+bool redis_is_broken(const struct redis *redis);
+
+/* Adds a command, formatted as for redisCommand(), to those that redis_send() will send. */
+void redis_append(struct redis *redis, const char *format, ...);
+bool redis_send(struct redis *redis, struct error *error);
 
 /* Takes the next reply, which the caller frees. If none has arrived and `wait` is false, `*reply`
  * is NULL: poll redis_descriptor(). A reply that is an error fails. */
@@ -47,8 +56,8 @@ struct redis_strings {
     const uint8_t *depths; /* How many arrays each is inside. */
 };
 
-/* As redis_receive() without waiting. The strings are valid until the next call. From then on the
- * connection can be read in no other way. */
+/* As redis_receive() without waiting, but it fails if the reply is overdue. The strings are valid
+ * until the next call. From then on the connection can be read in no other way. */
 bool redis_receive_strings(struct redis *redis, bool *has_arrived, struct redis_strings *strings,
                            struct error *error);
 
@@ -56,11 +65,6 @@ int redis_descriptor(const struct redis *redis);
 
 /* Sends a command and waits for its reply. NULL on failure. */
 redisReply *redis_call(struct redis *redis, struct error *error, const char *format, ...);
-
-/* Adds an entry to the address's queue. Replies are collected every so often, and by
- * redis_flush(), which must come before any other use of the connection. */
-bool redis_enqueue(struct redis *redis, struct text payload, struct error *error);
-bool redis_flush(struct redis *redis, struct error *error);
 
 static inline struct text redis_text(const redisReply *reply) {
     return (struct text){reply->str, reply->len};

@@ -115,14 +115,27 @@ static bool read_more(struct source *source, size_t wanted, struct error *error)
     return !source->encoded || convert(source, error);
 }
 
+/* A file with an encoding has no other way to an offset than to convert all that comes before. */
+static bool skip_to(struct source *source, uint64_t offset, struct error *error) {
+    GString *buffer = source->buffer;
+    while (offset > source->buffer_offset + buffer->len && source->encoded && !source->has_ended) {
+        source->buffer_offset += buffer->len;
+        g_string_truncate(buffer, 0);
+        if (!read_more(source, ENCODED_BYTES, error))
+            return false;
+    }
+    g_string_erase(buffer, 0, (gssize)MIN(offset - source->buffer_offset, buffer->len));
+    return true;
+}
+
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error) {
     GString *buffer = source->buffer;
     if (source->can_seek) {
         g_string_truncate(buffer, 0);
         source->has_ended = false;
-    } else {
-        g_string_erase(buffer, 0, (gssize)MIN(offset - source->buffer_offset, buffer->len));
+    } else if (!skip_to(source, offset, error)) {
+        return false;
     }
     source->buffer_offset = offset;
     struct pollfd readable = {source->descriptor, POLLIN};

@@ -24,7 +24,6 @@ struct source_view {
     bool is_last; /* If not, and it is shorter than wanted, poll the descriptor for more. */
 };
 
-/* Up to `wanted` bytes from `offset`. Unless the source can seek, the offset must lie within the
- * view before, or at its end. */
+/* Up to `wanted` bytes from `offset`. Unless the source can seek, the offset must not go back. */
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error);

@@ -7,30 +7,37 @@ enum {
     TURN_MS = 10,           /* Reports gather for this long before they are sent. */
     TURN_REPORTS = 1 << 15, /* A longer turn would keep signals and requests waiting. */
     TURN_REQUESTS = 16,
+    RESUBSCRIBE_MS = 250,
 };
 
 struct live {
     struct traffic *traffic;
     struct outlet *outlet;
-    struct redis *requests; /* Or NULL. */
-    int64_t origin_ms;      /* The wall clock at the sky's time 0. */
+    const struct redis_address *queue; /* Where requests come from, or NULL. */
+    struct redis *requests;            /* NULL while there is no connection. */
+    int64_t subscribe_due_ms;
+    int64_t origin_ms; /* The wall clock at the sky's time 0. */
     int64_t now_ms;
     bool is_behind; /* The turn left work undone. */
     bool has_warned;
 };
 
-static bool subscribe(struct live *live, const struct redis_address *queue, struct error *error) {
-    if (!(live->requests = redis_connect(queue, error)))
-        return false;
-    g_autofree char *channel = flight_channel(queue);
+/* The outlet reports a Redis that is down, so this just tries again later. */
+static void subscribe(struct live *live) {
+    g_autofree char *channel = flight_channel(live->queue);
     struct error refusal;
-    g_autoptr(redisReply) reply = redis_call(live->requests, &refusal, "SUBSCRIBE %s", channel);
+    live->subscribe_due_ms = live->now_ms + RESUBSCRIBE_MS;
+    live->requests = redis_connect(live->queue, &refusal);
+    g_autoptr(redisReply) reply =
+        live->requests ? redis_call(live->requests, &refusal, "SUBSCRIBE %s", channel) : NULL;
+    if (reply)
+        return;
+    g_clear_pointer(&live->requests, redis_close);
     /* A user of Redis may have the right to write, and none to subscribe. */
-    if (!reply) {
+    if (refusal.kind != ERROR_UNAVAILABLE) {
         log_line("not listening for flight requests: %s", refusal.message);
-        g_clear_pointer(&live->requests, redis_close);
+        live->queue = NULL;
     }
-    return true;
 }
 
 /* If the wall clock is set back, the sky waits for it: older reports would only be ignored. */
@@ -39,20 +46,21 @@ static void read_clock(struct live *live) {
     live->now_ms = MAX(live->now_ms, now_ms);
 }
 
-static bool take_requests(struct live *live, struct error *error) {
+static void take_requests(struct live *live) {
+    if (live->queue && !live->requests && live->now_ms >= live->subscribe_due_ms)
+        subscribe(live);
     for (int i = 0; i < TURN_REQUESTS; i++) {
         g_autoptr(redisReply) message = NULL; /* "message", the channel, the request. */
         struct error fault;
-        if (!redis_receive(live->requests, false, &message, error))
-            return false;
+        if (live->requests && !redis_receive(live->requests, false, &message, &fault))
+            g_clear_pointer(&live->requests, redis_close);
         if (!message)
-            return true;
+            return;
         if (message->elements == 3 && message->element[2]->type == REDIS_REPLY_STRING &&
             !traffic_request(live->traffic, redis_text(message->element[2]), live->now_ms, &fault))
             log_line("flight request refused: %s", fault.message);
     }
     live->is_behind = true;
-    return true;
 }
 
 static bool send_report(struct live *live, struct report *report, struct error *error) {
@@ -78,6 +86,8 @@ static bool send_due_reports(struct live *live, struct error *error) {
 /* A request cuts the wait short. */
 static void wait_for_turn(struct live *live) {
     int64_t due_ms = sky_next_ms(traffic_sky(live->traffic));
+    if (live->queue && !live->requests)
+        due_ms = MIN(due_ms, live->subscribe_due_ms);
     int64_t wake_ms = MAX(due_ms, live->now_ms + TURN_MS);
     read_clock(live);
     if (wake_ms > live->now_ms)
@@ -98,12 +108,13 @@ static bool take_turns(struct live *live, bool outlasts_flights, struct error *e
     while (!stop_is_requested()) {
         read_clock(live);
         live->is_behind = false;
-        if ((live->requests && !take_requests(live, error)) || !send_due_reports(live, error))
+        take_requests(live);
+        if (!send_due_reports(live, error))
             return false;
         if (live->is_behind)
             continue;
         if (sky_next_ms(traffic_sky(live->traffic)) == INT64_MAX &&
-            !(outlasts_flights && live->requests))
+            !(outlasts_flights && live->queue))
             return true;
         wait_for_turn(live);
     }
@@ -112,9 +123,7 @@ static bool take_turns(struct live *live, bool outlasts_flights, struct error *e
 
 bool live_fly(struct traffic *traffic, struct outlet *outlet, struct live_options options,
               struct error *error) {
-    struct live live = {.traffic = traffic, .outlet = outlet};
-    if (options.queue && !subscribe(&live, options.queue, error))
-        return false;
+    struct live live = {.traffic = traffic, .outlet = outlet, .queue = options.queue};
     live.origin_ms = clock_wall_ms();
     bool flown = take_turns(&live, options.outlasts_flights, error);
     redis_close(live.requests);

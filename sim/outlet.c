@@ -4,6 +4,8 @@
 #include "formats/packed.h"
 #include "formats/writers.h"
 #include "io/output.h"
+#include "io/queue_writer.h"
+#include "sim/stop.h"
 
 #include <unistd.h>
 
@@ -26,7 +28,7 @@ static const char *const field_names[FIELD_COUNT] = {"alt", "speed", "heading", 
 
 struct outlet {
     struct output *output; /* One of these two. */
-    struct redis *redis;
+    struct queue_writer *queue;
     bool is_packed;
     struct builder builder;
     GString *encoded;
@@ -54,12 +56,13 @@ struct outlet *outlet_open(const struct outlet_options *options, bool is_live,
         builder_field(&outlet->builder, field_names[field]);
 
     if (!path)
-        outlet->redis = redis_connect(&options->to.queue, error);
+        outlet->queue = queue_writer_open(&options->to.queue, stop_is_requested, error);
     else if (outlet->is_packed && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         error_set(error, ERROR_CONFIG, "packed batches are binary: give --to, or redirect them");
     else
-        outlet->output = is_live ? output_open_growing(path, error) : output_open(path, error);
-    if (outlet->redis || outlet->output)
+        outlet->output =
+            is_live ? output_open_growing(path, false, error) : output_open(path, error);
+    if (outlet->queue || outlet->output)
         return outlet;
     outlet_free(outlet);
     return NULL;
@@ -69,7 +72,7 @@ void outlet_free(struct outlet *outlet) {
     if (!outlet)
         return;
     output_free(outlet->output);
-    redis_close(outlet->redis);
+    queue_writer_close(outlet->queue);
     builder_destroy(&outlet->builder);
     g_string_free(outlet->encoded, TRUE);
     g_free(outlet);
@@ -86,7 +89,7 @@ static bool send_batch(struct outlet *outlet, struct error *error) {
         return encoded->len < WRITE_BYTES || output_drain(outlet->output, encoded, error);
     /* With no line feed at its end, an entry of one report is a plain JSON document. */
     struct text entry = {encoded->str, encoded->len - !outlet->is_packed};
-    bool sent = redis_enqueue(outlet->redis, entry, error);
+    bool sent = queue_writer_add(outlet->queue, entry, error);
     g_string_truncate(encoded, 0);
     return sent;
 }
@@ -123,10 +126,10 @@ bool outlet_add(struct outlet *outlet, const struct report *report, struct error
 bool outlet_flush(struct outlet *outlet, struct error *error) {
     if (outlet->builder.batch.count > 0 && !send_batch(outlet, error))
         return false;
-    return outlet->redis ? redis_flush(outlet->redis, error)
+    return outlet->queue ? queue_writer_flush(outlet->queue, error)
                          : output_drain(outlet->output, outlet->encoded, error);
 }
 
 bool outlet_finish(struct outlet *outlet, struct error *error) {
-    return outlet_flush(outlet, error) && (outlet->redis || output_finish(outlet->output, error));
+    return outlet_flush(outlet, error) && (outlet->queue || output_finish(outlet->output, error));
 }

@@ -5,11 +5,30 @@
 #include "formats/file_reader.h"
 #include "io/source.h"
 
-struct shared {
-    size_t file;
+#include <sys/stat.h>
+
+/* Stored in checkpoints. */
+struct place {
+    uint64_t file;
     uint64_t bytes_before; /* Of the earlier files. */
+    uint64_t has_reports;
     struct file_cursor cursor;
-    bool has_reports;
+};
+
+enum {
+    PIECE_PLACE = 1
+};
+
+/* What a new task needs in order to pick up a live pipe in mid-flow. */
+struct lasting {
+    bool is_open;
+    size_t length;
+    char head[PIPE_HEAD_BYTES];
+};
+
+struct shared {
+    bool is_placed;
+    struct place place;
     struct error first_rejection;
 };
 
@@ -19,15 +38,35 @@ struct file_task {
     uint64_t total_bytes;
     size_t file;
     struct file_reader *reader;
+    struct place resumed; /* The earliest that a task saved. */
+    bool has_resumed, is_piped;
     struct shared *unproven; /* While it parses a file that has given no report yet. */
 };
 
-static bool can_share(const struct file_spout_config *config) {
+static bool all_are_seekable(const struct file_spout_config *config, const char *encoding) {
     uint64_t size_bytes;
     for (guint i = 0; i < config->paths->len; i++)
-        if (!source_is_seekable(config->paths->pdata[i], config->read.encoding, &size_bytes))
+        if (!source_is_seekable(config->paths->pdata[i], encoding, &size_bytes))
             return false;
     return true;
+}
+
+/* A file that has changed is another file. */
+static const char *identify(const struct file_spout_config *config) {
+    g_autoptr(GString) identity = g_string_new(NULL);
+    for (guint i = 0; i < config->paths->len; i++) {
+        g_autofree char *path = g_canonicalize_filename(config->paths->pdata[i], NULL);
+        g_autofree char *name = g_filename_display_name(path);
+        struct stat status;
+        g_string_append(identity, i > 0 ? ", " : "");
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            g_string_append_printf(identity, "%s of %jd bytes at %jd.%09ld", name,
+                                   (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec,
+                                   status.st_mtim.tv_nsec);
+        else
+            g_string_append(identity, "a pipe");
+    }
+    return g_intern_string(identity->str);
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -35,7 +74,10 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct file_spout_config *config = pointer;
     (void)inflow;
     *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = !can_share(config),
+                              .is_single = !all_are_seekable(config, config->read.encoding),
+                              .cannot_replay = !all_are_seekable(config, NULL),
+                              .identity = identify(config),
+                              .lasting_bytes = sizeof(struct lasting),
                               .is_live = config->is_live,
                               .is_endless = config->is_live,
                               .shared_bytes = sizeof(struct shared)};
@@ -45,25 +87,25 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
 static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
     if (self->unproven)
-        self->unproven->has_reports = true;
+        self->unproven->place.has_reports = true;
     task_emit(self->task, batch);
 }
 
 static void reject(void *context, enum loss loss, const char *place, const char *cause,
                    struct text record) {
     struct file_task *self = context;
-    (void)record;
+
     if (self->unproven && !self->unproven->first_rejection.kind)
         error_set(&self->unproven->first_rejection, ERROR_INPUT,
                   "%s: %s; no record of this file can be read", place, cause);
-    if (task_lose(self->task, loss))
-        log_line("%s: %s", place, cause);
+    task_lose(self->task, loss, place, cause, record);
 }
 
 static void *open_files(const void *config, struct task *task, struct error *error) {
     (void)error;
     struct file_task *self = g_new(struct file_task, 1);
-    *self = (struct file_task){.config = config, .task = task};
+    *self = (struct file_task){
+        .config = config, .task = task, .is_piped = !all_are_seekable(config, NULL)};
     for (guint i = 0; i < self->config->paths->len; i++) {
         uint64_t size_bytes;
         source_is_seekable(self->config->paths->pdata[i], NULL, &size_bytes);
@@ -72,41 +114,79 @@ static void *open_files(const void *config, struct task *task, struct error *err
     return self;
 }
 
+/* The first task to get here puts the cursor where the checkpoint had it. */
+static struct shared *lock_cursor(struct file_task *self) {
+    struct shared *shared = task_lock_shared(self->task);
+    if (!shared->is_placed)
+        shared->place = self->resumed;
+    shared->is_placed = true;
+    return shared;
+}
+
+static void rejoin_pipe(struct file_task *self) {
+    struct lasting *lasting = task_lasting(self->task);
+    if (!lasting->is_open)
+        return;
+    log_line(
+        "a pipe cannot be read again, so what came through it since the last checkpoint is lost; "
+        "send it through Redis to lose nothing");
+    file_reader_rejoin(self->reader, (struct text){lasting->head, lasting->length});
+}
+
+static void remember_pipe(struct file_task *self) {
+    struct lasting *lasting = task_lasting(self->task);
+    struct text head = file_reader_head(self->reader);
+    if (lasting->is_open)
+        return;
+    memcpy(lasting->head, head.bytes, lasting->length = head.length);
+    lasting->is_open = true;
+}
+
 static enum step take_block(struct file_task *self, struct shared *shared, struct error *error) {
     const struct task_facts *facts = task_facts(self->task);
-    for (; shared->file < self->config->paths->len;) {
-        if (!self->reader || self->file != shared->file) {
+    for (; shared->place.file < self->config->paths->len;) {
+        if (!self->reader || self->file != shared->place.file) {
             file_reader_close(self->reader);
-            self->file = shared->file;
+            self->file = shared->place.file;
             self->reader = file_reader_open(self->config->paths->pdata[self->file],
                                             &self->config->read, facts->output_parts, facts->source,
                                             (struct file_reader_output){self, emit, reject}, error);
             if (!self->reader)
                 return STEP_FAILED;
+            if (self->is_piped && self->config->paths->len == 1)
+                rejoin_pipe(self);
         }
-        enum file_outcome outcome = file_reader_take(self->reader, &shared->cursor, error);
+        enum file_outcome outcome = file_reader_take(self->reader, &shared->place.cursor, error);
+        if (outcome == FILE_BLOCK && self->is_piped)
+            remember_pipe(self);
         if (outcome != FILE_ENDED)
             return outcome == FILE_BLOCK     ? STEP_WORKED
                    : outcome == FILE_WAITING ? STEP_WAITING
                                              : STEP_FAILED;
-        if (!shared->has_reports && shared->first_rejection.kind) {
+        if (!shared->place.has_reports && shared->first_rejection.kind) {
             *error = shared->first_rejection;
             return STEP_FAILED;
         }
-        *shared = (struct shared){.file = shared->file + 1,
-                                  .bytes_before = shared->bytes_before + shared->cursor.offset};
+        shared->place = (struct place){shared->place.file + 1,
+                                       shared->place.bytes_before + shared->place.cursor.offset};
+        shared->first_rejection.kind = ERROR_NONE;
     }
     return STEP_FINISHED;
 }
 
 static enum step produce(void *state, struct error *error) {
     struct file_task *self = state;
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = lock_cursor(self);
+    if (task_owes_checkpoint(self->task)) {
+        task_unlock_shared(self->task);
+        return STEP_WORKED;
+    }
     enum step step = take_block(self, shared, error);
-    uint64_t bytes_before = shared->bytes_before, bytes_done = bytes_before + shared->cursor.offset;
+    uint64_t bytes_before = shared->place.bytes_before,
+             bytes_done = bytes_before + shared->place.cursor.offset;
     /* Until a file has given a report, its blocks are parsed under the lock, so that whoever meets
      * its end knows whether it gave any. */
-    self->unproven = shared->has_reports ? NULL : shared;
+    self->unproven = shared->place.has_reports ? NULL : shared;
     if (!self->unproven)
         task_unlock_shared(self->task);
     if (self->config->is_live)
@@ -120,8 +200,29 @@ static enum step produce(void *state, struct error *error) {
     if (self->unproven)
         task_unlock_shared(self->task);
     if (self->total_bytes > 0)
-        task_set_fraction_done(self->task, (double)bytes_done / (double)self->total_bytes);
+        task_gauges(self->task)->fraction_done = (double)bytes_done / (double)self->total_bytes;
     return step;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    struct file_task *self = state;
+    struct place place = lock_cursor(self)->place;
+    task_unlock_shared(self->task);
+    if (!self->is_piped)
+        snapshot_add_bytes(snapshot, PIECE_PLACE, REACH_EVERY_TASK, BYTES_OF(place));
+}
+
+/* No task took a block between the request for the checkpoint and its own snapshot, so the earliest
+ * place is where all that came before ends. */
+static bool restore(void *state, struct piece piece, struct error *error) {
+    struct file_task *self = state;
+    struct place place;
+    if (!piece_copy(piece, &place, sizeof place, error))
+        return false;
+    if (!self->has_resumed || place.file < self->resumed.file ||
+        (place.file == self->resumed.file && place.cursor.offset < self->resumed.cursor.offset))
+        self->resumed = place;
+    return self->has_resumed = true;
 }
 
 static void close_files(void *state) {
@@ -150,4 +251,6 @@ const struct component file_spout = {
     .open = open_files,
     .close = close_files,
     .produce = produce,
+    .snapshot = save,
+    .restore = restore,
 };

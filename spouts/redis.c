@@ -1,18 +1,25 @@
 #include "spouts/redis.h"
 
 #include "formats/entry_reader.h"
-#include "io/queue.h"
+#include "spouts/redis_audit.h"
+#include "spouts/redis_cursors.h"
 
 #include <inttypes.h>
 
 enum {
     /* A position is the entry's millisecond, then a count of the records within it. */
     POSITION_COUNT_BITS = 22,
-    RELEASE_INTERVAL_MS = 1000,
+    RETRY_MS = 100,
+    RELEASE_RETRY_MS = 1000,
+    PIECE_LEDGER = 3,
 };
 
 struct shared {
-    struct entry_id cursors[LIMIT_PARALLELISM];
+    struct audit audit;
+    struct entry_id committed[LIMIT_PARALLELISM];
+    /* So that the tasks say each of these once between them. */
+    uint64_t tasks_waiting;
+    bool cannot_audit, has_logged_release, has_logged_holder;
 };
 
 struct redis_task {
@@ -20,22 +27,38 @@ struct redis_task {
     struct task *task;
     struct queue *queue;
     struct entry_reader *reader;
+    struct redis_cursors cursors;
+    struct auditor auditor;
+    bool is_started, has_connected, has_base;
     struct entry_id entry; /* Being read. */
-    int64_t page_time_ms, release_due_ms;
+    struct entry_id saved;
+    int64_t retry_ms, release_due_ms; /* The latter is zero if nothing is left to release. */
 };
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct redis_spout_config *config = pointer;
-    (void)inflow;
+    const struct redis_address *queue = &config->queue;
+    (void)inflow, (void)error;
+    g_autofree char *identity = g_strdup_printf(
+        "%s %s in database %d at %s:%d",
+        !queue->is_list ? "stream"
+        : config->peeks ? "peeked list"
+                        : "list",
+        queue->key, queue->database, queue->host ? queue->host : queue->socket_path, queue->port);
+    g_autofree char *valid = g_utf8_make_valid(identity, -1);
     *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = config->peeks && config->queue.is_list,
+                              .is_single = config->peeks && queue->is_list,
                               .is_live = !config->drains,
                               .is_endless = !config->drains,
+                              .identity = g_intern_string(valid),
                               .shared_bytes = sizeof(struct shared),
-                              .queue = &config->queue};
-    return !(config->peeks && config->trims) ||
-           error_set(error, ERROR_CONFIG, "peek and trim cannot both be true");
+                              .queue = queue};
+    return true;
+}
+
+static bool peeks_at_list(const struct redis_task *self) {
+    return self->config->peeks && self->config->queue.is_list;
 }
 
 static void emit(void *context, const struct batch *batch) {
@@ -44,10 +67,8 @@ static void emit(void *context, const struct batch *batch) {
 
 static void reject(void *context, enum loss loss, struct text record, const char *cause) {
     struct redis_task *self = context;
-    if (!task_lose(self->task, loss))
-        return;
     g_autoptr(GString) place = g_string_new(self->config->queue.label);
-    if (self->config->peeks && self->config->queue.is_list)
+    if (peeks_at_list(self))
         g_string_append_printf(place, ": item %" PRIu64, self->entry.sequence);
     else
         g_string_append_printf(place, ": entry %" PRIu64 "-%" PRIu64, self->entry.ms,
@@ -55,71 +76,221 @@ static void reject(void *context, enum loss loss, struct text record, const char
     size_t line = entry_reader_line_of(self->reader, record);
     if (line > 0)
         g_string_append_printf(place, ", line %zu", line);
-    log_line("%s: %s", place->str, cause);
+    task_lose(self->task, loss, place->str, cause, record);
 }
 
 static void *open_redis(const void *pointer, struct task *task, struct error *error) {
     const struct redis_spout_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
-    struct queue *queue = queue_open(
-        &config->queue,
-        (struct queue_options){config->peeks, !config->drains, facts->index, facts->count}, error);
-    if (!queue)
-        return NULL;
     struct redis_task *self = g_new(struct redis_task, 1);
-    *self = (struct redis_task){.config = config, .task = task, .queue = queue};
-    self->reader = entry_reader_new(&config->read, facts->output_parts, facts->source,
-                                    (struct intake_output){self, emit, reject});
+    (void)error;
+    *self = (struct redis_task){
+        .config = config,
+        .task = task,
+        .queue = queue_new(&config->queue, (struct queue_options){config->peeks, !config->drains,
+                                                                  facts->index, facts->count}),
+        .reader = entry_reader_new(&config->read, facts->output_parts, facts->source,
+                                   (struct intake_output){self, emit, reject}),
+        .auditor = {facts->index, facts->count},
+    };
     return self;
 }
 
-static void read_entry(void *context, const struct queue_entry *entry) {
-    struct redis_task *self = context;
-    uint64_t latest_ms = (UINT64_MAX >> POSITION_COUNT_BITS) - DAY_MS;
-    uint64_t entry_ms = MIN(entry->id.ms, latest_ms);
-    self->entry = entry->id;
-    entry_reader_start(self->reader, entry_ms << POSITION_COUNT_BITS,
-                       entry_ms > 0 ? (int64_t)entry_ms : self->page_time_ms);
-    if (entry->text_count == 1)
-        entry_reader_payload(self->reader, entry->texts[0]);
-    else
-        entry_reader_fields(self->reader, entry->texts, entry->text_count / 2);
+/* Everything before the restored cursor is behind a checkpoint. */
+static void start_if_needed(struct redis_task *self) {
+    const struct task_facts *facts = task_facts(self->task);
+    if (self->is_started)
+        return;
+    struct read_cursor cursor = redis_cursors_start(&self->cursors, facts->index, facts->count);
+    queue_seek(self->queue, cursor.entry);
+    entry_reader_start(self->reader, cursor.position, TIME_NONE);
+    struct shared *shared = task_lock_shared(self->task);
+    shared->committed[facts->index] = cursor.entry;
+    shared->audit.has_base |= self->has_base;
+    shared->audit.accounted[facts->index] = self->auditor.ledger.accounted;
+    task_unlock_shared(self->task);
+    self->release_due_ms = clock_steady_ms();
+    self->is_started = true;
 }
 
-/* Deletes what every task has read. */
+/* Only ERROR_UNAVAILABLE fails: Redis may well refuse this, and reading still works. */
 static bool release(struct redis_task *self, struct error *error) {
+    const struct redis_spout_config *config = self->config;
     const struct task_facts *facts = task_facts(self->task);
+    self->release_due_ms = 0;
+    if (config->peeks || !(facts->store_id || config->queue.is_list || config->owns_queue))
+        return true;
+    g_autofree char *group =
+        facts->store_id ? g_strconcat("updraft-", facts->store_id, NULL) : NULL;
+    g_autoptr(GString) holder = g_string_new(NULL);
+    /* Under the lock, so that the group never moves back. */
     struct shared *shared = task_lock_shared(self->task);
-    struct entry_id least = shared->cursors[facts->index] = queue_cursor(self->queue);
-    for (unsigned i = 0; i < facts->count; i++)
-        if (entry_id_before(shared->cursors[i], least))
-            least = shared->cursors[i];
+    struct entry_id least = shared->committed[0];
+    for (unsigned i = 1; i < facts->count; i++)
+        if (entry_id_before(shared->committed[i], least))
+            least = shared->committed[i];
+    bool released = queue_release(self->queue, least, group, holder, error);
+    bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
+    if (is_refused && !shared->has_logged_release)
+        log_line("%s; the queue cannot be trimmed, and will grow", error->message);
+    if (holder->len > 0 && !shared->has_logged_holder)
+        log_line("%s: entries stay until the consumer group \"%s\" has read them too",
+                 config->queue.label, holder->str);
+    shared->has_logged_release |= is_refused;
+    shared->has_logged_holder |= holder->len > 0;
     task_unlock_shared(self->task);
-    self->release_due_ms = clock_steady_ms() + RELEASE_INTERVAL_MS;
-    return queue_release(self->queue, least, error);
+    if (!released || holder->len > 0)
+        self->release_due_ms = clock_steady_ms() + RELEASE_RETRY_MS;
+    return released || is_refused;
+}
+
+static bool start_audit_if_due(struct redis_task *self, struct error *error) {
+    struct shared *shared = task_lock_shared(self->task);
+    struct stream_facts facts;
+    bool is_due = !peeks_at_list(self) && !shared->cannot_audit && audit_is_due(&shared->audit);
+    bool failed = is_due && !queue_describe(self->queue, &facts, error);
+    if (is_due && !failed)
+        audit_start(&shared->audit, &self->auditor, facts);
+    shared->cannot_audit |= failed && error->kind != ERROR_UNAVAILABLE;
+    task_unlock_shared(self->task);
+    return !failed || error->kind != ERROR_UNAVAILABLE;
+}
+
+static void audit_page(struct redis_task *self, const struct queue_page *page) {
+    struct shared *shared = task_lock_shared(self->task);
+    int64_t missing = audit_count(&shared->audit, &self->auditor, page, queue_cursor(self->queue));
+    uint64_t backlog = audit_backlog(&shared->audit, &self->auditor);
+    task_unlock_shared(self->task);
+    task_gauges(self->task)->backlog_entries = self->auditor.task == 0 ? backlog : 0;
+    task_gauges(self->task)->trimmed_entries = (uint64_t)self->auditor.ledger.missing;
+    if (missing > 0)
+        log_line("%s: %" PRId64
+                 " entries were trimmed or deleted by someone else before they were read, "
+                 "and are lost",
+                 self->config->queue.label, missing);
+    else if (missing < 0)
+        log_line(
+            "%s: the stream was deleted, or Redis lost it; entries that had not been read are lost",
+            self->config->queue.label);
+}
+
+static void read_page(struct redis_task *self, struct queue_page *page) {
+    uint64_t latest_ms = (UINT64_MAX >> POSITION_COUNT_BITS) - DAY_MS;
+    int64_t now_ms = clock_wall_ms();
+    size_t count = 0;
+    if (page->count > 0)
+        task_set_queued_time(self->task, (int64_t)MIN(page->entries[0].id.ms, latest_ms));
+    for (size_t i = 0; i < page->count; i++) {
+        struct queue_entry entry = page->entries[i];
+        uint64_t entry_ms = MIN(entry.id.ms, latest_ms), position = entry_ms << POSITION_COUNT_BITS;
+        if (redis_cursors_have_read(&self->cursors, entry.id, &position))
+            continue;
+        page->entries[count++] = entry;
+        self->entry = entry.id;
+        entry_reader_start(self->reader, position, entry_ms > 0 ? (int64_t)entry_ms : now_ms);
+        if (entry.text_count == 1)
+            entry_reader_payload(self->reader, entry.texts[0]);
+        else
+            entry_reader_fields(self->reader, entry.texts, entry.text_count / 2);
+    }
+    page->count = count;
+    entry_reader_flush(self->reader);
+    audit_page(self, page);
+}
+
+static void set_waiting(struct redis_task *self, const struct error *cause) {
+    struct task_gauges *gauges = task_gauges(self->task);
+    if (gauges->source_is_down == (cause != NULL))
+        return;
+    gauges->source_is_down = cause != NULL;
+    struct shared *shared = task_lock_shared(self->task);
+    bool were_waiting = shared->tasks_waiting != 0;
+    shared->tasks_waiting ^= UINT64_C(1) << self->auditor.task;
+    if (cause && !were_waiting)
+        log_line("%s; waiting for Redis", cause->message);
+    else if (shared->tasks_waiting == 0)
+        log_line("%s: Redis is back", self->config->queue.label);
+    task_unlock_shared(self->task);
 }
 
 static enum step produce(void *state, struct error *error) {
     struct redis_task *self = state;
-    const struct redis_spout_config *config = self->config;
-    bool got_page;
-    self->page_time_ms = clock_wall_ms();
-    if (!queue_read(self->queue, read_entry, self, &got_page, error))
-        return STEP_FAILED;
-    entry_reader_flush(self->reader);
-    bool is_caught_up = queue_is_caught_up(self->queue), is_done = config->drains && is_caught_up;
-    task_set_caught_up(self->task, is_caught_up);
-    bool releases = config->trims || (config->queue.is_list && !config->peeks);
-    if (releases && (is_done || clock_steady_ms() >= self->release_due_ms) && !release(self, error))
-        return STEP_FAILED;
+    struct queue_page page;
+    int64_t now_ms = clock_steady_ms();
+    start_if_needed(self);
+    if (now_ms < self->retry_ms) {
+        task_wait(self->task, -1, self->retry_ms - now_ms);
+        return STEP_WAITING;
+    }
+    if ((self->release_due_ms && now_ms >= self->release_due_ms && !release(self, error)) ||
+        !start_audit_if_due(self, error) || !queue_read(self->queue, &page, error)) {
+        if (error->kind != ERROR_UNAVAILABLE ||
+            (self->config->fails_fast && !self->has_connected)) {
+            error->kind = ERROR_IO;
+            return STEP_FAILED;
+        }
+        /* Reports may be piling up elsewhere, so time must not run on. */
+        task_set_caught_up(self->task, false);
+        set_waiting(self, error);
+        self->retry_ms = clock_steady_ms() + RETRY_MS;
+        return STEP_WORKED;
+    }
+    bool is_caught_up = queue_is_caught_up(self->queue);
+    if (page.has_arrived) {
+        self->has_connected = true;
+        set_waiting(self, NULL);
+        read_page(self, &page);
+        task_set_caught_up(self->task, is_caught_up);
+    }
     task_wait(self->task, queue_descriptor(self->queue), queue_timeout_ms(self->queue));
-    return is_done ? STEP_FINISHED : got_page ? STEP_WORKED : STEP_WAITING;
+    return self->config->drains && is_caught_up ? STEP_FINISHED
+           : page.has_arrived                   ? STEP_WORKED
+                                                : STEP_WAITING;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    struct redis_task *self = state;
+    start_if_needed(self);
+    self->saved = queue_cursor(self->queue);
+    redis_cursors_save(&self->cursors,
+                       (struct read_cursor){self->saved, entry_reader_position(self->reader)},
+                       snapshot);
+    snapshot_add_bytes(snapshot, PIECE_LEDGER, REACH_EVERY_TASK, BYTES_OF(self->auditor.ledger));
+}
+
+static bool restore(void *state, struct piece piece, struct error *error) {
+    struct redis_task *self = state;
+    struct audit_ledger old, *ledger = &self->auditor.ledger;
+    if (piece.kind != PIECE_LEDGER)
+        return redis_cursors_restore(&self->cursors, piece, error);
+    if (!piece_copy(piece, &old, sizeof old, error))
+        return false;
+    ledger->has_base = self->has_base |= old.has_base != 0;
+    if (piece.task % self->auditor.task_count == self->auditor.task &&
+        (__builtin_add_overflow(ledger->accounted, old.accounted, &ledger->accounted) ||
+         __builtin_add_overflow(ledger->missing, old.missing, &ledger->missing)))
+        return piece_refuse(piece, error);
+    task_gauges(self->task)->trimmed_entries = (uint64_t)ledger->missing;
+    return true;
+}
+
+/* A release that fails is tried again later. */
+static bool commit(void *state, struct error *error) {
+    struct redis_task *self = state;
+    struct shared *shared = task_lock_shared(self->task);
+    shared->committed[self->auditor.task] = self->saved;
+    task_unlock_shared(self->task);
+    self->release_due_ms = clock_steady_ms();
+    if (!task_gauges(self->task)->source_is_down)
+        release(self, error);
+    return true;
 }
 
 static void close_redis(void *state) {
     struct redis_task *self = state;
     entry_reader_free(self->reader);
-    queue_close(self->queue);
+    redis_cursors_destroy(&self->cursors);
+    queue_free(self->queue);
     g_free(self);
 }
 
@@ -130,20 +301,23 @@ static const struct option_spec options[] = {
      .default_text = "redis://127.0.0.1:6379?stream=reports",
      .help = "The server, and the stream or list on it."},
     {"drain", OPTION_FLAG, AT(drains), .help = "End once the queue is empty."},
-    {"peek", OPTION_FLAG, AT(peeks), .help = "Leave a list's items where they are."},
-    {"trim", OPTION_FLAG, AT(trims), .help = "Delete a stream's entries once they have been read."},
+    {"peek", OPTION_FLAG, AT(peeks), .help = PEEK_HELP},
     {"read", OPTION_GROUP, AT(read), .group = read_option_table},
     {0},
 };
 
 const struct component redis_spout = {
     .name = "redis",
-    .summary = "Reads reports from a Redis stream or list, from its start. Its tasks share the "
-               "entries.",
+    .summary =
+        "Reads reports from a Redis stream or list, from its start or from the last checkpoint. "
+        "Its tasks share the entries.",
     .options = options,
     .config_size = sizeof(struct redis_spout_config),
     .describe = describe,
     .open = open_redis,
     .close = close_redis,
     .produce = produce,
+    .snapshot = save,
+    .restore = restore,
+    .commit = commit,
 };

@@ -6,6 +6,7 @@
 #include "core/batch.h"
 #include "core/options.h"
 #include "geo/grid.h"
+#include "store/snapshot.h"
 
 struct task;
 
@@ -32,15 +33,21 @@ struct traits {
     bool is_endless;     /* A spout that ends only when it is told to. */
     bool sorts_by_time;  /* It waits for its input to end, and sets stream time itself. */
     bool writes_standard_output;
-    size_t shared_bytes;               /* See task_lock_shared(). */
+    bool cannot_replay; /* A spout that cannot read its input again after a crash. */
+    bool holds_input; /* It cannot save its state, so after a crash it gets all its input again. */
+    bool repeats_output;  /* It emits only at the end, and after a crash emits everything again. */
+    const char *identity; /* What its saved state is good for. It must live for ever. */
+    size_t lasting_bytes; /* See task_lasting(). */
+    size_t shared_bytes;  /* See task_lock_shared(). */
     struct grid_traits grid;           /* For a bolt that keeps a grid. */
     const struct redis_address *queue; /* For a spout that reads one. */
 };
 
-/* What flows into a bolt. */
+/* What flows into a bolt, and whether anything flows on. */
 struct inflow {
     unsigned parts;
-    bool is_endless, is_in_time_order;
+    bool is_endless, is_in_time_order, has_consumers;
+    const char *identity;    /* Of all that feeds it. */
     struct grid_traits grid; /* If it is the cells of one grid. */
 };
 
@@ -78,6 +85,14 @@ struct component {
     /* Optional. Answers a request from the control channel. Returning false keeps the request
      * waiting: it is put again after each piece of work, until answered or replaced. */
     bool (*answer)(void *state, struct text request, GString *reply);
+
+    /* Optional, and all that a component does about crashes. snapshot() saves its state between two
+     * pieces of work. After open(), restore() gets the pieces of the last checkpoint that reach
+     * this task, and the input goes on from exactly there. commit() says that the last snapshot
+     * will not be undone, so that effects on the outside can follow. */
+    void (*snapshot)(void *state, struct snapshot *snapshot);
+    bool (*restore)(void *state, struct piece piece, struct error *error);
+    bool (*commit)(void *state, struct error *error);
 };
 
 static inline bool component_is_spout(const struct component *component) {
@@ -89,8 +104,9 @@ static inline bool component_is_spout(const struct component *component) {
 /* Never blocks: the engine gives a task more work only while its consumers keep up. */
 void task_emit(struct task *task, const struct batch *batch);
 
-/* Counts a record that is lost. Returns whether to log it, since a flood is only sampled. */
-bool task_lose(struct task *task, enum loss loss);
+/* Counts a record that is lost, logs it unless there is a flood, and keeps it as a dead letter. */
+void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
+               struct text record);
 
 /* Before STEP_WAITING: call again when `descriptor` (or -1) is readable, or after `timeout_ms` (or
  * -1). */
@@ -101,21 +117,42 @@ void task_set_caught_up(struct task *task, bool is_caught_up);
 /* For a bolt that sorts by time. */
 void task_set_time(struct task *task, int64_t time_ms);
 
-/* For status pages and progress lines. */
-void task_set_targets(struct task *task, uint64_t targets);
-void task_set_fraction_done(struct task *task, double fraction);
+/* Call before writing output. Once some has gone to standard output, the run cannot start over. */
+void task_will_write(struct task *task);
+
+/* When the records that a spout is about to emit entered its queue. */
+void task_set_queued_time(struct task *task, int64_t queued_ms);
+
+/* What a task says of itself, for status pages and the supervisor. */
+struct task_gauges {
+    uint64_t targets;
+    double fraction_done;
+
+    uint64_t source_is_down;
+    uint64_t backlog_entries; /* Waiting in its queue. */
+    uint64_t trimmed_entries; /* That someone else deleted from its queue before they were read. */
+};
+
+struct task_gauges *task_gauges(struct task *task);
 
 /* The tasks of one spout or bolt share `shared_bytes` of memory, zero at first, across processes.
  */
 void *task_lock_shared(struct task *task);
 void task_unlock_shared(struct task *task);
+/* A spout whose tasks share a cursor must not move it while this holds, or the checkpoint would
+ * fall at no one place in its input. */
+bool task_owes_checkpoint(const struct task *task);
+
+/* `lasting_bytes` of memory for a single task, zero at first, that a restart leaves as it is. */
+void *task_lasting(struct task *task);
 
 struct task_facts {
     unsigned index, count; /* Among the tasks of its spout or bolt. */
     uint8_t source;        /* A spout's number. */
     unsigned input_parts, output_parts;
-    bool has_consumers;
-    bool is_viewed; /* The web server shows its grid. */
+    bool is_resuming;     /* restore() will be called. */
+    const char *store_id; /* Names the data directory that keeps its state; NULL if none does. */
+    bool is_viewed;       /* The web server shows its grid. */
     struct inflow inflow;
 };
 

@@ -6,9 +6,11 @@
 struct sender {
     unsigned task;
     struct mark mark;
+    GQueue held; /* Envelopes. They have not been acknowledged, so credit bounds them. */
 };
 
 struct inbox {
+    bool aligns;
     void *socket;
     struct envelope envelope;
     struct packed_view view;
@@ -24,6 +26,7 @@ struct inbox *inbox_new(const struct run *run, unsigned task, struct error *erro
         return NULL;
     struct inbox *inbox = g_new0(struct inbox, 1);
     inbox->socket = socket;
+    inbox->aligns = node->is_restored && !node_is_source(node);
     inbox->mark = MARK_START;
     inbox->senders = g_new0(struct sender, run->topology->task_count);
     envelope_init(&inbox->envelope);
@@ -34,9 +37,16 @@ struct inbox *inbox_new(const struct run *run, unsigned task, struct error *erro
     return inbox;
 }
 
+static void free_envelope(void *envelope) {
+    envelope_destroy(envelope);
+    g_free(envelope);
+}
+
 void inbox_free(struct inbox *inbox) {
     if (!inbox)
         return;
+    for (size_t i = 0; i < inbox->sender_count; i++)
+        g_queue_clear_full(&inbox->senders[i].held, free_envelope);
     envelope_destroy(&inbox->envelope);
     packed_view_destroy(&inbox->view);
     zmq_close(inbox->socket);
@@ -48,9 +58,11 @@ static void merge_marks(struct inbox *inbox) {
     const struct mark *slowest = NULL, *furthest = &inbox->senders[0].mark;
     struct mark *merged = &inbox->mark;
     merged->has_ended = true;
+    merged->checkpoint = UINT64_MAX;
     for (size_t i = 0; i < inbox->sender_count; i++) {
         const struct mark *mark = &inbox->senders[i].mark;
         merged->has_ended &= mark->has_ended;
+        merged->checkpoint = MIN(merged->checkpoint, mark->checkpoint);
         extent_merge(&merged->extent, &mark->extent);
         if (!mark->is_idle && (!slowest || mark->time.reported_ms < slowest->time.reported_ms))
             slowest = mark;
@@ -68,19 +80,52 @@ static void merge_marks(struct inbox *inbox) {
     merged->time.now_ms = MAX(merged->time.reported_ms, time.now_ms);
 }
 
-enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct error *error) {
-    if (!envelope_receive(&inbox->envelope, inbox->socket))
+static bool is_ahead(const struct inbox *inbox, const struct sender *sender) {
+    return inbox->aligns && sender->mark.checkpoint > inbox->mark.checkpoint;
+}
+
+static struct sender *sender_of(struct inbox *inbox, struct text message) {
+    const struct message_header *header = (const void *)message.bytes;
+    for (size_t i = 0; i < inbox->sender_count && message.length >= sizeof *header; i++)
+        if (inbox->senders[i].task == header->from_task)
+            return &inbox->senders[i];
+    return NULL;
+}
+
+/* Puts the next message that may be consumed in the envelope. */
+static bool take_message(struct inbox *inbox) {
+    for (struct sender *sender = inbox->senders; sender < inbox->senders + inbox->sender_count;
+         sender++)
+        if (sender->held.length > 0 && !is_ahead(inbox, sender)) {
+            struct envelope *held = g_queue_pop_head(&sender->held);
+            envelope_move(&inbox->envelope, held);
+            free_envelope(held);
+            return true;
+        }
+    while (envelope_receive(&inbox->envelope, inbox->socket)) {
+        struct sender *sender = sender_of(inbox, message_text(&inbox->envelope.body));
+        if (!sender || !is_ahead(inbox, sender))
+            return true;
+        struct envelope *held = g_new(struct envelope, 1);
+        envelope_init(held);
+        envelope_move(held, &inbox->envelope);
+        g_queue_push_tail(&sender->held, held);
+    }
+    return false;
+}
+
+enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct origin *origin,
+                        struct error *error) {
+    if (!take_message(inbox))
         return STEP_WAITING;
     struct text bytes = message_text(&inbox->envelope.body);
     const struct message_header *header = (const void *)bytes.bytes;
-    struct sender *sender = NULL;
-    for (size_t i = 0; i < inbox->sender_count && bytes.length >= sizeof *header; i++)
-        if (inbox->senders[i].task == header->from_task)
-            sender = &inbox->senders[i];
+    struct sender *sender = sender_of(inbox, bytes);
     if (!sender) {
         error_set(error, ERROR_IO, "a message came from no task upstream");
         return STEP_FAILED;
     }
+    *origin = header->origin;
     sender->mark = header->mark;
     merge_marks(inbox);
     *batch = bytes.length > sizeof *header ? &inbox->view.batch : NULL;

@@ -11,10 +11,13 @@ void inbox_free(struct inbox *inbox); /* NULL is allowed. */
 
 /* STEP_WORKED gives the next message's batch, or NULL if it has no rows. The batch is valid until
  * inbox_acknowledge(), which must follow. */
-enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct error *error);
+enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct origin *origin,
+                        struct error *error);
 void inbox_acknowledge(struct inbox *inbox);
 
-/* Time is that of the slowest sender with a backlog, or else of the one that has got furthest. */
+/* Time is that of the slowest sender with a backlog, or else of the one that has got furthest. The
+ * checkpoint is the last that all senders have passed; what one sends after it is held back until
+ * then. */
 const struct mark *inbox_mark(const struct inbox *inbox);
 
 void *inbox_socket(const struct inbox *inbox);

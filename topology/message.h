@@ -9,16 +9,24 @@
 struct mark {
     struct stream_time time;
     struct extent extent;
-    uint32_t is_idle; /* Nothing older is waiting to be read, so it must not hold time back. */
+    uint64_t checkpoint; /* The last that the task has saved. What follows is not in it. */
+    uint32_t is_idle;    /* Nothing older is waiting to be read, so it must not hold time back. */
     uint32_t has_ended;
 };
 
 #define MARK_START ((struct mark){.time = {TIME_NONE, TIME_NONE}, .extent = EXTENT_EMPTY})
 
+/* When a batch's records entered their queue (or 0), and when a spout read them, by the wall clock.
+ */
+struct origin {
+    int64_t queued_ms, read_us;
+};
+
 struct message_header {
     uint32_t from_task;
     uint32_t zero;
     struct mark mark;
+    struct origin origin;
 };
 
 _Static_assert(sizeof(struct message_header) % 8 == 0, "a packed batch must be aligned");

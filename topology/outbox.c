@@ -11,7 +11,8 @@ enum {
 
 /* The way to one consuming task. */
 struct link {
-    void *socket;
+    void *socket, *breaks;
+    const char *host_name;
     uint64_t sent, consumed, flagged;
     struct mark mark; /* The last that it was told. */
 };
@@ -24,7 +25,7 @@ struct route {
 };
 
 struct outbox {
-    unsigned task;
+    struct message_header header; /* Of what is being sent. */
     size_t route_count, link_count;
     struct route *routes;
     struct link *links;
@@ -37,7 +38,7 @@ struct outbox {
 struct outbox *outbox_new(const struct run *run, unsigned task, struct error *error) {
     const struct node *node = topology_node_of_task(run->topology, task);
     struct outbox *outbox = g_new0(struct outbox, 1);
-    outbox->task = task;
+    outbox->header.from_task = task;
     outbox->routes = g_new0(struct route, run->topology->streams->len);
     outbox->links = g_new0(struct link, run->topology->task_count);
     outbox->hashes = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -49,12 +50,14 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
         *route = (struct route){stream, &outbox->links[outbox->link_count], task};
         builder_init(&route->share, stream->parts, BATCH_ROWS);
         for (unsigned i = 0; i < stream->to->parallelism; i++) {
-            void *socket = transport_connect(run, stream->to->first_task + i, CHANNEL_DATA, error);
-            if (!socket) {
+            struct link *link = &outbox->links[outbox->link_count++];
+            link->host_name = run->topology->hosts[stream->to->host].name;
+            link->socket = transport_connect(run, stream->to->first_task + i, CHANNEL_DATA,
+                                             &link->breaks, error);
+            if (!link->socket) {
                 outbox_free(outbox);
                 return NULL;
             }
-            outbox->links[outbox->link_count++].socket = socket;
         }
     }
     return outbox;
@@ -63,8 +66,13 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
 void outbox_free(struct outbox *outbox) {
     if (!outbox)
         return;
-    EACH_LINK (link, outbox)
-        zmq_close(link->socket);
+    EACH_LINK (link, outbox) {
+        /* A watcher that closed first would block ZeroMQ's thread at the next event. */
+        if (link->breaks && link->socket)
+            zmq_socket_monitor(link->socket, NULL, 0);
+        g_clear_pointer(&link->socket, zmq_close);
+        g_clear_pointer(&link->breaks, zmq_close);
+    }
     for (size_t i = 0; i < outbox->route_count; i++)
         builder_destroy(&outbox->routes[i].share);
     g_array_unref(outbox->hashes);
@@ -75,8 +83,8 @@ void outbox_free(struct outbox *outbox) {
 }
 
 static void send_message(const struct outbox *outbox, struct link *link, const struct batch *batch,
-                         unsigned parts, const struct mark *mark) {
-    struct message_header header = {.from_task = outbox->task, .mark = *mark};
+                         unsigned parts) {
+    struct message_header header = outbox->header;
     zmq_msg_t message;
     if (zmq_msg_init_size(&message, sizeof header + (batch ? packed_size(batch, parts) : 0)) != 0)
         g_error("out of memory");
@@ -87,7 +95,7 @@ static void send_message(const struct outbox *outbox, struct link *link, const s
     zmq_msg_send(&message, link->socket, ZMQ_DONTWAIT);
     zmq_msg_close(&message);
     link->sent++;
-    link->mark = *mark;
+    link->mark = header.mark;
 }
 
 static void hash_field(const struct batch *batch, const char *name, uint64_t *hashes) {
@@ -106,8 +114,7 @@ static void hash_field(const struct batch *batch, const char *name, uint64_t *ha
                                                           : 0));
 }
 
-static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch,
-                           const struct mark *mark) {
+static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch) {
     unsigned tasks = route->stream->to->parallelism;
     size_t count = batch->count, counts[LIMIT_PARALLELISM] = {0};
     uint64_t *hashes = (void *)g_array_set_size(outbox->hashes, (guint)count)->data;
@@ -124,36 +131,45 @@ static void send_by_fields(struct outbox *outbox, struct route *route, const str
             continue;
         builder_recycle(&route->share);
         builder_append(&route->share, batch, rows + owner * count, 0, counts[owner]);
-        send_message(outbox, &route->links[owner], &route->share.batch, PART_ALL, mark);
+        send_message(outbox, &route->links[owner], &route->share.batch, PART_ALL);
     }
 }
 
-void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark) {
+void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark,
+                 struct origin origin) {
+    outbox->header.mark = *mark;
+    outbox->header.origin = origin;
     for (struct route *route = outbox->routes; route < outbox->routes + outbox->route_count;
          route++) {
         const struct stream *stream = route->stream;
         unsigned tasks = stream->to->parallelism;
         if (stream->grouping == GROUPING_FIELDS && tasks > 1) {
-            send_by_fields(outbox, route, batch, mark);
+            send_by_fields(outbox, route, batch);
             continue;
         }
         unsigned first = stream->grouping == GROUPING_SHUFFLE ? route->next_shuffled++ % tasks : 0;
         unsigned last = stream->grouping == GROUPING_ALL ? tasks - 1 : first;
         for (unsigned i = first; i <= last; i++)
-            send_message(outbox, &route->links[i], batch, stream->parts, mark);
+            send_message(outbox, &route->links[i], batch, stream->parts);
     }
 }
 
 void outbox_announce(struct outbox *outbox, const struct mark *mark) {
+    outbox->header.mark = *mark;
     EACH_LINK (link, outbox)
         if (memcmp(&link->mark, mark, sizeof *mark) != 0)
-            send_message(outbox, link, NULL, 0, mark);
+            send_message(outbox, link, NULL, 0);
 }
 
-void outbox_collect_credit(struct outbox *outbox) {
-    EACH_LINK (link, outbox)
+bool outbox_collect_credit(struct outbox *outbox, struct error *error) {
+    EACH_LINK (link, outbox) {
+        if (link->breaks && zmq_recv(link->breaks, NULL, 0, ZMQ_DONTWAIT) >= 0)
+            return error_set(error, ERROR_UNAVAILABLE, "the connection to host %s broke",
+                             link->host_name);
         while (link->consumed < link->sent && zmq_recv(link->socket, NULL, 0, ZMQ_DONTWAIT) >= 0)
             link->consumed++;
+    }
+    return true;
 }
 
 static uint64_t longest_queue(const struct outbox *outbox) {
@@ -184,7 +200,10 @@ bool outbox_flag_is_reached(const struct outbox *outbox) {
 }
 
 void outbox_add_poll_items(const struct outbox *outbox, GArray *items) {
-    EACH_LINK (link, outbox)
+    EACH_LINK (link, outbox) {
         if (link->consumed < link->sent)
             g_array_append_vals(items, &(zmq_pollitem_t){link->socket, .events = ZMQ_POLLIN}, 1);
+        if (link->breaks)
+            g_array_append_vals(items, &(zmq_pollitem_t){link->breaks, .events = ZMQ_POLLIN}, 1);
+    }
 }

@@ -10,11 +10,13 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
 void outbox_free(struct outbox *outbox); /* NULL is allowed. */
 
 /* `mark` must hold for the output up to and with this batch. */
-void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark);
+void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark,
+                 struct origin origin);
 /* Tells the consumers that have not heard `mark` yet. */
 void outbox_announce(struct outbox *outbox, const struct mark *mark);
 
-void outbox_collect_credit(struct outbox *outbox);
+/* Fails if the connection to another host has broken. */
+bool outbox_collect_credit(struct outbox *outbox, struct error *error);
 /* Whether every consumer is keeping up. Sending works regardless; this is what bounds the queues.
  */
 bool outbox_has_credit(const struct outbox *outbox);
@@ -24,5 +26,5 @@ void outbox_flag(struct outbox *outbox);
 bool outbox_flag_is_reached(const struct outbox *outbox);
 bool outbox_is_empty(const struct outbox *outbox);
 
-/* Adds a zmq_pollitem_t for each socket that owes credit. */
+/* Adds a zmq_pollitem_t for each socket that outbox_collect_credit() waits on. */
 void outbox_add_poll_items(const struct outbox *outbox, GArray *items);

@@ -1,86 +1,132 @@
 #include "topology/supervisor.h"
 
 #include "core/progress.h"
+#include "core/time.h"
+#include "io/folder.h"
 #include "io/process.h"
-#include "topology/worker.h"
+#include "topology/keys.h"
+#include "topology/steward.h"
 
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    PROGRESS_INTERVAL_MS = 250,
-    STOP_GRACE_MS = 2000,
+    PROGRESS_INTERVAL_MS = 250
+};
+
+static bool parse_interval(const char *text, void *interval_ms, struct error *error) {
+    return (duration_parse(text, interval_ms, error) && *(int64_t *)interval_ms <= HOUR_MS) ||
+           error_set(error, ERROR_CONFIG, "must be a number of seconds from 0.001 to 3600");
+}
+
+#define AT(member) .offset = offsetof(struct supervisor_options, member)
+
+const struct option_spec supervisor_option_table[] = {
+    {"data", OPTION_TEXT, AT(data), .placeholder = "DIR",
+     .help = "Keep checkpoints and rejected records here, and resume from them. A Redis stream is "
+             "then trimmed behind each checkpoint."},
+    {"checkpoint_interval", OPTION_CUSTOM, AT(checkpoint_interval_ms), .parse = parse_interval,
+     .placeholder = "SECONDS", .default_text = "1",
+     .help = "How often state is saved while it changes."},
+    {"hung_after", OPTION_CUSTOM, AT(hung_after_ms), .parse = duration_parse,
+     .placeholder = "SECONDS|never", .default_text = "30",
+     .help = "How long a process may show no sign of life before it is restarted."},
+    {0},
 };
 
 struct supervisor {
     struct run run;
-    const struct service *service;
-    unsigned slot_count;
-    pid_t *pids; /* By process; zero if it is not running. */
+    struct folder data, temporary;
+    struct checkpoints checkpoints;
+    struct steward steward;
+    struct coordinator coordinator; /* Used on the first host only. */
     int signals;
+    bool was_asked_to_end;
     int fatal_signal; /* To die by, once all is tidy. */
 };
 
-static bool start_workers(struct supervisor *self, struct error *error) {
-    for (unsigned slot = 0; slot < self->slot_count; slot++) {
-        struct run run = self->run;
-        run.process = process_of_slot(run.topology, slot);
-        pid_t pid = self->pids[run.process];
-        if (pid == 0 && (pid = process_fork(SIGKILL, error)) == 0) {
-            worker_run(run, self->service);
-            exit(EXIT_SUCCESS);
-        }
-        if (pid < 0)
-            return false;
-        board_set_pid(run.board, slot, self->pids[run.process] = pid);
-    }
-    return true;
+static bool choose_host(struct run *run, const struct supervisor_options *options,
+                        struct error *error) {
+    const struct topology *topology = run->topology;
+    g_autofree const char **names = g_new0(const char *, topology->host_count + 1);
+    for (unsigned host = 0; host < topology->host_count; host++)
+        names[host] = topology->hosts[host].name;
+    if (!names[0])
+        return !options->host ||
+               error_set(error, ERROR_CONFIG, "--host: the topology names no hosts");
+    int host;
+    if (!choice_find(names, options->host ? options->host : "", &host, error))
+        return error_prefix(error, "--host");
+    run->host = (unsigned)host;
+    return topology->host_count == 1 ||
+           keys_load(options->key_path, &topology->hosts[host], run->secret_key, error);
 }
 
-/* Returns false if one did not end well. */
-static bool stop_workers(struct supervisor *self) {
-    bool all_well = true;
-    board_give_order(self->run.board, ORDER_STOP);
-    for (unsigned process = 0; process <= self->slot_count; process++) {
-        pid_t pid = self->pids[process];
-        int status = 0;
-        if (pid > 0 && !process_wait(pid, STOP_GRACE_MS, &status)) {
-            kill(pid, SIGKILL);
-            waitpid(pid, NULL, 0);
-        }
-        all_well &= status == 0;
-        self->pids[process] = 0;
-    }
-    return all_well;
+static bool wants_checkpoints(const struct topology *topology,
+                              const struct supervisor_options *options) {
+    /* Files that end can just be read again. */
+    bool wants = options->data != NULL;
+    EACH_NODE (node, topology)
+        wants |= node->is_restored && (node->traits.is_endless || node->traits.queue);
+    return wants && options->checkpoint_interval_ms > 0;
 }
 
-static bool check_workers(struct supervisor *self, struct error *error) {
+static bool open_folders(struct supervisor *self, const struct supervisor_options *options,
+                         bool has_service, struct error *error) {
     const struct topology *topology = self->run.topology;
-    for (unsigned slot = 0; slot < self->slot_count; slot++) {
-        pid_t *pid = &self->pids[process_of_slot(topology, slot)];
-        int status;
-        bool has_ended = waitpid(*pid, &status, WNOHANG) == *pid;
-        const struct error *failure = board_failure(self->run.board, slot);
-        if (has_ended)
-            *pid = 0;
-        if (failure) {
-            *error = *failure;
-            return false;
-        }
-        if (!has_ended)
-            continue;
-        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE)
-            self->fatal_signal = SIGPIPE;
-        g_autofree char *name = topology_task_name(topology, slot);
-        return error_set(error, ERROR_IO, "the process of %s ended: %s", name,
-                         WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "it failed");
+    bool has_checkpoints = wants_checkpoints(topology, options);
+    bool needs_temporary = has_service || has_checkpoints || topology->host_count > 1;
+    EACH_NODE (node, topology)
+        needs_temporary |= node->placement != PLACEMENT_THREAD;
+    if ((options->data && !folder_open(&self->data, options->data, error)) ||
+        (needs_temporary && !folder_open_temporary(&self->temporary, error)))
+        return false;
+    self->run.socket_folder = self->temporary.path;
+    self->run.data_folder = options->data ? self->data.path : self->temporary.path;
+    self->run.is_durable = options->data != NULL;
+    if (has_checkpoints)
+        self->run.checkpoints = self->steward.checkpoints = &self->checkpoints;
+    return !has_checkpoints ||
+           checkpoints_open(&self->checkpoints, self->run.data_folder, self->run.is_durable, error);
+}
+
+/* Viewers and ZeroMQ sockets each take a descriptor, and the usual soft limit is 1024. */
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = MIN(limit.rlim_max, 32768);
+        setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+static bool prepare(struct supervisor *self, const struct supervisor_options *options,
+                    const struct service *service, struct error *error) {
+    struct run *run = &self->run;
+    raise_descriptor_limit();
+    if (!choose_host(run, options, error))
+        return false;
+    bool has_service = service && run->host == 0;
+    if (!open_folders(self, options, has_service, error) ||
+        !(run->board = board_new(run->topology, error)) ||
+        (has_service && !service->open(service->context, error)))
+        return false;
+    run->heritages = self->steward.heritages = g_new0(struct heritage, run->topology->task_count);
+    self->steward.run = run;
+    self->steward.has_service = has_service;
+    self->steward.crew = crew_new(run, service, options->hung_after_ms);
+    self->coordinator = (struct coordinator){
+        .topology = run->topology,
+        .board = run->board,
+        .checkpoint_interval_ms = run->checkpoints ? options->checkpoint_interval_ms : 0,
+        .is_durable = run->is_durable,
+        .outlives_input = service && service->outlives_input,
+    };
+    if (run->host == 0)
+        coordinator_start(&self->coordinator,
+                          MAX(self->checkpoints.held[0], self->checkpoints.held[1]));
     return true;
 }
 
@@ -89,43 +135,53 @@ static void show_progress(const struct supervisor *self, struct progress *progre
     unsigned spouts = 0;
     EACH_NODE (node, self->run.topology)
         if (component_is_spout(node->component)) {
-            done += board_read(self->run.board, node->first_task).fraction_done;
+            done += board_read(self->run.board, node->first_task).gauges.fraction_done;
             spouts++;
         }
     progress_show(progress, board_account(self->run.board).received, done > 0 ? done / spouts : -1);
 }
 
-/* The signal that asks the run to end, or 0. */
-static int take_signal(const struct supervisor *self) {
+/* Returns false if the run is to stop at once. */
+static bool obey_signals(struct supervisor *self) {
     struct signalfd_siginfo received;
-    while (read(self->signals, &received, sizeof received) == sizeof received)
-        if (received.ssi_signo != SIGCHLD)
-            return (int)received.ssi_signo;
-    return 0;
+    while (read(self->signals, &received, sizeof received) == sizeof received) {
+        if (received.ssi_signo == SIGCHLD)
+            continue;
+        bool is_endless = topology_is_endless(self->run.topology);
+        bool is_cut_short = !is_endless && !self->coordinator.outlives_input;
+        if (is_cut_short || self->was_asked_to_end)
+            self->fatal_signal = (int)received.ssi_signo;
+        /* Another host just leaves; the first waits for it to come back. */
+        if (self->was_asked_to_end || self->run.host != 0 || !(is_endless || self->run.is_durable))
+            return false;
+        self->was_asked_to_end = true;
+        coordinator_end(&self->coordinator, is_endless);
+    }
+    return true;
 }
 
 static bool watch(struct supervisor *self, struct progress *progress, struct error *error) {
     struct board *board = self->run.board;
-    bool is_endless = topology_is_endless(self->run.topology);
-    bool serves_on = self->service && self->service->outlives_input;
+    bool is_first = self->run.host == 0;
+    bool shows_progress =
+        is_first && !topology_is_endless(self->run.topology) && !self->coordinator.outlives_input;
     for (;;) {
-        struct pollfd events[] = {{self->signals, POLLIN}, {board_supervisor_bell(board), POLLIN}};
-        bool shows_progress = !is_endless && !serves_on;
-        poll(events, G_N_ELEMENTS(events), shows_progress ? PROGRESS_INTERVAL_MS : -1);
+        int64_t wake_ms = clock_steady_ms() + (shows_progress ? PROGRESS_INTERVAL_MS : HOUR_MS);
         bell_silence(board_supervisor_bell(board));
-        int signal = take_signal(self);
-        if (!check_workers(self, error))
+        if (!obey_signals(self))
+            return true;
+        struct orders orders = board_orders(board);
+        if (orders.order == ORDER_STOP)
+            return !orders.has_failed ||
+                   error_set(error, ERROR_IO, "host %s has failed; its log says why",
+                             self->run.topology->hosts[0].name);
+        if (!steward_step(&self->steward, &wake_ms, error) ||
+            (is_first && !coordinator_step(&self->coordinator, &wake_ms, error)))
             return false;
-        if (signal && is_endless && board_order(board) == ORDER_WORK) {
-            board_give_order(board, ORDER_DRAIN);
-        } else if (signal) {
-            self->fatal_signal = serves_on ? 0 : signal;
-            return true;
-        }
-        if (board_all_finished(board) && (!serves_on || board_order(board) == ORDER_DRAIN))
-            return true;
         if (shows_progress)
             show_progress(self, progress);
+        struct pollfd events[] = {{self->signals, POLLIN}, {board_supervisor_bell(board), POLLIN}};
+        poll(events, G_N_ELEMENTS(events), (int)MAX(0, wake_ms - clock_steady_ms()));
     }
 }
 
@@ -141,47 +197,43 @@ static void log_account(const struct account *account) {
              account_dropped(account), reasons->str, reasons->len ? ")" : "");
 }
 
-/* Viewers and ZeroMQ sockets each take a descriptor, and the usual soft limit is 1024. */
-static void raise_descriptor_limit(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = MIN(limit.rlim_max, 65536);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
-bool supervise(const struct topology *topology, const struct service *service,
-               struct error *error) {
-    struct supervisor self = {.run = {.topology = topology},
-                              .service = service,
-                              .slot_count = topology->task_count + (service != NULL)};
-    raise_descriptor_limit();
-    if (!(self.run.board = board_new(topology, error)))
-        return false;
-    /* Workers inherit the mask, so a Ctrl-C that reaches them all is acted on here alone. */
-    sigset_t held = process_hold_signals();
-    self.signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
-    self.pids = g_new0(pid_t, self.slot_count + 1);
-    bool is_one_process = true;
-    for (unsigned slot = 0; slot < self.slot_count; slot++)
-        is_one_process &= process_of_slot(topology, slot) == 0;
-    char *folder = is_one_process ? NULL : private_folder_new(error);
-    self.run.socket_folder = folder;
-
+static bool run_to_end(struct supervisor *self, struct error *error) {
+    struct board *board = self->run.board;
     struct progress progress = progress_start();
-    bool succeeded =
-        (is_one_process || folder) && start_workers(&self, error) && watch(&self, &progress, error);
-    if (!stop_workers(&self) && succeeded)
+    bool succeeded = watch(self, &progress, error);
+    if (self->run.host == 0) {
+        struct orders last = board_orders(board);
+        last.order = ORDER_STOP;
+        last.has_failed = !succeeded;
+        board_post_orders(board, &last);
+    }
+    if (!crew_dismiss(self->steward.crew) && succeeded)
         succeeded = error_set(error, ERROR_IO, "a process failed while stopping");
     progress_finish(&progress);
-    struct account account = board_account(self.run.board);
-    private_folder_remove(folder);
+    if (self->steward.fatal_signal)
+        self->fatal_signal = self->steward.fatal_signal;
+    struct account account = board_account(board);
+    if (!self->fatal_signal && self->run.host == 0 && (succeeded || account.received > 0))
+        log_account(&account);
+    return succeeded;
+}
+
+bool supervise(const struct topology *topology, const struct supervisor_options *options,
+               const struct service *service, struct error *error) {
+    static const struct supervisor_options starts_over = {.hung_after_ms = DURATION_FOREVER_MS};
+    /* Workers inherit the mask, so a Ctrl-C that reaches them all is acted on here alone. */
+    sigset_t held = process_hold_signals();
+    struct supervisor self = {.run = {.topology = topology},
+                              .signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK)};
+    bool succeeded = prepare(&self, options ? options : &starts_over, service, error) &&
+                     run_to_end(&self, error);
+    crew_free(self.steward.crew);
+    g_free(self.steward.heritages);
     board_free(self.run.board);
-    g_free(self.pids);
+    folder_close(&self.temporary);
+    folder_close(&self.data);
     close(self.signals);
     if (self.fatal_signal)
         process_die_by(self.fatal_signal);
-    if (succeeded || account.received > 0)
-        log_account(&account);
     return succeeded;
 }

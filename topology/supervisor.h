@@ -1,18 +1,23 @@
-/* Runs a planned topology in child processes, and watches them. */
+/* Runs a planned topology, or one host's part of it, in child processes, and keeps it running. */
 #pragma once
 
-#include "topology/transport.h"
+#include "topology/worker.h"
 
-/* Something that runs beside the tasks in a process of its own: the web server. */
-struct service {
-    /* Returns when the board orders it to stop. */
-    bool (*run)(void *context, const struct run *run, struct error *error);
-    void *context;
-    bool outlives_input; /* The run goes on after every task has finished. */
+struct supervisor_options {
+    const char *data;
+    int64_t checkpoint_interval_ms, hung_after_ms;
+    const char *host, *key_path; /* For a topology with several hosts. */
 };
 
-/* Returns when the tasks have finished, one has failed, or SIGINT or SIGTERM has ended the run, and
- * leaves no process behind. A signal drains an endless run and stops a service, which is success;
- * it cuts any other run short, and then ends this process too. Progress and the closing account of
- * records go to standard error. `service` may be NULL. The caller must have no other threads. */
-bool supervise(const struct topology *topology, const struct service *service, struct error *error);
+/* The options of the commands that keep running; the table has no host or key. */
+extern const struct option_spec supervisor_option_table[];
+
+/* Returns when the tasks have finished, one has failed for good, or SIGINT or SIGTERM has ended the
+ * run, and leaves no process behind. A signal drains an endless run and stops a service, which is
+ * success; it cuts any other run short, and then ends this process too. Progress and the closing
+ * account of records go to standard error.
+ *
+ * Without `options` there are no checkpoints: after a crash the run starts over. `service` may be
+ * NULL too, and runs only on the first host. The caller must have no other threads. */
+bool supervise(const struct topology *topology, const struct supervisor_options *options,
+               const struct service *service, struct error *error);

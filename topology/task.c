@@ -1,9 +1,9 @@
 #include "topology/task.h"
 
+#include "store/dead_letters.h"
 #include "topology/inbox.h"
 #include "topology/outbox.h"
-
-#include <unistd.h>
+#include "topology/task_state.h"
 
 enum {
     SILENCE_STEP_MS = 200, /* How often a silent spout moves time on. */
@@ -24,11 +24,13 @@ struct task {
     bool request_is_waiting;
     GString *reply;
 
-    struct mark mark; /* Of its output. */
+    struct task_counts counts;
+    struct origin origin; /* Of what it is working on. */
     struct task_status status;
-    struct account account, flagged_account;
+    struct account flagged_account;
+    struct dead_letters *dead_letters;
+    uint64_t losses_seen;
     int64_t loss_logged_ms;
-    int64_t silence_ms; /* Not yet added to the mark. */
 
     int wait_descriptor;
     int64_t wait_timeout_ms;
@@ -51,19 +53,20 @@ WIDE_LOOP static int64_t newest_trusted_time(const int64_t *times_ms, const uint
 }
 
 void task_set_time(struct task *task, int64_t time_ms) {
-    if (time_ms <= task->mark.time.reported_ms)
+    if (time_ms <= task->counts.mark.time.reported_ms)
         return;
-    task->mark.time = (struct stream_time){time_ms, time_ms};
-    task->silence_ms = 0;
+    task->counts.mark.time = (struct stream_time){time_ms, time_ms};
+    task->counts.silence_ms = 0;
 }
 
 void task_emit(struct task *task, const struct batch *batch) {
+    struct task_counts *counts = &task->counts;
     if (batch->count == 0)
         return;
     if (is_spout(task)) {
-        task->account.received += batch->count;
+        counts->account.received += batch->count;
         if (batch->parts & PART_POINT)
-            extent_add_points(&task->mark.extent, batch->points, batch->count);
+            extent_add_points(&counts->mark.extent, batch->points, batch->count);
         if (batch->parts & PART_TRACK) {
             int64_t newest_ms = newest_trusted_time(batch->times_ms, batch->flags, batch->count);
             /* One device whose clock is fast must not expire all the others. */
@@ -71,21 +74,25 @@ void task_emit(struct task *task, const struct batch *batch) {
                           task->node->traits.is_live ? MIN(newest_ms, clock_wall_ms()) : newest_ms);
         }
     }
-    task->status.emitted += batch->count;
-    outbox_send(task->outbox, batch, &task->mark);
+    counts->emitted += batch->count;
+    outbox_send(task->outbox, batch, &counts->mark, task->origin);
 }
 
-bool task_lose(struct task *task, enum loss loss) {
-    task->account.received += is_spout(task);
-    task->account.losses[loss]++;
-    uint64_t lost = account_rejected(&task->account) + account_dropped(&task->account);
-    if (lost == LOSSES_LOGGED_IN_FULL + 1)
+void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
+               struct text record) {
+    task->counts.account.received += is_spout(task);
+    task->counts.account.losses[loss]++;
+    if (task->dead_letters &&
+        !dead_letters_add(task->dead_letters, &(struct dead_letter){loss, place, cause, record}))
+        return;
+    if (++task->losses_seen == LOSSES_LOGGED_IN_FULL + 1)
         log_line("%s: further bad records are all counted, but at most one a second is shown",
                  task->node->id);
-    if (lost > LOSSES_LOGGED_IN_FULL && clock_steady_ms() < task->loss_logged_ms + SECOND_MS)
-        return false;
+    if (task->losses_seen > LOSSES_LOGGED_IN_FULL &&
+        clock_steady_ms() < task->loss_logged_ms + SECOND_MS)
+        return;
     task->loss_logged_ms = clock_steady_ms();
-    return true;
+    log_line("%s: %s", place, cause);
 }
 
 void task_wait(struct task *task, int descriptor, int64_t timeout_ms) {
@@ -94,15 +101,22 @@ void task_wait(struct task *task, int descriptor, int64_t timeout_ms) {
 }
 
 void task_set_caught_up(struct task *task, bool is_caught_up) {
-    task->mark.is_idle = is_caught_up;
+    task->counts.mark.is_idle = is_caught_up;
 }
 
-void task_set_targets(struct task *task, uint64_t targets) {
-    task->status.targets = targets;
+void task_will_write(struct task *task) {
+    if (task->status.has_written)
+        return;
+    task->status.has_written = true;
+    board_post(task->run->board, task->slot, &task->status);
 }
 
-void task_set_fraction_done(struct task *task, double fraction) {
-    task->status.fraction_done = fraction;
+void task_set_queued_time(struct task *task, int64_t queued_ms) {
+    task->origin.queued_ms = queued_ms;
+}
+
+struct task_gauges *task_gauges(struct task *task) {
+    return &task->status.gauges;
 }
 
 void *task_lock_shared(struct task *task) {
@@ -113,26 +127,55 @@ void task_unlock_shared(struct task *task) {
     board_unlock_shared(task->run->board, task->node);
 }
 
+void *task_lasting(struct task *task) {
+    return board_lasting(task->run->board, task->node);
+}
+
+/* The checkpoint that the task should save now, or 0. */
+static uint64_t checkpoint_due(const struct task *task) {
+    if (!task->node->is_restored || !task->run->checkpoints)
+        return 0;
+    uint64_t due = node_is_source(task->node) ? board_orders(task->run->board).requested
+                                              : inbox_mark(task->inbox)->checkpoint;
+    return due > task->status.saved ? due : 0;
+}
+
+bool task_owes_checkpoint(const struct task *task) {
+    return checkpoint_due(task) != 0;
+}
+
 const struct task_facts *task_facts(const struct task *task) {
     return &task->facts;
 }
 
 const struct extent *task_extent(const struct task *task) {
-    return &task->mark.extent;
+    return &task->counts.mark.extent;
 }
 
 static void post_status(struct task *task) {
+    const struct task_counts *counts = &task->counts;
+    struct task_status *status = &task->status;
+    if (task->dead_letters)
+        dead_letters_flush(task->dead_letters);
     /* Whoever reads a count may then ask the next task for the effect of those records. */
     for (int round = 0; round < 2 && outbox_flag_is_reached(task->outbox); round++) {
-        task->status.account = task->flagged_account;
-        task->flagged_account = task->account;
+        status->account = task->flagged_account;
+        task->flagged_account = counts->account;
         outbox_flag(task->outbox);
     }
-    bool has_finished = task->mark.has_ended && outbox_is_empty(task->outbox);
-    task->status.state = has_finished ? TASK_FINISHED : TASK_RUNNING;
-    task->status.time_ms = task->mark.time.reported_ms;
-    task->status.extent = task->mark.extent;
-    board_post(task->run->board, task->slot, &task->status);
+    bool is_settled = outbox_is_empty(task->outbox);
+    /* Once finished, it stays so while the marks of later checkpoints are on their way. */
+    if (status->state != TASK_FINISHED)
+        status->state = counts->mark.has_ended && is_settled ? TASK_FINISHED : TASK_RUNNING;
+    status->is_idle = counts->mark.is_idle && (is_settled || status->is_idle);
+    status->consumed = counts->consumed;
+    status->emitted = counts->emitted;
+    status->lag_ms = counts->mark.is_idle || !task->origin.queued_ms
+                         ? 0
+                         : MAX(0, clock_wall_ms() - task->origin.queued_ms);
+    status->time_ms = counts->mark.time.reported_ms;
+    status->extent = counts->mark.extent;
+    board_post(task->run->board, task->slot, status);
 }
 
 static void try_to_answer(struct task *task, struct envelope *request, bool *is_waiting) {
@@ -152,8 +195,7 @@ static void answer_requests(struct task *task) {
         bool is_waiting;
         try_to_answer(task, &request, &is_waiting);
         if (is_waiting) {
-            zmq_msg_move(&task->request.sender, &request.sender);
-            zmq_msg_move(&task->request.body, &request.body);
+            envelope_move(&task->request, &request);
             task->request_is_waiting = true;
         }
     }
@@ -162,10 +204,35 @@ static void answer_requests(struct task *task) {
         try_to_answer(task, &task->request, &task->request_is_waiting);
 }
 
+/* Acts on a commit, and saves a checkpoint that is due; in that order, since a new checkpoint is
+ * only requested once the one before it is settled. */
+static bool keep_checkpoints(struct task *task, struct error *error) {
+    const struct component *component = task->node->component;
+    struct task_status *status = &task->status;
+    uint64_t due = checkpoint_due(task);
+    if (status->committed != status->saved &&
+        board_orders(task->run->board).committed == status->saved) {
+        if (component->commit && !component->commit(task->state, error))
+            return false;
+        status->committed = status->saved;
+    }
+    if (!due)
+        return true;
+    int64_t started_ms = clock_steady_ms();
+    if (task->dead_letters)
+        dead_letters_flush(task->dead_letters);
+    status->save_errno = task_state_save(task->run, task->slot, due, &task->counts, task->state);
+    status->save_ms = clock_steady_ms() - started_ms;
+    status->saved = task->counts.mark.checkpoint = due;
+    outbox_announce(task->outbox, &task->counts.mark);
+    return true;
+}
+
 static enum step consume_message(struct task *task, struct error *error) {
     const struct component *component = task->node->component;
+    struct mark *mark = &task->counts.mark;
     const struct batch *batch;
-    enum step step = inbox_receive(task->inbox, &batch, error);
+    enum step step = inbox_receive(task->inbox, &batch, &task->origin, error);
     if (step != STEP_WORKED)
         return step;
     if (batch && !component->consume(task->state, batch, error))
@@ -173,31 +240,42 @@ static enum step consume_message(struct task *task, struct error *error) {
     const struct mark *input = inbox_mark(task->inbox);
     if (component->advance)
         component->advance(task->state, input->time);
-    task->status.consumed += batch ? batch->count : 0;
-    task->mark.extent = input->extent;
-    if (!task->node->traits.sorts_by_time) {
-        task->mark.time = input->time;
-        task->mark.is_idle = input->is_idle;
+    if (batch) {
+
+        task->counts.consumed += batch->count;
+        task->status.latency_us += (uint64_t)MAX(0, g_get_real_time() - task->origin.read_us);
+        task->status.latency_samples++;
+    }
+    extent_merge(&mark->extent, &input->extent);
+    if (!task->node->traits.sorts_by_time && !mark->has_ended) {
+        mark->time = input->time;
+        mark->is_idle = input->is_idle;
     }
     post_status(task);
     inbox_acknowledge(task->inbox);
     return STEP_WORKED;
 }
 
-static bool takes_input(const struct task *task) {
-    return task->inbox && !inbox_mark(task->inbox)->has_ended;
+static enum step produce(struct task *task, const struct orders *orders, struct error *error) {
+    const struct component *component = task->node->component;
+    struct mark *mark = &task->counts.mark;
+    bool is_drained = node_is_source(task->node) && orders->order == ORDER_DRAIN;
+    if (mark->has_ended || (node_is_source(task->node) && orders->is_paused && !is_drained))
+        return STEP_WAITING;
+    task->origin.read_us = g_get_real_time();
+    enum step step =
+        component->produce && !is_drained ? component->produce(task->state, error) : STEP_FINISHED;
+    if (step == STEP_FINISHED)
+        mark->has_ended = mark->is_idle = true;
+    return step;
 }
 
-static enum step work(struct task *task, struct error *error) {
-    const struct component *component = task->node->component;
-    if (takes_input(task))
-        return consume_message(task, error);
-    bool is_draining = is_spout(task) && board_order(task->run->board) == ORDER_DRAIN;
-    enum step step =
-        component->produce && !is_draining ? component->produce(task->state, error) : STEP_FINISHED;
-    if (step == STEP_FINISHED)
-        task->mark.has_ended = task->mark.is_idle = true;
-    return step;
+static enum step work(struct task *task, const struct orders *orders, struct error *error) {
+    /* Checkpoints still come in after the input has ended. */
+    enum step step = task->inbox ? consume_message(task, error) : STEP_WAITING;
+    if (step != STEP_WAITING || (task->inbox && !inbox_mark(task->inbox)->has_ended))
+        return step;
+    return produce(task, orders, error);
 }
 
 static void add_poll_item(struct task *task, void *socket, int descriptor) {
@@ -206,78 +284,100 @@ static void add_poll_item(struct task *task, void *socket, int descriptor) {
         g_array_append_val(task->poll_items, item);
 }
 
-static void wait_for_work(struct task *task, bool may_work) {
+static void wait_for_work(struct task *task, bool may_work, bool is_silent) {
+    struct task_counts *counts = &task->counts;
     int bell = board_bell(task->run->board, task->slot);
     g_array_set_size(task->poll_items, 0);
     add_poll_item(task, NULL, bell);
     add_poll_item(task, task->control, -1);
     add_poll_item(task, NULL, task->wait_descriptor);
-    add_poll_item(task, may_work && takes_input(task) ? inbox_socket(task->inbox) : NULL, -1);
+    add_poll_item(task, may_work && task->inbox ? inbox_socket(task->inbox) : NULL, -1);
     outbox_add_poll_items(task->outbox, task->poll_items);
 
-    bool is_silent = may_work && task->node->traits.is_live && task->mark.is_idle &&
-                     task->mark.time.now_ms != TIME_NONE;
     int64_t timeout_ms = task->wait_timeout_ms, before_ms = clock_steady_ms();
     if (is_silent && (timeout_ms < 0 || timeout_ms > SILENCE_STEP_MS))
-        timeout_ms = SILENCE_STEP_MS;
+        timeout_ms = counts->silence_ms >= SILENCE_STEP_MS ? 0 : SILENCE_STEP_MS;
     zmq_pollitem_t *items = (void *)task->poll_items->data;
     zmq_poll(items, (int)task->poll_items->len, timeout_ms);
     if (items[0].revents)
         bell_silence(bell);
+    if (!is_silent)
+        return;
     /* A wait that overran means that the task was stopped, and cannot vouch for the silence. */
-    if (is_silent)
-        task->silence_ms += MIN(clock_steady_ms() - before_ms, SILENCE_STEP_MS + SECOND_MS);
-    if (task->silence_ms >= SILENCE_STEP_MS) {
-        task->mark.time.now_ms += task->silence_ms;
-        task->silence_ms = 0;
+    int64_t waited_ms = clock_steady_ms() - before_ms;
+    counts->silence_ms += MIN(waited_ms, SILENCE_STEP_MS + SECOND_MS);
+    if (counts->silence_ms >= SILENCE_STEP_MS) {
+        counts->mark.time.now_ms += counts->silence_ms;
+        counts->silence_ms = 0;
     }
 }
 
 static bool run_loop(struct task *task, struct error *error) {
-    while (board_order(task->run->board) != ORDER_STOP) {
-        outbox_collect_credit(task->outbox);
-        bool may_work = !task->mark.has_ended && outbox_has_credit(task->outbox);
+    const struct mark *mark = &task->counts.mark;
+    while (!board_is_stopping(task->run->board)) {
+        struct orders orders = board_orders(task->run->board);
+        if (!outbox_collect_credit(task->outbox, error) || !keep_checkpoints(task, error))
+            return false;
+        bool may_work = outbox_has_credit(task->outbox);
         task_wait(task, -1, -1);
-        enum step step = may_work ? work(task, error) : STEP_WAITING;
+        enum step step = may_work ? work(task, &orders, error) : STEP_WAITING;
         if (step == STEP_FAILED)
             return false;
         if (may_work)
-            outbox_announce(task->outbox, &task->mark);
+            outbox_announce(task->outbox, mark);
         answer_requests(task);
         post_status(task);
         if (step == STEP_WAITING)
-            wait_for_work(task, may_work);
+            wait_for_work(task, may_work,
+                          may_work && task->node->traits.is_live && mark->is_idle &&
+                              !mark->has_ended && !orders.is_paused &&
+                              mark->time.now_ms != TIME_NONE);
     }
     return true;
 }
 
 static bool open_task(struct task *task, struct error *error) {
+    const struct run *run = task->run;
     const struct component *component = task->node->component;
-    return (is_spout(task) || (task->inbox = inbox_new(task->run, task->slot, error))) &&
-           (!component->answer ||
-            (task->control = transport_listen(task->run, task->slot, CHANNEL_CONTROL, error))) &&
-           (task->outbox = outbox_new(task->run, task->slot, error)) &&
-           (task->state = component->open(task->node->config, task, error));
+    bool opened = (is_spout(task) || (task->inbox = inbox_new(run, task->slot, error))) &&
+                  (!component->answer ||
+                   (task->control = transport_listen(run, task->slot, CHANNEL_CONTROL, error))) &&
+                  (task->outbox = outbox_new(run, task->slot, error)) &&
+                  (task->state = component->open(task->node->config, task, error)) &&
+                  (!task->facts.is_resuming ||
+                   task_state_restore(run, task->slot, &task->counts, task->state, error));
+    if (task->node->traits.sorts_by_time)
+        task->counts.consumed = 0; /* It reads all its input again. */
+    return opened;
 }
 
 void task_run(const struct run *run, unsigned slot) {
     const struct node *node = topology_node_of_task(run->topology, slot);
+    g_autofree char *name = topology_task_name(run->topology, slot);
     struct task task = {
         .run = run,
         .node = node,
         .slot = slot,
         .facts = node->facts,
         .reply = g_string_new(NULL),
-        .mark = MARK_START,
-        .status = board_read(run->board, slot),
+        .counts = {.mark = MARK_START},
+        .status = {.generation = run->generation,
+                   .saved = run->restore_from,
+                   .committed = run->restore_from,
+                   .time_ms = TIME_NONE,
+                   .extent = EXTENT_EMPTY},
+        .dead_letters = run->data_folder ? dead_letters_new(run->data_folder, name) : NULL,
         .poll_items = g_array_new(FALSE, FALSE, sizeof(zmq_pollitem_t)),
     };
     task.facts.index = slot - node->first_task;
+    task.facts.is_resuming = run->heritages[node->first_task].task_count > 0;
+    task.facts.store_id = run->is_durable && node->is_restored ? run->checkpoints->store_id : NULL;
     envelope_init(&task.request);
 
     struct error error;
     if (!open_task(&task, &error) || !run_loop(&task, &error)) {
-        task.status.account = task.account;
+        task.status.account = task.counts.account;
+        task.status.state = TASK_FAILED;
         board_post(run->board, slot, &task.status);
         board_post_failure(run->board, slot, &error);
     }
@@ -288,6 +388,7 @@ void task_run(const struct run *run, unsigned slot) {
         zmq_close(task.control);
     inbox_free(task.inbox);
     outbox_free(task.outbox);
+    dead_letters_free(task.dead_letters);
     g_string_free(task.reply, TRUE);
     g_array_unref(task.poll_items);
 }

@@ -3,5 +3,5 @@
 
 #include "topology/transport.h"
 
-/* Returns when ordered to stop, or after posting a failure on the board. */
+/* Returns when the board is stopping, or after posting a failure on the board. */
 void task_run(const struct run *run, unsigned task);

@@ -1,7 +1,5 @@
 #include "topology/topology.h"
 
-#include "core/limits.h"
-
 const char *const placement_names[] = {"thread", "process", NULL};
 const char *const grouping_names[] = {"fields", "shuffle", "all", "global", NULL};
 
@@ -22,6 +20,7 @@ struct topology *topology_new(void) {
     struct topology *topology = g_new0(struct topology, 1);
     topology->nodes = g_ptr_array_new_null_terminated(1, free_node, TRUE);
     topology->streams = g_ptr_array_new_null_terminated(1, free_stream, TRUE);
+    topology->host_count = 1;
     return topology;
 }
 
@@ -101,16 +100,19 @@ static bool describe_node(const struct topology *topology, struct node *node, st
     inflow->parts = PART_ALL;
     EACH_STREAM (stream, topology) {
         const struct node *from = stream->from;
-        node->facts.has_consumers |= from == node;
+        node->facts.inflow.has_consumers |= from == node;
         if (stream->to != node)
             continue;
         bool is_only = ++inputs == 1;
+        g_autofree char *identity = g_strjoin(is_only ? "" : " + ", is_only ? "" : inflow->identity,
+                                              from->traits.identity, NULL);
+        inflow->identity = g_intern_string(identity);
         inflow->parts &= from->traits.gives;
         inflow->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
         inflow->is_in_time_order = is_only && from->traits.sorts_by_time;
         inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
     }
-    if (component_is_spout(node->component) ? !node->facts.has_consumers : inputs == 0)
+    if (component_is_spout(node->component) ? !node->facts.inflow.has_consumers : inputs == 0)
         return error_set(error, ERROR_CONFIG, "no stream leads %s it; add one under \"streams\"",
                          component_is_spout(node->component) ? "from" : "to");
     if (!node->component->describe(node->config, inflow, &node->traits, error))
@@ -118,12 +120,12 @@ static bool describe_node(const struct topology *topology, struct node *node, st
     if (node->traits.is_single && node->parallelism > 1)
         return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",
                          node->parallelism);
-    if (node->facts.has_consumers && !node->traits.gives)
+    if (node->facts.inflow.has_consumers && !node->traits.gives)
         return error_set(error, ERROR_CONFIG, "a stream leads from it, but it emits nothing");
-    if (node->facts.has_consumers && __builtin_popcount(node->traits.grid.measures) > 1)
+    if (node->facts.inflow.has_consumers && __builtin_popcount(node->traits.grid.measures) > 1)
         return error_set(error, ERROR_CONFIG, "a grid that emits its cells must have one measure");
     if (node->traits.grid.measures && !box_is_set(node->traits.grid.area) &&
-        !node->facts.has_consumers)
+        !node->facts.inflow.has_consumers)
         return error_set(error, ERROR_CONFIG, "a grid that is only viewed must have a fixed area");
     return true;
 }
@@ -187,6 +189,39 @@ static void push_down_needs(struct topology *topology) {
     }
 }
 
+/* A stream either goes on from a checkpoint or starts again from nothing, and both its ends must
+ * agree. Only a bolt that repeats its output or sorts its input can keep its state across a fresh
+ * stream. */
+static void choose_what_is_restored(struct topology *topology) {
+    EACH_NODE (node, topology)
+        node->is_restored = !node->traits.holds_input;
+    for (guint round = 0; round < topology->nodes->len; round++)
+        EACH_STREAM (stream, topology) {
+            struct node *from = stream->from, *to = stream->to;
+            if (from->is_restored && to->is_restored && !from->traits.repeats_output &&
+                !to->traits.sorts_by_time)
+                continue;
+            from->is_restored &= from->traits.repeats_output;
+            to->is_restored &= to->traits.sorts_by_time;
+        }
+}
+
+static bool check_ports(const struct topology *topology, struct error *error) {
+    int count = topology_port_count(topology);
+    for (const struct host *host = topology->hosts; host < topology->hosts + topology->host_count;
+         host++) {
+        if (host->port + count > UINT16_MAX + 1)
+            return error_set(error, ERROR_CONFIG, "host \"%s\": it needs %d ports, so start lower",
+                             host->name, count);
+        for (const struct host *other = topology->hosts; other < host; other++)
+            if (other->address == host->address && ABS(other->port - host->port) < count)
+                return error_set(error, ERROR_CONFIG,
+                                 "host \"%s\": it needs %d ports, which overlap those of \"%s\"",
+                                 host->name, count, other->name);
+    }
+    return true;
+}
+
 bool topology_plan(struct topology *topology, struct error *error) {
     if (!order_nodes(topology, error))
         return false;
@@ -203,7 +238,8 @@ bool topology_plan(struct topology *topology, struct error *error) {
         if (!check_stream(topology, stream, error))
             return blame_stream(stream, error);
     push_down_needs(topology);
-    return true;
+    choose_what_is_restored(topology);
+    return check_ports(topology, error);
 }
 
 const struct node *topology_node_of_task(const struct topology *topology, unsigned task) {
@@ -214,8 +250,8 @@ const struct node *topology_node_of_task(const struct topology *topology, unsign
 }
 
 char *topology_task_name(const struct topology *topology, unsigned task) {
-    if (task == topology->task_count)
-        return g_strdup("web");
+    if (task >= topology->task_count)
+        return g_strdup(task == topology->task_count ? "web" : "link");
     const struct node *node = topology_node_of_task(topology, task);
     return g_strdup_printf("%s.%u", node->id, task - node->first_task);
 }
@@ -231,19 +267,27 @@ struct node *topology_viewable_grid(const struct topology *topology) {
     struct node *viewed = NULL;
     EACH_NODE (node, topology)
         if (box_is_set(node->traits.grid.area) &&
-            (!viewed || (viewed->facts.has_consumers && !node->facts.has_consumers)))
+            (!viewed || (viewed->facts.inflow.has_consumers && !node->facts.inflow.has_consumers)))
             viewed = node;
     return viewed;
 }
 
 void topology_print(const struct topology *topology, GString *out) {
+    for (const struct host *host = topology->hosts; host < topology->hosts + topology->host_count;
+         host++)
+        if (host->name)
+            g_string_append_printf(out, "host %s: %s, ports %d to %d\n", host->name, host->address,
+                                   host->port, host->port + topology_port_count(topology) - 1);
     EACH_NODE (node, topology) {
-        g_string_append_printf(
-            out, "%s %s (%s): %u %s%s\n", component_is_spout(node->component) ? "spout" : "bolt",
-            node->id, node->component->name, node->parallelism, placement_names[node->placement],
-            node->parallelism == 1                ? ""
-            : node->placement == PLACEMENT_THREAD ? "s"
-                                                  : "es");
+        g_string_append_printf(out, "%s %s (%s): %u %s%s%s%s\n",
+                               component_is_spout(node->component) ? "spout" : "bolt", node->id,
+                               node->component->name, node->parallelism,
+                               placement_names[node->placement],
+                               node->parallelism == 1                ? ""
+                               : node->placement == PLACEMENT_THREAD ? "s"
+                                                                     : "es",
+                               topology->hosts[0].name ? " on " : "",
+                               topology->hosts[0].name ? topology->hosts[node->host].name : "");
         EACH_STREAM (stream, topology) {
             if (stream->from != node)
                 continue;

@@ -1,6 +1,7 @@
 /* A graph of spouts and bolts. Commands build one in code, and topology_file.h from JSON. */
 #pragma once
 
+#include "core/limits.h"
 #include "topology/component.h"
 
 enum placement {
@@ -18,18 +19,36 @@ enum grouping {
 
 extern const char *const placement_names[], *const grouping_names[]; /* Each ends with NULL. */
 
+enum {
+    KEY_TEXT_BYTES = 64
+};
+
+/* A topology that names no hosts has one, whose strings are NULL. The first host coordinates. */
+struct host {
+    const char *name, *address, *public_key;
+    int port; /* The first of those that it listens on. */
+};
+
 struct node {
     char *id;
     const struct component *component;
     void *config;
     unsigned parallelism;
     enum placement placement;
+    unsigned host;
 
     /* Worked out by topology_plan(): */
     struct traits traits;
     struct task_facts facts;
+    bool is_restored;    /* From a checkpoint. If not, it starts afresh after a crash. */
     unsigned first_task; /* Tasks are numbered through the topology, upstream ones first. */
 };
+
+/* A source decides for itself what to emit next. Sources start checkpoints, and are what pauses and
+ * drains. */
+static inline bool node_is_source(const struct node *node) {
+    return component_is_spout(node->component) || node->traits.sorts_by_time;
+}
 
 struct stream {
     struct node *from, *to;
@@ -40,7 +59,8 @@ struct stream {
 
 struct topology {
     GPtrArray *nodes, *streams;
-    unsigned task_count;
+    unsigned task_count, host_count;
+    struct host hosts[LIMIT_HOSTS];
 };
 
 struct topology *topology_new(void);
@@ -60,8 +80,13 @@ bool topology_plan(struct topology *topology, struct error *error);
 
 /* These need a planned topology. */
 const struct node *topology_node_of_task(const struct topology *topology, unsigned task);
-/* Such as "grid.0", or "web" for the number after the last task. The caller frees it. */
+/* Such as "grid.0", or "web" and "link" for the numbers after the last task. The caller frees it.
+ */
 char *topology_task_name(const struct topology *topology, unsigned task);
+/* A host has a port for the link, then two for each task of the topology. */
+static inline int topology_port_count(const struct topology *topology) {
+    return 1 + 2 * (int)topology->task_count;
+}
 bool topology_is_endless(const struct topology *topology);
 /* The bolt whose grid viewers would see, or NULL. */
 struct node *topology_viewable_grid(const struct topology *topology);

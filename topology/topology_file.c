@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "formats/document.h"
+#include "topology/keys.h"
 
 /* Replaces ${NAME} and ${NAME:-default}; $${ stands for ${. */
 static bool expand_variables(GString *out, const char *text, struct error *error) {
@@ -83,6 +84,55 @@ static bool read_object(const struct option_spec *table, const char *other_key, 
     return true;
 }
 
+static bool check_id(const char *id, struct error *error) {
+    return g_regex_match_simple("^[\\w.-]{1,64}$", id, G_REGEX_DOLLAR_ENDONLY, 0) ||
+           error_set(error, ERROR_CONFIG,
+                     "id: must be up to 64 letters, digits, dots, dashes and underscores");
+}
+
+static bool parse_address(const char *text, void *value, struct error *error) {
+    struct host *host = value;
+    g_autofree char *url = g_strconcat("tcp://", text, NULL), *name = NULL;
+    if (strpbrk(text, "/@?#") ||
+        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &name, &host->port, NULL) || !*name ||
+        host->port <= 0)
+        return error_set(error, ERROR_CONFIG, "must be HOST:PORT");
+    host->address = g_intern_string(name);
+    return true;
+}
+
+/* The names that a placement may have: the two plain ones, then each host's. */
+static GPtrArray *list_placements(const struct topology *topology) {
+    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const char *const *name = placement_names; *name; name++)
+        g_ptr_array_add(names, (void *)*name);
+    for (unsigned host = 0; host < topology->host_count && topology->hosts[host].name; host++)
+        g_ptr_array_add(names, (void *)topology->hosts[host].name);
+    return names;
+}
+
+static bool read_host(struct topology *topology, const cJSON *object, int index,
+                      struct error *error) {
+    static const struct option_spec table[] = {
+        {"id", OPTION_TEXT, offsetof(struct host, name), .required = true},
+        {"address", OPTION_CUSTOM, .parse = parse_address, .required = true},
+        {"public_key", OPTION_CUSTOM, offsetof(struct host, public_key), .parse = keys_parse_public,
+         .required = true},
+        {0},
+    };
+    struct host host = {0};
+    g_autoptr(GPtrArray) taken = list_placements(topology);
+    if (index == LIMIT_HOSTS)
+        return error_set(error, ERROR_CONFIG, "there may be at most %d hosts", LIMIT_HOSTS);
+    if (!read_object(table, NULL, object, &host, error) || !check_id(host.name, error))
+        return false;
+    if (g_strv_contains((const char **)taken->pdata, host.name))
+        return error_set(error, ERROR_CONFIG, "id: \"%s\" already names a placement", host.name);
+    topology->hosts[index] = host;
+    topology->host_count = (unsigned)index + 1;
+    return true;
+}
+
 struct node_entry {
     const char *id;
     int type, placement;
@@ -98,6 +148,7 @@ static bool read_node(struct topology *topology, const cJSON *object, bool is_sp
             g_ptr_array_add(types, (void *)*components);
             g_ptr_array_add(type_names, (void *)(*components)->name);
         }
+    g_autoptr(GPtrArray) placements = list_placements(topology);
     const struct option_spec table[] = {
         {"id", OPTION_TEXT, offsetof(struct node_entry, id), .required = true},
         {"type", OPTION_CHOICE, offsetof(struct node_entry, type), .required = true,
@@ -105,21 +156,19 @@ static bool read_node(struct topology *topology, const cJSON *object, bool is_sp
         {"parallelism", OPTION_INTEGER, offsetof(struct node_entry, parallelism), .min = 1,
          .max = LIMIT_PARALLELISM},
         {"placement", OPTION_CHOICE, offsetof(struct node_entry, placement),
-         .choices = placement_names},
+         .choices = (const char **)placements->pdata},
         {0},
     };
     struct node_entry entry = {.parallelism = 1};
-    if (!read_object(table, "options", object, &entry, error))
+    if (!read_object(table, "options", object, &entry, error) || !check_id(entry.id, error))
         return false;
-    if (!g_regex_match_simple("^[\\w.-]{1,64}$", entry.id, G_REGEX_DOLLAR_ENDONLY, 0))
-        return error_set(error, ERROR_CONFIG,
-                         "id: must be up to 64 letters, digits, dots, dashes and underscores");
     EACH_NODE (other, topology)
         if (g_strcmp0(other->id, entry.id) == 0)
             return error_set(error, ERROR_CONFIG, "id: \"%s\" is used twice", entry.id);
     struct node *node = topology_add(topology, entry.id, types->pdata[entry.type]);
     node->parallelism = (unsigned)entry.parallelism;
-    node->placement = entry.placement;
+    node->placement = MIN(entry.placement, PLACEMENT_PROCESS);
+    node->host = (unsigned)MAX(entry.placement - (PLACEMENT_PROCESS + 1), 0);
     return read_object(node->component->options, NULL, document_member(object, "options"),
                        node->config, error) ||
            error_prefix(error, "options");
@@ -162,17 +211,27 @@ static bool read_stream(struct topology *topology, const cJSON *object, struct e
 
 static bool read_topology(struct topology *topology, const cJSON *document,
                           const struct component *const *components, struct error *error) {
-    static const char *const sections[] = {"spouts", "bolts", "streams", NULL};
+    enum {
+        HOSTS,
+        SPOUTS,
+        BOLTS,
+        STREAMS
+    };
+    static const char *const sections[] = {"hosts", "spouts", "bolts", "streams", NULL};
     if (!document_check_keys(document, sections, error))
         return false;
     for (int section = 0; sections[section]; section++) {
         const cJSON *list = document_member(document, sections[section]);
+        if (!list && section == HOSTS)
+            continue;
         if (!cJSON_IsArray(list))
             return error_set(error, ERROR_CONFIG, "%s: must be a list", sections[section]);
         int index = 0;
         for (const cJSON *item = list->child; item; item = item->next, index++) {
-            if (section < 2 ? read_node(topology, item, section == 0, components, error)
-                            : read_stream(topology, item, error))
+            if (section == HOSTS ? read_host(topology, item, index, error)
+                : section == STREAMS
+                    ? read_stream(topology, item, error)
+                    : read_node(topology, item, section == SPOUTS, components, error))
                 continue;
             const char *id = cJSON_GetStringValue(document_member(item, "id"));
             return id ? error_prefix(error, "%s[%d] \"%.64s\"", sections[section], index, id)

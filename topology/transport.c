@@ -1,12 +1,14 @@
 #include "topology/transport.h"
 
+#include "topology/keys.h"
+
 #include <errno.h>
 
-unsigned process_of_slot(const struct topology *topology, unsigned slot) {
-    bool is_thread = slot < topology->task_count &&
-                     topology_node_of_task(topology, slot)->placement == PLACEMENT_THREAD;
-    return is_thread ? 0 : slot + 1;
-}
+enum {
+    HEARTBEAT_MS = 1000,
+    HEARTBEAT_TIMEOUT_MS = 5000,
+    MESSAGE_LIMIT_BYTES = 512 << 20,
+};
 
 static void set_option(void *socket, int option, int value) {
     zmq_setsockopt(socket, option, &value, sizeof value);
@@ -29,30 +31,107 @@ static void *new_socket(const struct run *run, int type, struct error *error) {
     return socket;
 }
 
-static bool attach(int (*how)(void *, const char *), void *socket, const char *folder,
-                   unsigned task, enum channel channel, struct error *error) {
-    char endpoint[PATH_MAX];
-    g_snprintf(endpoint, sizeof endpoint, "%s%s/%u%c", folder ? "ipc://" : "inproc://",
-               folder ? folder : "", task, "dc"[channel]);
+static bool attach(int (*how)(void *, const char *), void *socket, const char *endpoint,
+                   struct error *error) {
     return how(socket, endpoint) == 0 || error_from_errno(error, "cannot use %s", endpoint);
+}
+
+static bool attach_locally(int (*how)(void *, const char *), void *socket, const char *folder,
+                           unsigned task, enum channel channel, struct error *error) {
+    g_autofree char *endpoint = g_strdup_printf("%s%s/%u%c", folder ? "ipc://" : "inproc://",
+                                                folder ? folder : "", task, "dc"[channel]);
+    return attach(how, socket, endpoint, error);
+}
+
+/* Options count for the binds and connections that follow them, so local ones stay in the clear. */
+static bool attach_over_tcp(const struct run *run, void *socket, unsigned host_index,
+                            int port_offset, struct error *error) {
+    const struct host *host = &run->topology->hosts[host_index];
+    bool listens = host_index == run->host, is_ipv6 = strchr(host->address, ':') != NULL;
+    set_option(socket, ZMQ_IPV6, is_ipv6);
+    set_option(socket, ZMQ_HEARTBEAT_IVL, HEARTBEAT_MS);
+    set_option(socket, ZMQ_HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_MS);
+    set_option(socket, ZMQ_CONNECT_TIMEOUT, HEARTBEAT_MS);
+    set_option(socket, ZMQ_HANDSHAKE_IVL, HEARTBEAT_TIMEOUT_MS);
+    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){MESSAGE_LIMIT_BYTES}, sizeof(int64_t));
+    keys_apply(socket, ZMQ_CURVE_SECRETKEY, run->secret_key);
+    if (listens) {
+        set_option(socket, ZMQ_CURVE_SERVER, true);
+        zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, "updraft", strlen("updraft"));
+    } else {
+        keys_apply(socket, ZMQ_CURVE_PUBLICKEY, run->topology->hosts[run->host].public_key);
+        keys_apply(socket, ZMQ_CURVE_SERVERKEY, host->public_key);
+    }
+    /* ZeroMQ cannot listen on a name. */
+    const char *address = listens && !g_hostname_is_ip_address(host->address) ? "*" : host->address;
+    g_autofree char *endpoint = g_strdup_printf(is_ipv6 ? "tcp://[%s]:%d" : "tcp://%s:%d", address,
+                                                host->port + port_offset);
+    return attach(listens ? zmq_bind : zmq_connect, socket, endpoint, error);
+}
+
+static int port_offset_of(unsigned task, enum channel channel) {
+    return 1 + 2 * (int)task + (int)channel;
+}
+
+/* Whether a task on another host, or the web server there, uses this channel. */
+static bool has_remote_peer(const struct run *run, unsigned task, enum channel channel) {
+    if (channel == CHANNEL_CONTROL)
+        return run->host != 0;
+    EACH_STREAM (stream, run->topology)
+        if (stream->to == topology_node_of_task(run->topology, task) &&
+            stream->from->host != run->host)
+            return true;
+    return false;
 }
 
 void *transport_listen(const struct run *run, unsigned task, enum channel channel,
                        struct error *error) {
     void *socket = new_socket(run, ZMQ_ROUTER, error);
-    if (socket && !(attach(zmq_bind, socket, NULL, task, channel, error) &&
-                    (!run->socket_folder ||
-                     attach(zmq_bind, socket, run->socket_folder, task, channel, error))))
+    if (socket &&
+        !(attach_locally(zmq_bind, socket, NULL, task, channel, error) &&
+          (!run->socket_folder ||
+           attach_locally(zmq_bind, socket, run->socket_folder, task, channel, error)) &&
+          (!has_remote_peer(run, task, channel) ||
+           attach_over_tcp(run, socket, run->host, port_offset_of(task, channel), error))))
         g_clear_pointer(&socket, zmq_close);
     return socket;
 }
 
-void *transport_connect(const struct run *run, unsigned task, enum channel channel,
+/* ZeroMQ mends a broken connection without a word, and what was on its way is gone. */
+static void *watch_for_break(const struct run *run, void *socket, struct error *error) {
+    g_autofree char *endpoint = g_strdup_printf("inproc://breaks-%p", socket);
+    void *watcher = new_socket(run, ZMQ_PAIR, error);
+    if (watcher && (zmq_socket_monitor(socket, endpoint, ZMQ_EVENT_DISCONNECTED) != 0
+                        ? !error_from_errno(error, "cannot watch a socket")
+                        : !attach(zmq_connect, watcher, endpoint, error)))
+        g_clear_pointer(&watcher, zmq_close);
+    return watcher;
+}
+
+void *transport_connect(const struct run *run, unsigned task, enum channel channel, void **breaks,
                         struct error *error) {
     void *socket = new_socket(run, ZMQ_DEALER, error);
-    bool is_here = process_of_slot(run->topology, task) == run->process;
-    if (socket &&
-        !attach(zmq_connect, socket, is_here ? NULL : run->socket_folder, task, channel, error))
+    if (!socket)
+        return NULL;
+    unsigned host = host_of_slot(run, task);
+    const char *folder =
+        process_of_slot(run->topology, task) == run->process ? NULL : run->socket_folder;
+    if (host == run->host
+            ? attach_locally(zmq_connect, socket, folder, task, channel, error)
+            : (!breaks || (*breaks = watch_for_break(run, socket, error))) &&
+                  attach_over_tcp(run, socket, host, port_offset_of(task, channel), error))
+        return socket;
+    zmq_close(socket);
+    return NULL;
+}
+
+void *transport_open_link(const struct run *run, struct error *error) {
+    void *socket = new_socket(run, run->host == 0 ? ZMQ_ROUTER : ZMQ_DEALER, error);
+    if (!socket)
+        return NULL;
+    set_option(socket, ZMQ_IMMEDIATE, true);
+    set_option(socket, ZMQ_RECONNECT_IVL, 100);
+    if (!attach_over_tcp(run, socket, 0, 0, error))
         g_clear_pointer(&socket, zmq_close);
     return socket;
 }
@@ -65,6 +144,11 @@ void envelope_init(struct envelope *envelope) {
 void envelope_destroy(struct envelope *envelope) {
     zmq_msg_close(&envelope->sender);
     zmq_msg_close(&envelope->body);
+}
+
+void envelope_move(struct envelope *to, struct envelope *from) {
+    zmq_msg_move(&to->sender, &from->sender);
+    zmq_msg_move(&to->body, &from->body);
 }
 
 bool envelope_receive(struct envelope *envelope, void *router) {

@@ -1,21 +1,10 @@
-/* ZeroMQ sockets between tasks: inproc within a process, and ipc between processes. */
+/* ZeroMQ sockets between tasks: inproc within a process, ipc between processes, and TCP with CURVE
+ * between hosts. */
 #pragma once
 
-#include "topology/board.h"
+#include "topology/run.h"
 
 #include <zmq.h>
-
-/* What a process knows of the run that it is part of. */
-struct run {
-    const struct topology *topology;
-    struct board *board;
-    const char *socket_folder; /* Private to the user. NULL if there is only one process. */
-    unsigned process;          /* As given by process_of_slot(). */
-    void *context;             /* ZeroMQ's. */
-};
-
-/* Slots with the same number share a process. */
-unsigned process_of_slot(const struct topology *topology, unsigned slot);
 
 enum channel {
     CHANNEL_DATA,    /* Batches in, credit out. */
@@ -26,8 +15,14 @@ enum channel {
  * blocks a message, so their users must bound what they send. Release them with zmq_close(). */
 void *transport_listen(const struct run *run, unsigned task, enum channel channel,
                        struct error *error);
-void *transport_connect(const struct run *run, unsigned task, enum channel channel,
+/* If the task is on another host and `breaks` is not NULL, it gets a socket that becomes readable
+ * once the connection has broken, and so may have lost messages. Close that one last. */
+void *transport_connect(const struct run *run, unsigned task, enum channel channel, void **breaks,
                         struct error *error);
+
+/* The socket of a host's link: on the first host a ROUTER, and on the others a DEALER to it that
+ * drops what it cannot send. */
+void *transport_open_link(const struct run *run, struct error *error);
 
 /* A message that a ROUTER has received. */
 struct envelope {
@@ -36,6 +31,7 @@ struct envelope {
 
 void envelope_init(struct envelope *envelope);
 void envelope_destroy(struct envelope *envelope);
+void envelope_move(struct envelope *to, struct envelope *from);
 /* False if nothing is waiting. */
 bool envelope_receive(struct envelope *envelope, void *router);
 void envelope_reply(struct envelope *envelope, void *router, struct text reply);

@@ -1,9 +1,10 @@
 #include "topology/worker.h"
 
+#include "topology/keys.h"
+#include "topology/link.h"
 #include "topology/task.h"
 
 #include <malloc.h>
-#include <sys/prctl.h>
 
 struct assignment {
     const struct run *run;
@@ -21,7 +22,8 @@ static void run_tasks(const struct run *run) {
     unsigned count = run->topology->task_count;
     g_autofree struct assignment *assignments = g_new0(struct assignment, count);
     for (unsigned task = 0; task < count; task++) {
-        if (process_of_slot(run->topology, task) != run->process)
+        if (process_of_slot(run->topology, task) != run->process ||
+            host_of_slot(run, task) != run->host)
             continue;
         g_autofree char *name = topology_task_name(run->topology, task);
         assignments[task] = (struct assignment){run, task};
@@ -40,11 +42,21 @@ void worker_run(struct run run, const struct service *service) {
     run.context = zmq_ctx_new();
     zmq_ctx_set(run.context, ZMQ_MAX_SOCKETS, 16384);
 
-    unsigned service_slot = run.topology->task_count;
+    GThread *gatekeeper =
+        run.topology->host_count > 1 ? keys_start_gatekeeper(run.context, run.topology) : NULL;
+
+    unsigned web = web_slot(run.topology), link = link_slot(run.topology);
     struct error error;
-    if (run.process != process_of_slot(run.topology, service_slot))
+    if (run.process == process_of_slot(run.topology, web)) {
+        if (!service->run(service->context, &run, &error))
+            board_post_failure(run.board, web, &error);
+    } else if (run.process == process_of_slot(run.topology, link)) {
+        if (!link_run(&run, &error))
+            board_post_failure(run.board, link, &error);
+    } else {
         run_tasks(&run);
-    else if (!service->run(service->context, &run, &error))
-        board_post_failure(run.board, service_slot, &error);
+    }
     zmq_ctx_term(run.context);
+    if (gatekeeper)
+        g_thread_join(gatekeeper);
 }

@@ -2,13 +2,27 @@
 
 #include "formats/document.h"
 #include "formats/ramp.h"
+#include "store/dead_letters.h"
 #include "web/assets.h"
 #include "web/flights.h"
+#include "web/metrics.h"
 #include "web/occupancy.h"
 #include "web/status.h"
 
 static void handle_status(const struct request *request, struct response *response) {
     status_write(request->server, true, response->body);
+}
+
+static void handle_health(const struct request *request, struct response *response) {
+    g_autoptr(cJSON) health = cJSON_CreateObject();
+    if (!status_add_health(health, request->server->run))
+        response->status = HTTP_STATUS_SERVICE_UNAVAILABLE;
+    document_print(response->body, health);
+}
+
+static void handle_rejected(const struct request *request, struct response *response) {
+    dead_letters_read(request->server->run->data_folder, response->body);
+    response->content_type = "application/x-ndjson";
 }
 
 static void handle_style(const struct request *request, struct response *response) {
@@ -26,12 +40,15 @@ static void handle_style(const struct request *request, struct response *respons
 }
 
 const struct route *api_route(const char *path) {
-    static const struct route asset = {.handle = asset_handle};
+    static const struct route asset = {.right = RIGHT_NONE, .handle = asset_handle};
     static const struct route routes[] = {
-        {"/api/status", .handle = handle_status},
-        {"/api/style", .handle = handle_style},
-        {"/api/density", .is_slow = true, .handle = occupancy_handle},
-        {"/api/flights", .is_post = true, .is_slow = true, .handle = flights_handle},
+        {"/health", RIGHT_NONE, .handle = handle_health},
+        {"/metrics", RIGHT_READ, .handle = metrics_handle},
+        {"/api/status", RIGHT_READ, .handle = handle_status},
+        {"/api/style", RIGHT_READ, .handle = handle_style},
+        {"/api/rejected", RIGHT_READ, .is_slow = true, .handle = handle_rejected},
+        {"/api/density", RIGHT_READ, .is_slow = true, .handle = occupancy_handle},
+        {"/api/flights", RIGHT_WRITE, .is_post = true, .is_slow = true, .handle = flights_handle},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         if (strcmp(routes[i].path, path) == 0)

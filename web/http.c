@@ -86,15 +86,42 @@ static char *header_of(struct lws *connection, enum lws_token_indexes token) {
     return value;
 }
 
-static GPtrArray *query_of(struct lws *connection) {
+/* Puts the token aside, so that no handler can show it. The caller frees that. */
+static GPtrArray *query_of(struct lws *connection, char **token) {
     GPtrArray *query = g_ptr_array_new_with_free_func(g_free);
     int room = lws_hdr_total_length(connection, WSI_TOKEN_HTTP_URI_ARGS) + 2;
     g_autofree char *argument = g_malloc((size_t)room);
     for (int i = 0;
          lws_hdr_copy_fragment(connection, argument, room, WSI_TOKEN_HTTP_URI_ARGS, i) >= 0; i++)
-        if (*argument)
+        if (g_str_has_prefix(argument, "token=")) {
+            g_free(*token);
+            *token = g_strdup(argument + strlen("token="));
+        } else if (*argument) {
             g_ptr_array_add(query, g_strdup(argument));
+        }
     return query;
+}
+
+/* As access_check(). */
+static unsigned check_access(struct lws *connection, enum right right, const char **reason) {
+    g_autofree char *host = header_of(connection, WSI_TOKEN_HOST);
+    g_autofree char *origin = header_of(connection, WSI_TOKEN_ORIGIN);
+    g_autofree char *authorization = header_of(connection, WSI_TOKEN_HTTP_AUTHORIZATION);
+    g_autofree char *token = NULL;
+    g_ptr_array_unref(query_of(connection, &token));
+    return access_check(server_of(connection)->access, right,
+                        &(struct credentials){host, origin, authorization, token}, reason);
+}
+
+/* libwebsockets would answer in HTTP/1.0 here, which WebSocket clients take for a broken server. */
+static int refuse_upgrade(struct lws *connection, unsigned status) {
+    char answer[LWS_PRE + 128];
+    int length =
+        g_snprintf(answer + LWS_PRE, sizeof answer - LWS_PRE,
+                   "HTTP/1.1 %u Refused\r\ncontent-length: 0\r\nconnection: close\r\n\r\n", status);
+    lws_write(connection, (unsigned char *)answer + LWS_PRE, (size_t)length,
+              LWS_WRITE_HTTP_HEADERS);
+    return -1;
 }
 
 static void begin(struct lws *connection) {
@@ -102,12 +129,14 @@ static void begin(struct lws *connection) {
     int path_length = 0, method = lws_http_get_uri_and_method(connection, &path, &path_length);
     g_autofree char *encodings = header_of(connection, WSI_TOKEN_HTTP_ACCEPT_ENCODING);
     g_autofree char *length = header_of(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
+    g_autofree char *token = NULL;
     struct exchange *exchange = g_new(struct exchange, 1);
     *exchange = (struct exchange){
         .job = {handle, respond},
         .connection = connection,
         .request = {server_of(connection), g_strndup(path, (size_t)path_length),
-                    query_of(connection), g_string_new(NULL), strstr(encodings, "gzip") != NULL},
+                    query_of(connection, &token), g_string_new(NULL),
+                    strstr(encodings, "gzip") != NULL},
         .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
         .is_head = method == LWSHUMETH_HEAD,
     };
@@ -119,7 +148,11 @@ static void begin(struct lws *connection) {
     bool is_get = method == LWSHUMETH_GET || exchange->is_head;
     /* What follows a refused request may be the rest of its body. */
     exchange->closes = !is_get || body_bytes > 0;
-    if (!route)
+    const char *reason;
+    unsigned refusal = check_access(connection, route ? route->right : RIGHT_NONE, &reason);
+    if (refusal)
+        refuse(exchange, refusal, reason);
+    else if (!route)
         refuse(exchange, HTTP_STATUS_NOT_FOUND, "there is nothing at this address");
     else if (route->is_post ? method != LWSHUMETH_POST : !is_get)
         refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, route->is_post ? "use POST" : "use GET");
@@ -147,6 +180,8 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
         {"cache-control:", "no-cache"},
         {"x-content-type-options:", "nosniff"},
         {"content-security-policy:", policy},
+        {"referrer-policy:", "strict-origin"},
+        {"www-authenticate:", response->status == HTTP_STATUS_UNAUTHORIZED ? "Bearer" : NULL},
         {"vary:", response->fixed_body.bytes ? "accept-encoding" : NULL},
         {"content-encoding:", response->is_gzipped ? "gzip" : NULL},
         {"connection:", exchange->closes ? "close" : NULL},
@@ -201,9 +236,11 @@ int http_callback(struct lws *connection, enum lws_callback_reasons reason, void
     switch (reason) {
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: {
         g_autofree char *path = header_of(connection, WSI_TOKEN_GET_URI);
-        if (g_ascii_strcasecmp(in.bytes, "websocket") == 0 && strcmp(path, "/live") == 0)
-            return 0;
-        return lws_return_http_status(connection, HTTP_STATUS_NOT_FOUND, NULL) ? -1 : 1;
+        const char *cause;
+        bool is_live = g_ascii_strcasecmp(in.bytes, "websocket") == 0 && strcmp(path, "/live") == 0;
+        unsigned refusal =
+            is_live ? check_access(connection, RIGHT_READ, &cause) : HTTP_STATUS_NOT_FOUND;
+        return refusal ? refuse_upgrade(connection, refusal) : 0;
     }
     case LWS_CALLBACK_HTTP:
         begin(connection);

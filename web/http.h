@@ -7,7 +7,7 @@
 struct request {
     struct server *server;
     const char *path;
-    GPtrArray *query; /* Each "name=value", decoded. */
+    GPtrArray *query; /* Each "name=value", decoded, but for the token. */
     GString *body;
     bool accepts_gzip;
 };
@@ -22,6 +22,7 @@ struct response {
 
 struct route {
     const char *path;
+    enum right right;
     bool is_post; /* With a JSON body. */
     bool is_slow; /* The handler runs in the pool. */
     void (*handle)(const struct request *request, struct response *response);

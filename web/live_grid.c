@@ -2,6 +2,11 @@
 
 #include "core/hash.h"
 #include "formats/ramp.h"
+#include "topology/transport.h"
+
+/* A request can be lost with its task or its connection, so none is waited on for longer than this.
+ */
+#define PATIENCE_S 5.0
 
 /* The way to one grid task. */
 struct share {
@@ -11,13 +16,16 @@ struct share {
 
 struct live_grid {
     struct server *server;
-    void (*on_round)(void *context);
+    round_listener *on_round;
     void *context;
     unsigned share_count;
     struct share *shares;
     GHashTable *tiles;
 
-    ev_timer timer;
+    uint64_t generation;
+    uint64_t session; /* See struct grid_request. */
+    bool starts_afresh;
+    ev_timer timer, patience;
     int64_t next_round_us;
     bool wants_round;
     unsigned awaited; /* Replies that the round under way still lacks. */
@@ -26,6 +34,7 @@ struct live_grid {
 };
 
 static void send_to_all(struct live_grid *grid, struct text request) {
+    ev_timer_again(grid->server->loop, &grid->patience);
     for (unsigned i = 0; i < grid->share_count; i++) {
         zmq_send(grid->shares[i].socket, request.bytes, request.length, ZMQ_DONTWAIT);
         /* A send can use up the descriptor's signal for a reply that is already there. */
@@ -37,7 +46,7 @@ static void start_round(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)events;
     struct live_grid *grid = OWNER_OF(timer, struct live_grid, timer);
     g_autoptr(GString) request = g_string_new_len(
-        (char *)&(struct grid_request){.kind = GRID_FRAME}, sizeof(struct grid_request));
+        (char *)&(struct grid_request){GRID_FRAME, grid->session}, sizeof(struct grid_request));
     GHashTableIter each;
     struct tile *tile;
     for (g_hash_table_iter_init(&each, grid->tiles);
@@ -77,6 +86,41 @@ void live_grid_want_round(struct live_grid *grid) {
     schedule_round(grid);
 }
 
+/* Viewers keep what they have until the new session's first round replaces it. */
+static void start_session(struct live_grid *grid) {
+    GHashTableIter each;
+    struct tile *tile;
+    for (g_hash_table_iter_init(&each, grid->tiles);
+         g_hash_table_iter_next(&each, NULL, (void **)&tile);)
+        tile->is_requested = false;
+    g_array_set_size(grid->changes, 0);
+    grid->session = MAX(grid->session + 1, (uint64_t)g_get_real_time());
+    grid->starts_afresh = true;
+    grid->awaited = 0;
+    grid->wants_round = g_hash_table_size(grid->tiles) > 0;
+    schedule_round(grid);
+}
+
+static void lose_patience(struct ev_loop *loop, ev_timer *timer, int events) {
+    struct live_grid *grid = OWNER_OF(timer, struct live_grid, patience);
+    (void)events;
+    ev_timer_stop(loop, timer);
+    if (grid->awaited > 0)
+        start_session(grid);
+    else if (g_hash_table_size(grid->tiles) > 0)
+        live_grid_want_round(grid);
+}
+
+void live_grid_follow_orders(struct live_grid *grid) {
+    struct orders orders = board_orders(grid->server->run->board);
+    /* Until the tasks have caught up, their grid is older than what viewers have. */
+    bool is_back = orders.order != ORDER_HALT && (!orders.is_recovering || grid->generation == 0);
+    if (orders.generation == grid->generation || !is_back)
+        return;
+    grid->generation = orders.generation;
+    start_session(grid);
+}
+
 static void distribute_changes(struct live_grid *grid) {
     struct tile *tile = NULL;
     pairs_total(grid->changes);
@@ -93,6 +137,8 @@ static void distribute_changes(struct live_grid *grid) {
     GHashTableIter each;
     for (g_hash_table_iter_init(&each, grid->tiles);
          g_hash_table_iter_next(&each, NULL, (void **)&tile);) {
+        if (grid->starts_afresh)
+            tile_clear(tile);
         tile_apply_changes(tile);
         tile->is_complete = tile->is_requested;
     }
@@ -108,10 +154,11 @@ static void finish_round(struct live_grid *grid) {
                 MAX(ramp_round_peak(heaviest), MIN(*peak, ramp_round_peak(heaviest * 3 / 2 + 2)));
         }
     distribute_changes(grid);
-    grid->on_round(grid->context);
+    grid->on_round(grid->context, grid->starts_afresh);
+    grid->starts_afresh = false;
     schedule_round(grid);
     if (!grid->wants_round && g_hash_table_size(grid->tiles) > 0)
-        send_to_all(grid, (struct text){(char *)&(struct grid_request){.kind = GRID_WAKE},
+        send_to_all(grid, (struct text){(char *)&(struct grid_request){GRID_WAKE, grid->session},
                                         sizeof(struct grid_request)});
 }
 
@@ -128,6 +175,13 @@ static void take_frame(struct live_grid *grid, struct text message) {
         finish_round(grid);
 }
 
+/* A task has forgotten this session. If it is recovering, live_grid_follow_orders() will do the
+ * rest. */
+static void start_session_after_loss(struct live_grid *grid) {
+    if (board_orders(grid->server->run->board).generation == grid->generation)
+        start_session(grid);
+}
+
 static void receive_replies(struct ev_loop *loop, ev_io *readable, int events) {
     (void)loop;
     struct live_grid *grid = readable->data;
@@ -141,10 +195,15 @@ static void receive_replies(struct ev_loop *loop, ev_io *readable, int events) {
         if (!(events & ZMQ_POLLIN) || zmq_msg_recv(&message, socket, ZMQ_DONTWAIT) < 0)
             break;
         struct text reply = message_text(&message);
-        if (((const struct grid_reply *)reply.bytes)->kind == GRID_FRAME)
-            take_frame(grid, reply);
-        else
+        const struct grid_reply *header = (const void *)reply.bytes;
+        if (reply.length < sizeof *header || header->session != grid->session)
+            continue;
+        if (header->kind != GRID_FRAME)
             live_grid_want_round(grid);
+        else if (header->is_first && !grid->starts_afresh)
+            start_session_after_loss(grid);
+        else if (grid->awaited > 0)
+            take_frame(grid, reply);
     }
     zmq_msg_close(&message);
 }
@@ -154,8 +213,8 @@ static guint hash_key(const void *key) {
     return (guint)(hash_word(*(const uint64_t *)key) >> 32);
 }
 
-struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *context),
-                                void *context, struct error *error) {
+struct live_grid *live_grid_new(struct server *server, round_listener *on_round, void *context,
+                                struct error *error) {
     struct live_grid *grid = g_new(struct live_grid, 1);
     *grid = (struct live_grid){
         .server = server,
@@ -166,12 +225,13 @@ struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *co
         .changes = pairs_new(),
     };
     ev_init(&grid->timer, start_round);
+    ev_timer_init(&grid->patience, lose_patience, 0, PATIENCE_S);
     while (grid->share_count < server->grid->parallelism) {
         struct share *share = &grid->shares[grid->share_count];
         int descriptor;
 
         share->socket = transport_connect(server->run, server->grid->first_task + grid->share_count,
-                                          CHANNEL_CONTROL, error);
+                                          CHANNEL_CONTROL, NULL, error);
         if (!share->socket) {
             live_grid_free(grid);
             return NULL;
@@ -180,12 +240,15 @@ struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *co
         server_watch(server, &share->readable, descriptor, receive_replies, grid);
         grid->share_count++;
     }
+    start_session(grid);
+    live_grid_follow_orders(grid);
     return grid;
 }
 
 void live_grid_free(struct live_grid *grid) {
     if (!grid)
         return;
+    ev_timer_stop(grid->server->loop, &grid->patience);
     ev_timer_stop(grid->server->loop, &grid->timer);
     for (unsigned i = 0; i < grid->share_count; i++) {
         ev_io_stop(grid->server->loop, &grid->shares[i].readable);

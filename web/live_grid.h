@@ -7,9 +7,12 @@
 
 struct live_grid;
 
-/* `on_round` is called after each round, when the tiles' deltas are new. */
-struct live_grid *live_grid_new(struct server *server, void (*on_round)(void *context),
-                                void *context, struct error *error);
+/* Called after each round, when the tiles' deltas are new. If the tiles were filled afresh, the
+ * deltas do not follow from the frames before. */
+typedef void round_listener(void *context, bool starts_afresh);
+
+struct live_grid *live_grid_new(struct server *server, round_listener *on_round, void *context,
+                                struct error *error);
 /* After the server's context has been destroyed. NULL is allowed. */
 void live_grid_free(struct live_grid *grid);
 
@@ -17,6 +20,9 @@ void live_grid_free(struct live_grid *grid);
 struct tile *live_grid_take_tile(struct live_grid *grid, uint64_t key);
 void live_grid_release_tile(struct live_grid *grid, struct tile *tile);
 size_t live_grid_tile_count(const struct live_grid *grid);
+
+/* Starts afresh if the tasks have. */
+void live_grid_follow_orders(struct live_grid *grid);
 
 /* Makes sure that there will be a round. */
 void live_grid_want_round(struct live_grid *grid);

@@ -11,8 +11,7 @@
 
 enum {
     POOL_THREADS = 4,
-    TICK_MS = 500,
-    RATE_TICKS = 4,
+
     /* The kernel would otherwise hold megabytes for each client that stops reading. */
     SEND_BUFFER_BYTES = 128 << 10,
     SPARE_DESCRIPTORS = 128,
@@ -23,11 +22,8 @@ struct process {
     int listener;
     ev_io incoming, bell;
     ev_timer tick;
-    struct {
-        int64_t at_ms;
-        uint64_t consumed;
-    } samples[RATE_TICKS];
-    unsigned ticks;
+    int64_t connections;
+    bool has_logged_limit;
     struct simulator_probe *probe;
 };
 
@@ -57,6 +53,25 @@ static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
         job->finish(job);
 }
 
+static void turn_away(struct process *process, int socket) {
+    static const char answer[] =
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\n"
+        "content-length: 32\r\nretry-after: 5\r\nconnection: close\r\n\r\n"
+        "{\"error\":\"too many connections\"}";
+    char request[4096];
+    if (!process->has_logged_limit)
+        log_line("turning connections away, since %" G_GINT64_FORMAT
+                 " are open; see --max-connections and ulimit -n",
+                 process->connections);
+    process->has_logged_limit = true;
+    /* Closing with the request unread would reset the connection, and lose the answer. */
+    recv(socket, request, sizeof request, 0);
+    if (!process->server.options->tls_certificate)
+        send(socket, answer, strlen(answer), MSG_NOSIGNAL);
+    shutdown(socket, SHUT_WR);
+    close(socket);
+}
+
 static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events) {
     (void)loop, (void)events;
     struct process *process = incoming->data;
@@ -64,8 +79,9 @@ static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events
     getrlimit(RLIMIT_NOFILE, &descriptors);
     for (int socket; (socket = accept4(process->listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
         /* The lowest free number is handed out, so a high one means that few are left. */
-        if ((rlim_t)socket + SPARE_DESCRIPTORS > descriptors.rlim_cur) {
-            close(socket);
+        if ((rlim_t)socket + SPARE_DESCRIPTORS > descriptors.rlim_cur ||
+            process->connections >= process->server.options->max_connections) {
+            turn_away(process, socket);
             continue;
         }
         setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
@@ -79,29 +95,16 @@ static void hear_bell(struct ev_loop *loop, ev_io *bell, int events) {
     (void)events;
     const struct server *server = bell->data;
     bell_silence(bell->fd);
-    if (board_order(server->run->board) == ORDER_STOP)
+    board_beat(server->run->board, web_slot(server->run->topology));
+    viewers_follow_orders(server->viewers);
+    if (board_is_stopping(server->run->board))
         ev_break(loop, EVBREAK_ALL);
-}
-
-static void measure_rate(struct process *process) {
-    const struct server *server = &process->server;
-    uint64_t consumed = server->grid ? 0 : board_account(server->run->board).received;
-    for (unsigned i = 0; server->grid && i < server->grid->parallelism; i++)
-        consumed += board_read(server->run->board, server->grid->first_task + i).consumed;
-    unsigned newest = process->ticks % RATE_TICKS,
-             oldest = process->ticks < RATE_TICKS ? 0 : newest;
-    int64_t now_ms = clock_steady_ms(), span_ms = now_ms - process->samples[oldest].at_ms;
-    if (process->ticks++ > 0 && consumed >= process->samples[oldest].consumed)
-        process->server.reports_per_second =
-            (consumed - process->samples[oldest].consumed) * SECOND_MS / (uint64_t)MAX(span_ms, 1);
-    process->samples[newest].at_ms = now_ms;
-    process->samples[newest].consumed = consumed;
 }
 
 static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)events;
     struct process *process = OWNER_OF(timer, struct process, tick);
-    measure_rate(process);
+    rates_sample(process->server.rates);
     simulator_probe_start(process->probe);
     viewers_update_status(process->server.viewers);
 }
@@ -110,6 +113,11 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
 static int on_connection(struct lws *connection, enum lws_callback_reasons reason, void *user,
                          void *in, size_t length) {
     switch (reason) {
+    case LWS_CALLBACK_WSI_CREATE:
+    case LWS_CALLBACK_WSI_DESTROY:
+        OWNER_OF(server_of(connection), struct process, server)->connections +=
+            reason == LWS_CALLBACK_WSI_CREATE ? 1 : -1;
+        return 0;
     case LWS_CALLBACK_ESTABLISHED:
     case LWS_CALLBACK_RECEIVE:
     case LWS_CALLBACK_SERVER_WRITEABLE:
@@ -130,31 +138,40 @@ static bool start(struct process *process, struct error *error) {
      * dead ones. */
     static const lws_retry_bo_t no_pings = {0};
     struct server *server = &process->server;
+    const struct web_options *options = server->options;
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
         /* Its own loop polls every connection at each wake-up, where libev's asks epoll. */
         .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | LWS_SERVER_OPTION_VALIDATE_UTF8 |
-                   LWS_SERVER_OPTION_LIBEV,
+                   LWS_SERVER_OPTION_LIBEV |
+                   (options->tls_certificate ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT : 0),
         .foreign_loops = (void **)&server->loop,
         .max_http_header_data = 16384, /* Browsers send every cookie of every local server. */
         .retry_and_idle_policy = &no_pings,
+        .ssl_cert_filepath = options->tls_certificate,
+        .ssl_private_key_filepath = options->tls_key ? options->tls_key : options->tls_certificate,
+        .ssl_options_set = SSL_OP_NO_TLSv1 | SSL_OP_NO_TLSv1_1,
+        .alpn = "http/1.1",
         .gid = -1,
         .uid = -1,
         .user = server,
     };
     lws_set_log_level(0, NULL);
     const struct run *run = server->run;
-    if (!(server->context = lws_create_context(&info)) ||
-        !(server->vhost = lws_create_vhost(server->context, &info)))
+    if (!(server->context = lws_create_context(&info)))
         return error_set(error, ERROR_IO,
                          "cannot start the web server; is libwebsockets-evlib-ev installed?");
+    if (!(server->vhost = lws_create_vhost(server->context, &info)))
+        return error_set(error, ERROR_CONFIG,
+                         "--tls-cert and --tls-key must be a PEM certificate and its own key, with "
+                         "no passphrase");
     server_watch(server, &process->incoming, process->listener, accept_connections, process);
-    server_watch(server, &process->bell, board_bell(run->board, run->topology->task_count),
-                 hear_bell, server);
+    server_watch(server, &process->bell, board_bell(run->board, web_slot(run->topology)), hear_bell,
+                 server);
     ev_async_init(&server->jobs_finished, finish_jobs);
     ev_async_start(server->loop, &server->jobs_finished);
-    ev_timer_init(&process->tick, tick, 0, (double)TICK_MS / SECOND_MS);
+    ev_timer_init(&process->tick, tick, 0, (double)RATE_SAMPLE_MS / SECOND_MS);
     ev_timer_start(server->loop, &process->tick);
     return (server->viewers = viewers_new(server, error)) != NULL;
 }
@@ -164,6 +181,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     struct process process = {
         .server = {.run = run,
                    .options = setup->options,
+                   .access = &setup->access,
+                   .rates = rates_new(run),
                    .grid = topology_viewable_grid(run->topology),
                    .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOSIGMASK | EVFLAG_NOENV),
                    .finished_jobs = g_async_queue_new()},
@@ -171,13 +190,13 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     };
     struct server *server = &process.server;
     EACH_NODE (node, run->topology)
-        if (!server->queue && node->traits.is_endless)
+        if (!server->queue && node->traits.is_endless && node->host == run->host)
             server->queue = node->traits.queue;
     server->pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
     process.probe = simulator_probe_new(server);
 
     bool started = start(&process, error);
-    if (started)
+    if (started && !board_is_stopping(run->board))
         ev_run(server->loop, 0);
 
     g_thread_pool_free(server->pool, FALSE, TRUE);
@@ -186,6 +205,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         lws_context_destroy(server->context);
     viewers_free(server->viewers);
     simulator_probe_free(process.probe);
+    rates_free(server->rates);
     g_async_queue_unref(server->finished_jobs);
     ev_loop_destroy(server->loop);
     return started;

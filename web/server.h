@@ -1,28 +1,29 @@
 /* The web process: one event loop that never blocks, and a pool for work that might. */
 #pragma once
 
-#include "io/listener.h"
-#include "topology/supervisor.h"
-#include "web/web.h"
+#include "web/access.h"
+#include "web/rates.h"
 
 #include <ev.h>
 #include <libwebsockets.h>
 #include <stdatomic.h>
 
 struct server_setup {
+    const struct topology *topology;
     const struct web_options *options;
     struct listener listener;
+    struct access access;
 };
 
 struct server {
     /* These never change, so any thread may read them. */
     const struct run *run;
     const struct web_options *options;
+    const struct access *access;
     const struct node *grid;           /* NULL if the topology has none to show. */
     const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
 
     atomic_bool simulator_listens;
-    _Atomic uint64_t reports_per_second;
 
     /* These belong to the server's thread. */
     struct ev_loop *loop;
@@ -30,6 +31,7 @@ struct server {
     struct lws_context *context;
     struct lws_vhost *vhost;
     struct viewers *viewers;
+    struct rates *rates;
     GThreadPool *pool;
     GAsyncQueue *finished_jobs;
 };

@@ -1,8 +1,10 @@
 #include "web/status.h"
 
 #include "core/time.h"
-#include "formats/document.h"
 #include "geo/measure.h"
+#include "web/health.h"
+
+#include <math.h>
 
 static cJSON *box_json(struct box box) {
     double degrees[] = {box.west_e7, box.south_e7, box.east_e7, box.north_e7};
@@ -40,7 +42,7 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
     for (unsigned i = 0; server->grid && i < server->grid->parallelism; i++) {
         struct task_status task = board_read(server->run->board, server->grid->first_task + i);
         grid = server->grid->traits.grid;
-        total.targets += task.targets;
+        total.gauges.targets += task.gauges.targets;
         total.time_ms = MAX(total.time_ms, task.time_ms);
         extent_merge(&total.extent, &task.extent);
     }
@@ -56,7 +58,7 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
     unsigned lasting = grid.measures & ~(1u << MEASURE_OCCUPANCY);
     unsigned shown = has_finished && lasting ? lasting : grid.measures ? grid.measures : 1;
     cJSON_AddStringToObject(status, "measure", measure_names[__builtin_ctz(shown)]);
-    add_count(status, "targets", total.targets);
+    add_count(status, "targets", total.gauges.targets);
     cJSON_AddItemToObject(status, "time", time_json(total.time_ms));
     cJSON_AddItemToObject(status, "extent",
                           extent_is_empty(&total.extent)
@@ -64,23 +66,69 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
                               : box_json(extent_narrowest(&total.extent)));
 }
 
-static cJSON *task_json(const struct run *run, unsigned slot) {
+static void add_real(cJSON *object, const char *key, double number) {
+    cJSON_AddNumberToObject(object, key, round(number * 1000) / 1000);
+}
+
+static cJSON *task_json(const struct server *server, unsigned slot) {
     static const char *const states[] = {"starting", "running", "finished", "failed"};
-    bool is_web = slot == run->topology->task_count;
+    const struct run *run = server->run;
+    bool is_task = slot < run->topology->task_count;
     g_autofree char *name = topology_task_name(run->topology, slot);
     struct task_status status = board_read(run->board, slot);
+    struct process_facts process = board_process(run->board, slot);
     cJSON *task = cJSON_CreateObject();
     cJSON_AddStringToObject(task, "name", name);
-    cJSON_AddNumberToObject(task, "pid", board_pid(run->board, slot));
-    cJSON_AddStringToObject(task, "state", states[is_web ? TASK_RUNNING : status.state]);
-    if (is_web)
+    add_count(task, "pid", (uint64_t)process.pid);
+    if (run->topology->hosts[0].name)
+        cJSON_AddStringToObject(task, "host", run->topology->hosts[host_of_slot(run, slot)].name);
+    cJSON_AddStringToObject(
+        task, "state",
+        states[is_task ? (uint64_t)status.state % G_N_ELEMENTS(states) : TASK_RUNNING]);
+    add_count(task, "restarts", process.restarts);
+    if (!is_task)
         return task;
     const struct component *component = topology_node_of_task(run->topology, slot)->component;
+    struct task_rates rates = rates_of(server->rates, slot);
     cJSON_AddStringToObject(task, "kind", component_is_spout(component) ? "spout" : "bolt");
     cJSON_AddStringToObject(task, "type", component->name);
-    add_count(task, "consumed", status.consumed);
+    /* A bolt's account is of what reached it. */
+    status.account.received += status.consumed;
+    add_account(task, &status.account);
     add_count(task, "emitted", status.emitted);
+    add_real(task, "records_per_second", rates.records_per_second);
+    add_count(task, "lag_ms", (uint64_t)status.lag_ms);
+    if (component_is_spout(component)) {
+        add_count(task, "backlog_entries", status.gauges.backlog_entries);
+    } else {
+        add_count(task, "consumed", status.consumed);
+        add_real(task, "latency_ms", rates.latency_ms);
+    }
     return task;
+}
+
+bool status_add_health(cJSON *object, const struct run *run) {
+    g_autoptr(GPtrArray) problems = health_problems(run);
+    cJSON_AddBoolToObject(object, "healthy", problems->len == 0);
+    cJSON_AddItemToObject(
+        object, "problems",
+        cJSON_CreateStringArray((const char **)problems->pdata, (int)problems->len));
+    return problems->len == 0;
+}
+
+/* The rate is of what reaches the grid, which during a replay is not what the spouts read. */
+static void add_totals(cJSON *status, const struct server *server) {
+    const struct run *run = server->run;
+    double rate = 0;
+    uint64_t trimmed = 0;
+    for (unsigned task = 0; task < run->topology->task_count; task++) {
+        const struct node *node = topology_node_of_task(run->topology, task);
+        if (server->grid ? node == server->grid : component_is_spout(node->component))
+            rate += rates_of(server->rates, task).records_per_second;
+        trimmed += board_read(run->board, task).gauges.trimmed_entries;
+    }
+    add_count(status, "reports_per_second", (uint64_t)llround(rate));
+    add_count(status, "trimmed_entries", trimmed);
 }
 
 void status_write(const struct server *server, bool with_tasks, GString *out) {
@@ -92,11 +140,20 @@ void status_write(const struct server *server, bool with_tasks, GString *out) {
     cJSON_AddStringToObject(status, "type", "status");
     add_grid(status, server, has_finished);
     add_account(status, &account);
-    add_count(status, "reports_per_second", server->reports_per_second);
+    add_totals(status, server);
+    status_add_health(status, run);
     cJSON_AddBoolToObject(status, "finished", has_finished);
     cJSON_AddBoolToObject(status, "flights", server->simulator_listens);
+    struct orders orders = board_orders(run->board);
+    if (with_tasks) {
+        add_count(status, "restarts",
+                  orders.restarts + board_process(run->board, web_slot(run->topology)).restarts);
+        add_count(status, "checkpoints", orders.checkpoints);
+        cJSON_AddItemToObject(status, "last_checkpoint",
+                              time_json(orders.committed ? (int64_t)orders.committed : TIME_NONE));
+    }
     cJSON *tasks = with_tasks ? cJSON_AddArrayToObject(status, "tasks") : NULL;
     for (unsigned slot = 0; tasks && slot <= run->topology->task_count; slot++)
-        cJSON_AddItemToArray(tasks, task_json(run, slot));
+        cJSON_AddItemToArray(tasks, task_json(server, slot));
     document_print(out, status);
 }

@@ -1,6 +1,10 @@
 /* The status document, from what the tasks have posted on the board. */
 #pragma once
 
+#include "formats/document.h"
 #include "web/server.h"
 
 void status_write(const struct server *server, bool with_tasks, GString *out);
+
+/* Adds "healthy" and "problems" to an object, and returns the former. */
+bool status_add_health(cJSON *object, const struct run *run);

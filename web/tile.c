@@ -44,6 +44,11 @@ static void encode(const struct tile *tile, const GArray *array, GString *out) {
     buffer_commit(out, at);
 }
 
+void tile_clear(struct tile *tile) {
+    g_array_set_size(tile->cells, 0);
+    tile->snapshot_is_current = false;
+}
+
 void tile_apply_changes(struct tile *tile) {
     struct pair merged[TILE_CELLS], *changes = (void *)tile->changes->data;
     const struct pair *cells = (const void *)tile->cells->data;

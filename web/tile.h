@@ -17,6 +17,9 @@ struct tile {
 struct tile *tile_new(uint64_t key);
 void tile_free(void *tile);
 
+/* Empties the cells. */
+void tile_clear(struct tile *tile);
+
 /* Adds `changes` to the cells, and encodes the delta. */
 void tile_apply_changes(struct tile *tile);
 

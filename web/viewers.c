@@ -52,19 +52,21 @@ static void free_message(GString *message) {
         g_string_free(message, TRUE);
 }
 
-static void offer_frames(void *context) {
+static void offer_frames(void *context, bool starts_afresh) {
     struct viewers *viewers = context;
     GHashTableIter each;
     struct view *view;
     for (g_hash_table_iter_init(&each, viewers->views);
          g_hash_table_iter_next(&each, NULL, (void **)&view);) {
+        view->snapshot_is_current &= !starts_afresh;
         bool has_delta = view_refresh(view);
         for (GList *link = view->viewers.head; link && view->is_complete; link = link->next) {
             struct viewer *viewer = link->data;
             /* Two deltas cannot be owed, because only the newest is kept. */
-            if (has_delta)
-                viewer->owed_frame =
-                    viewer->owed_frame == OWED_NOTHING ? OWED_DELTA : OWED_SNAPSHOT;
+            if (has_delta || starts_afresh)
+                viewer->owed_frame = viewer->owed_frame == OWED_NOTHING && !starts_afresh
+                                         ? OWED_DELTA
+                                         : OWED_SNAPSHOT;
             if (viewer->owed_frame != OWED_NOTHING)
                 lws_callback_on_writable(viewer->connection);
         }
@@ -90,6 +92,15 @@ void viewers_free(struct viewers *viewers) {
     live_grid_free(viewers->grid);
     free_message(viewers->status);
     g_free(viewers);
+}
+
+size_t viewers_count(const struct viewers *viewers) {
+    return viewers->all.length;
+}
+
+void viewers_follow_orders(struct viewers *viewers) {
+    if (viewers->grid)
+        live_grid_follow_orders(viewers->grid);
 }
 
 void viewers_update_status(struct viewers *viewers) {

@@ -8,6 +8,11 @@ struct viewers *viewers_new(struct server *server, struct error *error);
 /* After the server's context has been destroyed. NULL is allowed. */
 void viewers_free(struct viewers *viewers);
 
+size_t viewers_count(const struct viewers *viewers);
+
+/* Call when the orders may have changed: after a restart, every viewer gets a new snapshot. */
+void viewers_follow_orders(struct viewers *viewers);
+
 /* Sends the status to everyone if it has changed. */
 void viewers_update_status(struct viewers *viewers);
 

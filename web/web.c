@@ -2,6 +2,7 @@
 
 #include "web/server.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,9 +19,21 @@ static bool parse_tile_url(const char *text, void *url, struct error *error) {
 
 const struct option_spec web_option_table[] = {
     {"listen", OPTION_TEXT, AT(listen), .placeholder = "ADDRESS", .default_text = "127.0.0.1",
-     .help = "The address to serve on."},
+     .help = "The address to serve on. Any but loopback needs a token or --public."},
     {"port", OPTION_INTEGER, AT(port), .max = UINT16_MAX, .placeholder = "N",
      .default_text = "8080", .help = "The port to serve on; 0 picks a free one."},
+    {"public", OPTION_FLAG, AT(is_public),
+     .help = "Let anyone read, with no token. Changes still need the write token."},
+    {"allow_host", OPTION_TEXTS, AT(allowed_hosts), .placeholder = "NAME",
+     .help =
+         "Another name by which browsers reach this server, such as a proxy's. May be repeated."},
+    {"tls_cert", OPTION_TEXT, AT(tls_certificate), .placeholder = "FILE",
+     .help = "Serve HTTPS and WSS with this PEM certificate chain."},
+    {"tls_key", OPTION_TEXT, AT(tls_key), .placeholder = "FILE",
+     .help = "The certificate's private key, unless it is in the same file."},
+    {"max_connections", OPTION_INTEGER, AT(max_connections), .min = 1, .max = 30000,
+     .placeholder = "N", .default_text = "10000",
+     .help = "The most connections at once, viewers included."},
     {"frame_rate", OPTION_INTEGER, AT(frame_rate), .min = 1, .max = 60, .placeholder = "N",
      .default_text = "20", .help = "The most frames that a viewer gets a second."},
     {"tile_url", OPTION_CUSTOM, AT(tile_url), .parse = parse_tile_url, .placeholder = "URL",
@@ -28,27 +41,55 @@ const struct option_spec web_option_table[] = {
     {0},
 };
 
-static void announce(const struct topology *topology, const struct listener *listener) {
-    g_autofree char *url = g_strdup_printf("http://%s:%d/", listener->host, listener->port);
+static void announce(const struct server_setup *setup) {
+    const struct web_options *options = setup->options;
+    g_autofree char *url = g_strdup_printf("http%s://%s:%d/", options->tls_certificate ? "s" : "",
+                                           setup->listener.host, setup->listener.port);
     log_line("Serving on %s (Ctrl-C stops)", url);
+    if (!setup->listener.is_loopback && !options->tls_certificate &&
+        (setup->access.read.is_set || setup->access.write.is_set))
+        log_line("without --tls-cert, tokens cross the network in the clear");
     /* For scripts, unless it would get among the data. */
     bool is_free = !isatty(STDOUT_FILENO);
-    EACH_NODE (node, topology)
+    EACH_NODE (node, setup->topology)
         is_free &= !node->traits.writes_standard_output;
     if (is_free)
         (void)puts(url);
 }
 
-bool web_serve(struct topology *topology, const struct web_options *options, struct error *error) {
-    struct server_setup setup = {.options = options};
+static bool check_tls_files(const struct web_options *options, struct error *error) {
+    const char *paths[] = {options->tls_certificate, options->tls_key};
+    if (options->tls_key && !options->tls_certificate)
+        return error_set(error, ERROR_CONFIG, "--tls-key needs --tls-cert");
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i] && access(paths[i], R_OK) != 0)
+            return error_set(error, ERROR_CONFIG, "cannot read %s: %s", paths[i],
+                             g_strerror(errno));
+    return true;
+}
+
+static bool open_server(void *context, struct error *error) {
+    struct server_setup *setup = context;
+    const struct web_options *options = setup->options;
+    if (!check_tls_files(options, error) ||
+        !listener_open(&setup->listener, options->listen, (int)options->port, error) ||
+        !access_init(&setup->access, options, &setup->listener, error))
+        return false;
+    announce(setup);
+    return true;
+}
+
+bool web_serve(struct topology *topology, const struct web_options *options,
+               const struct supervisor_options *supervision, struct error *error) {
+    struct server_setup setup = {
+        .topology = topology, .options = options, .listener = {.descriptor = -1}};
     struct node *grid = topology_viewable_grid(topology);
     if (grid)
         grid->facts.is_viewed = true;
-    if (!listener_open(&setup.listener, options->listen, (int)options->port, error))
-        return false;
-    announce(topology, &setup.listener);
-    struct service service = {server_run, &setup, grid && !grid->facts.has_consumers};
-    bool succeeded = supervise(topology, &service, error);
-    close(setup.listener.descriptor);
+    struct service service = {open_server, server_run, &setup,
+                              grid && !grid->facts.inflow.has_consumers};
+    bool succeeded = supervise(topology, supervision, &service, error);
+    if (setup.listener.descriptor >= 0)
+        close(setup.listener.descriptor);
     return succeeded;
 }

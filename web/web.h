@@ -2,15 +2,18 @@
 #pragma once
 
 #include "core/options.h"
-#include "topology/topology.h"
+#include "topology/supervisor.h"
 
 struct web_options {
-    const char *listen, *tile_url;
-    int64_t port, frame_rate;
+    const char *listen, *tile_url, *tls_certificate, *tls_key;
+    GPtrArray *allowed_hosts;
+    bool is_public;
+    int64_t port, frame_rate, max_connections;
 };
 
 extern const struct option_spec web_option_table[];
 
 /* Prints the server's URL, and runs a planned topology with the server beside it, as supervise()
  * does. If the topology has a grid that is only viewed, it serves on after the input has ended. */
-bool web_serve(struct topology *topology, const struct web_options *options, struct error *error);
+bool web_serve(struct topology *topology, const struct web_options *options,
+               const struct supervisor_options *supervision, struct error *error);

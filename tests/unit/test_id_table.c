@@ -40,7 +40,7 @@ static void number_random_rows(struct id_table *table, GPtrArray *ids, GRand *ra
         }
         expected[row] = GPOINTER_TO_UINT(number);
     }
-    id_table_number(table, &builder.batch, numbers);
+    id_table_number(table, &builder.batch, ID_REFUSED, numbers);
     assert_memory_equal(numbers, expected, sizeof numbers);
     assert_int_equal(id_table_count(table), ids->len);
     builder_destroy(&builder);

@@ -1,0 +1,23 @@
+/* A folder that only this user can enter, and that only one run uses at a time. */
+#pragma once
+
+#include "core/error.h"
+
+struct folder {
+    char *path;
+    int lock; /* Children inherit it, so the folder is taken until the last of them has gone. */
+    bool is_temporary;
+};
+
+/* Makes the folder if it is missing. */
+bool folder_open(struct folder *folder, const char *path, struct error *error);
+/* A new folder in TMPDIR. Those that killed runs left there are removed on the way. */
+bool folder_open_temporary(struct folder *folder, struct error *error);
+/* Removes a temporary folder with all in it. A zeroed folder is allowed. */
+void folder_close(struct folder *folder);
+
+/* Makes a folder inside another, and the way to it. */
+bool folder_make(const char *path, struct error *error);
+
+/* Waits until a file, or a folder's list of files, is on the disk. On failure errno tells why. */
+bool path_sync(const char *path);

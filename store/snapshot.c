@@ -1,0 +1,159 @@
+#include "store/snapshot.h"
+
+#include "formats/packed.h"
+#include "io/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define MAGIC "UPDSNAP1"
+
+enum {
+    WRITE_BYTES = 256 << 10,
+    KIND_END = 0,
+};
+
+/* Each checksum covers the rest of its header and the bytes, and is seeded with the one before. The
+ * first is seeded with the checkpoint's number, so nothing left by an earlier one can pass. */
+struct piece_header {
+    uint64_t checksum;
+    uint32_t length;
+    uint16_t kind;
+    uint8_t reach, is_batch;
+};
+
+struct snapshot {
+    int descriptor, failure;
+    uint64_t checksum;
+    GString *buffer;
+};
+
+static size_t padded(size_t bytes) {
+    return (bytes + 7) & ~(size_t)7;
+}
+
+static uint64_t checksum_of(const struct piece_header *header, uint64_t seed) {
+    return XXH3_64bits_withSeed((const char *)header + sizeof header->checksum,
+                                sizeof *header - sizeof header->checksum + padded(header->length),
+                                seed);
+}
+
+void snapshot_fail(struct snapshot *snapshot, int error_number) {
+    if (!snapshot->failure)
+        snapshot->failure = error_number;
+}
+
+struct snapshot *snapshot_start(const char *path, uint64_t checkpoint) {
+    struct snapshot *snapshot = g_new(struct snapshot, 1);
+    /* Not truncated: writing over the old pages is several times quicker than getting new ones. */
+    *snapshot = (struct snapshot){.checksum = checkpoint, .buffer = g_string_new(MAGIC)};
+    if ((snapshot->descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        snapshot_fail(snapshot, errno);
+    return snapshot;
+}
+
+static void write_buffer(struct snapshot *snapshot) {
+    if (!snapshot->failure && !write_fully(snapshot->descriptor, buffer_text(snapshot->buffer)))
+        snapshot_fail(snapshot, errno);
+    g_string_truncate(snapshot->buffer, 0);
+}
+
+/* Returns where the piece's bytes go. */
+static struct piece_header *start_piece(struct snapshot *snapshot, struct piece_header header) {
+    struct piece_header *placed =
+        (void *)buffer_reserve(snapshot->buffer, sizeof header + padded(header.length));
+    *placed = header;
+    memset((char *)(placed + 1) + header.length, 0, padded(header.length) - header.length);
+    return placed;
+}
+
+static void finish_piece(struct snapshot *snapshot, struct piece_header *header) {
+    header->checksum = snapshot->checksum = checksum_of(header, snapshot->checksum);
+    buffer_commit(snapshot->buffer, (char *)(header + 1) + padded(header->length));
+    if (snapshot->buffer->len >= WRITE_BYTES)
+        write_buffer(snapshot);
+}
+
+void snapshot_add_bytes(struct snapshot *snapshot, unsigned kind, enum reach reach,
+                        struct text bytes) {
+    struct piece_header *header = start_piece(
+        snapshot, (struct piece_header){0, (uint32_t)bytes.length, (uint16_t)kind, reach, false});
+    memcpy(header + 1, bytes.bytes, bytes.length);
+    finish_piece(snapshot, header);
+}
+
+void snapshot_add_batch(struct snapshot *snapshot, unsigned kind, enum reach reach,
+                        const struct batch *batch) {
+    if (batch->count == 0)
+        return;
+    struct piece_header *header =
+        start_piece(snapshot, (struct piece_header){0, (uint32_t)packed_size(batch, PART_ALL),
+                                                    (uint16_t)kind, reach, true});
+    packed_write(batch, PART_ALL, header + 1);
+    finish_piece(snapshot, header);
+}
+
+int snapshot_finish(struct snapshot *snapshot) {
+    snapshot_add_bytes(snapshot, KIND_END, REACH_EVERY_TASK, text_of(""));
+    write_buffer(snapshot);
+    int descriptor = snapshot->descriptor;
+    if (!snapshot->failure && ftruncate(descriptor, lseek(descriptor, 0, SEEK_CUR)) != 0)
+        snapshot_fail(snapshot, errno);
+    if (descriptor >= 0 && close(descriptor) != 0)
+        snapshot_fail(snapshot, errno);
+    int failure = snapshot->failure;
+    g_string_free(snapshot->buffer, TRUE);
+    g_free(snapshot);
+    return failure;
+}
+
+static bool read_pieces(struct text bytes, uint64_t checksum, struct packed_view *view,
+                        piece_visitor *visit, void *context, struct error *error) {
+    for (size_t at = strlen(MAGIC);;) {
+        const struct piece_header *header = (const void *)(bytes.bytes + at);
+        if (bytes.length - at < sizeof *header ||
+            bytes.length - at - sizeof *header < padded(header->length))
+            return error_set(error, ERROR_INPUT, "it is cut short or damaged at byte %zu", at);
+        if (header->checksum != (checksum = checksum_of(header, checksum)) ||
+            header->reach > REACH_EVERY_TASK)
+            return error_set(error, ERROR_INPUT, "it is damaged at byte %zu", at);
+        if (header->kind == KIND_END)
+            return true;
+        struct piece piece = {header->kind,
+                              header->reach,
+                              {(const char *)(header + 1), header->length},
+                              header->is_batch ? &view->batch : NULL};
+        if (piece.batch &&
+            !(packed_open(view, piece.bytes, error) && packed_check_values(piece.batch, error)))
+            return false;
+        if (piece.reach == REACH_BY_ID && !(piece.batch && (piece.batch->parts & PART_TRACK)))
+            return piece_refuse(piece, error);
+        if (!visit(context, piece, error))
+            return false;
+        at += sizeof *header + padded(header->length);
+    }
+}
+
+bool snapshot_read(struct text bytes, uint64_t checkpoint, piece_visitor *visit, void *context,
+                   struct error *error) {
+    if (!text_starts_with(bytes, MAGIC))
+        return error_set(error, ERROR_INPUT, "it is not a snapshot that this release reads");
+    struct packed_view view = {0};
+    bool read = read_pieces(bytes, checkpoint, &view, visit, context, error);
+    packed_view_destroy(&view);
+    return read;
+}
+
+bool piece_refuse(struct piece piece, struct error *error) {
+    return error_set(error, ERROR_INPUT, "this release cannot use its piece of kind %u",
+                     piece.kind);
+}
+
+bool piece_copy(struct piece piece, void *object, size_t bytes, struct error *error) {
+    if (piece.batch || piece.bytes.length != bytes)
+        return piece_refuse(piece, error);
+    memcpy(object, piece.bytes.bytes, bytes);
+    return true;
+}

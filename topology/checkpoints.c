@@ -1,0 +1,209 @@
+#include "topology/checkpoints.h"
+
+#include "core/limits.h"
+#include "formats/document.h"
+#include "io/folder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    FORMAT = 1
+};
+
+static char *path_in_place(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                           const char *name) {
+    return g_build_filename(checkpoints->data_folder, "checkpoints",
+                            checkpoint % 2 ? "odd" : "even", name, NULL);
+}
+
+char *checkpoints_snapshot_path(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                                unsigned task) {
+    g_autofree char *name = g_strdup_printf("task-%u", task);
+    return path_in_place(checkpoints, checkpoint, name);
+}
+
+static const char *text_member(const cJSON *object, const char *key) {
+    return cJSON_GetStringValue(document_member(object, key));
+}
+
+/* -1 unless it is a whole number up to `most`. */
+static int64_t whole_member(const cJSON *object, const char *key, double most) {
+    double number = cJSON_GetNumberValue(document_member(object, key));
+    return number >= 0 && number <= most && number == (double)(int64_t)number ? (int64_t)number
+                                                                              : -1;
+}
+
+static bool check_manifest(const cJSON *manifest, uint64_t place, struct error *error) {
+    if (whole_member(manifest, "format", INT32_MAX) > FORMAT)
+        return error_set(error, ERROR_INPUT, "it was written by a newer release of Updraft");
+    const cJSON *nodes = document_member(manifest, "nodes"), *node;
+    int64_t checkpoint = whole_member(manifest, "checkpoint", 1e15);
+    bool is_whole = whole_member(manifest, "format", FORMAT) > 0 && checkpoint > 0 &&
+                    (uint64_t)checkpoint % 2 == place % 2 && cJSON_IsArray(nodes);
+    cJSON_ArrayForEach (node, nodes)
+        is_whole &= text_member(node, "id") && text_member(node, "type") &&
+                    text_member(node, "identity") &&
+                    whole_member(node, "first_task", INT32_MAX) >= 0 &&
+                    whole_member(node, "tasks", LIMIT_PARALLELISM) > 0;
+    return is_whole || error_set(error, ERROR_INPUT, "it is damaged");
+}
+
+/* `*manifest` is NULL if there is none. */
+static bool read_manifest(const struct checkpoints *checkpoints, uint64_t place, cJSON **manifest,
+                          struct error *error) {
+    g_autofree char *path = path_in_place(checkpoints, place, "manifest.json"), *contents = NULL;
+    g_autoptr(GError) failure = NULL;
+    gsize length;
+    if (!g_file_get_contents(path, &contents, &length, &failure))
+        return failure->code == G_FILE_ERROR_NOENT ||
+               error_set(error, ERROR_IO, "%s", failure->message);
+    if ((*manifest = document_parse((struct text){contents, length}, error)) &&
+        check_manifest(*manifest, place, error))
+        return true;
+    error->kind = ERROR_INPUT;
+    return error_prefix(error, "%s", path);
+}
+
+static bool write_file(const struct checkpoints *checkpoints, const char *path,
+                       const char *contents, struct error *error) {
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *folder = g_path_get_dirname(path);
+    /* Without the sync, only a crash of the machine could tear it, and that ends the run anyway. */
+    GFileSetContentsFlags flags = checkpoints->is_durable
+                                      ? G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE
+                                      : G_FILE_SET_CONTENTS_NONE;
+    if (!g_file_set_contents_full(path, contents, -1, flags, 0600, &failure))
+        return error_set(error, ERROR_IO, "%s", failure->message);
+    return !checkpoints->is_durable || path_sync(folder) ||
+           error_from_errno(error, "cannot write %s", folder);
+}
+
+static bool load_store_id(struct checkpoints *checkpoints, struct error *error) {
+    g_autofree char *path = g_build_filename(checkpoints->data_folder, "checkpoints", "id", NULL);
+    g_autofree char *id = NULL;
+    if (!g_file_get_contents(path, &id, NULL, NULL)) {
+        id = g_uuid_string_random();
+        if (!write_file(checkpoints, path, id, error))
+            return false;
+        path_sync(checkpoints->data_folder);
+    }
+    g_strlcpy(checkpoints->store_id, id, sizeof checkpoints->store_id);
+    return true;
+}
+
+bool checkpoints_open(struct checkpoints *checkpoints, const char *data_folder, bool is_durable,
+                      struct error *error) {
+    *checkpoints = (struct checkpoints){data_folder, is_durable};
+    for (uint64_t place = 0; place < 2; place++) {
+        g_autofree char *folder = path_in_place(checkpoints, place, NULL);
+        g_autoptr(cJSON) manifest = NULL;
+        if (!folder_make(folder, error) || !read_manifest(checkpoints, place, &manifest, error))
+            return false;
+        checkpoints->held[place] =
+            manifest ? (uint64_t)whole_member(manifest, "checkpoint", 1e15) : 0;
+    }
+    return load_store_id(checkpoints, error);
+}
+
+static const char *identity_of(const struct node *node) {
+    return node->traits.identity ? node->traits.identity : "";
+}
+
+bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
+                      const struct topology *topology, unsigned host, struct error *error) {
+    g_autoptr(cJSON) manifest = cJSON_CreateObject();
+    cJSON_AddNumberToObject(manifest, "format", FORMAT);
+    cJSON_AddNumberToObject(manifest, "checkpoint", (double)checkpoint);
+    cJSON *nodes = cJSON_AddArrayToObject(manifest, "nodes");
+    EACH_NODE (node, topology) {
+        if (!node->is_restored)
+            continue;
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddStringToObject(entry, "id", node->id);
+        cJSON_AddStringToObject(entry, "type", node->component->name);
+        cJSON_AddStringToObject(entry, "identity", identity_of(node));
+        cJSON_AddNumberToObject(entry, "first_task", node->first_task);
+        cJSON_AddNumberToObject(entry, "tasks", node->parallelism);
+        cJSON_AddItemToArray(nodes, entry);
+        for (unsigned i = 0; checkpoints->is_durable && node->host == host && i < node->parallelism;
+             i++) {
+            g_autofree char *path =
+                checkpoints_snapshot_path(checkpoints, checkpoint, node->first_task + i);
+            if (!path_sync(path))
+                return error_from_errno(error, "cannot write %s", path);
+        }
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *path = path_in_place(checkpoints, checkpoint, "manifest.json");
+    document_print(text, manifest);
+    bool sealed = write_file(checkpoints, path, text->str, error);
+    /* The next attempt writes over these snapshots, so nothing may vouch for them. */
+    if (!sealed)
+        unlink(path);
+    checkpoints->held[checkpoint % 2] = sealed ? checkpoint : 0;
+    return sealed;
+}
+
+/* Takes the first saved node that fits out of the list. */
+static cJSON *take_match(cJSON *saved_nodes, const struct node *node, bool by_id,
+                         bool by_identity) {
+    cJSON *saved;
+    cJSON_ArrayForEach (saved, saved_nodes)
+        if (strcmp(text_member(saved, "type"), node->component->name) == 0 &&
+            (!by_id || strcmp(text_member(saved, "id"), node->id) == 0) &&
+            (!by_identity || strcmp(text_member(saved, "identity"), identity_of(node)) == 0))
+            return cJSON_DetachItemViaPointer(saved_nodes, saved);
+    return NULL;
+}
+
+bool checkpoints_match(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                       const struct topology *topology, bool explains, struct heritage *heritages,
+                       struct error *error) {
+    g_autoptr(cJSON) manifest = NULL;
+    memset(heritages, 0, topology->task_count * sizeof *heritages);
+    if (checkpoint == 0)
+        return true;
+    if (!read_manifest(checkpoints, checkpoint, &manifest, error))
+        return false;
+    if (whole_member(manifest, "checkpoint", 1e15) != (int64_t)checkpoint)
+        return error_set(error, ERROR_IO, "checkpoint %" PRIu64 " has gone from %s", checkpoint,
+                         checkpoints->data_folder);
+    cJSON *saved_nodes = cJSON_GetObjectItemCaseSensitive(manifest, "nodes"), *left;
+    /* A node that has only been renamed keeps its state. */
+    for (int by_id = 1; by_id >= 0; by_id--)
+        EACH_NODE (node, topology) {
+            struct heritage *heritage = &heritages[node->first_task];
+            g_autoptr(cJSON) saved = node->is_restored && heritage->task_count == 0
+                                         ? take_match(saved_nodes, node, by_id, true)
+                                         : NULL;
+            if (saved)
+                *heritage =
+                    (struct heritage){(unsigned)whole_member(saved, "first_task", INT32_MAX),
+                                      (unsigned)whole_member(saved, "tasks", INT32_MAX)};
+        }
+    EACH_NODE (node, topology) {
+        if (!node->is_restored || heritages[node->first_task].task_count > 0)
+            continue;
+        bool is_source = node_is_source(node);
+        /* A source or a sink can start afresh on something else and lose nothing. */
+        g_autoptr(cJSON) changed =
+            is_source || !node->traits.gives ? NULL : take_match(saved_nodes, node, true, false);
+        if (changed)
+            return error_set(
+                error, ERROR_CONFIG,
+                "bolt \"%s\": %s holds its state for %s, not %s; change it back, or use "
+                "another data directory",
+                node->id, checkpoints->data_folder, text_member(changed, "identity"),
+                identity_of(node));
+        if (explains)
+            log_line("%s is not in the checkpoint, so it starts %s", node->id,
+                     is_source ? "at the beginning of its input" : "empty");
+    }
+    cJSON_ArrayForEach (left, saved_nodes)
+        if (explains)
+            log_line("the saved state of %s (%s) is no longer used", text_member(left, "id"),
+                     text_member(left, "identity"));
+    return true;
+}

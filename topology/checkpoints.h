@@ -1,0 +1,37 @@
+/* The checkpoints of one host, in a data directory.
+ *
+ * There are two places, which odd and even checkpoints take in turn, so the last whole checkpoint
+ * is never written over. A checkpoint is whole once its manifest is there. */
+#pragma once
+
+#include "topology/topology.h"
+
+struct checkpoints {
+    const char *data_folder;
+    bool is_durable;   /* It outlasts the run, so it is synced to the disk. */
+    uint64_t held[2];  /* The whole checkpoint in each place, or 0. */
+    char store_id[37]; /* Names this data directory to the outside. */
+};
+
+/* Fails if a manifest is damaged or from a newer release. */
+bool checkpoints_open(struct checkpoints *checkpoints, const char *data_folder, bool is_durable,
+                      struct error *error);
+
+/* The caller frees it. */
+char *checkpoints_snapshot_path(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                                unsigned task);
+
+/* Makes a checkpoint whole, once this host's tasks have saved their snapshots. */
+bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
+                      const struct topology *topology, unsigned host, struct error *error);
+
+/* The tasks whose snapshots hold a node's state; none if it is new. */
+struct heritage {
+    unsigned first_task, task_count;
+};
+
+/* Matches today's nodes with those that a checkpoint saved, and fills `heritages`, which is indexed
+ * by each node's first task. With `explains` it logs what does not match. */
+bool checkpoints_match(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                       const struct topology *topology, bool explains, struct heritage *heritages,
+                       struct error *error);

@@ -1,0 +1,119 @@
+#include "web/access.h"
+
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+enum {
+    UNAUTHORIZED = 401,
+    FORBIDDEN = 403,
+};
+
+static struct secret secret_of(const char *token) {
+    struct secret secret = {.is_set = token && *token};
+    if (secret.is_set)
+        SHA256((const unsigned char *)token, strlen(token), secret.digest);
+    return secret;
+}
+
+static bool matches(const struct secret *known, const struct secret *given) {
+    return (CRYPTO_memcmp(known->digest, given->digest, sizeof known->digest) == 0) &
+           known->is_set & given->is_set;
+}
+
+bool access_init(struct access *access, const struct web_options *options,
+                 const struct listener *listener, struct error *error) {
+    *access = (struct access){.read = secret_of(g_getenv("UPDRAFT_READ_TOKEN")),
+                              .write = secret_of(g_getenv("UPDRAFT_WRITE_TOKEN")),
+                              .is_loopback = listener->is_loopback,
+                              .options = options};
+    /* Another name means a proxy in front, and so visitors from elsewhere. */
+    bool is_private = listener->is_loopback && options->allowed_hosts->len == 0;
+    access->reading_is_open = options->is_public || (is_private && !access->read.is_set);
+    access->writing_is_open =
+        is_private && !options->is_public && !access->read.is_set && !access->write.is_set;
+    return access->reading_is_open || access->read.is_set || access->write.is_set ||
+           error_set(error, ERROR_CONFIG,
+                     "%s would let others in; set UPDRAFT_READ_TOKEN, or pass --public to let "
+                     "anyone read",
+                     listener->is_loopback ? "--allow-host" : "--listen beyond loopback");
+}
+
+/* The host of "name:port" or "[address]:port", in lower case. NULL if it is neither. */
+static char *host_name_of(const char *authority) {
+    g_autofree char *url = g_strconcat("http://", authority, NULL), *name = NULL;
+    if (strpbrk(authority, "/@?#%") ||
+        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &name, NULL, NULL))
+        return NULL;
+    return g_ascii_strdown(name, -1);
+}
+
+static bool is_allowed_name(const struct access *access, const char *name) {
+    const GPtrArray *allowed = access->options->allowed_hosts;
+    for (guint i = 0; name && i < allowed->len; i++)
+        if (g_ascii_strcasecmp(allowed->pdata[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* A hostile page can point a name of its own at this server, but not an address or our own names.
+ */
+static bool host_is_ours(const struct access *access, const char *host) {
+    g_autofree char *name = host_name_of(host);
+    if (!*host || (!access->is_loopback && !access->reading_is_open) ||
+        is_allowed_name(access, name))
+        return true;
+    if (!name)
+        return false;
+    if (g_hostname_is_ip_address(name))
+        return !access->is_loopback || g_str_has_prefix(name, "127.") || strcmp(name, "::1") == 0;
+    return strcmp(name, "localhost") == 0 || g_str_has_suffix(name, ".localhost") ||
+           g_ascii_strcasecmp(name, access->options->listen) == 0 ||
+           (!access->is_loopback && g_ascii_strcasecmp(name, g_get_host_name()) == 0);
+}
+
+static bool origin_is_ours(const struct access *access, const struct credentials *credentials) {
+    const char *origin = credentials->origin;
+    if (!g_str_has_prefix(origin, "http://") && !g_str_has_prefix(origin, "https://"))
+        return !*origin;
+    const char *authority = strstr(origin, "//") + 2;
+    g_autofree char *name = host_name_of(authority);
+    return g_ascii_strcasecmp(authority, credentials->host) == 0 || is_allowed_name(access, name);
+}
+
+/* A bearer token, or the password of basic authentication, which is all that some GIS clients have.
+ */
+static struct secret given_secret(const struct credentials *credentials) {
+    const char *header = credentials->authorization;
+    if (g_ascii_strncasecmp(header, "Bearer ", 7) == 0)
+        return secret_of(header + 7);
+    if (g_ascii_strncasecmp(header, "Basic ", 6) != 0)
+        return secret_of(credentials->query_token);
+    gsize length;
+    g_autofree guchar *decoded = g_base64_decode(header + 6, &length);
+    g_autofree char *pair = g_strndup((const char *)decoded, length);
+    return secret_of(pair && strchr(pair, ':') ? strchr(pair, ':') + 1 : NULL);
+}
+
+unsigned access_check(const struct access *access, enum right right,
+                      const struct credentials *credentials, const char **reason) {
+    *reason = "this server is not known by that name; add it with --allow-host";
+    if (!host_is_ours(access, credentials->host))
+        return FORBIDDEN;
+    *reason = "pages of other sites may not use this server";
+    if (!origin_is_ours(access, credentials))
+        return FORBIDDEN;
+    struct secret given = given_secret(credentials);
+    bool has_read_token = matches(&access->read, &given);
+    if (right == RIGHT_NONE || matches(&access->write, &given) ||
+        (right == RIGHT_READ ? access->reading_is_open || has_read_token : access->writing_is_open))
+        return 0;
+    if (right == RIGHT_READ) {
+        *reason = "this needs a valid token: send Authorization: Bearer TOKEN, or add ?token=TOKEN";
+        return UNAUTHORIZED;
+    }
+    *reason = access->write.is_set
+                  ? "this needs the write token"
+                  : "this server is read-only; start it with UPDRAFT_WRITE_TOKEN to change things";
+    return has_read_token || (access->reading_is_open && !access->write.is_set) ? FORBIDDEN
+                                                                                : UNAUTHORIZED;
+}

@@ -1,0 +1,24 @@
+#include "web/health.h"
+
+GPtrArray *health_problems(const struct run *run) {
+    GPtrArray *problems = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    struct orders orders = board_orders(run->board);
+    bool is_starting = false, source_is_down = false, host_is_away = false;
+    for (unsigned task = 0; task < run->topology->task_count; task++) {
+        struct task_status status = board_read(run->board, task);
+        is_starting |= status.state == TASK_STARTING || status.state == TASK_FAILED;
+        source_is_down |= status.gauges.source_is_down != 0;
+    }
+    for (unsigned host = 1; host < run->topology->host_count; host++)
+        host_is_away |= !board_can_reach(run->board, host);
+    if (host_is_away)
+        g_ptr_array_add(problems, "a host is out of reach");
+    if (is_starting || orders.is_recovering)
+        g_ptr_array_add(problems,
+                        orders.is_recovering ? "tasks are recovering" : "tasks are starting");
+    if (source_is_down)
+        g_ptr_array_add(problems, "Redis is unavailable");
+    if (orders.is_paused)
+        g_ptr_array_add(problems, "checkpoints cannot be written, so intake has stopped");
+    return problems;
+}
