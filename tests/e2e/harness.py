@@ -1,5 +1,7 @@
 """The processes that end-to-end tests drive."""
 
+import contextlib
+import http.client
 import json
 import os
 import pathlib
@@ -12,6 +14,7 @@ import time
 import urllib.error
 import urllib.request
 
+import psutil
 import redis
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -26,6 +29,14 @@ def wait_until(probe, what="a condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def is_alive(process):
+    """Of a psutil process. One that only waits to be reaped is not."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def free_port():
@@ -140,14 +151,50 @@ class Server:
     def status(self):
         return json.loads(self.get("/api/status"))
 
-    def wait_for(self, **expected):
-        """Waits until the status has these values, and returns it."""
+    def wait_until(self, holds, what="a condition"):
+        """Returns the first status of which this holds, even if the web server restarts."""
+        status = None
 
         def probe():
-            status = self.status()
-            return status if all(status[key] == expected[key] for key in expected) else None
+            nonlocal status
+            assert self.process.poll() is None, "the program has ended"
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                status = self.status()
+                return holds(status)
 
-        return wait_until(probe, expected)
+        try:
+            wait_until(probe, what)
+        except AssertionError as failure:
+            raise AssertionError(f"{failure}\n{status}\n{self.log()[-4000:]}") from None
+        return status
+
+    def wait_for(self, **expected):
+        """Waits until the status has these values, and returns it."""
+        return self.wait_until(lambda status: expected.items() <= status.items(), expected)
+
+    def wait_for_log(self, text):
+        self.wait_until(lambda _: text in self.log(), f"the log to say {text!r}")
+
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
+
+    def worker(self, task_name):
+        [pid] = [task["pid"] for task in self.status()["tasks"] if task["name"] == task_name]
+        [process] = [process for process in self.workers() if process.pid == pid]
+        return process
+
+    def crash(self, task_name, how=signal.SIGKILL):
+        """Signals a task's process, and returns the status once the program has recovered."""
+        restarts = self.status()["restarts"]
+        self.worker(task_name).send_signal(how)
+        return self.wait_until(lambda now: now["restarts"] > restarts and now["healthy"], "health")
+
+    def kill(self):
+        """Kills the supervisor alone, which must take its workers with it."""
+        workers = self.workers()
+        self.process.kill()
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, workers)), "the workers to end")
 
     def density(self, area="-180,-90,180,90", size="1024x1024"):
         return parse_cells(self.get(f"/api/density?area={area}&size={size}"))

@@ -134,6 +134,15 @@ def density(reports, measure, grid, expire=None, level=0):
     return {place: weight / unit for place, weight in weights.items() if place and weight}
 
 
+def in_time(reports):
+    """Without the late ones, which add no `seconds` to a live map."""
+    newest = {}
+    for each in reports:
+        if each.t >= newest.get(each.id, each.t):
+            newest[each.id] = each.t
+            yield each
+
+
 def _target_id(number):
     """Ids of every stored length, which differ only at their ends."""
     if number % 7 == 0:
