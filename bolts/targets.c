@@ -106,8 +106,9 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
         if (G_UNLIKELY(numbers[row] == ID_REFUSED))
             continue;
         struct target *target = &all[numbers[row]];
-        struct target report = {batch->times_ms[row], batch->positions[row], batch->points[row],
-                                batch->sources[row], batch->flags[row] | TARGET_KNOWN};
+        struct target report = {
+            batch->times_ms[row], batch->positions[row], batch->points[row], batch->sources[row],
+            (batch->flags[row] & (REPORT_END | REPORT_MISDATED)) | TARGET_KNOWN};
         if (!replaces(&report, target))
             continue;
         bool was_present = target->flags & TARGET_PRESENT;

@@ -22,6 +22,7 @@ enum batch_part {
 enum report_flag {
     REPORT_END = 1,      /* The target leaves the map. */
     REPORT_MISDATED = 2, /* Dated so far ahead that its time must not be trusted. */
+    REPORT_UNTIMED = 32, /* Its time, if any, is that of its arrival. */
 };
 
 /* Each row has its own tag, so a field may change type at any row and lose nothing. A cell holds

@@ -41,17 +41,6 @@ static bool is_spout(const struct task *task) {
     return component_is_spout(task->node->component);
 }
 
-WIDE_LOOP static int64_t newest_trusted_time(const int64_t *times_ms, const uint8_t *flags,
-                                             size_t count) {
-    int64_t newest_ms = TIME_NONE;
-    for (size_t row = 0; row < count; row++) {
-        int64_t time_ms = times_ms[row];
-        time_ms = flags[row] & REPORT_MISDATED ? TIME_NONE : time_ms;
-        newest_ms = MAX(newest_ms, time_ms);
-    }
-    return newest_ms;
-}
-
 void task_set_time(struct task *task, int64_t time_ms) {
     if (time_ms <= task->counts.mark.time.reported_ms)
         return;
@@ -67,12 +56,9 @@ void task_emit(struct task *task, const struct batch *batch) {
         counts->account.received += batch->count;
         if (batch->parts & PART_POINT)
             extent_add_points(&counts->mark.extent, batch->points, batch->count);
-        if (batch->parts & PART_TRACK) {
-            int64_t newest_ms = newest_trusted_time(batch->times_ms, batch->flags, batch->count);
-            /* One device whose clock is fast must not expire all the others. */
-            task_set_time(task,
-                          task->node->traits.is_live ? MIN(newest_ms, clock_wall_ms()) : newest_ms);
-        }
+        if (batch->parts & PART_TRACK)
+            task_set_time(task, source_clock_read(&counts->clock, batch, counts->mark.time,
+                                                  task->node->traits.is_live));
     }
     counts->emitted += batch->count;
     outbox_send(task->outbox, batch, &counts->mark, task->origin);

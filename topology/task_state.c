@@ -11,7 +11,8 @@ enum {
 struct saved_counts {
     int64_t saved_at_ms, reported_ms, now_ms;
     struct extent extent;
-    uint64_t is_idle, consumed, emitted, received;
+    uint32_t is_idle, has_timed_reports;
+    uint64_t consumed, emitted, received;
     uint64_t losses[LOSS_COUNT];
 };
 
@@ -25,6 +26,7 @@ int task_state_save(const struct run *run, unsigned slot, uint64_t checkpoint,
                                  .now_ms = counts->mark.time.now_ms,
                                  .extent = counts->mark.extent,
                                  .is_idle = counts->mark.is_idle,
+                                 .has_timed_reports = counts->clock.has_timed_reports,
                                  .consumed = counts->consumed,
                                  .emitted = counts->emitted,
                                  .received = counts->account.received};
@@ -55,6 +57,7 @@ static bool restore_counts(struct heir *heir, struct piece piece, struct error *
     if (!piece_copy(piece, &saved, length, error))
         return false;
     extent_merge(&counts->mark.extent, &saved.extent);
+    counts->clock.has_timed_reports |= saved.has_timed_reports != 0;
     struct stream_time *time = &counts->mark.time;
     if (time_is_valid(saved.reported_ms) && time_is_valid(saved.now_ms) &&
         time_is_valid(saved.saved_at_ms) &&

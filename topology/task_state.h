@@ -3,12 +3,14 @@
 
 #include "topology/message.h"
 #include "topology/run.h"
+#include "topology/source_clock.h"
 
 /* What the engine keeps for every task. */
 struct task_counts {
     struct account account;
     uint64_t consumed, emitted;
     struct mark mark;
+    struct source_clock clock;
     int64_t silence_ms; /* How long a live source has been silent, beyond what its mark says. */
 };
 
