@@ -178,6 +178,7 @@ static enum step count_what_is_left(struct grid_task *self, struct error *error)
     if (task_facts(self->task)->inflow.has_consumers)
         density_scan(self->view.density, (enum measure)__builtin_ctz(config->measures), 0,
                      collect_cells, self->cells);
+    pairs_total(self->cells);
     return STEP_WORKED;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/builder.h"
 #include "core/limits.h"
+#include "formats/format.h"
 #include "formats/packed.h"
 #include "formats/writers.h"
 #include "io/output.h"
@@ -44,13 +45,14 @@ struct records_task {
 
 static enum record_format choose_format(const struct records_bolt_config *config, bool is_endless) {
     const char *dot = strrchr(config->path, '.');
-    for (int format = RECORDS_CSV; config->format == RECORDS_AUTO && dot && format_names[format];
-         format++)
-        if (g_ascii_strcasecmp(dot + 1, format_names[format]) == 0)
-            return format;
-    return config->format != RECORDS_AUTO ? config->format
-           : is_endless                   ? RECORDS_JSONL
-                                          : RECORDS_CSV;
+    g_autofree char *extension = g_ascii_strdown(dot ? dot + 1 : "", -1);
+    int format = config->format;
+    struct error unknown;
+    if (format == RECORDS_AUTO && g_strv_contains(jsonl_format.extensions, extension))
+        return RECORDS_JSONL;
+    if (format == RECORDS_AUTO && !choice_find(format_names, extension, &format, &unknown))
+        format = RECORDS_AUTO;
+    return format != RECORDS_AUTO ? format : is_endless ? RECORDS_JSONL : RECORDS_CSV;
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,

@@ -58,6 +58,13 @@ static inline struct text text_trim(struct text text) {
     return text;
 }
 
+/* Takes a character off the front, if it is there. */
+static inline bool text_take(struct text *text, char character) {
+    bool is_there = text->length > 0 && *text->bytes == character;
+    *text = text_after(*text, is_there);
+    return is_there;
+}
+
 static inline uint64_t load_word(const void *bytes) {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);

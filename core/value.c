@@ -41,12 +41,6 @@ static struct text take_digits(struct text *text) {
     return digits;
 }
 
-static bool take_either(struct text *text, char one, char other) {
-    bool is_there = text->length > 0 && (*text->bytes == one || *text->bytes == other);
-    *text = text_after(*text, is_there);
-    return is_there;
-}
-
 /* Digit by digit, because going through a double would round twice. */
 static bool rescale_text(struct text text, unsigned scale, int64_t *result) {
     enum {
@@ -55,10 +49,10 @@ static bool rescale_text(struct text text, unsigned scale, int64_t *result) {
     text = text_trim(text);
     bool is_negative = take_sign(&text);
     struct text whole = take_digits(&text), fraction = {text.bytes, 0};
-    if (take_either(&text, '.', ','))
+    if (text_take(&text, '.') || text_take(&text, ','))
         fraction = take_digits(&text);
     int64_t exponent = 0, count = (int64_t)(whole.length + fraction.length), number = 0;
-    if (take_either(&text, 'e', 'E')) {
+    if (text_take(&text, 'e') || text_take(&text, 'E')) {
         bool shrinks = take_sign(&text);
         struct text digits = take_digits(&text);
         if (digits.length == 0)

@@ -68,12 +68,12 @@ static bool find_header(struct csv_reader *reader, struct text head, size_t *hea
             struct csv_row row = new_row(reader, rest.length, 0);
             struct error problem;
             reader->dialect = (struct csv_dialect){*delimiter, true};
-            csv_scan_row(reader->dialect, text_between(rest.bytes, line_end + 1), &row);
+            csv_scan_row(reader->dialect, rest, &row);
             if (row.count > 0 && lay_out_columns(reader, row.count, &problem)) {
                 const char padded[] = {*delimiter, ' '};
                 reader->dialect.skips_space =
                     memmem(rest.bytes, (size_t)(line_end - rest.bytes), padded, 2) != NULL;
-                *header_bytes = (size_t)(line_end + 1 - head.bytes);
+                *header_bytes = (size_t)(row.end - head.bytes);
                 return true;
             }
             if (row.count > most_columns) {

@@ -14,7 +14,7 @@ static const char *unquote(const char *quote, const char *limit, char **out) {
     }
 }
 
-static enum csv_outcome scan_cells(struct csv_dialect dialect, struct text text,
+static enum csv_outcome scan_cells(struct csv_dialect dialect, struct text text, bool spans_lines,
                                    struct csv_row *row) {
     const char *at = text.bytes;
     char *out = row->unquoted;
@@ -42,6 +42,9 @@ static enum csv_outcome scan_cells(struct csv_dialect dialect, struct text text,
             row->cells[index] = cell;
         if (index < row->expected || cell.length > 0)
             row->count = index + 1;
+        /* Going on would make each such line cost as much as all that it swallows. */
+        if (spans_lines && row->expected > 0 && row->count > row->expected)
+            return CSV_BAD_QUOTE;
         if (*at == '\n') {
             row->end = at + 1;
             return CSV_ROW;
@@ -51,13 +54,14 @@ static enum csv_outcome scan_cells(struct csv_dialect dialect, struct text text,
 
 enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row) {
     const char *line_end = (const char *)memchr(text.bytes, '\n', text.length) + 1;
-    enum csv_outcome outcome = scan_cells(dialect, text_between(text.bytes, line_end), row);
+    enum csv_outcome outcome = scan_cells(dialect, text_between(text.bytes, line_end), false, row);
     if (outcome == CSV_OPEN_QUOTE) {
         /* Short of the record limit, so that a block can always be cut. */
         size_t reach = MIN(text.length, LIMIT_RECORD_BYTES / 8);
         const char *last = memrchr(text.bytes, '\n', reach);
-        outcome = last ? scan_cells(dialect, text_between(text.bytes, last + 1), row) : outcome;
-        if ((outcome == CSV_ROW && row->count != row->expected) ||
+        outcome =
+            last ? scan_cells(dialect, text_between(text.bytes, last + 1), true, row) : outcome;
+        if ((outcome == CSV_ROW && row->count < row->expected) ||
             (outcome == CSV_OPEN_QUOTE && reach < text.length))
             outcome = CSV_BAD_QUOTE;
     }

@@ -28,7 +28,7 @@ enum csv_outcome {
 struct csv_row {
     struct text *cells; /* The caller's, with room for `room`; further cells are only counted. */
     size_t room;
-    size_t expected; /* A row may span lines only if it then has this many cells. */
+    size_t expected; /* A row may span lines only if it then has this many cells; 0 for any. */
     char *unquoted;  /* Room for the whole text and eight more. */
     size_t count;    /* Without empty cells past `expected`. */
     const char *end; /* After the row's line feed. */

@@ -78,15 +78,22 @@ static void write_core_cells(GString *buffer, const struct batch *batch, size_t 
 
 void csv_write(GString *out, const struct batch *batch, const GPtrArray *fields) {
     g_autoptr(GPtrArray) columns = g_ptr_array_sized_new(fields->len);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < batch->field_count; i++)
+        g_hash_table_insert(by_name, (void *)batch->fields[i].name, &batch->fields[i]);
     for (size_t i = 0; i < fields->len; i++)
-        g_ptr_array_add(columns, (void *)batch_field(batch, fields->pdata[i]));
+        g_ptr_array_add(columns, g_hash_table_lookup(by_name, fields->pdata[i]));
     for (size_t row = 0; row < batch->count; row++) {
         size_t start = out->len;
         if (batch->parts & PART_POINT)
             write_core_cells(out, batch, row);
-        for (size_t i = 0; i < columns->len; i++)
-            write_cell(out, columns->pdata[i] ? column_value(batch, columns->pdata[i], row)
-                                              : (struct value){0});
+        for (size_t i = 0; i < columns->len; i++) {
+            const struct column *column = columns->pdata[i];
+            if (column && column->tags[row] != VALUE_ABSENT)
+                write_cell(out, column_value(batch, column, row));
+            else
+                g_string_append_c(out, ',');
+        }
         end_row(out, start);
     }
 }

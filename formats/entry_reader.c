@@ -22,7 +22,8 @@ struct entry_reader {
     size_t counted_bytes, counted_lines;
 
     GString *layout_key; /* The names that `layout` was made from. */
-    GString *next_key;
+    GString *next_key, *searched_key;
+    bool found_longitude;
     struct layout layout;
     struct value values[LIMIT_FIELDS + 1];
 };
@@ -38,6 +39,7 @@ struct entry_reader *entry_reader_new(const struct read_options *options, unsign
     reader->copy = g_string_new(NULL);
     reader->layout_key = g_string_new(NULL);
     reader->next_key = g_string_new(NULL);
+    reader->searched_key = g_string_new(NULL);
     return reader;
 }
 
@@ -50,6 +52,7 @@ void entry_reader_free(struct entry_reader *reader) {
     g_string_free(reader->copy, TRUE);
     g_string_free(reader->layout_key, TRUE);
     g_string_free(reader->next_key, TRUE);
+    g_string_free(reader->searched_key, TRUE);
     g_free(reader);
 }
 
@@ -119,6 +122,15 @@ void entry_reader_payload(struct entry_reader *reader, struct text payload) {
     }
 }
 
+static void make_key(struct entry_reader *reader, const struct text *texts, size_t count) {
+    g_string_truncate(reader->next_key, 0);
+    for (const struct text *name = texts; name < texts + 2 * count; name += 2) {
+        buffer_append(reader->next_key,
+                      (struct text){(const char *)&name->length, sizeof name->length});
+        buffer_append(reader->next_key, *name);
+    }
+}
+
 static bool lay_out_fields(struct entry_reader *reader, const struct text *texts, size_t count) {
     struct intake *intake = &reader->current->intake;
     struct field_name *names[LIMIT_FIELDS];
@@ -142,12 +154,10 @@ static void read_own_fields(struct entry_reader *reader, const struct text *text
         bytes += texts[i].length + 1;
     /* The copy reads "name=value name=value". */
     char *at = buffer_reserve(reader->copy, bytes);
-    g_string_truncate(reader->next_key, 0);
+    make_key(reader, texts, count);
     for (size_t i = 0; i < MIN(count, LIMIT_FIELDS); i++) {
         struct text name = texts[2 * i], value = texts[2 * i + 1];
-        buffer_append(reader->next_key,
-                      (struct text){(const char *)&name.length, sizeof name.length});
-        buffer_append(reader->next_key, name);
+
         at = stpcpy(mempcpy(at, name.bytes, name.length), "=");
         reader->values[i].text = (struct text){at, value.length};
         at = stpcpy(mempcpy(at, value.bytes, value.length), " ");
@@ -169,22 +179,26 @@ static void read_own_fields(struct entry_reader *reader, const struct text *text
     }
 }
 
-static bool has_longitude(const struct read_options *options, const struct text *texts,
-                          size_t count) {
+/* Entries of one producer have the same names, so the last answer usually stands. */
+static bool has_longitude(struct entry_reader *reader, const struct text *texts, size_t count) {
+    make_key(reader, texts, count);
+    if (g_string_equal(reader->searched_key, reader->next_key))
+        return reader->found_longitude;
+    buffer_append(g_string_truncate(reader->searched_key, 0), buffer_text(reader->next_key));
+    reader->found_longitude = false;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *name = g_strndup(texts[2 * i].bytes, texts[2 * i].length);
-        if (role_claim_of(name, options).role == ROLE_LON)
-            return true;
+        reader->found_longitude |=
+            role_claim_of(name, reader->current->intake.options).role == ROLE_LON;
     }
-    return false;
+    return reader->found_longitude;
 }
 
 void entry_reader_fields(struct entry_reader *reader, const struct text *texts, size_t count) {
     size_t payloads = 0;
     for (size_t i = 0; i < count; i++)
         payloads += text_equal(texts[2 * i], text_of("data"));
-    if (payloads == 0 ||
-        (payloads < count && has_longitude(reader->current->intake.options, texts, count))) {
+    if (payloads == 0 || (payloads < count && has_longitude(reader, texts, count))) {
         read_own_fields(reader, texts, count);
         return;
     }

@@ -6,7 +6,8 @@
 
 enum {
     BLOCK_BYTES = 256 << 10, /* Stays in the processor's cache between reading and parsing. */
-    HEAD_PATIENCE_MS = 100,  /* How long a slow pipe may add to its first line. */
+    PATIENCE_MS = 100,       /* For what may follow a slow pipe's first line, or an open quote. */
+    TITLE_BYTES = 2048,      /* How much may come through a pipe before its header. */
 };
 
 struct file_reader {
@@ -18,7 +19,8 @@ struct file_reader {
     void *state; /* The format's; NULL until the head has been read. */
     size_t header_bytes, header_lines;
     bool has_bare_returns; /* Lines end with CR alone, as in Excel's "Macintosh" CSV. */
-    int64_t head_deadline_ms;
+    bool is_live;
+    int64_t patience_ends_ms; /* Zero unless it is waiting for a slow pipe to say more. */
     GString *head;
     bool has_rejoined;
 
@@ -62,15 +64,19 @@ static void reject(void *context, enum loss loss, struct text record, const char
         error_set(&reader->ambiguous_date, ERROR_INPUT, "%s: %s", place, cause);
 }
 
-struct file_reader *file_reader_open(const char *path, const struct read_options *options,
-                                     unsigned parts, uint8_t source_number,
-                                     struct file_reader_output output, struct error *error) {
+struct file_reader *file_reader_open(const char *path, bool is_live,
+                                     const struct read_options *options, unsigned parts,
+                                     uint8_t source_number, struct file_reader_output output,
+                                     struct error *error) {
     struct source *source = source_open(path, options->encoding, READER_PADDING + 1, error);
     if (!source)
         return NULL;
     struct file_reader *reader = g_new(struct file_reader, 1);
-    *reader = (struct file_reader){
-        .source = source, .path = path, .output = output, .head = g_string_new(NULL)};
+    *reader = (struct file_reader){.source = source,
+                                   .path = path,
+                                   .is_live = is_live,
+                                   .output = output,
+                                   .head = g_string_new(NULL)};
     intake_init(&reader->intake, options, parts, source_number,
                 (struct intake_output){reader, emit, reject});
     return reader;
@@ -102,7 +108,17 @@ int file_reader_descriptor(const struct file_reader *reader) {
 }
 
 int64_t file_reader_timeout_ms(const struct file_reader *reader) {
-    return reader->state || !reader->head_deadline_ms ? -1 : HEAD_PATIENCE_MS / 4;
+    return reader->patience_ends_ms ? PATIENCE_MS / 4 : -1;
+}
+
+/* Starts waiting if need be, and says when the wait is over. */
+static bool has_waited_enough(struct file_reader *reader) {
+    if (!reader->patience_ends_ms)
+        reader->patience_ends_ms = clock_steady_ms() + PATIENCE_MS;
+    if (clock_steady_ms() < reader->patience_ends_ms)
+        return false;
+    reader->patience_ends_ms = 0;
+    return true;
 }
 
 /* A view's bytes with every line, the last too, ended by a line feed. */
@@ -121,8 +137,9 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
     /* A pipe that is rejoined may be in mid-line, which in a table could pass for a whole row. */
     if (cursor->offset == 0)
         *cursor = reader->has_rejoined
-                      ? (struct file_cursor){.is_in_long_line = reader->header_bytes > 0}
-                      : (struct file_cursor){reader->header_bytes, reader->header_lines};
+                      ? (struct file_cursor){0, 0, cursor->date_order, reader->header_bytes > 0}
+                      : (struct file_cursor){reader->header_bytes, reader->header_lines,
+                                             cursor->date_order};
     for (size_t wanted = BLOCK_BYTES;; wanted *= 2) {
         struct source_view view;
         if (!source_view(reader->source, cursor->offset, wanted, &view, error))
@@ -145,11 +162,15 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
             reader->block_is_too_long = true;
             cursor->is_in_long_line = true;
         } else if (view.length < wanted) {
-            return FILE_WAITING;
+            taken = reader->is_live && format->is_text ? frame_lines(NULL, bytes, false) : 0;
+            if (taken == 0 || !has_waited_enough(reader))
+                return FILE_WAITING;
+            reader->block.length = taken;
         } else {
             continue;
         }
         cursor->offset += taken;
+        reader->patience_ends_ms = 0;
         if (format->is_text)
             cursor->lines += text_count((struct text){bytes.bytes, taken}, '\n');
         return FILE_BLOCK;
@@ -215,7 +236,8 @@ static bool refuse_foreign_bytes(struct text head, struct error *error) {
     return true;
 }
 
-static enum file_outcome read_head(struct file_reader *reader, struct error *error) {
+static enum file_outcome read_head(struct file_reader *reader, struct file_cursor *cursor,
+                                   struct error *error) {
     struct source_view view = {reader->head->str, reader->head->len, true};
     if (!reader->has_rejoined && !source_view(reader->source, 0, BLOCK_BYTES, &view, error))
         return FILE_FAILED;
@@ -235,9 +257,7 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
     if (!view.is_last && view.length < BLOCK_BYTES) {
         if (is_blank || !(memchr(head.bytes, '\n', head.length) || packed_format.recognise(head)))
             return FILE_WAITING;
-        if (!reader->head_deadline_ms)
-            reader->head_deadline_ms = clock_steady_ms() + HEAD_PATIENCE_MS;
-        if (clock_steady_ms() < reader->head_deadline_ms)
+        if (!has_waited_enough(reader))
             return FILE_WAITING;
     }
     if (reader->format->is_text) {
@@ -249,6 +269,8 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
     if (!refuse_foreign_bytes((struct text){view.bytes, view.length}, error) ||
         !(reader->state =
               reader->format->open(&reader->intake, head, &reader->header_bytes, error))) {
+        if (!view.is_last && view.length < TITLE_BYTES && error->kind == ERROR_INPUT)
+            return FILE_WAITING;
         error_prefix(error, "%s", source_name(reader->source));
         return FILE_FAILED;
     }
@@ -258,13 +280,17 @@ static enum file_outcome read_head(struct file_reader *reader, struct error *err
         buffer_append(reader->head, kept);
     }
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
-    bool is_settled = !reader->format->is_text ||
-                      survey_dates(reader, text_after(head, reader->header_bytes), error);
-    return is_settled ? FILE_BLOCK : FILE_FAILED;
+    if (cursor->date_order)
+        reader->intake.times.order = cursor->date_order - 1;
+    else if (reader->format->is_text &&
+             !survey_dates(reader, text_after(head, reader->header_bytes), error))
+        return FILE_FAILED;
+    cursor->date_order = reader->intake.times.order + 1;
+    return FILE_BLOCK;
 }
 
 enum file_outcome file_reader_take(struct file_reader *reader, struct file_cursor *cursor,
                                    struct error *error) {
-    enum file_outcome outcome = reader->state ? FILE_BLOCK : read_head(reader, error);
+    enum file_outcome outcome = reader->state ? FILE_BLOCK : read_head(reader, cursor, error);
     return outcome == FILE_BLOCK ? take_block(reader, cursor, error) : outcome;
 }

@@ -7,7 +7,8 @@
 /* Where the next block starts. A zeroed cursor is at the start of the file. */
 struct file_cursor {
     uint64_t offset, lines;
-    uint64_t is_in_long_line; /* What is left of it is being skipped. */
+    uint32_t date_order;      /* Plus one, once a reader has settled it. */
+    uint32_t is_in_long_line; /* What is left of it is being skipped. */
 };
 
 struct file_reader;
@@ -20,9 +21,11 @@ struct file_reader_output {
                    struct text record);
 };
 
-struct file_reader *file_reader_open(const char *path, const struct read_options *options,
-                                     unsigned parts, uint8_t source,
-                                     struct file_reader_output output, struct error *error);
+/* A live pipe does not wait for long on a quote that has not been closed. */
+struct file_reader *file_reader_open(const char *path, bool is_live,
+                                     const struct read_options *options, unsigned parts,
+                                     uint8_t source, struct file_reader_output output,
+                                     struct error *error);
 void file_reader_close(struct file_reader *reader); /* NULL is allowed. */
 
 enum {

@@ -5,8 +5,10 @@
 enum {
     FLUSH_HEAP_BYTES = 1 << 20,
     SPARE_NAMES = 256,
-    /* Ordinary clock faults and wrong zones stay well within a day. */
-    MISDATED_AFTER_MS = DAY_MS,
+    /* A live report from the wrong zone is an hour ahead or more. A file is judged more leniently,
+     * as it has no arrival times to go by. */
+    LIVE_MISDATED_AFTER_MS = 50 * MINUTE_MS,
+    FILE_MISDATED_AFTER_MS = DAY_MS,
 };
 
 struct field_name {
@@ -38,14 +40,18 @@ void intake_destroy(struct intake *intake) {
 WIDE_LOOP static void mark_misdated(const int64_t *restrict times_ms, uint8_t *restrict flags,
                                     size_t count, int64_t after_ms) {
     for (size_t row = 0; row < count; row++)
-        flags[row] = (flags[row] & REPORT_END) | (times_ms[row] > after_ms ? REPORT_MISDATED : 0);
+        flags[row] = (flags[row] & (REPORT_END | REPORT_UNTIMED)) |
+                     (times_ms[row] > after_ms ? REPORT_MISDATED : 0);
 }
 
 void intake_flush(struct intake *intake) {
     struct batch *batch = &intake->builder.batch;
     if (batch->count == 0)
         return;
-    mark_misdated(batch->times_ms, batch->flags, batch->count, clock_wall_ms() + MISDATED_AFTER_MS);
+    mark_misdated(batch->times_ms, batch->flags, batch->count,
+                  clock_wall_ms() + (intake->default_time_ms == TIME_NONE
+                                         ? FILE_MISDATED_AFTER_MS
+                                         : LIVE_MISDATED_AFTER_MS));
     memset(batch->sources, intake->source, batch->count);
     intake->output.emit(intake->output.context, batch);
     builder_clear(&intake->builder);
@@ -114,7 +120,7 @@ static bool choose_role(const struct intake *intake, struct field_name *const *n
         best_strength = strength;
     }
     layout->role_members[role] = best;
-    if (role == ROLE_END || (best < layout->count && rival == layout->count))
+    if (role >= ROLE_END || (best < layout->count && rival == layout->count))
         return true;
     layout->loss = rival < layout->count ? LOSS_AMBIGUOUS_FIELD : missing[role];
     if (rival < layout->count)
@@ -154,17 +160,22 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
                              names[i]->text);
         names[i]->seen_in_layout = intake->layouts_made;
     }
-    static const enum role by_importance[] = {ROLE_LON, ROLE_LAT, ROLE_ID, ROLE_TIME, ROLE_END};
+    static const enum role by_importance[] = {ROLE_LON,  ROLE_LAT, ROLE_ID,
+                                              ROLE_TIME, ROLE_END, ROLE_DATE};
     bool own_form = is_own_form(names, count, source);
     for (size_t i = 0; i < ROLE_COUNT; i++)
         if (!choose_role(intake, names, by_importance[i], own_form, layout))
             return false;
+    if (layout->role_members[ROLE_TIME] == count) {
+        layout->role_members[ROLE_TIME] = layout->role_members[ROLE_DATE];
+        layout->role_members[ROLE_DATE] = count;
+    }
     size_t time = layout->role_members[ROLE_TIME];
     intake->has_foreign_time_column =
         source == LAYOUT_TABLE && time < count && !names[time]->claim.is_own_name;
     for (size_t i = 0; i < count && (intake->builder.batch.parts & PART_FIELDS); i++) {
         enum role role = names[i]->claim.role;
-        if (role < ROLE_END && layout->role_members[role] == i)
+        if (i == time || (role < ROLE_END && layout->role_members[role] == i))
             continue;
         layout->fields[layout->field_count].member = (uint16_t)i;
         layout->fields[layout->field_count++].column = (uint16_t)column_of(intake, names[i]);
@@ -212,6 +223,25 @@ static inline bool says_end(const struct layout *layout, const struct value *end
            g_ascii_strncasecmp(end->text.bytes, "true", 4) == 0;
 }
 
+/* A time of day is at most "12:00:00.000 PM +02:00", and has no date in front. */
+static bool is_time_of_day(const struct value *time) {
+    struct text text = text_trim(time->text);
+    const char *colon = memchr(text.bytes, ':', text.length);
+    return colon ? colon - text.bytes <= 2 && text.length <= 32 : text.length == 6;
+}
+
+static inline bool read_time(struct intake *intake, const struct value *time,
+                             const struct value *date, int64_t *time_ms) {
+    if (G_LIKELY(value_is_missing(date)) || date->text.length > 32 || !is_time_of_day(time))
+        return time_read(&intake->times, time, time_ms);
+    char joined[80];
+    struct text day = text_trim(date->text), clock = text_trim(time->text);
+    char *end =
+        mempcpy(stpcpy(mempcpy(joined, day.bytes, day.length), " "), clock.bytes, clock.length);
+    struct value whole = value_text(text_between(joined, end));
+    return time_read(&intake->times, &whole, time_ms);
+}
+
 static inline void flush_if_full(struct intake *intake) {
     const struct batch *batch = &intake->builder.batch;
     if (batch->count == BATCH_ROWS || batch->heap.length > FLUSH_HEAP_BYTES)
@@ -228,6 +258,7 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     const struct value *time = &values[layout->role_members[ROLE_TIME]];
     int64_t lon_e7, lat_e7, time_ms;
     struct value id = {0};
+    uint8_t flags = says_end(layout, &values[layout->role_members[ROLE_END]]) ? REPORT_END : 0;
 
     if (G_UNLIKELY(record.length > LIMIT_RECORD_BYTES)) {
         intake_reject(intake, LOSS_TOO_LONG, record, "the record is longer than 1 MiB");
@@ -239,13 +270,15 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
         reject_position(intake, lon, lat, record);
         return;
     }
-    if (value_is_missing(time) || G_UNLIKELY(!time_read(&intake->times, time, &time_ms))) {
+    if (value_is_missing(time) ||
+        G_UNLIKELY(!read_time(intake, time, &values[layout->role_members[ROLE_DATE]], &time_ms))) {
         if (!is_blank(time)) {
             intake_reject(intake, LOSS_BAD_TIME, record, "time \"%.*s\" %s", TEXT_QUOTE(time->text),
                           intake->times.problem);
             return;
         }
         time_ms = intake->default_time_ms;
+        flags |= REPORT_UNTIMED;
     }
     if (G_UNLIKELY(!read_id(layout, &values[layout->role_members[ROLE_ID]], &id))) {
         intake_reject(intake, LOSS_BAD_ID, record,
@@ -258,7 +291,7 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     batch->points[row] = (struct point){(int32_t)lon_e7, (int32_t)lat_e7};
     batch->times_ms[row] = time_ms;
     batch->positions[row] = intake->position++;
-    batch->flags[row] = says_end(layout, &values[layout->role_members[ROLE_END]]);
+    batch->flags[row] = flags;
     builder_set(builder, &batch->ids, &id);
     for (size_t i = 0; i < layout->field_count; i++)
         builder_set(builder, &batch->fields[layout->fields[i].column],
@@ -273,14 +306,16 @@ static inline bool report_is_valid(const struct batch *batch, size_t row) {
            (time_is_valid(time_ms) || time_ms == TIME_NONE);
 }
 
-static void append_reports(struct intake *intake, const struct batch *from, size_t first,
-                           size_t count) {
+WIDE_LOOP static void append_reports(struct intake *intake, const struct batch *from, size_t first,
+                                     size_t count) {
     struct batch *batch = &intake->builder.batch;
     int64_t *times_ms = batch->times_ms + batch->count, default_ms = intake->default_time_ms;
     uint64_t *positions = batch->positions + batch->count, position = intake->position;
+    uint8_t *flags = batch->flags + batch->count;
     builder_append(&intake->builder, from, NULL, first, count);
     for (size_t i = 0; i < count; i++) {
         positions[i] = position + i;
+        flags[i] = (flags[i] & REPORT_END) | (times_ms[i] == TIME_NONE ? REPORT_UNTIMED : 0);
         times_ms[i] = times_ms[i] == TIME_NONE ? default_ms : times_ms[i];
     }
     intake->position += count;

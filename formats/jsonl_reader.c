@@ -31,8 +31,21 @@ struct jsonl_reader {
     struct value values[LIMIT_FIELDS + 1];
 };
 
+/* The first lines may be a fragment or a banner. No table has a row that starts like this. */
 static bool recognise_jsonl(struct text head) {
-    return text_starts_with(text_trim(text_after(head, byte_order_mark_bytes(head))), "{");
+    enum {
+        LINES = 10
+    };
+    struct text rest = text_trim(text_after(head, byte_order_mark_bytes(head)));
+    if (text_starts_with(rest, "{"))
+        return true;
+    const char *end;
+    for (int line = 0; line < LINES && (end = memchr(rest.bytes, '\n', rest.length)); line++) {
+        rest = text_between(end + 1, text_end(rest));
+        if (text_starts_with(rest, "{\"") && !text_starts_with(rest, "{\"\""))
+            return true;
+    }
+    return false;
 }
 
 static void forget_joints(struct jsonl_reader *reader) {

@@ -16,20 +16,29 @@ static void *open_packed(struct intake *intake, struct text head, size_t *header
     return reader;
 }
 
+/* Where the first batch after the start begins, or `limit` if none does before that. */
+static size_t next_batch_at(struct text bytes, size_t limit) {
+    size_t at = 1;
+    while (at < limit && !packed_has_magic(text_after(bytes, at)))
+        at++;
+    return at;
+}
+
 /* The length of the batch at the start; or of the damage there, up to the next batch. Zero if more
  * bytes are needed to tell. */
 static size_t record_bytes(struct text bytes, bool is_last) {
     size_t claimed = packed_claimed_size(bytes);
-    if (claimed > 0 && claimed <= bytes.length)
-        return claimed;
+    if (claimed > 0 && claimed <= bytes.length) {
+        /* One that was cut short claims the start of the next as its own. */
+        struct text after = text_after(bytes, claimed);
+        return after.length < 4 || packed_has_magic(after) ? claimed
+                                                           : next_batch_at(bytes, claimed);
+    }
     bool is_damaged = claimed == 0 || claimed > LIMIT_PACKED_BYTES;
     if (!is_last && (!is_damaged || bytes.length < PACKED_HEADER_BYTES))
         return 0;
     /* The last few bytes may be the start of a batch. */
-    size_t at = 1, end = is_last ? bytes.length : bytes.length - 4;
-    while (at < end && !packed_has_magic(text_after(bytes, at)))
-        at++;
-    return at;
+    return next_batch_at(bytes, is_last ? bytes.length : bytes.length - 4);
 }
 
 /* The block ends after damage of an odd length, so that the next batch starts an aligned one. */

@@ -9,6 +9,7 @@ enum role {
     ROLE_LON,
     ROLE_LAT,
     ROLE_END,
+    ROLE_DATE, /* Completes a time of day, or stands in for a time. */
     ROLE_COUNT
 };
 

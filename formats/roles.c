@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-const char *const role_flags[ROLE_COUNT] = {"--id", "--time", "--lon", "--lat", "end"};
+const char *const role_flags[ROLE_COUNT] = {"--id", "--time", "--lon", "--lat", "end", "date"};
 
-static const char *const own_names[ROLE_COUNT] = {"id", "t", "lon", "lat", "end"};
+static const char *const own_names[ROLE_COUNT] = {"id", "t", "lon", "lat", "end", "date"};
 
 /* Strongest first. A leading * stands for any prefix. A plain "id" is often just the row number. */
 static const char *const *const usual_names[ROLE_COUNT] = {
@@ -16,20 +16,36 @@ static const char *const *const usual_names[ROLE_COUNT] = {
                          "trackid",  "trajectoryid", "flightid",   "imei",
                          "hex",      "icao",         "id",         "vehicle",
                          "device",   "callsign",     NULL},
-    [ROLE_TIME] = (const char *[]){"t",           "timestamp",    "basedatetime",
-                                   "datetime",    "timestamputc", "datetimeutc",
-                                   "timestampms", "timeposition", "positiontime",
-                                   "fixtime",     "gpstime",      "time",
-                                   "timeutc",     "utctime",      "timems",
-                                   "ts",          "epoch",        "unixtime",
-                                   "recordedat",  "*timestamp",   "*datetime",
-                                   "utc",         "date",         NULL},
+    [ROLE_TIME] = (const char *[]){"timestamp",
+                                   "basedatetime",
+                                   "datetime",
+                                   "timestamputc",
+                                   "datetimeutc",
+                                   "timestampms",
+                                   "timeposition",
+                                   "positiontime",
+                                   "fixtime",
+                                   "gpstime",
+                                   "time",
+                                   "timeutc",
+                                   "utctime",
+                                   "timems",
+                                   "ts",
+                                   "epoch",
+                                   "unixtime",
+                                   "recordedat",
+                                   "*timestamp",
+                                   "*datetime",
+                                   "utc",
+                                   "t",
+                                   NULL},
     [ROLE_LON] =
         (const char *[]){"lon", "longitude", "lng", "long", "londeg", "longitudedeg", "londd",
                          "locationlong", "gpslon", "gpslng", "*longitude", "x", NULL},
     [ROLE_LAT] = (const char *[]){"lat", "latitude", "latdeg", "latitudedeg", "latdd",
                                   "locationlat", "gpslat", "*latitude", "y", NULL},
     [ROLE_END] = (const char *[]){"end", NULL},
+    [ROLE_DATE] = (const char *[]){"date", "dateutc", "utcdate", NULL},
 };
 
 enum {
@@ -57,8 +73,11 @@ struct role_claim role_claim_of(const char *name, const struct read_options *opt
         for (int i = 0; !options->role_names[role] && usual_names[role][i]; i++) {
             const char *usual = usual_names[role][i];
             bool is_own_name = strcmp(name, own_names[role]) == 0;
+            /* A "T" may well be a temperature, but "t" is ours. */
+            int strength = is_own_name && role == ROLE_TIME ? USUAL_STRENGTH + 1
+                                                            : USUAL_STRENGTH - 2 * i + is_own_name;
             if (*usual == '*' ? g_str_has_suffix(simple, usual + 1) : strcmp(simple, usual) == 0)
-                return (struct role_claim){role, USUAL_STRENGTH - 2 * i + is_own_name, is_own_name};
+                return (struct role_claim){role, strength, is_own_name};
         }
     return (struct role_claim){.role = ROLE_COUNT};
 }

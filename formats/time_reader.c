@@ -53,13 +53,6 @@ static bool read_epoch(struct time_reader *reader, const struct value *value, in
 }
 
 /* Functions that take a `struct text *rest` consume what they read from its front. */
-static inline bool take(struct text *rest, char character) {
-    if (rest->length == 0 || *rest->bytes != character)
-        return false;
-    *rest = text_after(*rest, 1);
-    return true;
-}
-
 static bool take_word(struct text *rest, const char *word) {
     size_t length = strlen(word);
     if (rest->length < length || (*rest->bytes | 0x20) != *word ||
@@ -104,7 +97,7 @@ static inline char take_date_separator(struct text *rest) {
         separator != ',')
         return '\0';
     *rest = text_after(*rest, 1);
-    take(rest, ' ');
+    text_take(rest, ' ');
     return separator;
 }
 
@@ -169,24 +162,24 @@ static bool take_clock(struct text *rest, int64_t *of_day_ms) {
     int hour, minute, second = 0, fraction = 0, beyond;
     if (!take_digits(rest, 2, &hour))
         return false;
-    bool colons = take(rest, ':');
+    bool colons = text_take(rest, ':');
     if (take_digits(rest, 2, &minute) != 2)
         return false;
-    if (colons ? take(rest, ':') : rest->length > 0 && g_ascii_isdigit(*rest->bytes))
+    if (colons ? text_take(rest, ':') : rest->length > 0 && g_ascii_isdigit(*rest->bytes))
         if (take_digits(rest, 2, &second) != 2)
             return false;
-    if (take(rest, '.') || take(rest, ',')) {
+    if (text_take(rest, '.') || text_take(rest, ',')) {
         size_t places = take_digits(rest, 3, &fraction);
         fraction *= (int)powers_of_ten[3 - places];
         take_digits(rest, 9, &beyond);
     }
-    take(rest, ' ');
+    text_take(rest, ' ');
     bool afternoon = take_word(rest, "pm");
     if (afternoon || take_word(rest, "am")) {
         if (hour < 1 || hour > 12)
             return false;
         hour = hour % 12 + 12 * afternoon;
-        take(rest, ' ');
+        text_take(rest, ' ');
     }
     *of_day_ms = ((hour * INT64_C(60) + minute) * 60 + second) * SECOND_MS + fraction;
     return (hour < 24 || *of_day_ms == DAY_MS) && minute < 60 && second <= 60;
@@ -197,12 +190,12 @@ static bool take_zone(const struct time_reader *reader, struct text *rest, int64
         apply_own_zone(reader, time_ms);
     if (!take_word(rest, "z") && !take_word(rest, "utc"))
         take_word(rest, "gmt");
-    int sign = take(rest, '+') ? 1 : take(rest, '-') ? -1 : 0, hours, minutes;
+    int sign = text_take(rest, '+') ? 1 : text_take(rest, '-') ? -1 : 0, hours, minutes;
     if (sign == 0)
         return true;
     if (!take_digits(rest, 2, &hours))
         return false;
-    take(rest, ':');
+    text_take(rest, ':');
     take_digits(rest, 2, &minutes);
     *time_ms -= sign * (hours * INT64_C(60) + minutes) * MINUTE_MS;
     return hours <= 18 && minutes < 60;
@@ -210,11 +203,13 @@ static bool take_zone(const struct time_reader *reader, struct text *rest, int64
 
 static bool read_calendar(struct time_reader *reader, struct text rest, int64_t *time_ms) {
     int64_t of_day_ms = 0;
+    bool is_compact = rest.length == strlen("20210907120000");
     if (!take_date(reader, &rest, time_ms))
         return false;
-    take(&rest, ',');
-    if (take(&rest, 'T') || take(&rest, ' ') || take(&rest, 't')) {
-        take(&rest, ' ');
+    text_take(&rest, ',');
+    if (text_take(&rest, 'T') || text_take(&rest, ' ') || text_take(&rest, 't') ||
+        (rest.length == 6 && g_ascii_isdigit(*rest.bytes) && is_compact)) {
+        text_take(&rest, ' ');
         if (!take_clock(&rest, &of_day_ms))
             return false;
     }
@@ -239,6 +234,10 @@ static bool looks_like_date(struct text text) {
 bool time_read_slowly(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
     reader->problem = "is not a date or an epoch time";
     struct text text = text_trim(value->text);
+    if (value->tag == VALUE_DECIMAL && reader->unit == TIME_UNIT_AUTO &&
+        value->number >= COMPACT_DATES_FROM && value->number < COMPACT_DATES_UNTIL &&
+        read_calendar(reader, text, time_ms))
+        return true;
     bool read = value->tag == VALUE_TEXT && looks_like_date(text)
                     ? read_calendar(reader, text, time_ms)
                     : read_epoch(reader, value, time_ms);

@@ -7,6 +7,10 @@
 
 #define EPOCH_MS_FROM INT64_C(100000000000)
 
+/* 20210907120000 is a date: as milliseconds it would be in the 27th century. */
+#define COMPACT_DATES_FROM INT64_C(19000101000000)
+#define COMPACT_DATES_UNTIL INT64_C(21000101000000)
+
 struct time_reader {
     enum time_unit unit;
     enum date_order order;
@@ -24,7 +28,7 @@ bool time_read_slowly(struct time_reader *reader, const struct value *value, int
 static inline bool time_read(struct time_reader *reader, const struct value *value,
                              int64_t *time_ms) {
     if (value->tag != VALUE_DECIMAL || reader->unit != TIME_UNIT_AUTO || value->number < 0 ||
-        value->number > TIME_MAX_MS)
+        value->number >= COMPACT_DATES_FROM)
         return time_read_slowly(reader, value, time_ms);
     *time_ms = value->number < EPOCH_MS_FROM ? value->number * SECOND_MS : value->number;
     return true;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +21,8 @@ struct source {
     GString *buffer;
     uint64_t buffer_offset;
     GIConv converter;
-    GString *encoded; /* Not yet converted: part of a character. NULL without an encoding. */
-    uint64_t encoded_offset;
+    GString *encoded;  /* Not yet converted: part of a character. NULL without an encoding. */
+    size_t unit_bytes; /* Of the encoding. */
 };
 
 bool source_is_seekable(const char *path, const char *encoding, uint64_t *size_bytes) {
@@ -35,6 +35,12 @@ bool source_is_seekable(const char *path, const char *encoding, uint64_t *size_b
         return true;
     *size_bytes = (uint64_t)status.st_size;
     return S_ISREG(status.st_mode);
+}
+
+static size_t encoded_bytes(const char *text, const char *encoding) {
+    gsize bytes = strlen(text);
+    g_free(g_convert(text, -1, encoding, "UTF-8", NULL, &bytes, NULL));
+    return bytes;
 }
 
 struct source *source_open(const char *path, const char *encoding, size_t padding,
@@ -56,6 +62,7 @@ struct source *source_open(const char *path, const char *encoding, size_t paddin
         .buffer = g_string_new(NULL),
         .converter = encoding ? g_iconv_open("UTF-8", encoding) : NULL,
         .encoded = encoding ? g_string_new(NULL) : NULL,
+        .unit_bytes = encoding ? encoded_bytes("aa", encoding) - encoded_bytes("a", encoding) : 0,
     };
     fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
     return source;
@@ -86,18 +93,22 @@ int source_descriptor(const struct source *source) {
     return source->descriptor;
 }
 
-static bool convert(struct source *source, struct error *error) {
+/* What does not fit the encoding becomes a byte that is not UTF-8 either, so only its record is
+ * lost. */
+static void convert(struct source *source) {
     char *from = source->encoded->str;
     gsize from_left = source->encoded->len, to_left = UTF8_GROWTH * from_left;
     char *to = buffer_reserve(source->buffer, to_left);
-    bool failed = g_iconv(source->converter, &from, &from_left, &to, &to_left) == (gsize)-1 &&
-                  (errno != EINVAL || source->has_ended);
+    while (g_iconv(source->converter, &from, &from_left, &to, &to_left) == (gsize)-1 &&
+           (errno != EINVAL || source->has_ended) && to_left > 0) {
+        size_t skipped = CLAMP(source->unit_bytes, 1, from_left);
+        from += skipped;
+        from_left -= skipped;
+        *to++ = (char)0xff;
+        to_left--;
+    }
     buffer_commit(source->buffer, to);
-    source->encoded_offset += source->encoded->len - from_left;
     g_string_erase(source->encoded, 0, (gssize)(source->encoded->len - from_left));
-    return !failed ||
-           error_set(error, ERROR_INPUT, "%s: byte %" PRIu64 " does not fit the given --encoding",
-                     source->name, source->encoded_offset + 1);
 }
 
 static bool read_more(struct source *source, size_t wanted, struct error *error) {
@@ -112,7 +123,9 @@ static bool read_more(struct source *source, size_t wanted, struct error *error)
                error_from_errno(error, "cannot read %s", source->name);
     buffer_commit(into, at + got);
     source->has_ended = got == 0;
-    return !source->encoded || convert(source, error);
+    if (source->encoded)
+        convert(source);
+    return true;
 }
 
 /* A file with an encoding has no other way to an offset than to convert all that comes before. */

@@ -84,10 +84,26 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     return config->paths->len > 0 || error_set(error, ERROR_CONFIG, "path: must name a file");
 }
 
+/* Points may lack these, but more often a column has an unusual name. */
+static void hint_at_missing_fields(const struct file_task *self, const struct batch *batch) {
+    const char *path = self->config->paths->pdata[self->file];
+    bool has_times = false;
+    for (size_t row = 0; row < batch->count; row++)
+        has_times |= !(batch->flags[row] & REPORT_UNTIMED);
+    if (!column_is_used(&batch->ids, batch->count))
+        log_line("%s: no id found, so each record is a target of its own; --id names the field",
+                 path);
+    if (!has_times && !self->config->is_live)
+        log_line("%s: no time found, so records count in file order; --time names the field", path);
+}
+
 static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
-    if (self->unproven)
+    if (self->unproven && !self->unproven->place.has_reports) {
         self->unproven->place.has_reports = true;
+        if (task_facts(self->task)->output_parts & PART_ORDER)
+            hint_at_missing_fields(self, batch);
+    }
     task_emit(self->task, batch);
 }
 
@@ -148,9 +164,10 @@ static enum step take_block(struct file_task *self, struct shared *shared, struc
         if (!self->reader || self->file != shared->place.file) {
             file_reader_close(self->reader);
             self->file = shared->place.file;
-            self->reader = file_reader_open(self->config->paths->pdata[self->file],
-                                            &self->config->read, facts->output_parts, facts->source,
-                                            (struct file_reader_output){self, emit, reject}, error);
+            self->reader =
+                file_reader_open(self->config->paths->pdata[self->file], self->config->is_live,
+                                 &self->config->read, facts->output_parts, facts->source,
+                                 (struct file_reader_output){self, emit, reject}, error);
             if (!self->reader)
                 return STEP_FAILED;
             if (self->is_piped && self->config->paths->len == 1)

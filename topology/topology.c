@@ -117,6 +117,15 @@ static bool describe_node(const struct topology *topology, struct node *node, st
                          component_is_spout(node->component) ? "from" : "to");
     if (!node->component->describe(node->config, inflow, &node->traits, error))
         return false;
+    EACH_NODE (other, topology) {
+        if (other == node || node->traits.gives || node->traits.writes_standard_output)
+            break;
+        if (!other->traits.gives && other->host == node->host &&
+            g_strcmp0(other->traits.identity, node->traits.identity) == 0 &&
+            !g_str_has_prefix(node->traits.identity, "/dev/"))
+            return error_set(error, ERROR_CONFIG, "\"%s\" writes to %s too", other->id,
+                             node->traits.identity);
+    }
     if (node->traits.is_single && node->parallelism > 1)
         return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",
                          node->parallelism);

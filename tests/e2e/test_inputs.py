@@ -1,0 +1,150 @@
+"""Awkward inputs that must cost no more than their own bad records."""
+
+import json
+import subprocess
+import time
+
+import pytest
+
+from harness import node, wait_until, write_topology
+from model import START_MS, jsonl, report
+
+HOUR_S = 3600
+FLEET = [report(f"ship{i}", 0, i, 0) for i in range(50)]
+
+
+def records(result):
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+@pytest.fixture
+def serve_pipe(serve):
+    def start(*arguments):
+        server = serve("serve", "-", *arguments, stdin=subprocess.PIPE)
+
+        def send(text):
+            server.process.stdin.write(text.encode())
+            server.process.stdin.flush()
+
+        return server, send
+
+    return start
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [report("stray", 365 * 24 * HOUR_S, 0, 50), report("stray", None, 0, 50)],
+    ids=["a year ahead", "untimed"],
+)
+def test_one_stray_report_in_an_old_feed_expires_nobody(serve_pipe, stray):
+    server, send = serve_pipe()
+    for received, reports in [(50, FLEET), (51, [stray]), (52, [report("ship0", 1, 0, 0)])]:
+        send(jsonl(reports))
+        server.wait_for(received=received)
+    assert sum(server.density().values()) == 51
+
+
+def test_two_reports_in_a_row_confirm_a_leap(serve_pipe):
+    server, send = serve_pipe()
+    send(jsonl(FLEET + [report(name, 48 * HOUR_S, 0, 50) for name in "ab"]))
+    server.wait_for(received=52)
+    assert sum(server.density().values()) == 2
+
+
+def test_a_report_from_the_wrong_zone_does_not_freeze_its_target(serve_pipe):
+    server, send = serve_pipe()
+    now_s = time.time() - START_MS / 1000
+    send(jsonl([report("a", now_s + HOUR_S, 1, 1), report("a", now_s, 1, 1, end=True)]))
+    assert server.wait_for(received=2)["targets"] == 0
+
+
+def test_a_feed_of_only_misdated_reports_still_expires(serve_pipe):
+    server, send = serve_pipe("--expire", 0.5)
+    send('{"id":"a","t":"2099-01-01","lon":1,"lat":2}\n')
+    server.wait_for(received=1, targets=0)
+
+
+def test_a_stray_quote_does_not_stall_a_live_pipe(serve_pipe):
+    server, send = serve_pipe()
+    send('id,lon,lat,note\na,1,2,x\nb,1,2,"oops\n' + "".join(f"c{i},1,2,x\n" for i in range(20)))
+    server.wait_for(accepted=21, rejected=1)
+
+
+def test_a_title_may_come_long_before_its_header(serve_pipe):
+    server, send = serve_pipe()
+    send("Positions of the fleet\n")
+    wait_until(lambda: server.status()["healthy"])
+    time.sleep(0.3)  # Past the reader's patience with a first line.
+    send("id,lon,lat\na,1,2\n")
+    server.wait_for(received=1, targets=1)
+
+
+def test_json_lines_are_recognised_after_a_fragment(updraft):
+    result = updraft("query", "-", "--count", stdin='lat":2}\n' + jsonl(FLEET))
+    assert (result.out, "line 1:" in result.err) == ("50\n", True)
+
+
+@pytest.mark.parametrize(
+    "header, cells",
+    [
+        ("timestamp,T", "2021-09-07T12:00:00Z,21.5"),
+        ("timestamp", "20210907120000"),
+        ("date,time", "2021-09-07,12:00:00"),
+        ("Date,Time", "20210907,120000"),
+        ("date,time", "2020-01-01,2021-09-07 12:00"),
+        ("date", "2021-09-07 12:00"),
+        ('"speed\n(kn)",t', "3,1631016000"),
+    ],
+)
+def test_time_columns_are_understood(updraft, header, cells):
+    result = updraft("query", "-", "--format", "jsonl", stdin=f"lon,lat,{header}\n1,2,{cells}\n")
+    assert [record["t"] for record in records(result)] == ["2021-09-07T12:00:00Z"]
+
+
+def test_spreadsheet_days_are_asked_about(updraft):
+    table = "lon,lat,timestamp\n1,2,44446.5\n"
+    assert "--time-unit days" in updraft("query", "-", stdin=table, status=1).err
+    result = updraft("query", "-", "--time-unit", "days", "--format", "jsonl", stdin=table)
+    assert records(result)[0]["t"] == "2021-09-07T12:00:00Z"
+
+
+def test_an_unrecognised_id_or_time_is_pointed_out(updraft):
+    table = "name,when,lon,lat\na,0,1,2\na,10,1,2\n"
+    hints = updraft("density", "-", "--measure", "seconds", stdin=table).err
+    assert "--id" in hints and "--time" in hints
+    named = ["--id", "name", "--time", "when"]
+    assert "--" not in updraft("density", "-", "--measure", "seconds", *named, stdin=table).err
+
+
+@pytest.mark.parametrize("cut", [40, 1000, 1001])
+def test_a_batch_that_was_cut_short_costs_no_other(updraft, cut):
+    packed = updraft("query", "-", "--format", "packed", stdin=jsonl(FLEET)).stdout
+    result = updraft("query", "-", "--count", stdin=packed[:cut] + packed + packed)
+    assert (result.out, "rejected 1," in result.err) == ("100\n", True)
+
+
+def test_a_byte_outside_the_encoding_costs_only_its_row(updraft):
+    table = b"lon,lat,name\n1,2,Bj\xf6rn\n1,2,\x81\n1,2,\xc5sa\n"
+    result = updraft("query", "-", "--encoding", "windows-1252", "--format", "jsonl", stdin=table)
+    assert [record["name"] for record in records(result)] == ["Björn", "Åsa"]
+    assert "line 3:" in result.err
+
+
+def test_a_grid_emits_each_cell_once(updraft, tmp_path):
+    spout = node("file", "file", 1, "thread", path="-")
+    grid = node("grid", "grid", 1, "thread", size="2x2")
+    streams = [{"from": "file", "to": "grid"}, {"from": "grid", "to": "out"}]
+    path = write_topology(tmp_path, [spout], [grid, node("out", "records", 1, "thread")], streams)
+    assert updraft("run", path, stdin=jsonl(FLEET)).out == "column,row,weight\n1,1,50\n"
+
+
+def test_two_sinks_cannot_share_a_file(updraft, tmp_path):
+    sinks = [node(name, "records", 1, "thread", out="same.csv") for name in "ab"]
+    streams = [{"from": "file", "to": name} for name in "ab"]
+    path = write_topology(tmp_path, [node("file", "file", 1, "thread", path="-")], sinks, streams)
+    assert "same.csv" in updraft("check", path, status=2).err
+
+
+def test_output_named_ndjson_is_json_lines(updraft, tmp_path):
+    updraft("query", "-", "--out", tmp_path / "fleet.ndjson", stdin=jsonl(FLEET[:1]))
+    assert json.loads((tmp_path / "fleet.ndjson").read_text())["id"] == "ship0"
