@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from benchmarks import entries, file, latency, packed, startup, viewers
+from benchmarks import checkpoints, entries, file, latency, packed, recovery, soak, startup, viewers
 from harness.settings import Settings
 from harness.table import Row
 
@@ -13,4 +13,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "latency": latency.measure,
     "viewers": viewers.measure,
     "startup": startup.measure,
+    "recovery": recovery.measure,
+    "checkpoints": checkpoints.measure,
+    "soak": soak.measure,
 }

@@ -16,6 +16,7 @@ WEST, SOUTH, EAST, NORTH = -128, 20, -64, 52
 PROBES_SOUTH = SOUTH - 4  # The view takes in all the flights, and this empty strip for the probes.
 VIEW = {"area": [WEST, PROBES_SOUTH, EAST, NORTH], "size": [400, 240]}
 SPEED = 60  # At life's speed, few targets would change cells between two frames.
+SCENE = ["--area", f"{WEST},{SOUTH},{EAST},{NORTH}", "--speed", SPEED]
 
 
 def _percentile(values: list[float], percent: int) -> float:
@@ -25,11 +26,10 @@ def _percentile(values: list[float], percent: int) -> float:
 def _measure_at(settings: Settings, targets: int) -> Iterator[Row]:
     reports_per_s = settings.choose(full=1_000_000, quick=100_000)
     probe_count = settings.choose(full=2000, quick=200)
-    scene = ["--area", f"{WEST},{SOUTH},{EAST},{NORTH}", "--speed", SPEED]
     with (
         private_queue() as queue,
         serving(queue.url, "--frame-rate", FRAME_RATE_HZ) as server,
-        feeding(server, queue, targets, "--interval", targets / reports_per_s, *scene),
+        feeding(server, queue, targets, "--interval", targets / reports_per_s, *SCENE),
     ):
         meter = RateMeter(server)
         probes = [helper("probes"), server.port, queue.port, probe_count]

@@ -4,10 +4,9 @@ import itertools
 import json
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from harness.failure import require_equal
-from harness.live import RateMeter, Server, feeding, serving
+from harness.live import RateMeter, Server, feeding, serving, take_counts
 from harness.processes import Child, started
 from harness.redis_server import private_queue
 from harness.settings import Settings, helper
@@ -47,20 +46,13 @@ def _scene() -> list[object]:
     return ["--area", area, "--speed", SPEED, "--interval", 1 / FRAME_RATE_HZ]
 
 
-def _take_counts(crowd: Child) -> Any:
-    """What the viewers have received since the last time."""
-    crowd.stdin.write(b"\n")
-    crowd.stdin.flush()
-    return json.loads(crowd.read_line())
-
-
 def _measure_busy(server: Server, crowd: Child, viewers: int, duration_s: float) -> list[Row]:
     feed = RateMeter(server)
-    _take_counts(crowd)
+    take_counts(crowd)
     server_meter, crowd_meter = ProcessorMeter(server.child), ProcessorMeter(crowd)
     time.sleep(duration_s)
     server_percent, crowd_percent = server_meter.percent_of_core(), crowd_meter.percent_of_core()
-    counts = _take_counts(crowd)
+    counts = take_counts(crowd)
     require_equal("the number of different viewports", counts["viewports"], VIEWS_EACH_WAY**2)
 
     name, frames = f"{viewers:,} viewers", max(counts["frames"], 1)
@@ -83,7 +75,7 @@ def _measure_idle(server: Server, crowd: Child, viewers: int, duration_s: float)
     meter = ProcessorMeter(server.child)
     time.sleep(duration_s)
     percent = meter.percent_of_core()
-    _take_counts(crowd)  # It would have ended if a viewer had been disconnected.
+    take_counts(crowd)  # It would have ended if a viewer had been disconnected.
     return Row(f"{viewers:,} viewers: idle server", percent, "% of a core", target=at_most(1))
 
 
@@ -95,7 +87,7 @@ def measure(settings: Settings) -> Iterator[Row]:
         serving(queue.url, "--frame-rate", FRAME_RATE_HZ) as server,
         started([helper("viewers"), server.port, viewers, *_views()]) as crowd,
     ):
-        _take_counts(crowd)  # It answers once all are connected.
+        take_counts(crowd)  # It answers once all are connected.
         with feeding(server, queue, TARGETS, *_scene()):
             rows = _measure_busy(server, crowd, viewers, duration_s)
         rows.append(_measure_idle(server, crowd, viewers, duration_s))

@@ -27,7 +27,7 @@ def check_grid(csv: bytes, tracks: Tracks) -> None:
     require_equal("Updraft's checksum", Checksum(nonzero, total, moment), tracks.checksum)
 
 
-def _check_account(log: str, tracks: Tracks) -> None:
+def check_account(log: str, tracks: Tracks) -> None:
     """The checksum alone would pass a run that had skipped all but the last reports."""
     if not (accepted := re.search(r"accepted (\d+)", log)):
         raise Failure(f"Updraft gave no account of its records: {log}")
@@ -39,7 +39,7 @@ def _time_s(job: Command, tracks: Tracks) -> float:
     with started(job) as child:
         csv = child.finish()
         elapsed_s = time.monotonic() - start_s
-        _check_account(child.log(), tracks)
+        check_account(child.log(), tracks)
     check_grid(csv, tracks)
     return elapsed_s
 

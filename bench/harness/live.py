@@ -28,8 +28,8 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*arguments: object) -> Iterator[Server]:
-    with started([UPDRAFT, "serve", *arguments, "--listen", "127.0.0.1", "--port", 0]) as child:
+def serving(*arguments: object, command: str = "serve") -> Iterator[Server]:
+    with started([UPDRAFT, command, *arguments, "--listen", "127.0.0.1", "--port", 0]) as child:
         yield Server(child)
         child.require_running()
 
@@ -49,6 +49,13 @@ def feeding(server: Server, queue: Queue, targets: int, *options: object) -> Ite
         yield
         simulator.require_running()
         simulator.stop(signal.SIGKILL)  # Asked politely, it would end every flight.
+
+
+def take_counts(crowd: Child) -> Any:
+    """What the viewers of clients/viewers.c have received since the last time."""
+    crowd.stdin.write(b"\n")
+    crowd.stdin.flush()
+    return json.loads(crowd.read_line())
 
 
 class RateMeter:

@@ -1,14 +1,15 @@
 """A private redis-server on loopback, with the stream "reports"."""
 
 import contextlib
+import io
 import socket
 import tempfile
 from collections.abc import Iterable, Iterator
 
-from harness.failure import require_equal
+from harness.failure import Failure, require_equal
 from harness.processes import run, started, wait_until
 
-MEMORY_LIMIT = "4gb"
+MEMORY_LIMIT = "8gb"
 ADD_COMMAND = b"*5\r\n$4\r\nXADD\r\n$7\r\nreports\r\n$1\r\n*\r\n$4\r\ndata\r\n$%d\r\n%b\r\n"
 
 
@@ -30,6 +31,34 @@ class Queue:
                 loader.stdin.write(ADD_COMMAND % (len(payload), payload))
             loader.finish()
         require_equal("the stream's length", int(run([*self._client, "XLEN", "reports"])), count)
+
+
+class Client:
+    """For commands too frequent to start redis-cli for each."""
+
+    def __init__(self, stream: io.BufferedRWPair) -> None:
+        self._stream = stream
+
+    def add(self, payload: bytes) -> None:
+        self._call_for_text(ADD_COMMAND % (len(payload), payload))
+
+    def used_bytes(self) -> int:
+        memory = self._call_for_text(b"INFO memory\r\n")
+        return int(memory.partition(b"used_memory:")[2].split()[0])
+
+    def _call_for_text(self, command: bytes) -> bytes:
+        self._stream.write(command)
+        self._stream.flush()
+        if not (header := self._stream.readline()).startswith(b"$"):
+            raise Failure(f"Redis answered {header!r}")
+        return self._stream.read(int(header[1:]) + len(b"\r\n"))
+
+
+@contextlib.contextmanager
+def connected(queue: Queue) -> Iterator[Client]:
+    with socket.create_connection(("127.0.0.1", queue.port), 60) as connection:
+        with connection.makefile("rwb") as stream:
+            yield Client(stream)
 
 
 def _free_port() -> int:

@@ -20,6 +20,11 @@ def _family(child: Child) -> list[int]:
     return [child.pid, *(process.pid for process in descendants)]
 
 
+def resident_bytes(child: Child) -> int:
+    """Shared pages count once for each process."""
+    return sum(int(psutil.Process(pid).memory_info().rss) for pid in _family(child))
+
+
 def _note_peaks(child: Child, peaks_bytes: dict[int, int]) -> None:
     for pid in _family(child):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
