@@ -19,14 +19,18 @@ test("a finished file shows its account, and no flight controls", async (context
 
 test("the page reconnects when the server restarts, and shows the new data", async (context) => {
   const server = await serveLines(context, [...crowd(1, 6, 46), ...crowd(1, 10, 48)]);
-  await withDashboard(server.url, { expectedErrors: /WebSocket connection/ }, async (page) => {
-    await waitForSpots(page, 2);
-    await server.stop();
-    await waitForText(page, "#state-message", "Connection lost. Reconnecting…");
+  await withDashboard(
+    server.url,
+    { expectedErrors: /WebSocket connection|ERR_CONNECTION/ },
+    async (page) => {
+      await waitForSpots(page, 2);
+      await server.stop();
+      await waitForText(page, "#state-message", "Connection lost. Reconnecting…");
 
-    const elsewhere = [-75, -74, -73].flatMap((lon) => crowd(1, lon, 40));
-    await serveLines(context, elsewhere, server.url.port);
-    await waitForText(page, "#state", "Finished");
-    await waitForSpots(page, 3);
-  });
+      const elsewhere = [-75, -74, -73].flatMap((lon) => crowd(1, lon, 40));
+      await serveLines(context, elsewhere, { port: server.url.port });
+      await waitForText(page, "#state", "Finished");
+      await waitForSpots(page, 3);
+    },
+  );
 });

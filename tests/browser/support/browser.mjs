@@ -31,7 +31,11 @@ export async function withDashboard(url, { device = DESKTOP, expectedErrors }, u
   const browser = await launchChromium();
   try {
     // With reduced motion the map jumps rather than glides, so it is still when it is judged.
-    const page = await browser.newPage({ ...device, reducedMotion: "reduce" });
+    const page = await browser.newPage({
+      ...device,
+      reducedMotion: "reduce",
+      ignoreHTTPSErrors: true,
+    });
     page.setDefaultTimeout(PATIENCE_MILLISECONDS);
     const faults = [];
     const checkHost = (request) => {

@@ -9,8 +9,9 @@ import { createInterface } from "node:readline";
 const BINARY = process.env.UPDRAFT_BINARY ?? "build/updraft";
 
 /** Resolves once the server has printed its URL. It is stopped when the test ends. */
-export async function startUpdraft(test, commandLine) {
-  const child = spawn(BINARY, commandLine, { stdio: ["ignore", "pipe", "pipe"] });
+export async function startUpdraft(test, commandLine, environment = {}) {
+  const env = { ...process.env, ...environment };
+  const child = spawn(BINARY, commandLine, { env, stdio: ["ignore", "pipe", "pipe"] });
   let log = "";
   child.stderr.on("data", (text) => {
     log += text;
@@ -25,7 +26,7 @@ export async function startUpdraft(test, commandLine) {
 
   const url = await new Promise((resolve, reject) => {
     createInterface(child.stdout).on("line", (line) => {
-      const match = line.match(/http:\/\/[\w.:]+/);
+      const match = line.match(/https?:\/\/[\w.:]+/);
       if (match) resolve(new URL(match[0]));
     });
     closed.then(() => reject(new Error(`updraft ended before it printed a URL:\n${log}`)));
@@ -33,8 +34,8 @@ export async function startUpdraft(test, commandLine) {
   return { url, stop };
 }
 
-export function startEmptyDemo(test) {
-  return startUpdraft(test, ["demo", "--port", "0", "--targets", "0"]);
+export function startEmptyDemo(test, environment) {
+  return startUpdraft(test, ["demo", "--port", "0", "--targets", "0"], environment);
 }
 
 /** JSON lines for `count` targets that each report once from the same place. */
@@ -44,13 +45,16 @@ export function crowd(count, lon, lat) {
   );
 }
 
-export async function serveLines(test, lines, port = "0") {
-  const directory = await mkdtemp(join(tmpdir(), "updraft-browser-"));
-  const file = join(directory, "reports.jsonl");
+/** A folder that is removed when the test ends. */
+export async function temporaryFolder(test) {
+  const folder = await mkdtemp(join(tmpdir(), "updraft-browser-"));
+  test.after(() => rm(folder, { recursive: true }));
+  return folder;
+}
+
+export async function serveLines(test, lines, { port = "0", flags = [], environment } = {}) {
+  const file = join(await temporaryFolder(test), "reports.jsonl");
   await writeFile(file, `${lines.join("\n")}\n`);
-  try {
-    return await startUpdraft(test, ["serve", file, "--speed", "max", "--port", port]);
-  } finally {
-    test.after(() => rm(directory, { recursive: true }));
-  }
+  const commandLine = ["serve", file, "--speed", "max", "--port", port, ...flags];
+  return startUpdraft(test, commandLine, environment);
 }

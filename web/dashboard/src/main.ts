@@ -3,6 +3,13 @@ import { byId } from "./dom";
 import { createMap } from "./map/create-map";
 import { showLastingError } from "./panels/error";
 import { fetchStyle } from "./server/api";
+import { loadToken } from "./server/token";
+
+loadToken();
+// Adding `#token=` to the address of an open page does not load it again.
+addEventListener("hashchange", () => {
+  if (location.hash.includes("token=")) location.reload();
+});
 
 try {
   const [map, style] = await Promise.all([createMap(byId("map")), fetchStyle()]);

@@ -6,6 +6,7 @@ const STATE_NAMES = {
   waiting: "No data yet",
   live: "Live",
   finished: "Finished",
+  troubled: "Interrupted",
   lost: "Offline",
 };
 type State = keyof typeof STATE_NAMES;
@@ -14,6 +15,11 @@ function showState(state: State, message: string): void {
   document.body.dataset.state = state;
   showText(byId("state"), STATE_NAMES[state]);
   showText(byId("state-message"), message);
+}
+
+function showProblems(problems: string[]): void {
+  const sentences = problems.map((text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`);
+  showText(byId("problems"), sentences.join("\n"));
 }
 
 function whyEmpty({ finished, rejected, flights }: Status): string {
@@ -25,7 +31,9 @@ function whyEmpty({ finished, rejected, flights }: Status): string {
 export function showStatus(status: Status): void {
   const isEmpty = status.accepted === 0;
   const state = status.finished ? "finished" : isEmpty ? "waiting" : "live";
-  showState(state, isEmpty ? whyEmpty(status) : "");
+  if (status.problems.length > 0) showState("troubled", "");
+  else showState(state, isEmpty ? whyEmpty(status) : "");
+  showProblems(status.problems);
 
   byId("figures").hidden = false;
   showText(byId("targets-label"), status.finished ? "Targets at end" : "Targets");
@@ -41,4 +49,5 @@ export function showStatus(status: Status): void {
 
 export function showConnectionLost(): void {
   showState("lost", "Connection lost. Reconnecting…");
+  showProblems([]);
 }

@@ -1,6 +1,8 @@
+import { renewToken } from "./api";
 import { backOff } from "./back-off";
 import { type Frame, readFrame } from "./frame";
 import type { Status, TextMessage, View } from "./protocol";
+import { currentToken } from "./token";
 
 export interface ConnectionListener {
   onStatus(status: Status): void;
@@ -30,6 +32,8 @@ export class Connection {
   private open(): WebSocket {
     const url = new URL("live", location.href);
     url.protocol = url.protocol.replace("http", "ws");
+    // A WebSocket cannot be given a header.
+    if (currentToken()) url.searchParams.set("token", currentToken());
     const socket = new WebSocket(url);
     socket.binaryType = "arraybuffer";
     socket.onmessage = (event) => this.receive(event.data);
@@ -40,6 +44,8 @@ export class Connection {
   private async reopen(): Promise<void> {
     this.sentView = "";
     this.listener.onLost();
+    // A WebSocket does not tell why it was refused, so a plain request finds out.
+    if (this.failures > 0) await renewToken();
     await backOff(this.failures++);
     this.socket = this.open();
   }

@@ -24,6 +24,7 @@ export interface Status {
   reports_per_second: number;
   time: string | null;
   extent: Area | null;
+  problems: string[];
   finished: boolean;
   flights: boolean;
 }
