@@ -20,12 +20,28 @@ static bool matches(const struct secret *known, const struct secret *given) {
            known->is_set & given->is_set;
 }
 
+/* The host of "name:port" or "[address]:port", in lower case. NULL if it is neither. */
+static char *host_name_of(const char *authority) {
+    g_autofree char *url = g_strconcat("http://", authority, NULL), *name = NULL;
+    if (strpbrk(authority, "/@?#%") ||
+        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &name, NULL, NULL))
+        return NULL;
+    return g_ascii_strdown(name, -1);
+}
+
 bool access_init(struct access *access, const struct web_options *options,
                  const struct listener *listener, struct error *error) {
     *access = (struct access){.read = secret_of(g_getenv("UPDRAFT_READ_TOKEN")),
                               .write = secret_of(g_getenv("UPDRAFT_WRITE_TOKEN")),
                               .is_loopback = listener->is_loopback,
                               .options = options};
+    for (guint i = 0; i < options->allowed_hosts->len; i++) {
+        const char *allowed = options->allowed_hosts->pdata[i];
+        g_autofree char *name = host_name_of(allowed);
+        if (!name || !*name)
+            return error_set(error, ERROR_CONFIG,
+                             "--allow-host must be NAME or NAME:PORT, such as maps.example.org");
+    }
     /* Another name means a proxy in front, and so visitors from elsewhere. */
     bool is_private = listener->is_loopback && options->allowed_hosts->len == 0;
     access->reading_is_open = options->is_public || (is_private && !access->read.is_set);
@@ -38,19 +54,21 @@ bool access_init(struct access *access, const struct web_options *options,
                      listener->is_loopback ? "--allow-host" : "--listen beyond loopback");
 }
 
-/* The host of "name:port" or "[address]:port", in lower case. NULL if it is neither. */
-static char *host_name_of(const char *authority) {
-    g_autofree char *url = g_strconcat("http://", authority, NULL), *name = NULL;
-    if (strpbrk(authority, "/@?#%") ||
-        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &name, NULL, NULL))
-        return NULL;
-    return g_ascii_strdown(name, -1);
-}
-
 static bool is_allowed_name(const struct access *access, const char *name) {
     const GPtrArray *allowed = access->options->allowed_hosts;
-    for (guint i = 0; name && i < allowed->len; i++)
-        if (g_ascii_strcasecmp(allowed->pdata[i], name) == 0)
+    for (guint i = 0; name && i < allowed->len; i++) {
+        g_autofree char *allowed_name = host_name_of(allowed->pdata[i]);
+        if (g_strcmp0(allowed_name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Another port of the same name is another site. */
+static bool is_allowed_authority(const struct access *access, const char *authority) {
+    const GPtrArray *allowed = access->options->allowed_hosts;
+    for (guint i = 0; i < allowed->len; i++)
+        if (g_ascii_strcasecmp(allowed->pdata[i], authority) == 0)
             return true;
     return false;
 }
@@ -76,8 +94,8 @@ static bool origin_is_ours(const struct access *access, const struct credentials
     if (!g_str_has_prefix(origin, "http://") && !g_str_has_prefix(origin, "https://"))
         return !*origin;
     const char *authority = strstr(origin, "//") + 2;
-    g_autofree char *name = host_name_of(authority);
-    return g_ascii_strcasecmp(authority, credentials->host) == 0 || is_allowed_name(access, name);
+    return g_ascii_strcasecmp(authority, credentials->host) == 0 ||
+           is_allowed_authority(access, authority);
 }
 
 /* A bearer token, or the password of basic authentication, which is all that some GIS clients have.

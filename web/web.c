@@ -3,6 +3,7 @@
 #include "web/server.h"
 
 #include <errno.h>
+#include <openssl/pem.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -57,6 +58,30 @@ static void announce(const struct server_setup *setup) {
         (void)puts(url);
 }
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free_all)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
+
+/* Before the server is announced, and before OpenSSL could ask a worker for a passphrase. */
+static bool check_key_pair(const char *certificate_path, const char *key_path,
+                           struct error *error) {
+    g_autoptr(BIO) certificate_file = BIO_new_file(certificate_path, "r");
+    g_autoptr(BIO) key_file = BIO_new_file(key_path, "r");
+    g_autoptr(X509) certificate =
+        certificate_file ? PEM_read_bio_X509(certificate_file, NULL, NULL, "") : NULL;
+    g_autoptr(EVP_PKEY) key = key_file ? PEM_read_bio_PrivateKey(key_file, NULL, NULL, "") : NULL;
+    if (!certificate)
+        return error_set(error, ERROR_CONFIG, "%s holds no PEM certificate; see --tls-cert",
+                         certificate_path);
+    if (!key)
+        return error_set(error, ERROR_CONFIG,
+                         "%s holds no PEM private key without a passphrase; see --tls-key",
+                         key_path);
+    return X509_check_private_key(certificate, key) == 1 ||
+           error_set(error, ERROR_CONFIG, "the key in %s does not belong to the certificate in %s",
+                     key_path, certificate_path);
+}
+
 static bool check_tls_files(const struct web_options *options, struct error *error) {
     const char *paths[] = {options->tls_certificate, options->tls_key};
     if (options->tls_key && !options->tls_certificate)
@@ -65,7 +90,7 @@ static bool check_tls_files(const struct web_options *options, struct error *err
         if (paths[i] && access(paths[i], R_OK) != 0)
             return error_set(error, ERROR_CONFIG, "cannot read %s: %s", paths[i],
                              g_strerror(errno));
-    return true;
+    return !paths[0] || check_key_pair(paths[0], paths[1] ? paths[1] : paths[0], error);
 }
 
 static bool open_server(void *context, struct error *error) {
