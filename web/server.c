@@ -11,10 +11,13 @@
 
 enum {
     POOL_THREADS = 4,
+    REQUEST_WAIT_S = 10,
 
     /* The kernel would otherwise hold megabytes for each client that stops reading. */
     SEND_BUFFER_BYTES = 128 << 10,
     SPARE_DESCRIPTORS = 128,
+    MOST_LINGERING = SPARE_DESCRIPTORS / 2,
+    LINGER_MS = 2000,
 };
 
 struct process {
@@ -22,8 +25,16 @@ struct process {
     int listener;
     ev_io incoming, bell;
     ev_timer tick;
+    lws_sorted_usec_list_t pulse;
     int64_t connections;
     bool has_logged_limit;
+    /* Turned away, oldest first. Closing before the request has come would reset the connection,
+     * and lose the answer. */
+    struct lingering {
+        int socket;
+        int64_t since_ms;
+    } lingering[MOST_LINGERING];
+    size_t lingering_count;
     struct simulator_probe *probe;
 };
 
@@ -53,23 +64,30 @@ static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
         job->finish(job);
 }
 
+static void close_oldest_lingering(struct process *process) {
+    char request[16384];
+    recv(process->lingering[0].socket, request, sizeof request, 0);
+    close(process->lingering[0].socket);
+    memmove(process->lingering, process->lingering + 1,
+            --process->lingering_count * sizeof *process->lingering);
+}
+
 static void turn_away(struct process *process, int socket) {
     static const char answer[] =
         "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\n"
         "content-length: 32\r\nretry-after: 5\r\nconnection: close\r\n\r\n"
         "{\"error\":\"too many connections\"}";
-    char request[4096];
     if (!process->has_logged_limit)
         log_line("turning connections away, since %" G_GINT64_FORMAT
                  " are open; see --max-connections and ulimit -n",
                  process->connections);
     process->has_logged_limit = true;
-    /* Closing with the request unread would reset the connection, and lose the answer. */
-    recv(socket, request, sizeof request, 0);
     if (!process->server.options->tls_certificate)
         send(socket, answer, strlen(answer), MSG_NOSIGNAL);
     shutdown(socket, SHUT_WR);
-    close(socket);
+    if (process->lingering_count == MOST_LINGERING)
+        close_oldest_lingering(process);
+    process->lingering[process->lingering_count++] = (struct lingering){socket, clock_steady_ms()};
 }
 
 static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events) {
@@ -104,9 +122,19 @@ static void hear_bell(struct ev_loop *loop, ev_io *bell, int events) {
 static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)events;
     struct process *process = OWNER_OF(timer, struct process, tick);
+    while (process->lingering_count > 0 &&
+           clock_steady_ms() - process->lingering[0].since_ms > LINGER_MS)
+        close_oldest_lingering(process);
     rates_sample(process->server.rates);
     simulator_probe_start(process->probe);
     viewers_update_status(process->server.viewers);
+}
+
+/* Under libev, libwebsockets 4.1 never brings its timer forward, so its timeouts would fire up to
+ * 30 s late if nothing were always due soon. */
+static void keep_timeouts_prompt(lws_sorted_usec_list_t *pulse) {
+    const struct process *process = OWNER_OF(pulse, struct process, pulse);
+    lws_sul_schedule(process->server.context, 0, pulse, keep_timeouts_prompt, LWS_US_PER_SEC);
 }
 
 /* A WebSocket with no subprotocol gets the first protocol too, so one callback serves both. */
@@ -148,6 +176,9 @@ static bool start(struct process *process, struct error *error) {
                    (options->tls_certificate ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT : 0),
         .foreign_loops = (void **)&server->loop,
         .max_http_header_data = 16384, /* Browsers send every cookie of every local server. */
+        .timeout_secs = REQUEST_WAIT_S,
+        .timeout_secs_ah_idle = REQUEST_WAIT_S,
+        .keepalive_timeout = REQUEST_WAIT_S,
         .retry_and_idle_policy = &no_pings,
         .ssl_cert_filepath = options->tls_certificate,
         .ssl_private_key_filepath = options->tls_key ? options->tls_key : options->tls_certificate,
@@ -169,6 +200,7 @@ static bool start(struct process *process, struct error *error) {
     server_watch(server, &process->incoming, process->listener, accept_connections, process);
     server_watch(server, &process->bell, board_bell(run->board, web_slot(run->topology)), hear_bell,
                  server);
+    keep_timeouts_prompt(&process->pulse);
     ev_async_init(&server->jobs_finished, finish_jobs);
     ev_async_start(server->loop, &server->jobs_finished);
     ev_timer_init(&process->tick, tick, 0, (double)RATE_SAMPLE_MS / SECOND_MS);
@@ -199,8 +231,11 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     if (started && !board_is_stopping(run->board))
         ev_run(server->loop, 0);
 
+    while (process.lingering_count > 0)
+        close_oldest_lingering(&process);
     g_thread_pool_free(server->pool, FALSE, TRUE);
     finish_jobs(server->loop, &server->jobs_finished, 0);
+    lws_sul_cancel(&process.pulse);
     if (server->context)
         lws_context_destroy(server->context);
     viewers_free(server->viewers);
