@@ -21,7 +21,7 @@ struct post {
 };
 
 struct slot {
-    struct post status, process;
+    struct post status, time, process;
     _Atomic uint64_t beats;
     int bell;
     atomic_bool has_failed;
@@ -174,6 +174,16 @@ void board_beat(struct board *board, unsigned slot) {
 
 uint64_t board_beats(const struct board *board, unsigned slot) {
     return board->slots[slot].beats;
+}
+
+void board_post_time(struct board *board, unsigned slot, struct stream_time time) {
+    write_post(&board->slots[slot].time, &time, sizeof time, 0);
+}
+
+struct stream_time board_time(const struct board *board, unsigned slot) {
+    struct stream_time time;
+    read_post(&board->slots[slot].time, &time, sizeof time);
+    return time;
 }
 
 void board_post_process(struct board *board, unsigned slot, struct process_facts facts) {

@@ -90,6 +90,10 @@ struct task_status board_read(const struct board *board, unsigned slot);
 void board_beat(struct board *board, unsigned slot);
 uint64_t board_beats(const struct board *board, unsigned slot);
 
+/* How far silence has taken a task's time. Unlike its status, this outlasts a restart. */
+void board_post_time(struct board *board, unsigned slot, struct stream_time time);
+struct stream_time board_time(const struct board *board, unsigned slot);
+
 void board_post_process(struct board *board, unsigned slot, struct process_facts facts);
 struct process_facts board_process(const struct board *board, unsigned slot);
 

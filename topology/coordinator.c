@@ -109,7 +109,7 @@ static bool halt_for_restart(struct coordinator *self, struct error *error) {
                      BACKOFF_MOST_FAILURES);
 }
 
-/* Recovery is over when the count is back where it was, or when there is nothing more to read. */
+/* Recovery is over when the count is past where it was, or when there is nothing more to read. */
 static bool has_recovered(const struct coordinator *self) {
     bool all_idle = true;
     for (unsigned task = 0; task < self->topology->task_count; task++) {
@@ -120,7 +120,7 @@ static bool has_recovered(const struct coordinator *self) {
                     !component_is_spout(topology_node_of_task(self->topology, task)->component);
     }
     return all_idle || self->orders.is_paused ||
-           board_account(self->board).received >= self->received_before;
+           board_account(self->board).received > self->received_before;
 }
 
 /* Changes whenever there is something new to save. Never zero. */
@@ -205,7 +205,8 @@ static bool run_generation(struct coordinator *self, int64_t *wake_ms, struct er
     if (self->is_ending ? has_finished || !self->is_draining
                         : has_finished && !self->outlives_input)
         return stop_after_last_checkpoint(self, error);
-    if (!self->checkpoint_interval_ms || self->is_checkpointing)
+    /* Until the last checkpoint has proved readable, the one before it is worth keeping. */
+    if (!self->checkpoint_interval_ms || self->is_checkpointing || orders->is_recovering)
         return true;
     if (clock_steady_ms() >= self->checkpoint_due_ms) {
         self->checkpoint_due_ms = clock_steady_ms() + self->checkpoint_interval_ms;

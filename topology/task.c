@@ -86,8 +86,25 @@ void task_wait(struct task *task, int descriptor, int64_t timeout_ms) {
     task->wait_timeout_ms = timeout_ms;
 }
 
+/* Silence before a crash counts again, so that the crash undoes no expiry. */
+static void let_time_run_on(struct task *task) {
+    struct stream_time *time = &task->counts.mark.time;
+    struct stream_time before = board_time(task->run->board, task->slot);
+    if (task->counts.silence_ms >= SILENCE_STEP_MS) {
+        time->now_ms += task->counts.silence_ms;
+        task->counts.silence_ms = 0;
+    }
+    if (before.reported_ms == time->reported_ms)
+        time->now_ms = MAX(time->now_ms, before.now_ms);
+    board_post_time(task->run->board, task->slot, *time);
+}
+
 void task_set_caught_up(struct task *task, bool is_caught_up) {
-    task->counts.mark.is_idle = is_caught_up;
+    struct mark *mark = &task->counts.mark;
+    if (is_caught_up && !mark->is_idle && task->node->traits.is_live &&
+        mark->time.now_ms != TIME_NONE)
+        let_time_run_on(task);
+    mark->is_idle = is_caught_up;
 }
 
 void task_will_write(struct task *task) {
@@ -282,7 +299,7 @@ static void wait_for_work(struct task *task, bool may_work, bool is_silent) {
 
     int64_t timeout_ms = task->wait_timeout_ms, before_ms = clock_steady_ms();
     if (is_silent && (timeout_ms < 0 || timeout_ms > SILENCE_STEP_MS))
-        timeout_ms = counts->silence_ms >= SILENCE_STEP_MS ? 0 : SILENCE_STEP_MS;
+        timeout_ms = SILENCE_STEP_MS;
     zmq_pollitem_t *items = (void *)task->poll_items->data;
     zmq_poll(items, (int)task->poll_items->len, timeout_ms);
     if (items[0].revents)
@@ -292,10 +309,7 @@ static void wait_for_work(struct task *task, bool may_work, bool is_silent) {
     /* A wait that overran means that the task was stopped, and cannot vouch for the silence. */
     int64_t waited_ms = clock_steady_ms() - before_ms;
     counts->silence_ms += MIN(waited_ms, SILENCE_STEP_MS + SECOND_MS);
-    if (counts->silence_ms >= SILENCE_STEP_MS) {
-        counts->mark.time.now_ms += counts->silence_ms;
-        counts->silence_ms = 0;
-    }
+    let_time_run_on(task);
 }
 
 static bool run_loop(struct task *task, struct error *error) {
