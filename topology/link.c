@@ -7,7 +7,7 @@
 
 enum {
     INTERVAL_MS = 100,
-    FAREWELL_MS = 500, /* For the last orders to get out. */
+    FAREWELL_MS = 1000, /* For the other hosts to confirm the last orders. */
 };
 
 /* From the first host it is followed by the orders; from another, by its report and then an entry
@@ -15,6 +15,7 @@ enum {
 struct greeting {
     uint64_t fingerprint;
     uint64_t host;
+    uint64_t has_stopped;
 };
 
 struct task_entry {
@@ -26,13 +27,18 @@ struct link {
     const struct run *run;
     void *socket;
     uint64_t fingerprint;
+    bool has_stopped[LIMIT_HOSTS];
     struct envelope received, latest[LIMIT_HOSTS]; /* The way back to each host. */
 };
 
-/* Hosts must agree on the release, the graph, and whether checkpoints last. */
+/* Hosts must agree on the release, the graph, and whether checkpoints last. They need not agree on
+ * addresses, which differ on the two sides of a NAT or a tunnel. */
 static uint64_t fingerprint_of(const struct run *run) {
     g_autoptr(GString) text = g_string_new(UPDRAFT_VERSION);
-    topology_print(run->topology, text);
+    struct topology graph = *run->topology;
+    for (unsigned host = 0; host < graph.host_count; host++)
+        graph.hosts[host] = (struct host){.name = graph.hosts[host].name, .address = ""};
+    topology_print(&graph, text);
     g_string_append_printf(text, "%d %d %zu", run->is_durable, run->checkpoints != NULL,
                            sizeof(struct task_entry));
     EACH_NODE (node, run->topology)
@@ -42,7 +48,8 @@ static uint64_t fingerprint_of(const struct run *run) {
 }
 
 static GString *start_message(const struct link *link) {
-    struct greeting greeting = {link->fingerprint, link->run->host};
+    struct greeting greeting = {link->fingerprint, link->run->host,
+                                board_orders(link->run->board).order == ORDER_STOP};
     return g_string_new_len((const char *)&greeting, sizeof greeting);
 }
 
@@ -95,6 +102,7 @@ static void receive_reports(struct link *link) {
             }
         board_post_report(run->board, (unsigned)greeting.host, &report);
         board_note_heard(run->board, (unsigned)greeting.host);
+        link->has_stopped[greeting.host] = greeting.has_stopped;
         zmq_msg_move(&link->latest[greeting.host].sender, &link->received.sender);
         send_orders(link, &link->latest[greeting.host]);
     }
@@ -146,6 +154,22 @@ static bool relay(struct link *link, struct error *error) {
     }
 }
 
+static bool all_have_stopped(const struct link *link) {
+    for (unsigned host = 1; host < link->run->topology->host_count; host++)
+        if (!link->has_stopped[host] && board_can_reach(link->run->board, host))
+            return false;
+    return true;
+}
+
+/* ZeroMQ may drop what it has received once the sender hangs up, so lingering is not enough. */
+static void say_farewell(struct link *link) {
+    int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
+    while (!all_have_stopped(link) && clock_steady_ms() < deadline_ms) {
+        zmq_poll(&(zmq_pollitem_t){link->socket, .events = ZMQ_POLLIN}, 1, INTERVAL_MS);
+        receive_reports(link);
+    }
+}
+
 bool link_run(const struct run *run, struct error *error) {
     struct link link = {run, transport_open_link(run, error), fingerprint_of(run)};
     if (!link.socket)
@@ -154,10 +178,12 @@ bool link_run(const struct run *run, struct error *error) {
     for (unsigned host = 0; host < LIMIT_HOSTS; host++)
         envelope_init(&link.latest[host]);
     bool relayed = relay(&link, error);
+    if (run->host == 0)
+        say_farewell(&link);
     envelope_destroy(&link.received);
     for (unsigned host = 0; host < LIMIT_HOSTS; host++)
         envelope_destroy(&link.latest[host]);
-    zmq_setsockopt(link.socket, ZMQ_LINGER, &(int){run->host == 0 ? FAREWELL_MS : 0}, sizeof(int));
+    zmq_setsockopt(link.socket, ZMQ_LINGER, &(int){run->host == 0 ? 0 : INTERVAL_MS}, sizeof(int));
     zmq_close(link.socket);
     return relayed;
 }

@@ -12,6 +12,7 @@ enum {
 /* The way to one consuming task. */
 struct link {
     void *socket, *breaks;
+    bool has_connected;
     const char *host_name;
     uint64_t sent, consumed, flagged;
     struct mark mark; /* The last that it was told. */
@@ -163,7 +164,7 @@ void outbox_announce(struct outbox *outbox, const struct mark *mark) {
 
 bool outbox_collect_credit(struct outbox *outbox, struct error *error) {
     EACH_LINK (link, outbox) {
-        if (link->breaks && zmq_recv(link->breaks, NULL, 0, ZMQ_DONTWAIT) >= 0)
+        if (link->breaks && transport_has_broken(link->breaks, &link->has_connected))
             return error_set(error, ERROR_UNAVAILABLE, "the connection to host %s broke",
                              link->host_name);
         while (link->consumed < link->sent && zmq_recv(link->socket, NULL, 0, ZMQ_DONTWAIT) >= 0)

@@ -101,11 +101,24 @@ void *transport_listen(const struct run *run, unsigned task, enum channel channe
 static void *watch_for_break(const struct run *run, void *socket, struct error *error) {
     g_autofree char *endpoint = g_strdup_printf("inproc://breaks-%p", socket);
     void *watcher = new_socket(run, ZMQ_PAIR, error);
-    if (watcher && (zmq_socket_monitor(socket, endpoint, ZMQ_EVENT_DISCONNECTED) != 0
+    int events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
+    if (watcher && (zmq_socket_monitor(socket, endpoint, events) != 0
                         ? !error_from_errno(error, "cannot watch a socket")
                         : !attach(zmq_connect, watcher, endpoint, error)))
         g_clear_pointer(&watcher, zmq_close);
     return watcher;
+}
+
+bool transport_has_broken(void *breaks, bool *has_connected) {
+    /* Each event is followed by a frame with its address. */
+    for (uint16_t event; zmq_recv(breaks, &event, sizeof event, ZMQ_DONTWAIT) >= 0;) {
+        zmq_recv(breaks, NULL, 0, 0);
+        /* A proxy accepts and hangs up while its far end is not there yet, which loses nothing. */
+        if (event == ZMQ_EVENT_DISCONNECTED && *has_connected)
+            return true;
+        *has_connected |= event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
+    }
+    return false;
 }
 
 void *transport_connect(const struct run *run, unsigned task, enum channel channel, void **breaks,

@@ -16,9 +16,11 @@ enum channel {
 void *transport_listen(const struct run *run, unsigned task, enum channel channel,
                        struct error *error);
 /* If the task is on another host and `breaks` is not NULL, it gets a socket that becomes readable
- * once the connection has broken, and so may have lost messages. Close that one last. */
+ * when the connection is made or breaks. Close that one last. */
 void *transport_connect(const struct run *run, unsigned task, enum channel channel, void **breaks,
                         struct error *error);
+/* Whether messages may have been lost. `has_connected` starts false, and is kept between calls. */
+bool transport_has_broken(void *breaks, bool *has_connected);
 
 /* The socket of a host's link: on the first host a ROUTER, and on the others a DEALER to it that
  * drops what it cannot send. */
