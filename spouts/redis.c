@@ -19,7 +19,7 @@ struct shared {
     struct entry_id committed[LIMIT_PARALLELISM];
     /* So that the tasks say each of these once between them. */
     uint64_t tasks_waiting;
-    bool cannot_audit, has_logged_release, has_logged_holder;
+    bool cannot_audit, has_logged_release, has_logged_holder, has_logged_ids;
 };
 
 struct redis_task {
@@ -113,6 +113,24 @@ static void start_if_needed(struct redis_task *self) {
     self->is_started = true;
 }
 
+/* A stream that was made anew can hold unread entries before a cursor. */
+static bool check_ids(const struct redis_task *self, struct shared *shared,
+                      struct stream_facts facts, struct entry_id cursor) {
+    /* Between its turns, a reader's cursor waits ahead of the last entry that it has seen. */
+    uint64_t lead_ms = (uint64_t)LIMIT_PARALLELISM * QUEUE_TURN_MS;
+    struct entry_id seen = cursor.sequence == UINT64_MAX
+                               ? (struct entry_id){cursor.ms - MIN(cursor.ms, lead_ms)}
+                               : cursor;
+    bool have_gone_back = facts.length > 0 && entry_id_before(facts.last, seen);
+    if (have_gone_back && !shared->has_logged_ids)
+        log_line("%s: its ids have gone back to %" PRIu64 "-%" PRIu64 ", and only entries after "
+                 "%" PRIu64 "-%" PRIu64 " are read; to read the others, start afresh",
+                 self->config->queue.label, facts.last.ms, facts.last.sequence, cursor.ms,
+                 cursor.sequence);
+    shared->has_logged_ids |= have_gone_back;
+    return !have_gone_back;
+}
+
 /* Only ERROR_UNAVAILABLE fails: Redis may well refuse this, and reading still works. */
 static bool release(struct redis_task *self, struct error *error) {
     const struct redis_spout_config *config = self->config;
@@ -129,7 +147,10 @@ static bool release(struct redis_task *self, struct error *error) {
     for (unsigned i = 1; i < facts->count; i++)
         if (entry_id_before(shared->committed[i], least))
             least = shared->committed[i];
-    bool released = queue_release(self->queue, least, group, holder, error);
+    struct stream_facts stream;
+    bool released = queue_describe(self->queue, &stream, error) &&
+                    (!check_ids(self, shared, stream, least) ||
+                     queue_release(self->queue, least, group, holder, error));
     bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
     if (is_refused && !shared->has_logged_release)
         log_line("%s; the queue cannot be trimmed, and will grow", error->message);
@@ -149,8 +170,10 @@ static bool start_audit_if_due(struct redis_task *self, struct error *error) {
     struct stream_facts facts;
     bool is_due = !peeks_at_list(self) && !shared->cannot_audit && audit_is_due(&shared->audit);
     bool failed = is_due && !queue_describe(self->queue, &facts, error);
-    if (is_due && !failed)
+    if (is_due && !failed) {
+        check_ids(self, shared, facts, queue_cursor(self->queue));
         audit_start(&shared->audit, &self->auditor, facts);
+    }
     shared->cannot_audit |= failed && error->kind != ERROR_UNAVAILABLE;
     task_unlock_shared(self->task);
     return !failed || error->kind != ERROR_UNAVAILABLE;
