@@ -19,7 +19,7 @@ import redis
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BINARY = os.path.abspath(os.environ.get("UPDRAFT_BINARY", ROOT / "build" / "updraft"))
-PATIENCE_S = 60
+PATIENCE_S = int(os.environ.get("UPDRAFT_PATIENCE_S", 60))
 
 
 def wait_until(probe, what="a condition"):

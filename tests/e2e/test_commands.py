@@ -8,7 +8,7 @@ import tempfile
 import psutil
 import pytest
 
-from harness import PATIENCE_S, ROOT, wait_until
+from harness import PATIENCE_S, ROOT, is_alive, wait_until
 from viewer import DELTA
 
 POINTS = "lon,lat\n1,2\n"
@@ -80,13 +80,6 @@ def test_a_reader_that_hangs_up_ends_the_command_quietly(background, tmp_path):
     process.stdout.close()
     assert process.wait(PATIENCE_S) == -signal.SIGPIPE
     assert process.stderr.read() == b""
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_an_interrupted_job_leaves_no_output_or_process(background, tmp_path):

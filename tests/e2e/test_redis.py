@@ -181,7 +181,7 @@ def test_the_url_gives_the_password_and_database(updraft, serve, start_redis, tm
         ("redis://{login}127.0.0.1:{closed_port}", 1, "refused"),
         ("redis://{login}{server}/x", 2, "database|DB"),
         ("redis://{login}{server}?steam=a", 2, "stream"),
-        ("redis://{login}127.0.0.1:99999", 2, "99999"),
+        ("redis://{login}127.0.0.1:99999", 2, "must be a URL"),
         ("redis://:s3cr/et@{server}", 2, "redis://"),
         ("rediss://{login}{server}", 2, "redis"),
     ],
@@ -194,7 +194,8 @@ def test_failures_give_the_cause_but_no_password(
     url = url.format(login=LOGIN, server=f"127.0.0.1:{redis_server.port}", closed_port=free_port())
     spout = node("in", "redis", url=url, drain=True)
     topology = write_topology(tmp_path, [spout], [node("out", "records")])
-    for command in (["query", url, "--drain"], ["run", topology]):
+    waits = cause == "refused"  # A question fails at once, but a topology waits for Redis.
+    for command in [["query", url, "--drain"], *([] if waits else [["run", topology]])]:
         result = updraft(*command, status=status)
         assert re.search(cause, result.err)
         assert_no_password(result.err)

@@ -282,12 +282,14 @@ def test_each_queue_has_its_own_channel(start_sim, redis_server):
     stop(simulator)
 
 
-def test_losing_redis_is_a_failure(start_sim, redis_server):
-    simulator = start_listening(start_sim, redis_server, "--targets", 0)
-    redis_server.client.client_kill_filter(_type="pubsub")
-    _, messages = simulator.communicate(timeout=PATIENCE_S)
-    assert simulator.returncode == 1
-    assert "closed the connection" in messages
+def test_a_lost_redis_is_waited_for(start_sim, redis_server):
+    simulator = start_listening(start_sim, redis_server, "--targets", 5, "--interval", 0.05)
+    redis_server.stop()
+    assert "waiting for Redis" in simulator.stderr.readline()
+    redis_server.start()
+    wait_until(lambda: queued(redis_server), "reports")
+    wait_until(redis_server.client.pubsub_channels, "it to listen for requests again")
+    assert stop(simulator).count("Redis is back") == 1
 
 
 def test_an_interrupted_file_is_not_left_behind(start_sim, tmp_path):

@@ -1,14 +1,13 @@
 """Topology files: what `check` says of them, and how they run."""
 
 import json
-import os
-import signal
 
 import pytest
 from PIL import Image
 
 from harness import PATIENCE_S, ROOT, node, stream, write_topology
 from model import WORLD, Grid, density, jsonl, report, scene
+from network import free_ports
 
 EXAMPLES = ROOT / "examples"
 SPOUT, GRID, SINK = node("in", "redis"), node("grid", "grid", 2), node("out", "records")
@@ -161,10 +160,11 @@ def test_placement_decides_the_processes(serve_rows, placement, processes):
     assert len({task["pid"] for name, task in tasks.items() if name != "web"}) == processes
 
 
-def test_a_task_that_is_killed_fails_the_run_and_is_named(serve_rows):
+def test_a_task_that_is_killed_is_named_and_starts_again(serve_rows):
     server = serve_rows("process")
-    os.kill(tasks_by_name(server)["grid.1"]["pid"], signal.SIGKILL)
-    assert server.process.wait(PATIENCE_S) == 1
+    server.wait_for(finished=True)
+    server.crash("grid.1")
+    assert server.wait_for(finished=True)["received"] == ROWS
     assert "grid.1" in server.log()
 
 
@@ -194,8 +194,28 @@ def run_queue_heatmap(request, path, reports):
     assert server.density() == density(reports, "occupancy", WORLD)
 
 
+def run_two_hosts(request, path, reports):
+    fixture = request.getfixturevalue
+    for host in ("centre", "edge"):
+        public_key = fixture("updraft")("keygen", fixture("tmp_path") / host).out.strip()
+        fixture("monkeypatch").setenv(f"{host.upper()}_KEY", public_key)
+        fixture("monkeypatch").setenv(f"{host.upper()}_ADDRESS", f"127.0.0.1:{free_ports()}")
+    fixture("monkeypatch").setenv("REDIS_URL", fixture("redis_server").url)
+    reports = [each._replace(t=None) for each in reports]
+    fixture("redis_server").add(jsonl(reports))
+    edge = fixture("background")("run", path, "--host=edge", "--key", fixture("tmp_path") / "edge")
+    server = fixture("serve")("run", path, "--host=centre", "--key", fixture("tmp_path") / "centre")
+    server.wait_for(accepted=len(reports))
+    assert server.density() == density(reports, "occupancy", WORLD)
+    assert (server.stop(), edge.wait(PATIENCE_S)) == (0, 0)
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.json")), ids=lambda path: path.name)
 def test_every_example_passes_check_and_runs(request, updraft, path):
     updraft("check", path)
-    runs = {"file-to-picture": run_file_to_picture, "queue-heatmap": run_queue_heatmap}
+    runs = {
+        "file-to-picture": run_file_to_picture,
+        "queue-heatmap": run_queue_heatmap,
+        "two-hosts": run_two_hosts,
+    }
     runs[path.stem](request, path, scene(7, WORLD, 2000))
