@@ -1,0 +1,14 @@
+# Without UPDRAFT_FUZZ nothing here is built, but clang-tidy still learns how to compile it.
+add_library(fuzz_support STATIC stand_ins.c support.c ${PROJECT_SOURCE_DIR}/cli/catalogue.c)
+target_link_libraries(fuzz_support PUBLIC engine)
+
+add_executable(write_snapshots write_snapshots.c)
+target_link_libraries(write_snapshots PRIVATE fuzz_support)
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_support)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

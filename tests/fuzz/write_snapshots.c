@@ -1,0 +1,25 @@
+/* Writes the seeds of fuzz_snapshot.c into a folder: what each stand-in saves after a fresh start,
+ * and after taking over from two tasks. */
+#include "tests/fuzz/stand_ins.h"
+#include "tests/fuzz/support.h"
+
+static void write_seeds(const struct stand_in *stand_in, const char *folder, const char *name) {
+    g_autoptr(GBytes) saved = NULL;
+    struct text snapshot = text_of("");
+    for (unsigned old_count = 0; old_count <= 2; old_count += 2) {
+        GBytes *next = stand_in_resume(stand_in, snapshot, old_count, 1);
+        g_assert(next);
+        g_bytes_unref(saved);
+        saved = next;
+        snapshot = (struct text){g_bytes_get_data(saved, NULL), g_bytes_get_size(saved)};
+        g_autofree char *path = g_strdup_printf("%s/%s-%u", folder, name, old_count);
+        write_scratch_file(path, snapshot);
+    }
+}
+
+int main(int argument_count, char **arguments) {
+    g_assert(argument_count == 2);
+    write_seeds(&grid_stand_in, arguments[1], "grid");
+    write_seeds(&queue_stand_in, arguments[1], "queue");
+    return 0;
+}

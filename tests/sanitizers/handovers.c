@@ -1,0 +1,90 @@
+/* Tells ThreadSanitizer what libzmq and GLib promise, since it cannot see into them: whatever a
+ * thread did before handing something over happens before what its receiver does next. Each edge
+ * belongs to one message or job, so nothing else is ordered by it. The linker puts each
+ * __wrap_NAME in the place of NAME. */
+#include <glib.h>
+#include <sys/mman.h>
+#include <zmq.h>
+
+void __tsan_acquire(void *address);
+void __tsan_release(void *address);
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+
+#define WRAP(type, name, ...)                                                                      \
+    type __real_##name(__VA_ARGS__);                                                               \
+    type __wrap_##name(__VA_ARGS__);                                                               \
+    type __wrap_##name(__VA_ARGS__)
+
+/* For a call that allocates a queue's own nodes, which another thread frees under GLib's lock. */
+#define UNWATCHED(statement)                                                                       \
+    do {                                                                                           \
+        AnnotateIgnoreWritesBegin(__FILE__, __LINE__);                                             \
+        statement;                                                                                 \
+        AnnotateIgnoreWritesEnd(__FILE__, __LINE__);                                               \
+    } while (0)
+
+WRAP(int, zmq_msg_send, zmq_msg_t *message, void *socket, int flags) {
+    __tsan_release(zmq_msg_data(message));
+    return __real_zmq_msg_send(message, socket, flags);
+}
+
+WRAP(int, zmq_msg_recv, zmq_msg_t *message, void *socket, int flags) {
+    int length = __real_zmq_msg_recv(message, socket, flags);
+    if (length >= 0)
+        __tsan_acquire(zmq_msg_data(message));
+    return length;
+}
+
+WRAP(void, g_async_queue_push, GAsyncQueue *queue, void *item) {
+    __tsan_release(item);
+    UNWATCHED(__real_g_async_queue_push(queue, item));
+}
+
+WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue) {
+    void *item = __real_g_async_queue_try_pop(queue);
+    if (item)
+        __tsan_acquire(item);
+    return item;
+}
+
+/* The one pool that a process has. */
+static GFunc pool_work;
+
+static void work_on_job(void *job, void *context) {
+    __tsan_acquire(job);
+    pool_work(job, context);
+    __tsan_release(&pool_work);
+}
+
+WRAP(GThreadPool *, g_thread_pool_new, GFunc work, void *context, int threads,
+     gboolean is_exclusive, GError **error) {
+    g_assert(!pool_work);
+    pool_work = work;
+    return __real_g_thread_pool_new(work_on_job, context, threads, is_exclusive, error);
+}
+
+WRAP(gboolean, g_thread_pool_push, GThreadPool *pool, void *job, GError **error) {
+    gboolean pushed;
+    __tsan_release(job);
+    UNWATCHED(pushed = __real_g_thread_pool_push(pool, job, error));
+    return pushed;
+}
+
+WRAP(void, g_thread_pool_free, GThreadPool *pool, gboolean is_immediate, gboolean waits) {
+    UNWATCHED(__real_g_thread_pool_free(pool, is_immediate, waits));
+    if (waits)
+        __tsan_acquire(&pool_work);
+}
+
+/* ThreadSanitizer does not follow pages that move, and would hold one thread's use of an address
+ * against the next thread that is given it. */
+WRAP(void *, mremap, void *pages, size_t old_bytes, size_t new_bytes, int flags) {
+    g_assert(flags == MREMAP_MAYMOVE);
+    void *moved = mmap(NULL, new_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (moved != MAP_FAILED) {
+        memcpy(moved, pages, MIN(old_bytes, new_bytes));
+        munmap(pages, old_bytes);
+    }
+    return moved;
+}
