@@ -337,6 +337,22 @@ def test_a_restart_resumes_at_any_parallelism(serve_queue, redis_server, data, a
         assert "lost" not in server.log()
 
 
+def test_spouts_stopped_at_different_places_are_rescaled(serve_queue, redis_server, data, watch):
+    """Tasks take turns of 128 ms of ids, so of three, the first has by far the most to parse."""
+    client, payloads = redis_server.client, [jsonl(REPORTS[:1000]), jsonl(REPORTS[:10])]
+    for turn in range(1800):
+        redis_server.add(payloads[turn % 3 > 0], id=f"{turn * 128}-1")
+    for parallelism in (3, 2, 5, 3):
+        server = serve_queue("--data", data, "--parallelism", parallelism, *NEVER_AGAIN)
+        server.wait_until(lambda status: status["received"] > 0)
+        assert server.stop() == 0
+    server = serve_queue("--data", data, "--parallelism", 4, *OFTEN)
+    wait_until(lambda: client.xlen("reports") == 0, "the whole stream to be read")
+    assert server.wait_for(healthy=True)["received"] == 612_000
+    assert sum(report_cells(watch(server)).values()) == 612_000
+    assert server.status()["trimmed_entries"] == 0
+
+
 @pytest.fixture
 def saved_run(serve, redis_server, tmp_path, data):
     """Leaves a checkpoint of all REPORTS, and gives the command for a grid with other options."""
