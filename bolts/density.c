@@ -33,9 +33,9 @@ struct density *density_new(unsigned measures, int64_t expire_ms, size_t most_ta
     *density = (struct density){
         .measures = measures, .watch = watch, .visited_levels = has_levels ? GRID_LEVELS : 1};
     if (density_needs(measures) & PART_TRACK)
-        density->targets = targets_new(
-            expire_ms, !keeps(density, MEASURE_TARGETS) && !keeps(density, MEASURE_SECONDS),
-            most_targets);
+        density->targets = targets_new(expire_ms, most_targets);
+    if (keeps(density, MEASURE_TARGETS) || keeps(density, MEASURE_SECONDS))
+        targets_keep_all(density->targets);
     return density;
 }
 
@@ -273,7 +273,7 @@ static bool restore_weights(struct density *density, enum measure measure, struc
                             struct error *error) {
     const struct pair *cells;
     size_t count = pairs_after(piece.bytes, 0, &cells);
-    for (size_t i = 0; keeps(density, measure) && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!is_own_cell(density, cells[i].key) || cells[i].value <= 0 ||
             cells[i].value > INT64_MAX / 2 - tally_get(&density->weights[measure], cells[i].key, 0))
             return piece_refuse(piece, error);
@@ -296,16 +296,30 @@ static bool restore_visits(struct density *density, struct piece piece, struct e
     return true;
 }
 
+/* Its input has been trimmed, so a measure that was let go could never be counted again. */
+static bool keep_on(struct density *density, enum measure measure, struct error *error) {
+    if (measure != MEASURE_REPORTS && !density->targets)
+        return error_set(error, ERROR_CONFIG,
+                         "it holds targets, so the grid cannot keep only reports");
+    density->measures |= 1u << measure;
+    if (measure == MEASURE_TARGETS || measure == MEASURE_SECONDS)
+        targets_keep_all(density->targets);
+    return true;
+}
+
 bool density_restore(struct density *density, struct piece piece, struct error *error) {
     switch (piece.kind) {
     case PIECE_TARGETS:
-        return !density->targets || targets_restore(density->targets, piece, error);
+        return keep_on(density, MEASURE_OCCUPANCY, error) &&
+               targets_restore(density->targets, piece, error);
     case PIECE_VISITS:
-        return !keeps(density, MEASURE_TARGETS) || restore_visits(density, piece, error);
+        return keep_on(density, MEASURE_TARGETS, error) && restore_visits(density, piece, error);
     case PIECE_REPORTS:
-        return restore_weights(density, MEASURE_REPORTS, piece, error);
+        return keep_on(density, MEASURE_REPORTS, error) &&
+               restore_weights(density, MEASURE_REPORTS, piece, error);
     case PIECE_SECONDS:
-        return restore_weights(density, MEASURE_SECONDS, piece, error);
+        return keep_on(density, MEASURE_SECONDS, error) &&
+               restore_weights(density, MEASURE_SECONDS, piece, error);
     default:
         return piece_refuse(piece, error);
     }

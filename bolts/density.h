@@ -41,5 +41,5 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
 int64_t density_peak(const struct density *density, enum measure measure, unsigned level);
 
 void density_save(const struct density *density, struct snapshot *snapshot);
-/* Measures that are no longer kept are passed over. */
+/* A measure that was saved goes on being kept, whether or not it was asked for. */
 bool density_restore(struct density *density, struct piece piece, struct error *error);

@@ -23,7 +23,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     *traits = (struct traits){.needs = PART_FIELDS,
                               .is_single = true,
                               .holds_input = true,
-                              .identity = config->path,
+                              .identity = output_identity(config->path),
                               .writes_standard_output = strcmp(config->path, "-") == 0};
     if (!inflow->grid.measures)
         return error_set(error, ERROR_CONFIG, "its one stream must come from a grid bolt");

@@ -65,7 +65,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .holds_input =
                                   !inflow->is_endless ||
                                   (choose_format(config, true) == RECORDS_CSV && !config->counts),
-                              .identity = config->path,
+                              .identity = output_identity(config->path),
                               .writes_standard_output = strcmp(config->path, "-") == 0};
     return true;
 }

@@ -38,16 +38,20 @@ struct targets {
     size_t absent_when_swept; /* Those that could not be forgotten yet. */
 };
 
-struct targets *targets_new(int64_t expire_ms, bool forgets, size_t most) {
+struct targets *targets_new(int64_t expire_ms, size_t most) {
     struct targets *targets = g_new(struct targets, 1);
     *targets = (struct targets){.expire_ms = expire_ms,
-                                .forgets = forgets && expire_ms < DURATION_FOREVER_MS,
+                                .forgets = expire_ms < DURATION_FOREVER_MS,
                                 .most = most,
                                 .ids = id_table_new(),
                                 .numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                                 .reported_ms = TIME_NONE,
                                 .next_expiry_ms = INT64_MAX};
     return targets;
+}
+
+void targets_keep_all(struct targets *targets) {
+    targets->forgets = false;
 }
 
 void targets_free(struct targets *targets) {

@@ -20,9 +20,11 @@ struct move_listener {
 
 struct targets;
 
-/* With `forgets`, targets that have left are in the end forgotten, and numbers are used again. It
- * keeps at most `most`. */
-struct targets *targets_new(int64_t expire_ms, bool forgets, size_t most);
+/* It keeps at most `most`. Targets that have left are in the end forgotten, and their numbers used
+ * again. */
+struct targets *targets_new(int64_t expire_ms, size_t most);
+/* From now on it forgets none. */
+void targets_keep_all(struct targets *targets);
 void targets_free(struct targets *targets); /* NULL is allowed. */
 
 /* Returns each row's target number or ID_REFUSED, valid until the next call. */

@@ -86,8 +86,8 @@ bool option_set(const struct option_spec *spec, void *config, const char *text,
     if (parse_value(spec, text, (char *)config + spec->offset, &cause))
         return true;
     /* A URL may hold a password anywhere, the more so if it is malformed. */
-    const char *scheme_end = strstr(text, "://");
+    bool is_secret = strchr(text, '@') || strstr(text, ":/");
     return error_set(error, ERROR_CONFIG, "\"%.*s%s\" %s",
-                     scheme_end ? (int)(scheme_end + 3 - text) : 80, text, scheme_end ? "..." : "",
-                     cause.message);
+                     is_secret ? (int)(strchr(text, ':') ? strcspn(text, ":@") : 0) : 80, text,
+                     is_secret ? "://..." : "", cause.message);
 }

@@ -16,6 +16,14 @@ struct output {
     char *target, *draft; /* While the file is written under another name. */
 };
 
+const char *output_identity(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *real_folder = realpath(folder, NULL);
+    g_autofree char *whole = g_build_filename(real_folder ? real_folder : folder, name, NULL);
+    g_autofree char *valid = g_filename_display_name(strcmp(path, "-") == 0 ? path : whole);
+    return g_intern_string(valid);
+}
+
 bool write_fully(int descriptor, struct text bytes) {
     while (bytes.length > 0) {
         ssize_t written = write(descriptor, bytes.bytes, bytes.length);

@@ -6,6 +6,9 @@
 
 struct output;
 
+/* The same interned text for any spelling of a path. */
+const char *output_identity(const char *path);
+
 /* "-" is standard output. A regular file is replaced only when the output is finished, so a run
  * that fails leaves the old one whole, even if it was also the input. */
 struct output *output_open(const char *path, struct error *error);

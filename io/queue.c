@@ -15,14 +15,19 @@ enum {
  * The items leave the list last, so that a failure on the way loses none. */
 static const char move_items_script[] =
     "#!lua flags=allow-oom\n"
-    "local first = redis.call('LINDEX', KEYS[1], 0)\n"
-    "if not first then return 0 end\n"
-    "local most = math.min(2000, math.ceil(262144 / (#first + 1)))\n"
-    "local items, fields = redis.call('LRANGE', KEYS[1], 0, most - 1), {}\n"
-    "for i, item in ipairs(items) do fields[2 * i - 1] = 'data'; fields[2 * i] = item end\n"
+    "local fields, bytes, count, items = {}, 0, 0\n"
+    "repeat\n"
+    "  items = redis.call('LRANGE', KEYS[1], count, count + math.min(count + 1, 32) - 1)\n"
+    "  for _, item in ipairs(items) do\n"
+    "    if bytes >= 262144 then break end\n"
+    "    count, bytes = count + 1, bytes + #item\n"
+    "    fields[2 * count - 1], fields[2 * count] = 'data', item\n"
+    "  end\n"
+    "until #items == 0 or bytes >= 262144 or count >= 2000\n"
+    "if count == 0 then return 0 end\n"
     "redis.call('XADD', KEYS[2], '*', unpack(fields))\n"
-    "redis.call('LTRIM', KEYS[1], #items, -1)\n"
-    "return #items";
+    "redis.call('LTRIM', KEYS[1], count, -1)\n"
+    "return count";
 
 static const char release_script[] =
     "#!lua flags=allow-oom\n"

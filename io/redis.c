@@ -26,8 +26,9 @@ struct redis {
 };
 
 bool redis_is_url(const char *text) {
-    return g_str_has_prefix(text, "redis://") || g_str_has_prefix(text, "rediss://") ||
-           g_str_has_prefix(text, "redis+unix://");
+    /* Even a mistyped one, so that its password is not shown as if it were a file's name. */
+    return g_str_has_prefix(text, "redis:") || g_str_has_prefix(text, "rediss:") ||
+           g_str_has_prefix(text, "redis+unix:");
 }
 
 static bool parse_database(const char *text, struct redis_address *address, struct error *error) {
@@ -67,7 +68,7 @@ static const char *unescaped(const char *text) {
 bool redis_address_parse(const char *text, void *value, struct error *error) {
     struct redis_address *address = value;
     g_autoptr(GUri) uri = g_uri_parse(text, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
-    if (!uri || !redis_is_url(text))
+    if (!uri || !redis_is_url(text) || !g_str_has_prefix(strchr(text, ':'), "://"))
         return error_set(error, ERROR_CONFIG, "must be a URL such as redis://localhost:6379");
     if (strcmp(g_uri_get_scheme(uri), "rediss") == 0)
         return error_set(error, ERROR_CONFIG, "must not ask for TLS, which hiredis 0.14 lacks");

@@ -58,13 +58,13 @@ static const char *identify(const struct file_spout_config *config) {
         g_autofree char *path = g_canonicalize_filename(config->paths->pdata[i], NULL);
         g_autofree char *name = g_filename_display_name(path);
         struct stat status;
-        g_string_append(identity, i > 0 ? ", " : "");
+        g_string_append(identity, i > 0 ? " + " : "");
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
             g_string_append_printf(identity, "%s of %jd bytes at %jd.%09ld", name,
                                    (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec,
                                    status.st_mtim.tv_nsec);
         else
-            g_string_append(identity, "a pipe");
+            g_string_append(identity, PIPE_IDENTITY);
     }
     return g_intern_string(identity->str);
 }

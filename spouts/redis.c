@@ -16,6 +16,8 @@ enum {
 
 struct shared {
     struct audit audit;
+    struct error audit_failure;
+    int64_t audit_retry_ms;
     struct entry_id committed[LIMIT_PARALLELISM];
     /* So that the tasks say each of these once between them. */
     uint64_t tasks_waiting;
@@ -40,12 +42,16 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct redis_spout_config *config = pointer;
     const struct redis_address *queue = &config->queue;
     (void)inflow, (void)error;
-    g_autofree char *identity = g_strdup_printf(
-        "%s %s in database %d at %s:%d",
-        !queue->is_list ? "stream"
-        : config->peeks ? "peeked list"
-                        : "list",
-        queue->key, queue->database, queue->host ? queue->host : queue->socket_path, queue->port);
+    g_autofree char *identity =
+        g_strdup_printf("%s %s in database %d at %s:%d",
+                        !queue->is_list ? "stream"
+                        : config->peeks ? "peeked list"
+                                        : "list",
+                        queue->key, queue->database,
+                        !queue->host                            ? queue->socket_path
+                        : strcmp(queue->host, "localhost") == 0 ? "127.0.0.1"
+                                                                : queue->host,
+                        queue->port);
     g_autofree char *valid = g_utf8_make_valid(identity, -1);
     *traits = (struct traits){.gives = PART_ALL,
                               .is_single = config->peeks && queue->is_list,
@@ -111,23 +117,29 @@ static void start_if_needed(struct redis_task *self) {
     task_unlock_shared(self->task);
     self->release_due_ms = clock_steady_ms();
     self->is_started = true;
+    const struct redis_spout_config *config = self->config;
+    if (config->queue.is_list && !config->peeks && !facts->store_id && facts->index == 0)
+        log_line("%s: with no --data, items stay in the stream %s:taken once they are read",
+                 config->queue.label, config->queue.key);
 }
 
 /* A stream that was made anew can hold unread entries before a cursor. */
-static bool check_ids(const struct redis_task *self, struct shared *shared,
-                      struct stream_facts facts, struct entry_id cursor) {
+static bool check_ids(const struct redis_task *self, struct stream_facts facts,
+                      struct entry_id cursor) {
     /* Between its turns, a reader's cursor waits ahead of the last entry that it has seen. */
     uint64_t lead_ms = (uint64_t)LIMIT_PARALLELISM * QUEUE_TURN_MS;
     struct entry_id seen = cursor.sequence == UINT64_MAX
                                ? (struct entry_id){cursor.ms - MIN(cursor.ms, lead_ms)}
                                : cursor;
     bool have_gone_back = facts.length > 0 && entry_id_before(facts.last, seen);
+    struct shared *shared = task_lock_shared(self->task);
     if (have_gone_back && !shared->has_logged_ids)
         log_line("%s: its ids have gone back to %" PRIu64 "-%" PRIu64 ", and only entries after "
                  "%" PRIu64 "-%" PRIu64 " are read; to read the others, start afresh",
                  self->config->queue.label, facts.last.ms, facts.last.sequence, cursor.ms,
                  cursor.sequence);
     shared->has_logged_ids |= have_gone_back;
+    task_unlock_shared(self->task);
     return !have_gone_back;
 }
 
@@ -136,21 +148,24 @@ static bool release(struct redis_task *self, struct error *error) {
     const struct redis_spout_config *config = self->config;
     const struct task_facts *facts = task_facts(self->task);
     self->release_due_ms = 0;
-    if (config->peeks || !(facts->store_id || config->queue.is_list || config->owns_queue))
+    if (config->peeks || !(facts->store_id || config->owns_queue))
         return true;
     g_autofree char *group =
         facts->store_id ? g_strconcat("updraft-", facts->store_id, NULL) : NULL;
     g_autoptr(GString) holder = g_string_new(NULL);
-    /* Under the lock, so that the group never moves back. */
+
     struct shared *shared = task_lock_shared(self->task);
     struct entry_id least = shared->committed[0];
     for (unsigned i = 1; i < facts->count; i++)
         if (entry_id_before(shared->committed[i], least))
             least = shared->committed[i];
+    /* Redis may take seconds to fail, and the other tasks must not wait that long in turn. */
+    task_unlock_shared(self->task);
     struct stream_facts stream;
     bool released = queue_describe(self->queue, &stream, error) &&
-                    (!check_ids(self, shared, stream, least) ||
+                    (!check_ids(self, stream, least) ||
                      queue_release(self->queue, least, group, holder, error));
+    shared = task_lock_shared(self->task);
     bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
     if (is_refused && !shared->has_logged_release)
         log_line("%s; the queue cannot be trimmed, and will grow", error->message);
@@ -165,17 +180,26 @@ static bool release(struct redis_task *self, struct error *error) {
     return released || is_refused;
 }
 
+/* This asks Redis under the lock, so after one task has failed the others take its word for a
+ * while. */
 static bool start_audit_if_due(struct redis_task *self, struct error *error) {
     struct shared *shared = task_lock_shared(self->task);
     struct stream_facts facts;
-    bool is_due = !peeks_at_list(self) && !shared->cannot_audit && audit_is_due(&shared->audit);
-    bool failed = is_due && !queue_describe(self->queue, &facts, error);
-    if (is_due && !failed) {
-        check_ids(self, shared, facts, queue_cursor(self->queue));
+    bool is_due = !peeks_at_list(self) && !shared->cannot_audit && audit_is_due(&shared->audit) &&
+                  (!shared->audit.has_base || shared->tasks_waiting == 0);
+    bool failed = is_due && clock_steady_ms() < shared->audit_retry_ms;
+    if (failed) {
+        *error = shared->audit_failure;
+    } else if (is_due && (failed = !queue_describe(self->queue, &facts, error))) {
+        shared->audit_failure = *error;
+        shared->audit_retry_ms = clock_steady_ms() + RETRY_MS;
+    } else if (is_due) {
         audit_start(&shared->audit, &self->auditor, facts);
     }
     shared->cannot_audit |= failed && error->kind != ERROR_UNAVAILABLE;
     task_unlock_shared(self->task);
+    if (is_due && !failed)
+        check_ids(self, facts, queue_cursor(self->queue));
     return !failed || error->kind != ERROR_UNAVAILABLE;
 }
 
@@ -245,7 +269,8 @@ static enum step produce(void *state, struct error *error) {
         task_wait(self->task, -1, self->retry_ms - now_ms);
         return STEP_WAITING;
     }
-    if ((self->release_due_ms && now_ms >= self->release_due_ms && !release(self, error)) ||
+    if ((self->release_due_ms && now_ms >= self->release_due_ms &&
+         !task_gauges(self->task)->source_is_down && !release(self, error)) ||
         !start_audit_if_due(self, error) || !queue_read(self->queue, &page, error)) {
         if (error->kind != ERROR_UNAVAILABLE ||
             (self->config->fails_fast && !self->has_connected)) {

@@ -24,6 +24,12 @@ char *checkpoints_snapshot_path(const struct checkpoints *checkpoints, uint64_t 
     return path_in_place(checkpoints, checkpoint, name);
 }
 
+char *checkpoints_aside_path(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                             unsigned task) {
+    return g_strdup_printf("%s/checkpoints/aside/%" PRIu64 "-task-%u", checkpoints->data_folder,
+                           checkpoint, task);
+}
+
 static const char *text_member(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(document_member(object, key));
 }
@@ -67,14 +73,15 @@ static bool read_manifest(const struct checkpoints *checkpoints, uint64_t place,
 }
 
 static bool write_file(const struct checkpoints *checkpoints, const char *path,
-                       const char *contents, struct error *error) {
+                       struct text contents, struct error *error) {
     g_autoptr(GError) failure = NULL;
     g_autofree char *folder = g_path_get_dirname(path);
     /* Without the sync, only a crash of the machine could tear it, and that ends the run anyway. */
     GFileSetContentsFlags flags = checkpoints->is_durable
                                       ? G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE
                                       : G_FILE_SET_CONTENTS_NONE;
-    if (!g_file_set_contents_full(path, contents, -1, flags, 0600, &failure))
+    if (!g_file_set_contents_full(path, contents.bytes, (gssize)contents.length, flags, 0600,
+                                  &failure))
         return error_set(error, ERROR_IO, "%s", failure->message);
     return !checkpoints->is_durable || path_sync(folder) ||
            error_from_errno(error, "cannot write %s", folder);
@@ -85,7 +92,7 @@ static bool load_store_id(struct checkpoints *checkpoints, struct error *error) 
     g_autofree char *id = NULL;
     if (!g_file_get_contents(path, &id, NULL, NULL)) {
         id = g_uuid_string_random();
-        if (!write_file(checkpoints, path, id, error))
+        if (!write_file(checkpoints, path, text_of(id), error))
             return false;
         path_sync(checkpoints->data_folder);
     }
@@ -116,7 +123,8 @@ bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
     g_autoptr(cJSON) manifest = cJSON_CreateObject();
     cJSON_AddNumberToObject(manifest, "format", FORMAT);
     cJSON_AddNumberToObject(manifest, "checkpoint", (double)checkpoint);
-    cJSON *nodes = cJSON_AddArrayToObject(manifest, "nodes");
+    cJSON *nodes = cJSON_Parse(checkpoints->set_aside ? checkpoints->set_aside : "[]");
+    cJSON_AddItemToObject(manifest, "nodes", nodes);
     EACH_NODE (node, topology) {
         if (!node->is_restored)
             continue;
@@ -138,7 +146,7 @@ bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
     g_autoptr(GString) text = g_string_new(NULL);
     g_autofree char *path = path_in_place(checkpoints, checkpoint, "manifest.json");
     document_print(text, manifest);
-    bool sealed = write_file(checkpoints, path, text->str, error);
+    bool sealed = write_file(checkpoints, path, buffer_text(text), error);
     /* The next attempt writes over these snapshots, so nothing may vouch for them. */
     if (!sealed)
         unlink(path);
@@ -158,11 +166,75 @@ static cJSON *take_match(cJSON *saved_nodes, const struct node *node, bool by_id
     return NULL;
 }
 
-bool checkpoints_match(const struct checkpoints *checkpoints, uint64_t checkpoint,
+/* A saved source that has read some of the same input as this one will, or NULL. */
+static const cJSON *find_overlap(const cJSON *saved_nodes, const struct node *node) {
+    g_auto(GStrv) parts = g_strsplit(identity_of(node), " + ", -1);
+    const cJSON *saved;
+    cJSON_ArrayForEach (saved, saved_nodes) {
+        g_auto(GStrv) saved_parts = g_strsplit(text_member(saved, "identity"), " + ", -1);
+        for (char **part = parts; *part; part++)
+            if (strcmp(*part, PIPE_IDENTITY) != 0 &&
+                g_strv_contains((const char **)saved_parts, *part))
+                return saved;
+    }
+    return NULL;
+}
+
+/* Fails if starting afresh would throw state away, or count input twice. */
+static bool check_newcomer(const struct checkpoints *checkpoints, cJSON *saved_nodes,
+                           const struct node *node, struct error *error) {
+    const cJSON *overlap = node_is_source(node) ? find_overlap(saved_nodes, node) : NULL;
+    if (overlap)
+        return error_set(
+            error, ERROR_CONFIG,
+            "%s has already counted %s, at another speed or among other files; name only new "
+            "files, or use another data directory",
+            checkpoints->data_folder, text_member(overlap, "identity"));
+    g_autoptr(cJSON) changed = node_is_source(node) || !node->traits.gives
+                                   ? NULL
+                                   : take_match(saved_nodes, node, true, false);
+    return !changed || error_set(error, ERROR_CONFIG,
+                                 "bolt \"%s\": %s holds its state for %s, not %s; change it back, "
+                                 "or use another data directory",
+                                 node->id, checkpoints->data_folder,
+                                 text_member(changed, "identity"), identity_of(node));
+}
+
+static struct heritage heritage_of(const cJSON *saved) {
+    return (struct heritage){(unsigned)whole_member(saved, "first_task", INT32_MAX),
+                             (unsigned)whole_member(saved, "tasks", INT32_MAX),
+                             (uint64_t)MAX(0, whole_member(saved, "set_aside_from", 1e15))};
+}
+
+/* Copies a saved node's snapshots out of the place that later checkpoints write over. */
+static bool set_aside(const struct checkpoints *checkpoints, uint64_t checkpoint, cJSON *saved,
+                      struct error *error) {
+    struct heritage heritage = heritage_of(saved);
+    for (unsigned task = heritage.first_task; task < heritage.first_task + heritage.task_count;
+         task++) {
+        g_autofree char *from = checkpoints_snapshot_path(checkpoints, checkpoint, task);
+        g_autofree char *to = checkpoints_aside_path(checkpoints, checkpoint, task);
+        g_autofree char *folder = g_path_get_dirname(to);
+        /* It is missing if the task ran on another host. */
+        g_autoptr(GMappedFile) file = g_mapped_file_new(from, FALSE, NULL);
+        if (file && g_mapped_file_get_length(file) > 0 &&
+            !(folder_make(folder, error) &&
+              write_file(
+                  checkpoints, to,
+                  (struct text){g_mapped_file_get_contents(file), g_mapped_file_get_length(file)},
+                  error)))
+            return false;
+    }
+    cJSON_AddNumberToObject(saved, "set_aside_from", (double)checkpoint);
+    return true;
+}
+
+bool checkpoints_match(struct checkpoints *checkpoints, uint64_t checkpoint,
                        const struct topology *topology, bool explains, struct heritage *heritages,
                        struct error *error) {
     g_autoptr(cJSON) manifest = NULL;
     memset(heritages, 0, topology->task_count * sizeof *heritages);
+    checkpoints->set_aside = NULL;
     if (checkpoint == 0)
         return true;
     if (!read_manifest(checkpoints, checkpoint, &manifest, error))
@@ -179,31 +251,29 @@ bool checkpoints_match(const struct checkpoints *checkpoints, uint64_t checkpoin
                                          ? take_match(saved_nodes, node, by_id, true)
                                          : NULL;
             if (saved)
-                *heritage =
-                    (struct heritage){(unsigned)whole_member(saved, "first_task", INT32_MAX),
-                                      (unsigned)whole_member(saved, "tasks", INT32_MAX)};
+                *heritage = heritage_of(saved);
         }
     EACH_NODE (node, topology) {
         if (!node->is_restored || heritages[node->first_task].task_count > 0)
             continue;
-        bool is_source = node_is_source(node);
-        /* A source or a sink can start afresh on something else and lose nothing. */
-        g_autoptr(cJSON) changed =
-            is_source || !node->traits.gives ? NULL : take_match(saved_nodes, node, true, false);
-        if (changed)
-            return error_set(
-                error, ERROR_CONFIG,
-                "bolt \"%s\": %s holds its state for %s, not %s; change it back, or use "
-                "another data directory",
-                node->id, checkpoints->data_folder, text_member(changed, "identity"),
-                identity_of(node));
+        if (!check_newcomer(checkpoints, saved_nodes, node, error))
+            return false;
         if (explains)
             log_line("%s is not in the checkpoint, so it starts %s", node->id,
-                     is_source ? "at the beginning of its input" : "empty");
+                     node_is_source(node) ? "at the beginning of its input" : "empty");
     }
-    cJSON_ArrayForEach (left, saved_nodes)
+    cJSON_ArrayForEach (left, saved_nodes) {
+        if (document_member(left, "set_aside_from"))
+            continue;
+        if (!set_aside(checkpoints, checkpoint, left, error))
+            return false;
         if (explains)
-            log_line("the saved state of %s (%s) is no longer used", text_member(left, "id"),
-                     text_member(left, "identity"));
+            log_line(
+                "the saved state of %s (%s) is not used by this run, and is kept for a later one",
+                text_member(left, "id"), text_member(left, "identity"));
+    }
+    g_autoptr(GString) unused = g_string_new(NULL);
+    document_print(unused, saved_nodes);
+    checkpoints->set_aside = g_intern_string(unused->str);
     return true;
 }

@@ -8,9 +8,10 @@
 
 struct checkpoints {
     const char *data_folder;
-    bool is_durable;   /* It outlasts the run, so it is synced to the disk. */
-    uint64_t held[2];  /* The whole checkpoint in each place, or 0. */
-    char store_id[37]; /* Names this data directory to the outside. */
+    bool is_durable;       /* It outlasts the run, so it is synced to the disk. */
+    uint64_t held[2];      /* The whole checkpoint in each place, or 0. */
+    char store_id[37];     /* Names this data directory to the outside. */
+    const char *set_aside; /* A JSON list of the saved nodes that this run does not use, or NULL. */
 };
 
 /* Fails if a manifest is damaged or from a newer release. */
@@ -28,10 +29,16 @@ bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
 /* The tasks whose snapshots hold a node's state; none if it is new. */
 struct heritage {
     unsigned first_task, task_count;
+    uint64_t set_aside_from; /* The older checkpoint that they belong to, or 0. */
 };
 
+/* The path of such a snapshot. The caller frees it. */
+char *checkpoints_aside_path(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                             unsigned task);
+
 /* Matches today's nodes with those that a checkpoint saved, and fills `heritages`, which is indexed
- * by each node's first task. With `explains` it logs what does not match. */
-bool checkpoints_match(const struct checkpoints *checkpoints, uint64_t checkpoint,
+ * by each node's first task. Saved nodes that none matches are set aside, and stay in every later
+ * checkpoint until a run has them again. With `explains` it logs what does not match. */
+bool checkpoints_match(struct checkpoints *checkpoints, uint64_t checkpoint,
                        const struct topology *topology, bool explains, struct heritage *heritages,
                        struct error *error);

@@ -22,6 +22,8 @@ struct grid_traits {
     unsigned measures; /* A bit for each enum measure. */
 };
 
+#define PIPE_IDENTITY "a pipe" /* Never the same input twice. */
+
 /* What the engine must know about one configuration of a component. */
 struct traits {
     unsigned needs;      /* The parts of its input that a bolt reads. */
@@ -36,7 +38,8 @@ struct traits {
     bool cannot_replay; /* A spout that cannot read its input again after a crash. */
     bool holds_input; /* It cannot save its state, so after a crash it gets all its input again. */
     bool repeats_output;  /* It emits only at the end, and after a crash emits everything again. */
-    const char *identity; /* What its saved state is good for. It must live for ever. */
+    const char *identity; /* What its saved state is good for. It must be interned. Parts are joined
+                             by " + ". */
     size_t lasting_bytes; /* See task_lasting(). */
     size_t shared_bytes;  /* See task_lock_shared(). */
     struct grid_traits grid;           /* For a bolt that keeps a grid. */

@@ -77,6 +77,13 @@ static bool wants_checkpoints(const struct topology *topology,
 static bool open_folders(struct supervisor *self, const struct supervisor_options *options,
                          bool has_service, struct error *error) {
     const struct topology *topology = self->run.topology;
+    EACH_NODE (node, topology)
+        if (options->data && node->traits.is_endless && !node->is_restored)
+            return error_set(
+                error, ERROR_CONFIG,
+                "--data: \"%s\" cannot be checkpointed, because it feeds a bolt that holds all "
+                "its input until the end, such as CSV output or a grid over the data's bounds",
+                node->id);
     bool has_checkpoints = wants_checkpoints(topology, options);
     bool needs_temporary = has_service || has_checkpoints || topology->host_count > 1;
     EACH_NODE (node, topology)

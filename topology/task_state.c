@@ -108,16 +108,18 @@ static bool inherit(void *context, struct piece piece, struct error *error) {
     return heir->node->component->restore(heir->state, piece, error);
 }
 
-static bool restore_file(const struct run *run, unsigned old_slot, struct heir *heir,
+static bool restore_file(const struct run *run, struct heritage heritage, struct heir *heir,
                          struct error *error) {
+    uint64_t checkpoint = heritage.set_aside_from ? heritage.set_aside_from : run->restore_from;
     g_autofree char *path =
-        checkpoints_snapshot_path(run->checkpoints, run->restore_from, old_slot);
+        (heritage.set_aside_from ? checkpoints_aside_path : checkpoints_snapshot_path)(
+            run->checkpoints, checkpoint, heritage.first_task + heir->old_task);
     g_autoptr(GError) failure = NULL;
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &failure);
     if (!file)
         return error_set(error, ERROR_IO, "cannot resume: %s", failure->message);
     struct text bytes = {g_mapped_file_get_contents(file), g_mapped_file_get_length(file)};
-    return snapshot_read(bytes, run->restore_from, inherit, heir, error) ||
+    return snapshot_read(bytes, checkpoint, inherit, heir, error) ||
            error_prefix(error, "cannot resume from %s", path);
 }
 
@@ -133,7 +135,7 @@ bool task_state_restore(const struct run *run, unsigned slot, struct task_counts
     bool restored = true;
     builder_init(&heir.share, 0, 1);
     for (; restored && heir.old_task < heritage.task_count; heir.old_task++)
-        restored = restore_file(run, heritage.first_task + heir.old_task, &heir, error);
+        restored = restore_file(run, heritage, &heir, error);
     builder_destroy(&heir.share);
     return restored;
 }

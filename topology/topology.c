@@ -94,6 +94,27 @@ static bool order_nodes(struct topology *topology, struct error *error) {
     return true;
 }
 
+/* Two sinks would write over each other, and two spouts count twice and trim each other's entries.
+ */
+static bool check_unshared(const struct topology *topology, const struct node *node,
+                           struct error *error) {
+    const struct traits *traits = &node->traits;
+    bool writes_file = !traits->gives && !traits->writes_standard_output &&
+                       !g_str_has_prefix(traits->identity, "/dev/");
+    EACH_NODE (other, topology) {
+        if (other == node || !(writes_file || traits->queue))
+            break;
+        if (!other->traits.gives == !traits->gives && other->host == node->host &&
+            other->traits.identity == traits->identity)
+            return error_set(error, ERROR_CONFIG,
+                             writes_file
+                                 ? "\"%s\" writes to %s too"
+                                 : "\"%s\" reads the %s too; share it out with parallelism instead",
+                             other->id, traits->identity);
+    }
+    return true;
+}
+
 static bool describe_node(const struct topology *topology, struct node *node, struct error *error) {
     struct inflow *inflow = &node->facts.inflow;
     unsigned inputs = 0;
@@ -117,15 +138,8 @@ static bool describe_node(const struct topology *topology, struct node *node, st
                          component_is_spout(node->component) ? "from" : "to");
     if (!node->component->describe(node->config, inflow, &node->traits, error))
         return false;
-    EACH_NODE (other, topology) {
-        if (other == node || node->traits.gives || node->traits.writes_standard_output)
-            break;
-        if (!other->traits.gives && other->host == node->host &&
-            g_strcmp0(other->traits.identity, node->traits.identity) == 0 &&
-            !g_str_has_prefix(node->traits.identity, "/dev/"))
-            return error_set(error, ERROR_CONFIG, "\"%s\" writes to %s too", other->id,
-                             node->traits.identity);
-    }
+    if (!check_unshared(topology, node, error))
+        return false;
     if (node->traits.is_single && node->parallelism > 1)
         return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",
                          node->parallelism);

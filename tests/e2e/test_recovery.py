@@ -487,8 +487,10 @@ def test_a_full_disk_stops_intake_and_damages_nothing(
     server.wait_until(lambda status: "intake has stopped" in str(status["problems"]))
     add(redis_server, 2000, 3000)
     time.sleep(0.3)
-    assert server.status()["received"] == 2000
-    assert server.density() == density(REPORTS[:2000], "occupancy", WORLD)
+    # A checkpoint that was already due may have met the full disk before the large entry came.
+    received = server.status()["received"]
+    assert received in (10, 2000)
+    assert server.density() == density(REPORTS[:received], "occupancy", WORLD)
     assert server.request("/health")[0] == 503
     assert redis_server.client.xlen("reports") == 101
     assert server.log().count("cannot write a checkpoint") == 1

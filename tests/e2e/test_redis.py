@@ -131,7 +131,7 @@ def test_serving_takes_each_item_off_a_list_once(serve, redis_server):
     server.wait_for(targets=1000, received=1000)
     assert server.density() == density(reports, "occupancy", WORLD)
     assert redis_server.client.llen("jobs") == 0
-    wait_until(lambda: redis_server.client.xlen("jobs:taken") == 0, "the taken items to go")
+    assert redis_server.client.xlen("jobs:taken") > 0, "with no data directory, they must stay"
 
 
 def test_of_two_queues_with_one_time_the_later_wins(updraft, redis_server):
