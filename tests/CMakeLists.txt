@@ -1,11 +1,15 @@
 # Debian's own Python is the one that sees Debian's pytest and clients.
 set(UPDRAFT_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that runs the end-to-end tests")
 
-function(add_end_to_end_test name)
-  add_test(NAME ${name} COMMAND ${UPDRAFT_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${ARGN}
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT UPDRAFT_BINARY=$<TARGET_FILE:updraft> TIMEOUT 600)
+# A test for each file, so that they can run side by side.
+function(add_end_to_end_tests)
+  foreach(file ${ARGN})
+    string(REGEX REPLACE "test_(.*)\\.py" "end_to_end_\\1" name ${file})
+    add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      COMMAND ${UPDRAFT_PYTHON} -B -m pytest -q -rs -p no:cacheprovider tests/e2e/${file})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT UPDRAFT_BINARY=$<TARGET_FILE:updraft> TIMEOUT 600)
+  endforeach()
 endfunction()
 
 # Declared in every build, so that clang-tidy learns how to compile it.
@@ -14,15 +18,14 @@ target_link_libraries(handovers PRIVATE PkgConfig::libraries)
 
 if(UPDRAFT_SANITIZE MATCHES thread)
   set(wrapped zmq_msg_send zmq_msg_recv g_async_queue_push g_async_queue_try_pop g_thread_pool_new
-    g_thread_pool_push g_thread_pool_free mremap)
+    g_thread_pool_push g_thread_pool_free g_get_tmp_dir mremap)
   list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
   target_link_libraries(updraft PRIVATE handovers)
   target_link_options(updraft PRIVATE ${wrapped})
 
   # Those that run several tasks as threads, or use the web server's pool. No unit test has threads.
-  set(threaded density http live recovery redis topology)
-  list(TRANSFORM threaded REPLACE ".+" "tests/e2e/test_\\0.py")
-  add_end_to_end_test(threaded ${threaded})
+  add_end_to_end_tests(test_recovery.py test_live.py test_density.py test_http.py test_redis.py
+    test_topology.py)
   return()
 endif()
 
@@ -46,7 +49,8 @@ target_sources(test_jsonl PRIVATE unit/json_peer.cpp)
 set_target_properties(test_jsonl PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(test_jsonl PRIVATE PkgConfig::simdjson)
 
-add_end_to_end_test(end_to_end tests/e2e)
+file(GLOB end_to_end_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/test_*.py)
+add_end_to_end_tests(${end_to_end_files})
 add_test(NAME browser COMMAND npm test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(browser PROPERTIES
+set_tests_properties(browser PROPERTIES RUN_SERIAL ON
   ENVIRONMENT UPDRAFT_BINARY=$<TARGET_FILE:updraft> TIMEOUT 600)

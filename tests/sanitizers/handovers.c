@@ -16,7 +16,7 @@ void AnnotateIgnoreWritesEnd(const char *file, int line);
     type __wrap_##name(__VA_ARGS__);                                                               \
     type __wrap_##name(__VA_ARGS__)
 
-/* For a call that allocates a queue's own nodes, which another thread frees under GLib's lock. */
+/* For a call in which GLib touches only memory of its own, which it shares under its own lock. */
 #define UNWATCHED(statement)                                                                       \
     do {                                                                                           \
         AnnotateIgnoreWritesBegin(__FILE__, __LINE__);                                             \
@@ -46,6 +46,13 @@ WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue) {
     if (item)
         __tsan_acquire(item);
     return item;
+}
+
+/* The first caller allocates the name, and GLib publishes it to the others. */
+WRAP(const char *, g_get_tmp_dir, void) {
+    const char *folder;
+    UNWATCHED(folder = __real_g_get_tmp_dir());
+    return folder;
 }
 
 /* The one pool that a process has. */
