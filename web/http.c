@@ -147,7 +147,8 @@ static void begin(struct lws *connection) {
     uint64_t body_bytes = g_ascii_strtoull(length, NULL, 10);
     bool is_get = method == LWSHUMETH_GET || exchange->is_head;
     /* What follows a refused request may be the rest of its body. */
-    exchange->closes = !is_get || body_bytes > 0;
+    exchange->closes = !is_get || body_bytes > 0 ||
+                       lws_hdr_total_length(connection, WSI_TOKEN_HTTP_TRANSFER_ENCODING) > 0;
     const char *reason;
     unsigned refusal = check_access(connection, route ? route->right : RIGHT_NONE, &reason);
     if (refusal)
@@ -198,6 +199,13 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
     return !failed && !lws_finalize_write_http_header(exchange->connection, start, &at, end);
 }
 
+/* libwebsockets 4.1 loops for ever on a request with a body that it read ahead, so a connection
+ * that may hold a pipelined request is not used again. It only tells whether any connection does.
+ */
+static bool may_be_pipelined(struct lws *connection) {
+    return lws_service_adjust_timeout(lws_get_context(connection), 1, 0) == 0;
+}
+
 /* Returns false to close the connection. */
 static bool send_more(struct exchange *exchange) {
     struct lws *connection = exchange->connection;
@@ -205,6 +213,7 @@ static bool send_more(struct exchange *exchange) {
     struct text body =
         response->fixed_body.bytes ? response->fixed_body : buffer_text(response->body);
     if (!exchange->has_sent_headers) {
+        exchange->closes |= may_be_pipelined(connection);
         exchange->has_sent_headers = true;
         exchange->sent_bytes = exchange->is_head ? body.length : 0;
         if (!send_headers(exchange, body.length))
@@ -224,7 +233,7 @@ static bool send_more(struct exchange *exchange) {
         lws_callback_on_writable(connection);
         return true;
     }
-    bool closes = exchange->closes;
+    bool closes = exchange->closes || may_be_pipelined(connection);
     detach(connection);
     return !closes && lws_http_transaction_completed(connection) == 0;
 }
@@ -235,6 +244,12 @@ int http_callback(struct lws *connection, enum lws_callback_reasons reason, void
     struct exchange *exchange = connection ? lws_get_opaque_user_data(connection) : NULL;
     switch (reason) {
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: {
+        /* Java and curl offer HTTP/2. The only way to decline and still answer is to blank the
+         * offer. */
+        if (g_ascii_strcasecmp(in.bytes, "h2c") == 0) {
+            *(char *)in.bytes = '\0';
+            return 0;
+        }
         g_autofree char *path = header_of(connection, WSI_TOKEN_GET_URI);
         const char *cause;
         bool is_live = g_ascii_strcasecmp(in.bytes, "websocket") == 0 && strcmp(path, "/live") == 0;
