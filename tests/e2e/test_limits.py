@@ -1,0 +1,166 @@
+"""The limits of docs/security.md. Those on single records are in test_files.py."""
+
+import contextlib
+import json
+import struct
+
+import pytest
+
+from harness import Server, node, parse_account, run_query, wait_until, write_topology
+from model import jsonl, report
+from web_client import ask, connect, exchange, open_socket, read_to_end
+
+
+@pytest.fixture(scope="module")
+def reports_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("limits") / "reports.jsonl"
+    path.write_text(report("a", 0, 8, 47).line())
+    return path
+
+
+@pytest.fixture(scope="module")
+def server(reports_file):
+    server = Server("serve", reports_file)
+    try:
+        server.wait_for(finished=True)
+        yield server
+    finally:
+        server.close()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def idlers(server):
+    """They connect first, so that the server's patience runs out during the other tests."""
+    starts = [b"", b"GET /health HT", b"POST /api/flights HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"]
+    connections = [open_socket(server) for _ in starts]
+    for connection, start in zip(connections, starts):
+        connection.sendall(start)
+    yield connections
+    for connection in connections:
+        connection.close()
+
+
+def test_a_full_grid_drops_only_new_targets_until_some_expire(serve, redis_server):
+    server = serve("serve", redis_server.url, "--max-targets", 60, "--expire", 600)
+    redis_server.add(jsonl(report(f"old {i}", 0, 10, 10) for i in range(1000)))
+    status = server.wait_for(received=1000, targets=60, accepted=60)
+    assert status["reasons"] == {"too_many_targets": 940}
+    assert wait_until(lambda: '"too_many_targets"' in server.get("/api/rejected"))
+
+    redis_server.add(jsonl(report(f"old {i}", 1, -10, -10) for i in range(1000)))
+    server.wait_for(received=2000, targets=60, dropped=1880)
+    wait_until(lambda: server.density(size="2x2") == {(0, 0): 60})
+
+    redis_server.add(jsonl(report(f"clock {i}", 1000, 10, 10, end=True) for i in range(20)))
+    server.wait_for(received=2020, targets=0)
+    redis_server.add(jsonl(report(f"new {i}", 1001, 10, -10) for i in range(5)))
+    wait_until(lambda: server.density(size="2x2") == {(1, 0): 5})
+
+
+def test_connections_past_the_limit_are_turned_away_until_one_closes(serve, reports_file, watch):
+    server = serve("serve", reports_file, "--max-connections", 3)
+    viewers, kept = [watch(server), watch(server)], connect(server)
+    assert exchange(kept, "/api/status").status == 200
+    for target in ["/health", "/live", "/api/flights"] * 10:
+        response = ask(server, target)
+        assert (response.status, response.headers["Retry-After"]) == (503, "5")
+        assert json.loads(response.body) == {"error": "too many connections"}
+    assert server.log().count("--max-connections") == 1
+    assert exchange(kept, "/api/status").status == 200
+
+    viewers[0].close()
+    for _ in range(10):
+        wait_until(lambda: ask(server, "/api/status").status == 200)
+    kept.close()
+
+
+@pytest.mark.parametrize("size, is_served", [(16_000, True), (16_500, False), (500_000, False)])
+@pytest.mark.parametrize("form", ["/health HTTP/1.1\r\nCookie: {}", "/health?{} HTTP/1.1"])
+def test_headers_may_take_16_kib(server, form, size, is_served):
+    request = f"GET {form.format('x' * size)}\r\nConnection: close\r\n\r\n"
+    with open_socket(server) as connection:
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(request.encode())
+        assert (b"healthy" in read_to_end(connection)) == is_served
+    assert ask(server, "/health").status == 200
+
+
+@pytest.mark.parametrize("size, status", [(65_536, 409), (65_537, 413)])
+def test_a_body_may_take_64_kib(server, size, status):
+    assert server.request("/api/flights", b'{"count": 1}'.rjust(size))[0] == status
+
+
+@pytest.mark.parametrize("size, close_code", [(4096, None), (4097, 1009)])
+def test_a_websocket_message_may_take_4_kib(server, watch, size, close_code):
+    viewer = watch(server)
+    first = viewer.header.view
+    viewer.send('{"size": [1024, 1024]}'.rjust(size))
+    viewer.wait_until(lambda: viewer.close_code or viewer.header.view != first)
+    assert viewer.close_code == close_code
+
+
+@pytest.mark.parametrize(
+    "size, status", [("16777216x16777216", 200), ("16777217x1", 400), ("1x16777217", 400)]
+)
+def test_a_requested_grid_has_a_longest_side(server, size, status):
+    assert server.request(f"/api/density?size={size}")[0] == status
+
+
+def test_a_picture_past_the_limit_is_not_begun(updraft, reports_file, tmp_path):
+    picture = tmp_path / "heat.png"
+    result = updraft("density", reports_file, "--size", "16385x16384", "--out", picture, status=2)
+    assert "PNG" in result.err and not picture.exists()
+
+
+@pytest.mark.parametrize("length, accepted", [(1024, 2), (1025, 1)])
+def test_a_fields_name_may_take_1_kib(length, accepted):
+    lines = [json.dumps({"lon": 1, "lat": 2, name: 3}) for name in ["short", "n" * length]]
+    assert len(run_query("-", stdin="\n".join(lines)).records) == accepted
+
+
+def packed(fields=0, size=None):
+    """A batch of one point, whose fields are absent. Its heap makes it up to the size."""
+    names = b"".join(b"f%06d\0" % i for i in range(fields))
+    body = bytes(8 + 8 + 8 + 16) + names + bytes(16 * fields)
+    heap = size - 32 - len(body) if size else 0
+    sizes = 32 + len(body) + heap, 1, fields, len(names), heap
+    return b"\x89UPK" + struct.pack("<HH5I4x", 1, 1 | 2 | 4, *sizes) + body + bytes(heap)
+
+
+@pytest.mark.parametrize(
+    "shape, is_accepted",
+    [
+        ({"fields": 4096}, True),
+        ({"fields": 4097}, False),
+        ({"size": 64 << 20}, True),
+        ({"size": (64 << 20) + 8}, False),
+    ],
+)
+def test_a_packed_batch_has_a_greatest_size(tmp_path, shape, is_accepted):
+    path = tmp_path / "batches"
+    path.write_bytes(packed() + packed(**shape))
+    accepted, losses = parse_account(run_query(path).err)
+    assert (accepted, bool(losses)) == (1 + is_accepted, not is_accepted)
+    path.unlink()
+
+
+@pytest.mark.parametrize("excess, status", [(0, 0), (1, 2)])
+@pytest.mark.parametrize("what, limit", [("hosts", 32), ("spouts", 256), ("tasks", 64)])
+def test_a_topology_has_a_greatest_size(updraft, tmp_path, what, limit, excess, status):
+    counts = {"hosts": 0, "spouts": 1, "tasks": 1, what: limit + excess}
+    url = "redis+unix:///absent?stream="
+    spouts = [node(f"in{i}", "redis", url=f"{url}{i}") for i in range(counts["spouts"])]
+    path = write_topology(tmp_path, spouts, [node("grid", "grid", counts["tasks"])])
+    hosts = [
+        {"id": f"h{i}", "address": f"127.0.0.1:{7000 + 100 * i}", "public_key": f"{i:064x}"}
+        for i in range(counts["hosts"])
+    ]
+    if hosts:
+        path.write_text(json.dumps({"hosts": hosts, **json.loads(path.read_text())}))
+    assert (str(limit) in updraft("check", path, status=status).err) == bool(excess)
+
+
+def test_clients_that_never_finish_a_request_are_dropped(server, idlers):
+    assert ask(server, "/health").status == 200
+    for connection in idlers:
+        assert b"200" not in read_to_end(connection)
