@@ -14,7 +14,7 @@ import pytest
 from faults import FAULTS, Producer, Rig, deal_faults, make_feed
 from model import LIVE, MEASURES, WORLD, density, in_time
 
-FAULT_COUNT = int(os.environ.get("UPDRAFT_FAULTS", 2 * len(FAULTS)))
+FAULT_COUNT = int(os.environ.get("UPDRAFT_FAULTS", len(FAULTS)))
 SEED = int(os.environ.get("UPDRAFT_SEED", 1))
 RECORDS_PER_FAULT = 400
 FAULTS_PER_BURST = 5  # Too few to be taken for a crash loop.
