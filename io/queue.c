@@ -162,7 +162,9 @@ static void note_page(struct queue *queue, const struct queue_entry *entries, si
     if (count == 0)
         return;
     size_t fitting = PAGE_BYTES * count / (bytes + 1);
-    queue->page_entries = CLAMP(fitting, 2, MIN(4 * queue->page_entries, MOST_PAGE_ENTRIES));
+    /* No larger than the flow calls for, since the next entries may be far bigger than these. */
+    size_t wanted = CLAMP(4 * count, 4 * FIRST_PAGE_ENTRIES, MOST_PAGE_ENTRIES);
+    queue->page_entries = CLAMP(fitting, 2, wanted);
     queue->cursor = entries[count - 1].id;
     uint64_t turns = turns_until_own(queue, queue->cursor);
     if (turns > 0 && queue->cursor.ms < UINT64_MAX / 2)
