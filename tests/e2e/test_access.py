@@ -409,9 +409,7 @@ def test_no_secret_is_shown_or_saved_even_when_things_fail(serve, start_redis, t
         "redis://:{password}@127.0.0.1:port",
         "redis://:{password}/%zz@127.0.0.1:{port}",
         "rediss://:{password}@127.0.0.1:{port}",
-        pytest.param(
-            "redis:/:{password}@127.0.0.1:{port}",
-        ),
+        "redis:/:{password}@127.0.0.1:{port}",
     ],
 )
 def test_a_bad_redis_address_does_not_show_its_password(
