@@ -1,5 +1,6 @@
 #include "formats/file_reader.h"
 
+#include "formats/packed.h"
 #include "io/source.h"
 
 #include <inttypes.h>
@@ -131,6 +132,17 @@ static struct text with_line_feeds(const struct file_reader *reader, struct sour
     return (struct text){view.bytes, view.length};
 }
 
+/* How much of the bytes belongs to a record that is being skipped, and whether it goes on after
+ * them. */
+static size_t find_next_record(const struct format *format, struct text bytes, uint32_t *goes_on) {
+    const char *line_end = memchr(bytes.bytes, '\n', bytes.length);
+    size_t next = !format->is_text ? packed_find_magic(bytes)
+                  : line_end       ? (size_t)(line_end + 1 - bytes.bytes)
+                                   : bytes.length;
+    *goes_on = format->is_text ? !line_end : next == bytes.length;
+    return next;
+}
+
 static enum file_outcome take_block(struct file_reader *reader, struct file_cursor *cursor,
                                     struct error *error) {
     const struct format *format = reader->format;
@@ -152,9 +164,7 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
         reader->block = (struct text){bytes.bytes, 0};
         reader->block_is_too_long = false;
         if (cursor->is_in_long_line) {
-            const char *end = memchr(bytes.bytes, '\n', bytes.length);
-            taken = end ? (size_t)(end + 1 - bytes.bytes) : bytes.length;
-            cursor->is_in_long_line = !end;
+            taken = find_next_record(format, bytes, &cursor->is_in_long_line);
         } else if ((taken = format->frame(reader->state, bytes, view.is_last)) > 0) {
             reader->block.length = taken;
         } else if (bytes.length > format->record_limit_bytes) {

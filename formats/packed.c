@@ -55,6 +55,11 @@ bool packed_has_magic(struct text bytes) {
     return text_starts_with(bytes, MAGIC);
 }
 
+size_t packed_find_magic(struct text bytes) {
+    const char *found = memmem(bytes.bytes, bytes.length, MAGIC, strlen(MAGIC));
+    return found ? (size_t)(found - bytes.bytes) : bytes.length;
+}
+
 size_t packed_claimed_size(struct text bytes) {
     struct header header;
     if (bytes.length < sizeof header || !packed_has_magic(bytes))

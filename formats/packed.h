@@ -10,6 +10,8 @@ enum {
 };
 
 bool packed_has_magic(struct text bytes);
+/* Where a batch first seems to start, or the length if nowhere. */
+size_t packed_find_magic(struct text bytes);
 
 /* The length that the header at the start of `bytes` claims, or 0 if there is no whole header. */
 size_t packed_claimed_size(struct text bytes);

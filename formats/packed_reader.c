@@ -18,10 +18,8 @@ static void *open_packed(struct intake *intake, struct text head, size_t *header
 
 /* Where the first batch after the start begins, or `limit` if none does before that. */
 static size_t next_batch_at(struct text bytes, size_t limit) {
-    size_t at = 1;
-    while (at < limit && !packed_has_magic(text_after(bytes, at)))
-        at++;
-    return at;
+    size_t next = 1 + packed_find_magic(text_after(bytes, 1));
+    return MIN(next, limit);
 }
 
 /* The length of the batch at the start; or of the damage there, up to the next batch. Zero if more
@@ -37,8 +35,9 @@ static size_t record_bytes(struct text bytes, bool is_last) {
     bool is_damaged = claimed == 0 || claimed > LIMIT_PACKED_BYTES;
     if (!is_last && (!is_damaged || bytes.length < PACKED_HEADER_BYTES))
         return 0;
-    /* The last few bytes may be the start of a batch. */
-    return next_batch_at(bytes, is_last ? bytes.length : bytes.length - 4);
+    /* Damage is one record, however long, so it waits for the next batch or the limit. */
+    size_t next = next_batch_at(bytes, bytes.length);
+    return next < bytes.length || is_last ? next : 0;
 }
 
 /* The block ends after damage of an odd length, so that the next batch starts an aligned one. */
@@ -65,7 +64,7 @@ static void read_packed(void *state, struct text block) {
     while (block.length > 0) {
         struct text record = {block.bytes, record_bytes(block, true)};
         struct error error;
-        if (record.length > LIMIT_PACKED_BYTES) {
+        if (packed_claimed_size(record) > LIMIT_PACKED_BYTES) {
             intake_reject(reader->intake, LOSS_TOO_LONG, record, "packed batch is over 64 MiB");
         } else if (!open_reports(&reader->view, record, &error)) {
             intake_reject(reader->intake, LOSS_MALFORMED, record, "%s", error.message);

@@ -148,3 +148,12 @@ def test_two_sinks_cannot_share_a_file(updraft, tmp_path):
 def test_output_named_ndjson_is_json_lines(updraft, tmp_path):
     updraft("query", "-", "--out", tmp_path / "fleet.ndjson", stdin=jsonl(FLEET[:1]))
     assert json.loads((tmp_path / "fleet.ndjson").read_text())["id"] == "ship0"
+
+
+def test_a_batch_past_the_limit_is_one_rejected_record(updraft, tmp_path):
+    packed = updraft("query", "-", "--format", "packed", stdin=jsonl(FLEET)).stdout
+    for size in (65 << 20, 140 << 20):
+        huge = packed[:8] + size.to_bytes(4, "little") + bytes(size - 12)
+        (tmp_path / "huge.packed").write_bytes(packed + huge + packed)
+        result = updraft("query", tmp_path / "huge.packed", "--count")
+        assert (result.out, "(too_long 1)" in result.err) == ("100\n", True)
