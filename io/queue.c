@@ -5,6 +5,7 @@
 enum {
 
     FIRST_PAGE_ENTRIES = 8,
+    TRIM_ENTRIES = 100, /* Redis trims whole nodes, of up to this many. */
     MOST_PAGE_ENTRIES = 8192,
     PAGE_BYTES = 1 << 20,
     LIST_POLL_MS = 20, /* Redis cannot wait for a list without popping it. */
@@ -35,7 +36,7 @@ static const char release_script[] =
     "if own ~= '' and redis.pcall('XGROUP', 'SETID', stream, own, last).err then\n"
     "  redis.call('XGROUP', 'CREATE', stream, own, last, 'MKSTREAM')\n"
     "end\n"
-    "if redis.call('EXISTS', stream) == 0 then return '' end\n"
+    "if redis.call('EXISTS', stream) == 0 then return {'', '0-0'} end\n"
     "local function sortable(id)\n"
     "  return (id:gsub('%d+', function(part) return ('0'):rep(20 - #part) .. part end))\n"
     "end\n"
@@ -49,8 +50,8 @@ static const char release_script[] =
     "    keep_from, holder = needed, sortable(needed) < sortable(last) and group.name or ''\n"
     "  end\n"
     "end\n"
-    "redis.call('XTRIM', stream, 'MINID', keep_from)\n"
-    "return holder";
+    "redis.call('XTRIM', stream, 'MINID', ARGV[4] == 'now' and keep_from or '0-0')\n"
+    "return {holder, keep_from}";
 
 struct queue {
     struct redis_address address;
@@ -60,6 +61,10 @@ struct queue {
     struct entry_id cursor;
     size_t page_entries;
     bool is_asking, is_caught_up, list_had_items;
+    /* Trimming a second's worth of a backlog at once would stall Redis, and the spout with it. So
+     * until the reader has caught up, each request for a page trims a little, up to this id. */
+    char trim_before[48];
+    bool awaits_trim, owes_trim;
     int64_t next_poll_ms, asked_us;
     GArray *entries; /* Of the page being read. */
 };
@@ -108,6 +113,9 @@ static bool ask_for_page(struct queue *queue, struct error *error) {
     }
     if (!connect_if_needed(queue, &queue->pages, error))
         return false;
+    if ((queue->awaits_trim = queue->owes_trim && !queue->is_caught_up))
+        redis_append(queue->pages, "XTRIM %s MINID ~ %s LIMIT %llu", queue->stream,
+                     queue->trim_before, MAX(2 * count, (unsigned long long)TRIM_ENTRIES));
     if (!queue->stream)
         redis_append(queue->pages, "LRANGE %s %llu %llu", key, sequence, sequence + count - 1);
     else
@@ -184,12 +192,19 @@ static bool start_over(struct queue *queue) {
     return false;
 }
 
+static bool receive_page(struct queue *queue, bool *has_arrived, struct redis_strings *strings,
+                         struct error *error) {
+    if (queue->awaits_trim && !redis_receive_strings(queue->pages, has_arrived, strings, error))
+        return false;
+    queue->awaits_trim &= !*has_arrived;
+    return queue->awaits_trim || redis_receive_strings(queue->pages, has_arrived, strings, error);
+}
+
 bool queue_read(struct queue *queue, struct queue_page *page, struct error *error) {
     struct redis_strings strings;
     *page = (struct queue_page){0};
     if ((is_time_to_ask(queue) && !ask_for_page(queue, error)) ||
-        (queue->is_asking &&
-         !redis_receive_strings(queue->pages, &page->has_arrived, &strings, error)))
+        (queue->is_asking && !receive_page(queue, &page->has_arrived, &strings, error)))
         return start_over(queue);
     if (!page->has_arrived)
         return true;
@@ -258,16 +273,24 @@ bool queue_describe(struct queue *queue, struct stream_facts *facts, struct erro
            error_set(error, ERROR_IO, "%s: Redis is older than 7", queue->address.label);
 }
 
-bool queue_release(struct queue *queue, struct entry_id last, const char *group, GString *holder,
-                   struct error *error) {
+bool queue_release(struct queue *queue, struct entry_id last, const char *group, bool may_defer,
+                   GString *holder, struct error *error) {
     unsigned long long ms = last.ms, sequence = last.sequence;
+    bool is_reading = may_defer && queue->is_asking && !queue->is_caught_up;
     g_autoptr(redisReply) reply =
         connect_if_needed(queue, &queue->commands, error)
-            ? redis_call(queue->commands, error, "EVAL %s 1 %s %llu-%llu %llu-%llu %s",
+            ? redis_call(queue->commands, error, "EVAL %s 1 %s %llu-%llu %llu-%llu %s %s",
                          release_script, queue->stream, ms, sequence, ms + (sequence + 1 == 0),
-                         sequence + 1, group ? group : "")
+                         sequence + 1, group ? group : "", is_reading ? "later" : "now")
             : NULL;
-    if (reply)
-        g_string_assign(holder, reply->str ? reply->str : "");
+    queue->owes_trim = reply && is_reading;
+    if (reply) {
+        g_string_assign(holder, reply->element[0]->str);
+        g_strlcpy(queue->trim_before, reply->element[1]->str, sizeof queue->trim_before);
+    }
     return reply != NULL;
+}
+
+bool queue_owes_trim(const struct queue *queue) {
+    return queue->owes_trim;
 }

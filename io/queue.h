@@ -75,6 +75,10 @@ bool queue_describe(struct queue *queue, struct stream_facts *facts, struct erro
 
 /* Deletes the entries up to and with `last`, but none that a consumer group has yet to read or to
  * acknowledge; `holder` then gets that group's name, else it is emptied. With a `group`, it first
- * tells others how far this reader has got, by keeping a consumer group of that name at `last`. */
-bool queue_release(struct queue *queue, struct entry_id last, const char *group, GString *holder,
-                   struct error *error);
+ * tells others how far this reader has got, by keeping a consumer group of that name at `last`.
+ *
+ * With `may_defer`, the entries go little by little while a backlog is being read. */
+bool queue_release(struct queue *queue, struct entry_id last, const char *group, bool may_defer,
+                   GString *holder, struct error *error);
+/* Whether the last release was deferred, and so must be repeated to be sure of it. */
+bool queue_owes_trim(const struct queue *queue);

@@ -162,9 +162,10 @@ static bool release(struct redis_task *self, struct error *error) {
     /* Redis may take seconds to fail, and the other tasks must not wait that long in turn. */
     task_unlock_shared(self->task);
     struct stream_facts stream;
-    bool released = queue_describe(self->queue, &stream, error) &&
-                    (!check_ids(self, stream, least) ||
-                     queue_release(self->queue, least, group, holder, error));
+    bool released =
+        queue_describe(self->queue, &stream, error) &&
+        (!check_ids(self, stream, least) ||
+         queue_release(self->queue, least, group, task_is_taking_in(self->task), holder, error));
     shared = task_lock_shared(self->task);
     bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
     if (is_refused && !shared->has_logged_release)
@@ -175,7 +176,7 @@ static bool release(struct redis_task *self, struct error *error) {
     shared->has_logged_release |= is_refused;
     shared->has_logged_holder |= holder->len > 0;
     task_unlock_shared(self->task);
-    if (!released || holder->len > 0)
+    if (!released || holder->len > 0 || queue_owes_trim(self->queue))
         self->release_due_ms = clock_steady_ms() + RELEASE_RETRY_MS;
     return released || is_refused;
 }

@@ -123,6 +123,9 @@ void task_set_time(struct task *task, int64_t time_ms);
 /* Call before writing output. Once some has gone to standard output, the run cannot start over. */
 void task_will_write(struct task *task);
 
+/* False once a source has been paused or has ended, or the run is ending. */
+bool task_is_taking_in(const struct task *task);
+
 /* When the records that a spout is about to emit entered its queue. */
 void task_set_queued_time(struct task *task, int64_t queued_ms);
 

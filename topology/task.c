@@ -114,6 +114,11 @@ void task_will_write(struct task *task) {
     board_post(task->run->board, task->slot, &task->status);
 }
 
+bool task_is_taking_in(const struct task *task) {
+    struct orders orders = board_orders(task->run->board);
+    return orders.order == ORDER_WORK && !orders.is_paused && !task->counts.mark.has_ended;
+}
+
 void task_set_queued_time(struct task *task, int64_t queued_ms) {
     task->origin.queued_ms = queued_ms;
 }
