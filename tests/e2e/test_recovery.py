@@ -448,6 +448,17 @@ def test_a_crash_does_not_undo_an_expiry(serve, redis_server, interval_s):
         assert server.density() == {}
 
 
+def wait_for_last_checkpoint(server):
+    """Returns once an idle run has nothing more to save."""
+
+    def is_quiet():
+        before = server.status()["checkpoints"]
+        time.sleep(0.5)
+        return server.status()["checkpoints"] == before
+
+    wait_until(is_quiet, "checkpoints to stop")
+
+
 @pytest.fixture(params=["tmpfs", "file size limit"])
 def disk(request, data):
     """Gives fill(server) and make_room(server)."""
@@ -482,15 +493,15 @@ def test_a_full_disk_stops_intake_and_damages_nothing(
     server = serve_queue(*flags)
     add(redis_server, 0, 10)
     wait_for_length(redis_server, 0)
+    # A small checkpoint that met the full disk could free the room for the next one.
+    wait_for_last_checkpoint(server)
     fill(server)
     redis_server.add(jsonl(REPORTS[10:2000]), id=f"{START_MS + 100}-0")
     server.wait_until(lambda status: "intake has stopped" in str(status["problems"]))
     add(redis_server, 2000, 3000)
     time.sleep(0.3)
-    # A checkpoint that was already due may have met the full disk before the large entry came.
-    received = server.status()["received"]
-    assert received in (10, 2000)
-    assert server.density() == density(REPORTS[:received], "occupancy", WORLD)
+    assert server.status()["received"] == 2000
+    assert server.density() == density(REPORTS[:2000], "occupancy", WORLD)
     assert server.request("/health")[0] == 503
     assert redis_server.client.xlen("reports") == 101
     assert server.log().count("cannot write a checkpoint") == 1
