@@ -55,7 +55,8 @@ static void remove_tree(const char *path) {
 static void remove_abandoned(const char *parent) {
     g_autoptr(GDir) listing = g_dir_open(parent, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        if (!g_str_has_prefix(name, TEMPORARY_PREFIX) || strlen(name) != strlen(TEMPORARY_PREFIX "XXXXXX"))
+        if (!g_str_has_prefix(name, TEMPORARY_PREFIX) ||
+            strlen(name) != strlen(TEMPORARY_PREFIX "XXXXXX"))
             continue;
         g_autofree char *path = g_build_filename(parent, name, NULL);
         int lock = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -71,7 +72,8 @@ static void remove_abandoned(const char *parent) {
 }
 
 bool folder_open_temporary(struct folder *folder, struct error *error) {
-    const char *parent = strlen(g_get_tmp_dir()) <= LONGEST_TEMPORARY_PARENT ? g_get_tmp_dir() : "/tmp";
+    const char *parent =
+        strlen(g_get_tmp_dir()) <= LONGEST_TEMPORARY_PARENT ? g_get_tmp_dir() : "/tmp";
     g_autofree char *path = g_build_filename(parent, TEMPORARY_PREFIX "XXXXXX", NULL);
     remove_abandoned(parent);
     if (!g_mkdtemp_full(path, S_ISVTX | 0700))

@@ -201,7 +201,7 @@ static bool receive_page(struct queue *queue, bool *has_arrived, struct redis_st
 }
 
 bool queue_read(struct queue *queue, struct queue_page *page, struct error *error) {
-    struct redis_strings strings;
+    struct redis_strings strings = {0};
     *page = (struct queue_page){0};
     if ((is_time_to_ask(queue) && !ask_for_page(queue, error)) ||
         (queue->is_asking && !receive_page(queue, &page->has_arrived, &strings, error)))

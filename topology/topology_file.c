@@ -224,7 +224,7 @@ static bool read_topology(struct topology *topology, const cJSON *document,
         const cJSON *list = document_member(document, sections[section]);
         if (!list && section == HOSTS)
             continue;
-        if (!cJSON_IsArray(list))
+        if (!list || !cJSON_IsArray(list))
             return error_set(error, ERROR_CONFIG, "%s: must be a list", sections[section]);
         int index = 0;
         for (const cJSON *item = list->child; item; item = item->next, index++) {
