@@ -175,7 +175,7 @@ static void take_frame(struct live_grid *grid, struct text message) {
         finish_round(grid);
 }
 
-/* A task has forgotten this session. If it is recovering, live_grid_follow_orders() will do the
+/* A task has lost track of the session. If it is recovering, live_grid_follow_orders() will do the
  * rest. */
 static void start_session_after_loss(struct live_grid *grid) {
     if (board_orders(grid->server->run->board).generation == grid->generation)
