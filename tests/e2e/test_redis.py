@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import (
-    PATIENCE_S, free_port, node, parse_account, run_query, wait_until, write_topology,
+    PATIENCE_S, free_port, node, parse_account, run_query, write_topology,
 )
 from model import START_MS, WORLD, density, jsonl, report
 
