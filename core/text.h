@@ -65,6 +65,11 @@ static inline bool text_take(struct text *text, char character) {
     return is_there;
 }
 
+/* Rounds a number of bytes up to a multiple of 8. */
+static inline size_t whole_words(size_t bytes) {
+    return (bytes + 7) & ~(size_t)7;
+}
+
 static inline uint64_t load_word(const void *bytes) {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);

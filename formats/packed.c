@@ -16,18 +16,14 @@ struct header {
 };
 _Static_assert(sizeof(struct header) == PACKED_HEADER_BYTES, "the header has no padding");
 
-static size_t padded(size_t bytes) {
-    return (bytes + 7) & ~(size_t)7;
-}
-
 static size_t size_of(const struct header *header) {
     size_t rows = header->rows;
     size_t columns = (size_t)header->field_count + !!(header->parts & PART_TRACK);
-    size_t bytes = sizeof *header + columns * (8 * rows + padded(rows)) +
-                   padded(header->name_bytes) + padded(header->heap_bytes);
+    size_t bytes = sizeof *header + columns * (8 * rows + whole_words(rows)) +
+                   whole_words(header->name_bytes) + whole_words(header->heap_bytes);
     for (int i = 0; i < BATCH_ARRAY_COUNT; i++)
         if (header->parts & batch_arrays[i].part)
-            bytes += padded(rows * batch_arrays[i].row_bytes);
+            bytes += whole_words(rows * batch_arrays[i].row_bytes);
     return bytes;
 }
 
@@ -73,8 +69,8 @@ size_t packed_size(const struct batch *batch, unsigned parts) {
 }
 
 static char *pad_section(char *end, size_t bytes) {
-    memset(end, 0, padded(bytes) - bytes);
-    return end + (padded(bytes) - bytes);
+    memset(end, 0, whole_words(bytes) - bytes);
+    return end + (whole_words(bytes) - bytes);
 }
 
 static char *write_section(char *out, const void *from, size_t bytes) {
@@ -113,7 +109,7 @@ void packed_append(GString *out, const struct batch *batch, unsigned parts) {
 
 static void *take_section(const char **at, size_t bytes) {
     const char *section = *at;
-    *at += padded(bytes);
+    *at += whole_words(bytes);
     return (void *)section;
 }
 

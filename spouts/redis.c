@@ -31,7 +31,7 @@ struct redis_task {
     struct entry_reader *reader;
     struct redis_cursors cursors;
     struct auditor auditor;
-    bool is_started, has_connected, has_base;
+    bool is_started, has_connected;
     struct entry_id entry; /* Being read. */
     struct entry_id saved;
     int64_t retry_ms, release_due_ms; /* The latter is zero if nothing is left to release. */
@@ -112,7 +112,7 @@ static void start_if_needed(struct redis_task *self) {
     entry_reader_start(self->reader, cursor.position, TIME_NONE);
     struct shared *shared = task_lock_shared(self->task);
     shared->committed[facts->index] = cursor.entry;
-    shared->audit.has_base |= self->has_base;
+    shared->audit.has_base |= self->auditor.ledger.has_base != 0;
     shared->audit.accounted[facts->index] = self->auditor.ledger.accounted;
     task_unlock_shared(self->task);
     self->release_due_ms = clock_steady_ms();
@@ -314,7 +314,7 @@ static bool restore(void *state, struct piece piece, struct error *error) {
         return redis_cursors_restore(&self->cursors, piece, error);
     if (!piece_copy(piece, &old, sizeof old, error))
         return false;
-    ledger->has_base = self->has_base |= old.has_base != 0;
+    ledger->has_base |= old.has_base != 0;
     if (piece.task % self->auditor.task_count == self->auditor.task &&
         (__builtin_add_overflow(ledger->accounted, old.accounted, &ledger->accounted) ||
          __builtin_add_overflow(ledger->missing, old.missing, &ledger->missing)))

@@ -30,14 +30,10 @@ struct snapshot {
     GString *buffer;
 };
 
-static size_t padded(size_t bytes) {
-    return (bytes + 7) & ~(size_t)7;
-}
-
 static uint64_t checksum_of(const struct piece_header *header, uint64_t seed) {
-    return XXH3_64bits_withSeed((const char *)header + sizeof header->checksum,
-                                sizeof *header - sizeof header->checksum + padded(header->length),
-                                seed);
+    return XXH3_64bits_withSeed(
+        (const char *)header + sizeof header->checksum,
+        sizeof *header - sizeof header->checksum + whole_words(header->length), seed);
 }
 
 void snapshot_fail(struct snapshot *snapshot, int error_number) {
@@ -63,15 +59,15 @@ static void write_buffer(struct snapshot *snapshot) {
 /* Returns where the piece's bytes go. */
 static struct piece_header *start_piece(struct snapshot *snapshot, struct piece_header header) {
     struct piece_header *placed =
-        (void *)buffer_reserve(snapshot->buffer, sizeof header + padded(header.length));
+        (void *)buffer_reserve(snapshot->buffer, sizeof header + whole_words(header.length));
     *placed = header;
-    memset((char *)(placed + 1) + header.length, 0, padded(header.length) - header.length);
+    memset((char *)(placed + 1) + header.length, 0, whole_words(header.length) - header.length);
     return placed;
 }
 
 static void finish_piece(struct snapshot *snapshot, struct piece_header *header) {
     header->checksum = snapshot->checksum = checksum_of(header, snapshot->checksum);
-    buffer_commit(snapshot->buffer, (char *)(header + 1) + padded(header->length));
+    buffer_commit(snapshot->buffer, (char *)(header + 1) + whole_words(header->length));
     if (snapshot->buffer->len >= WRITE_BYTES)
         write_buffer(snapshot);
 }
@@ -114,7 +110,7 @@ static bool read_pieces(struct text bytes, uint64_t checksum, struct packed_view
     for (size_t at = strlen(MAGIC);;) {
         const struct piece_header *header = (const void *)(bytes.bytes + at);
         if (bytes.length - at < sizeof *header ||
-            bytes.length - at - sizeof *header < padded(header->length))
+            bytes.length - at - sizeof *header < whole_words(header->length))
             return error_set(error, ERROR_INPUT, "it is cut short or damaged at byte %zu", at);
         if (header->checksum != (checksum = checksum_of(header, checksum)) ||
             header->reach > REACH_EVERY_TASK)
@@ -132,7 +128,7 @@ static bool read_pieces(struct text bytes, uint64_t checksum, struct packed_view
             return piece_refuse(piece, error);
         if (!visit(context, piece, error))
             return false;
-        at += sizeof *header + padded(header->length);
+        at += sizeof *header + whole_words(header->length);
     }
 }
 

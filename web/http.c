@@ -238,9 +238,7 @@ static bool send_more(struct exchange *exchange) {
     return !closes && lws_http_transaction_completed(connection) == 0;
 }
 
-int http_callback(struct lws *connection, enum lws_callback_reasons reason, void *user,
-                  struct text in) {
-    (void)user;
+int http_callback(struct lws *connection, enum lws_callback_reasons reason, struct text in) {
     struct exchange *exchange = connection ? lws_get_opaque_user_data(connection) : NULL;
     switch (reason) {
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: {

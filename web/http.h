@@ -31,5 +31,4 @@ struct route {
 /* Answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
 
-int http_callback(struct lws *connection, enum lws_callback_reasons reason, void *user,
-                  struct text in);
+int http_callback(struct lws *connection, enum lws_callback_reasons reason, struct text in);

@@ -140,6 +140,7 @@ static void keep_timeouts_prompt(lws_sorted_usec_list_t *pulse) {
 /* A WebSocket with no subprotocol gets the first protocol too, so one callback serves both. */
 static int on_connection(struct lws *connection, enum lws_callback_reasons reason, void *user,
                          void *in, size_t length) {
+    (void)user;
     switch (reason) {
     case LWS_CALLBACK_WSI_CREATE:
     case LWS_CALLBACK_WSI_DESTROY:
@@ -152,7 +153,7 @@ static int on_connection(struct lws *connection, enum lws_callback_reasons reaso
     case LWS_CALLBACK_CLOSED:
         return viewers_callback(connection, reason, (struct text){in, length});
     default:
-        return http_callback(connection, reason, user, (struct text){in, length});
+        return http_callback(connection, reason, (struct text){in, length});
     }
 }
 

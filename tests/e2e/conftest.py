@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "viewer")
 
 from harness import BINARY, RedisServer, Server, run_updraft  # noqa: E402
+from model import report  # noqa: E402
 from viewer import Viewer  # noqa: E402
 
 
@@ -87,3 +88,10 @@ def samples():
     if not os.environ.get("UPDRAFT_SAMPLES"):
         pytest.skip("UPDRAFT_SAMPLES is not set")
     return pathlib.Path(os.environ["UPDRAFT_SAMPLES"])
+
+
+@pytest.fixture(scope="module")
+def reports_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("input") / "reports.jsonl"
+    path.write_text(report("a", 0, 8, 47).line())
+    return path

@@ -55,13 +55,6 @@ def outcome(server, targets, headers=None, query="", certificate=None):
 
 
 @pytest.fixture(scope="module")
-def reports_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("access") / "reports.jsonl"
-    path.write_text(report("a", 0, 8, 47).line())
-    return path
-
-
-@pytest.fixture(scope="module")
 def server_with(reports_file):
     """One server for each setting, shared by the tests."""
     servers = {}

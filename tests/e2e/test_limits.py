@@ -12,13 +12,6 @@ from web_client import ask, connect, exchange, open_socket, read_to_end
 
 
 @pytest.fixture(scope="module")
-def reports_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("limits") / "reports.jsonl"
-    path.write_text(report("a", 0, 8, 47).line())
-    return path
-
-
-@pytest.fixture(scope="module")
 def server(reports_file):
     server = Server("serve", reports_file)
     try:
