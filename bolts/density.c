@@ -27,13 +27,13 @@ unsigned density_needs(unsigned measures) {
     return measures == 1u << MEASURE_REPORTS ? PART_POINT : PART_POINT | PART_TRACK | PART_ORDER;
 }
 
-struct density *density_new(unsigned measures, int64_t expire_ms, size_t most_targets,
+struct density *density_new(unsigned measures, const struct expiry *expiry, size_t most_targets,
                             bool has_levels, struct watch *watch) {
     struct density *density = g_new(struct density, 1);
     *density = (struct density){
         .measures = measures, .watch = watch, .visited_levels = has_levels ? GRID_LEVELS : 1};
     if (density_needs(measures) & PART_TRACK)
-        density->targets = targets_new(expire_ms, most_targets);
+        density->targets = targets_new(expiry, most_targets);
     if (keeps(density, MEASURE_TARGETS) || keeps(density, MEASURE_SECONDS))
         targets_keep_all(density->targets);
     return density;

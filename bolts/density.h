@@ -11,7 +11,7 @@ unsigned density_needs(unsigned measures);
 
 /* The grid must be set before the first batch, unless occupancy is the only measure. Changes go to
  * `watch`, which must outlive the density. Without `has_levels`, only level 0 may be scanned. */
-struct density *density_new(unsigned measures, int64_t expire_ms, size_t most_targets,
+struct density *density_new(unsigned measures, const struct expiry *expiry, size_t most_targets,
                             bool has_levels, struct watch *watch);
 void density_free(struct density *density);
 void density_set_grid(struct density *density, struct box area, struct grid_size size);

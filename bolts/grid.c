@@ -1,9 +1,9 @@
 /* The density grid. Each task keeps the share of its own targets, so no cell is ever locked. */
 #include "bolts/grid.h"
 
+#include "bolts/dropping.h"
 #include "bolts/grid_view.h"
 #include "core/builder.h"
-#include "formats/writers.h"
 #include "store/sort.h"
 
 enum {
@@ -22,7 +22,7 @@ struct grid_task {
     bool is_counted;
     GArray *cells; /* To be emitted. */
     size_t next_cell;
-    struct builder output;
+    struct builder points, output;
 };
 
 bool grid_area_parse(const char *text, void *box, struct error *error) {
@@ -80,9 +80,8 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     const struct grid_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
     (void)error;
-    int64_t expire_ms = config->expire_ms          ? config->expire_ms
-                        : facts->inflow.is_endless ? LIVE_EXPIRE_MS
-                                                   : DURATION_FOREVER_MS;
+    struct expiry expiry;
+    expiry_init(&expiry, config->expire_ms, facts);
     int64_t most = config->max_targets        ? config->max_targets
                    : facts->inflow.is_endless ? LIVE_MAX_TARGETS
                                               : HIGHEST_MAX_TARGETS;
@@ -91,9 +90,10 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     self->task = task;
     self->most_targets = ((size_t)most + facts->count - 1) / facts->count;
     self->time = (struct stream_time){TIME_NONE, TIME_NONE};
-    self->view.density = density_new(config->measures, expire_ms, self->most_targets,
+    self->view.density = density_new(config->measures, &expiry, self->most_targets,
                                      facts->is_viewed, &self->view.watch);
     self->cells = pairs_new();
+    builder_init(&self->points, facts->input_parts, 1);
     builder_init(&self->output, PART_FIELDS, BATCH_ROWS);
 
     if (holds_input(config, &facts->inflow))
@@ -105,15 +105,9 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
 }
 
 static void drop_row(struct grid_task *self, const struct batch *batch, size_t row) {
-    struct builder one;
-    g_autoptr(GString) record = g_string_new(NULL);
-    builder_init(&one, PART_POINT | PART_TRACK, 1);
-    builder_append(&one, batch, NULL, row, 1);
-    jsonl_write(record, &one.batch);
-    builder_destroy(&one);
     g_autofree char *cause = g_strdup_printf(
         "a new target, but this task already keeps %zu; see max_targets", self->most_targets);
-    task_lose(self->task, LOSS_TOO_MANY_TARGETS, "grid", cause, text_trim(buffer_text(record)));
+    drop_report(self->task, LOSS_TOO_MANY_TARGETS, "grid", cause, batch, row);
 }
 
 static void count_batch(struct grid_task *self, const struct batch *batch) {
@@ -124,8 +118,28 @@ static void count_batch(struct grid_task *self, const struct batch *batch) {
     self->view.version++;
 }
 
+WIDE_LOOP static bool has_shapes(const struct point *points, size_t count) {
+    int32_t least_e7 = 0;
+    for (size_t row = 0; row < count; row++)
+        least_e7 = MIN(least_e7, points[row].lat_e7);
+    return least_e7 == POINT_NONE.lat_e7;
+}
+
+static const struct batch *without_shapes(struct grid_task *self, const struct batch *batch) {
+    builder_clear(&self->points);
+    for (size_t row = 0; row < batch->count; row++)
+        if (point_is_set(batch->points[row]))
+            builder_append(&self->points, batch, NULL, row, 1);
+        else
+            task_pass_over(self->task, LOSS_NOT_A_POINT);
+    return &self->points.batch;
+}
+
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct grid_task *self = state;
+    if (has_shapes(batch->points, batch->count) &&
+        (batch = without_shapes(self, batch))->count == 0)
+        return true;
     if (self->held)
         return sort_add(self->held, batch, error);
     count_batch(self, batch);
@@ -222,6 +236,7 @@ static void close_grid(void *state) {
     watch_destroy(&self->view.watch);
     sort_free(self->held);
     g_array_unref(self->cells);
+    builder_destroy(&self->points);
     builder_destroy(&self->output);
     g_free(self);
 }
@@ -240,8 +255,8 @@ static const struct option_spec options[] = {
              "from the grid."},
     {"expire", OPTION_CUSTOM, AT(expire_ms), .parse = duration_parse,
      .placeholder = "SECONDS|never",
-     .help = "How long a silent target stays. By default 600 for live input, and never for input "
-             "that ends."},
+     .help = "How long a silent target stays. By default 60 for live aircraft formats, 600 for "
+             "other live input, and never for input that ends."},
     MAX_TARGETS_OPTION(offsetof(struct grid_bolt_config, max_targets)),
     {0},
 };

@@ -1,14 +1,14 @@
 #pragma once
 
+#include "bolts/expiry.h"
 #include "geo/measure.h"
-#include "topology/component.h"
 
 struct grid_bolt_config {
     struct box area; /* Not set for the data's bounds. */
     struct grid_size size;
     unsigned measures;   /* A bit for each. */
     int64_t max_targets; /* Zero for the default. */
-    int64_t expire_ms;   /* Zero for the default. */
+    int64_t expire_ms;   /* As for expiry_init(). */
 };
 
 extern const struct component grid_bolt;
@@ -18,7 +18,7 @@ bool grid_area_parse(const char *text, void *box, struct error *error);
 bool measures_parse(const char *text, void *measures, struct error *error);
 
 enum {
-    LIVE_EXPIRE_MS = 600 * 1000,
+
     LIVE_MAX_TARGETS = 10 * 1000 * 1000,
     HIGHEST_MAX_TARGETS = 2000 * 1000 * 1000,
 };

@@ -1,8 +1,6 @@
 /* Writes records to a file or standard output. */
 #include "bolts/records.h"
 
-#include "core/builder.h"
-#include "core/limits.h"
 #include "formats/format.h"
 #include "formats/packed.h"
 #include "formats/writers.h"
@@ -109,22 +107,6 @@ static bool hold_for_csv(struct records_task *self, const struct batch *batch,
     return sort_add(self->held, batch, error);
 }
 
-/* Sorting can gather more different fields in one batch than a reader takes. */
-static void append_packed(struct records_task *self, const struct batch *batch) {
-    if (batch->field_count <= LIMIT_PACKED_FIELDS || batch->count == 1) {
-        packed_append(self->bytes, batch, self->parts);
-        return;
-    }
-    size_t cuts[] = {0, batch->count / 2, batch->count};
-    for (int i = 0; i < 2; i++) {
-        struct builder half;
-        builder_init(&half, batch->parts, cuts[i + 1] - cuts[i]);
-        builder_append(&half, batch, NULL, cuts[i], cuts[i + 1] - cuts[i]);
-        append_packed(self, &half.batch);
-        builder_destroy(&half);
-    }
-}
-
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct records_task *self = state;
     uint64_t before = self->count;
@@ -138,7 +120,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     else if (self->format == RECORDS_GEOJSON)
         geojson_write(self->bytes, batch, before);
     else
-        append_packed(self, batch);
+        packed_export(self->bytes, batch, self->parts);
     task_will_write(self->task);
     return output_drain(self->output, self->bytes, error);
 }

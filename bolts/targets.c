@@ -27,7 +27,7 @@ struct target {
 _Static_assert(sizeof(struct target) == 32, "two targets fill a cache line");
 
 struct targets {
-    int64_t expire_ms;
+    struct expiry expiry;
     bool forgets;
     struct id_table *ids;
     struct target *all;
@@ -38,10 +38,10 @@ struct targets {
     size_t absent_when_swept; /* Those that could not be forgotten yet. */
 };
 
-struct targets *targets_new(int64_t expire_ms, size_t most) {
+struct targets *targets_new(const struct expiry *expiry, size_t most) {
     struct targets *targets = g_new(struct targets, 1);
-    *targets = (struct targets){.expire_ms = expire_ms,
-                                .forgets = expire_ms < DURATION_FOREVER_MS,
+    *targets = (struct targets){.expiry = *expiry,
+                                .forgets = expiry->is_ever_due,
                                 .most = most,
                                 .ids = id_table_new(),
                                 .numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
@@ -67,12 +67,17 @@ size_t targets_present(const struct targets *targets) {
     return targets->present;
 }
 
+static inline int64_t patience_ms(const struct targets *targets, const struct target *target) {
+    return expiry_after_ms(&targets->expiry, target->source, target->flags);
+}
+
 static inline int64_t expiry_of(const struct targets *targets, const struct target *target) {
     if (G_UNLIKELY(target->flags & REPORT_MISDATED))
         return target->flags & TARGET_STAMPED
-                   ? (int64_t)target->stamp_s * SECOND_MS + targets->expire_ms
+                   ? (int64_t)target->stamp_s * SECOND_MS + patience_ms(targets, target)
                    : INT64_MAX;
-    return target->time_ms == TIME_NONE ? INT64_MAX : target->time_ms + targets->expire_ms;
+    return target->time_ms == TIME_NONE ? INT64_MAX
+                                        : target->time_ms + patience_ms(targets, target);
 }
 
 static inline bool replaces(const struct target *report, const struct target *old) {
@@ -92,7 +97,7 @@ static inline int64_t stay_between(const struct targets *targets, const struct t
     bool counts = old->flags && !(old->flags & REPORT_END) && old->time_ms != TIME_NONE &&
                   !((old->flags ^ report->flags) & REPORT_MISDATED) &&
                   report->time_ms > old->time_ms;
-    return counts ? MIN(report->time_ms - old->time_ms, targets->expire_ms) : 0;
+    return counts ? MIN(report->time_ms - old->time_ms, patience_ms(targets, old)) : 0;
 }
 
 /* Returns how many moves it wrote, if `moves` is not NULL. */
@@ -112,11 +117,12 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
         struct target *target = &all[numbers[row]];
         struct target report = {
             batch->times_ms[row], batch->positions[row], batch->points[row], batch->sources[row],
-            (batch->flags[row] & (REPORT_END | REPORT_MISDATED)) | TARGET_KNOWN};
+            (batch->flags[row] & (REPORT_END | REPORT_MISDATED | REPORT_AIRCRAFT)) | TARGET_KNOWN};
         if (!replaces(&report, target))
             continue;
         bool was_present = target->flags & TARGET_PRESENT;
-        bool repeats_expired = target->flags == TARGET_KNOWN && report.time_ms == target->time_ms;
+        bool repeats_expired =
+            (target->flags & ~REPORT_AIRCRAFT) == TARGET_KNOWN && report.time_ms == target->time_ms;
         int64_t expiry_ms = expiry_of(targets, &report);
         bool is_present =
             !(report.flags & REPORT_END) && expiry_ms > targets->reported_ms && !repeats_expired;
@@ -124,7 +130,8 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
             moves[move_count++] = (struct move){target->point, report.point, was_present,
                                                 is_present, stay_between(targets, target, &report)};
         if (G_UNLIKELY(report.flags & REPORT_MISDATED))
-            expiry_ms = targets->expire_ms < DURATION_FOREVER_MS ? TIME_MIN_MS : INT64_MAX;
+            expiry_ms =
+                patience_ms(targets, &report) < DURATION_FOREVER_MS ? TIME_MIN_MS : INT64_MAX;
         next_expiry_ms = MIN(next_expiry_ms, expiry_ms);
         present += (size_t)is_present - was_present;
         /* One by one: a copy of the whole would go through the stack, and stall there. */

@@ -2,9 +2,8 @@
  * does not depend on the order in which reports arrive. */
 #pragma once
 
+#include "bolts/expiry.h"
 #include "core/id_table.h"
-#include "core/time.h"
-#include "topology/component.h"
 
 /* What one report or expiry did to its target. */
 struct move {
@@ -22,7 +21,7 @@ struct targets;
 
 /* It keeps at most `most`. Targets that have left are in the end forgotten, and their numbers used
  * again. */
-struct targets *targets_new(int64_t expire_ms, size_t most);
+struct targets *targets_new(const struct expiry *expiry, size_t most);
 /* From now on it forgets none. */
 void targets_keep_all(struct targets *targets);
 void targets_free(struct targets *targets); /* NULL is allowed. */

@@ -1,12 +1,17 @@
 #include "cli/catalogue.h"
 
+#include "bolts/clean.h"
 #include "bolts/grid.h"
+#include "bolts/queue.h"
 #include "bolts/raster.h"
 #include "bolts/records.h"
 #include "bolts/replay.h"
+#include "spouts/feed.h"
 #include "spouts/file.h"
+#include "spouts/post.h"
 #include "spouts/redis.h"
 
 const struct component *const catalogue[] = {
-    &file_spout, &redis_spout, &grid_bolt, &raster_bolt, &records_bolt, &replay_bolt, NULL,
+    &feed_spout, &file_spout,  &post_spout,   &redis_spout, &clean_bolt, &grid_bolt,
+    &queue_bolt, &raster_bolt, &records_bolt, &replay_bolt, NULL,
 };

@@ -15,4 +15,4 @@ struct command {
 };
 
 extern const struct command check_command, demo_command, density_command, keygen_command,
-    query_command, run_command, serve_command, sim_command;
+    query_command, run_command, send_command, serve_command, sim_command;

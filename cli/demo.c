@@ -13,7 +13,7 @@
 enum {
     REDIS_START_STEPS = 2000,
     REDIS_START_STEP_MS = 5,
-    AIRCRAFT_EXPIRE_MS = 60 * SECOND_MS,
+
     SMOOTH_TARGETS = 20000, /* Up to this many report ten times a second. */
 };
 

@@ -24,8 +24,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
     *(struct grid_bolt_config *)grid->config = options->grid;
     *(struct raster_bolt_config *)raster->config = options->raster;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
-    for (guint i = 0; i < spouts->len; i++)
-        topology_connect(topology, spouts->pdata[i], grid);
+    inputs_connect(topology, spouts, &options->input, NULL, grid);
     topology_connect(topology, grid, raster);
     return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
 }
@@ -44,7 +43,7 @@ static const struct option_spec options[] = {
      .placeholder = "SECONDS|never",
      .help =
          "How long a silent target stays, and the most that one gap adds to seconds. By default "
-         "never, or 600 for a queue that is not drained."},
+         "never, or as for serve with a live source that is not drained."},
     {"raster", OPTION_GROUP, AT(raster), .group = raster_bolt_options},
     {"input", OPTION_GROUP, AT(input), .group = input_option_table},
     {0},

@@ -1,10 +1,15 @@
 #include "cli/inputs.h"
 
+#include "bolts/clean.h"
 #include "core/limits.h"
 #include "io/source.h"
+#include "spouts/feed.h"
 #include "spouts/file.h"
+#include "spouts/inlet.h"
+#include "spouts/post.h"
 #include "spouts/redis.h"
 
+#include <math.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -16,9 +21,19 @@ enum {
 #define AT(member) .offset = offsetof(struct input_options, member)
 
 const struct option_spec input_option_table[] = {
-    {"drain", OPTION_FLAG, AT(drains), .help = "End once the queue is empty."},
+    {"drain", OPTION_FLAG, AT(drains), .help = DRAIN_HELP},
+    POLL_OPTION(offsetof(struct input_options, poll_ms)),
+    MAX_SPEED_OPTION(offsetof(struct input_options, max_speed_m_s), false),
     {"parallelism", OPTION_INTEGER, AT(parallelism), .min = 1, .max = LIMIT_PARALLELISM,
      .placeholder = "N", .help = "Tasks for each spout and bolt. By default it suits the machine."},
+    {"read", OPTION_GROUP, AT(read), .group = read_option_table},
+    {0},
+};
+
+/* What may follow a # in an INPUT. */
+static const struct option_spec own_option_table[] = {
+    SOURCE_EXPIRE_OPTION(offsetof(struct input_options, expire_ms)),
+    POLL_OPTION(offsetof(struct input_options, poll_ms)),
     {"read", OPTION_GROUP, AT(read), .group = read_option_table},
     {0},
 };
@@ -40,6 +55,22 @@ bool input_is_finished_file(const struct node *spout) {
            !((const struct file_spout_config *)spout->config)->is_live;
 }
 
+bool input_is_followed(const struct node *spout) {
+    return spout->component == &redis_spout
+               ? !((const struct redis_spout_config *)spout->config)->drains
+           : spout->component == &feed_spout
+               ? !((const struct feed_spout_config *)spout->config)->drains
+               : spout->component == &post_spout;
+}
+
+static bool keeps_order(enum input_use use) {
+    return use == INPUTS_ANSWERED_IN_ORDER || use == INPUTS_FORWARDED;
+}
+
+static bool keeps_running(enum input_use use) {
+    return use == INPUTS_SERVED || use == INPUTS_FORWARDED;
+}
+
 static struct node *add_spout(struct topology *topology, const struct component *component,
                               GPtrArray *spouts) {
     g_autofree char *id = spouts->len > 0
@@ -57,48 +88,132 @@ static bool add_queue(struct topology *topology, const char *url,
     struct redis_spout_config *config = spout->config;
     *config = (struct redis_spout_config){.drains = options->drains,
                                           .peeks = use != INPUTS_SERVED || options->peeks,
-                                          .fails_fast = use != INPUTS_SERVED,
+                                          .fails_fast = !keeps_running(use),
+                                          .expire_ms = options->expire_ms,
                                           .read = options->read};
     if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = redis_address_parse},
                     &config->queue, url, error))
         return false;
-    if (options->parallelism && use != INPUTS_ANSWERED_IN_ORDER &&
-        !(config->peeks && config->queue.is_list))
+    if (options->parallelism && !keeps_order(use) && !(config->peeks && config->queue.is_list))
         spout->parallelism = (unsigned)options->parallelism;
     return true;
 }
 
-static bool add_file(struct topology *topology, const char *path,
+static bool add_feed(struct topology *topology, const char *url,
                      const struct input_options *options, enum input_use use, GPtrArray *spouts,
                      struct error *error) {
+    struct feed_spout_config *config = add_spout(topology, &feed_spout, spouts)->config;
+    *config = (struct feed_spout_config){.fails_fast = !keeps_running(use) || options->drains,
+                                         .poll_ms = options->poll_ms,
+                                         .expire_ms = options->expire_ms,
+                                         .read = options->read};
+    if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = feed_address_parse},
+                    &config->address, url, error))
+        return false;
+    config->drains = options->drains || (config->address.kind == FEED_HTTP && !keeps_running(use) &&
+                                         !options->poll_ms);
+    return true;
+}
+
+/* It joins the files before it, if it `may_join`. */
+static bool add_file(struct topology *topology, const char *path,
+                     const struct input_options *options, enum input_use use, bool may_join,
+                     GPtrArray *spouts, struct error *error) {
     if (strcmp(path, "-") != 0 && access(path, R_OK) != 0)
         return strstr(path, "://")
                    ? error_set(error, ERROR_CONFIG, "%.*s:// is not an input that Updraft reads",
                                (int)strcspn(path, ":"), path)
                    : error_from_errno(error, "cannot read %s", path);
     uint64_t size_bytes;
-    bool is_live = use == INPUTS_SERVED && !source_is_seekable(path, NULL, &size_bytes);
-    struct node *spout = spouts->len > 0 ? spouts->pdata[spouts->len - 1] : NULL;
+    bool is_file = source_is_file(path, &size_bytes),
+         is_live = keeps_running(use) && !is_file && !(use == INPUTS_FORWARDED && options->drains);
+    struct node *spout = may_join && spouts->len > 0 ? spouts->pdata[spouts->len - 1] : NULL;
     if (is_live || !spout || !input_is_finished_file(spout))
         spout = add_spout(topology, &file_spout, spouts);
     struct file_spout_config *config = spout->config;
     config->is_live = is_live;
+    config->expire_ms = options->expire_ms;
     config->read = options->read;
     g_ptr_array_add(config->paths, (void *)path);
-    if (use == INPUTS_ANSWERED_IN_ORDER ||
-        !source_is_seekable(path, options->read.encoding, &size_bytes))
+    if (keeps_order(use) || !is_file)
         spout->parallelism = 1;
     else if (config->paths->len == 1)
         spout->parallelism = options->parallelism ? (unsigned)options->parallelism : usable_cores();
     return true;
 }
 
+static bool set_own_option(const char *setting, struct input_options *options,
+                           struct error *error) {
+    g_autoptr(GArray) flat = options_flatten(own_option_table);
+    const struct option_spec *specs = (void *)flat->data;
+    g_autofree const char **names = g_new0(const char *, flat->len + 1);
+    g_auto(GStrv) parts = g_strsplit(*setting ? setting : "=", "=", 2);
+    g_autofree char *value = g_uri_unescape_string(parts[1] ? parts[1] : "", NULL);
+    int index;
+    for (guint i = 0; i < flat->len; i++)
+        names[i] = specs[i].name;
+    if (!choice_find(names, g_strdelimit(parts[0], "-", '_'), &index, error))
+        return error_prefix(error, "an input's option \"%.40s\"", parts[0]);
+    return option_set(&specs[index], options, value ? value : parts[1], error) ||
+           error_prefix(error, "#%s", parts[0]);
+}
+
+/* Applies the options after an input's last #, and cuts them off. */
+static bool take_own_options(const char **input, struct input_options *options,
+                             struct error *error) {
+    const char *mark = strrchr(*input, '#');
+    if (!mark || !g_regex_match_simple("^#[a-z_-]+=", mark, G_REGEX_RAW, 0) ||
+        access(*input, F_OK) == 0)
+        return true;
+    g_auto(GStrv) settings = g_strsplit(mark + 1, "&", -1);
+    g_autofree char *bare = g_strndup(*input, (size_t)(mark - *input));
+    *input = g_intern_string(bare);
+    for (char **setting = settings; *setting; setting++)
+        if (!set_own_option(*setting, options, error))
+            return false;
+    return true;
+}
+
 bool inputs_add(struct topology *topology, const char *const *inputs,
                 const struct input_options *options, enum input_use use, GPtrArray *spouts,
                 struct error *error) {
-    for (; *inputs; inputs++)
-        if (!(redis_is_url(*inputs) ? add_queue : add_file)(topology, *inputs, options, use, spouts,
-                                                            error))
+    for (bool was_plain = true; *inputs; inputs++) {
+        struct input_options own = *options;
+        const char *input = *inputs;
+        if (!take_own_options(&input, &own, error) ||
+            !(redis_is_url(input)  ? add_queue(topology, input, &own, use, spouts, error)
+              : feed_is_url(input) ? add_feed(topology, input, &own, use, spouts, error)
+                                   : add_file(topology, input, &own, use,
+                                              was_plain && input == *inputs, spouts, error)))
             return false;
+        was_plain = input == *inputs;
+    }
     return true;
+}
+
+void inputs_connect(struct topology *topology, const GPtrArray *spouts,
+                    const struct input_options *options, const struct replay_bolt_config *pace,
+                    struct node *bolt) {
+    struct node *replay = NULL;
+    bool cleans = options->max_speed_m_s > 0;
+    if (cleans) {
+        struct node *clean = topology_add(topology, "clean", &clean_bolt);
+        ((struct clean_bolt_config *)clean->config)->max_speed_m_s = options->max_speed_m_s;
+        clean->parallelism = bolt->parallelism;
+        topology_connect(topology, clean, bolt);
+        bolt = clean;
+    }
+    for (guint i = 0; i < spouts->len; i++) {
+        struct node *spout = spouts->pdata[i];
+        bool ends = spout->component == &file_spout ? input_is_finished_file(spout)
+                                                    : !input_is_followed(spout);
+        bool is_sorted = pace ? input_is_finished_file(spout) : cleans && ends;
+        if (is_sorted && !replay) {
+            replay = topology_add(topology, "replay", &replay_bolt);
+            *(struct replay_bolt_config *)replay->config =
+                pace ? *pace : (struct replay_bolt_config){INFINITY};
+            topology_connect(topology, replay, bolt);
+        }
+        topology_connect(topology, spout, is_sorted ? replay : bolt);
+    }
 }

@@ -1,6 +1,7 @@
 /* Turns the INPUT operands of a command into spouts. */
 #pragma once
 
+#include "bolts/replay.h"
 #include "formats/read_options.h"
 #include "topology/topology.h"
 
@@ -8,6 +9,9 @@ struct input_options {
     bool drains;
     bool peeks;          /* Not in the table: it only matters to a command that serves. */
     int64_t parallelism; /* Zero to suit the machine. */
+    int64_t poll_ms;
+    double max_speed_m_s;
+    int64_t expire_ms; /* Of one input alone. */
     struct read_options read;
 };
 
@@ -17,12 +21,23 @@ enum input_use {
     INPUTS_ANSWERED,          /* The command answers a question, so it changes no queue. */
     INPUTS_ANSWERED_IN_ORDER, /* The same, and the records must keep their order. */
     INPUTS_SERVED,            /* Pipes are live feeds. */
+    INPUTS_FORWARDED,         /* The same, but in order, and no queue is changed. */
 };
 
-/* Adds a spout for each queue or pipe, and for each run of files. `spouts` gets their nodes. */
+/* Adds a spout for each queue, feed or pipe, and for each run of files. `spouts` gets their nodes.
+ */
 bool inputs_add(struct topology *topology, const char *const *inputs,
                 const struct input_options *options, enum input_use use, GPtrArray *spouts,
                 struct error *error);
+
+/* Leads the spouts to a bolt, whose parallelism has been set, and cleans their reports on the way
+ * if that was asked for. With a `pace`, finished files are replayed at it. */
+void inputs_connect(struct topology *topology, const GPtrArray *spouts,
+                    const struct input_options *options, const struct replay_bolt_config *pace,
+                    struct node *bolt);
+
+/* Whether a spout that inputs_add() made follows a queue or a feed for ever. */
+bool input_is_followed(const struct node *spout);
 
 /* Whether a spout that inputs_add() made reads files that end. */
 bool input_is_finished_file(const struct node *spout);

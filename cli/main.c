@@ -10,8 +10,8 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &demo_command, &serve_command, &density_command, &query_command, &sim_command,
-    &run_command,  &check_command, &keygen_command,  NULL,
+    &demo_command, &serve_command, &density_command, &query_command,  &send_command,
+    &sim_command,  &run_command,   &check_command,   &keygen_command, NULL,
 };
 
 static const struct command *find_command(const char *name) {

@@ -18,8 +18,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
         return false;
     struct node *records = topology_add(topology, "out", &records_bolt);
     *(struct records_bolt_config *)records->config = options->records;
-    for (guint i = 0; i < spouts->len; i++)
-        topology_connect(topology, spouts->pdata[i], records);
+    inputs_connect(topology, spouts, &options->input, NULL, records);
     return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
 }
 

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "core/time.h"
+#include "spouts/post.h"
 #include "spouts/redis.h"
 #include "web/web.h"
 
@@ -21,32 +22,27 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
     const struct serve_options *options = pointer;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
-    const char *const nothing[] = {"/dev/null", NULL};
-    if (!inputs_add(topology, *inputs ? inputs : nothing, &options->input, INPUTS_SERVED, spouts,
-                    error))
+    if (!inputs_add(topology, inputs, &options->input, INPUTS_SERVED, spouts, error))
         return false;
-    struct node *grid = topology_add(topology, "grid", &grid_bolt), *replay = NULL;
+    struct node *grid = topology_add(topology, "grid", &grid_bolt);
     struct grid_bolt_config *config = grid->config;
-    bool is_paced = !isinf(options->replay.speed), has_live_queue = false;
+    bool is_paced = !isinf(options->replay.speed), is_live = spouts->len == 0;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
     config->max_targets = options->max_targets;
-
     for (guint i = 0; i < spouts->len; i++) {
-        struct node *spout = spouts->pdata[i];
-        bool is_file = input_is_finished_file(spout);
-        has_live_queue |= spout->component == &redis_spout && !options->input.drains;
-        config->measures |= (unsigned)is_file << MEASURE_REPORTS;
-        if (is_file && is_paced && !replay) {
-            replay = topology_add(topology, "replay", &replay_bolt);
-            *(struct replay_bolt_config *)replay->config = options->replay;
-            topology_connect(topology, replay, grid);
-        }
-        topology_connect(topology, spout, is_file && is_paced ? replay : grid);
+        is_live |= input_is_followed(spouts->pdata[i]);
+        config->measures |= (unsigned)input_is_finished_file(spouts->pdata[i]) << MEASURE_REPORTS;
     }
-    config->expire_ms = options->expire_ms           ? options->expire_ms
-                        : is_paced || has_live_queue ? LIVE_EXPIRE_MS
-                                                     : DURATION_FOREVER_MS;
+    if (is_live) {
+        struct node *post = topology_add(topology, "post", &post_spout);
+        ((struct post_spout_config *)post->config)->read = options->input.read;
+        g_ptr_array_add(spouts, post);
+    }
+    inputs_connect(topology, spouts, &options->input, is_paced ? &options->replay : NULL, grid);
+    config->expire_ms = options->expire_ms    ? options->expire_ms
+                        : is_paced || is_live ? EXPIRE_BY_FORMAT
+                                              : DURATION_FOREVER_MS;
     EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
     return topology_plan(topology, error) &&
@@ -59,7 +55,8 @@ static const struct option_spec options[] = {
     {"replay", OPTION_GROUP, AT(replay), .group = replay_bolt_options},
     {"expire", OPTION_CUSTOM, AT(expire_ms), .parse = duration_parse,
      .placeholder = "SECONDS|never",
-     .help = "How long a silent target stays on the map. By default 600, or never for files at "
+     .help = "How long a silent target stays on the map. By default 60 for aircraft formats and "
+             "otherwise 600, or never for files at "
              "--speed max."},
     {"measure", OPTION_CUSTOM, AT(measures), .parse = measures_parse, .placeholder = "LIST",
      .help = "Which of reports, targets and seconds to keep besides occupancy. Files also keep "

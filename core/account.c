@@ -12,6 +12,11 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_BAD_TIME] = "bad_time",
     [LOSS_BAD_ID] = "bad_id",
     [LOSS_TOO_MANY_TARGETS] = "too_many_targets",
+    [LOSS_NOT_A_REPORT] = "not_a_report",
+    [LOSS_NOT_A_VESSEL] = "not_a_vessel",
+    [LOSS_REPEATED] = "repeated",
+    [LOSS_NOT_A_POINT] = "not_a_point",
+    [LOSS_TOO_FAST] = "too_fast",
 };
 
 static uint64_t sum_losses(const struct account *account, bool of_drops) {

@@ -17,14 +17,19 @@ enum loss {
     LOSS_BAD_TIME,
     LOSS_BAD_ID,
     LOSS_TOO_MANY_TARGETS,
+    LOSS_NOT_A_REPORT,
+    LOSS_NOT_A_VESSEL,
+    LOSS_REPEATED,
+    LOSS_NOT_A_POINT,
+    LOSS_TOO_FAST,
     LOSS_COUNT,
 };
 
 extern const char *const loss_names[LOSS_COUNT];
 
-/* A dropped record is valid, but a bolt turned it away. The others are rejected. */
+/* A dropped record is valid, but is not wanted. The others are rejected. */
 static inline bool loss_is_drop(enum loss loss) {
-    return loss == LOSS_TOO_MANY_TARGETS;
+    return loss >= LOSS_TOO_MANY_TARGETS;
 }
 
 struct account {

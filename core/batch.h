@@ -9,6 +9,9 @@ enum {
     BATCH_ROWS = 4096, /* What producers aim for. Consumers take any size. */
 };
 
+/* A GeoJSON geometry, as JSON. A point has it only if it says more than the row's point does. */
+#define GEOMETRY_FIELD "geom"
+
 /* A batch holds only the parts that some bolt downstream needs. Pointers of the others are NULL. */
 enum batch_part {
     PART_POINT = 1,  /* points */
@@ -20,9 +23,10 @@ enum batch_part {
 };
 
 enum report_flag {
-    REPORT_END = 1,      /* The target leaves the map. */
-    REPORT_MISDATED = 2, /* Dated so far ahead that its time must not be trusted. */
-    REPORT_UNTIMED = 32, /* Its time, if any, is that of its arrival. */
+    REPORT_END = 1,       /* The target leaves the map. */
+    REPORT_MISDATED = 2,  /* Dated so far ahead that its time must not be trusted. */
+    REPORT_UNTIMED = 32,  /* Its time, if any, is that of its arrival. */
+    REPORT_AIRCRAFT = 64, /* It came in a format for aircraft, which report often. */
 };
 
 /* Each row has its own tag, so a field may change type at any row and lose nothing. A cell holds
@@ -36,11 +40,11 @@ struct column {
 struct batch {
     size_t count;
     unsigned parts;
-    struct point *points;
-    struct column ids;   /* Text, or absent for a point that belongs to no target. */
-    int64_t *times_ms;   /* TIME_NONE for an untimed report. */
-    uint64_t *positions; /* Grows through a source. Of equal times, (source, position) decides. */
-    uint8_t *sources;    /* The spout's index in the topology. */
+    struct point *points; /* POINT_NONE for a shape, which has a GEOMETRY_FIELD. */
+    struct column ids;    /* Text, or absent for a point that belongs to no target. */
+    int64_t *times_ms;    /* TIME_NONE for an untimed report. */
+    uint64_t *positions;  /* Grows through a source. Of equal times, (source, position) decides. */
+    uint8_t *sources;     /* The spout's index in the topology. */
     uint8_t *flags;
     size_t field_count;
     struct column *fields;

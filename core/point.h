@@ -15,6 +15,13 @@ struct point {
     int32_t lon_e7, lat_e7;
 };
 
+/* It lies outside every box. */
+#define POINT_NONE ((struct point){INT32_MIN, INT32_MIN})
+
+static inline bool point_is_set(struct point point) {
+    return point.lat_e7 != INT32_MIN;
+}
+
 static inline bool coordinates_are_valid(int64_t lon_e7, int64_t lat_e7) {
     return lon_e7 >= -LON_MAX_E7 && lon_e7 <= LON_MAX_E7 && lat_e7 >= -LAT_MAX_E7 &&
            lat_e7 <= LAT_MAX_E7;

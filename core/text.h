@@ -94,6 +94,30 @@ static inline size_t first_marked_byte(uint64_t marks) {
     return (size_t)__builtin_ctzll(marks) / 8;
 }
 
+/* A bit for each of the 32 bytes at `at` that equals `byte` once `ignored_bits` are set in it. */
+static inline uint32_t mark_32_bytes(const char *at, char byte, char ignored_bits) {
+    uint32_t marks = 0;
+#ifdef __SSE2__
+    typedef char lanes __attribute__((vector_size(16), aligned(1), may_alias));
+    for (int half = 0; half < 2; half++)
+        marks |= (uint32_t)__builtin_ia32_pmovmskb128(
+                     (lanes)((((const lanes *)at)[half] | ignored_bits) == byte))
+                 << 16 * half;
+#else
+    for (int i = 0; i < 32; i++)
+        marks |= (uint32_t)((at[i] | ignored_bits) == byte) << i;
+#endif
+    return marks;
+}
+
+/* Takes all up to the first `separator`, or the end, off the front; and the separator too. */
+static inline struct text text_take_until(struct text *text, char separator) {
+    const char *found = memchr(text->bytes, separator, text->length);
+    struct text taken = found ? text_between(text->bytes, found) : *text;
+    *text = text_after(*text, taken.length + (found != NULL));
+    return taken;
+}
+
 size_t text_count(struct text text, char byte);
 /* Well-formed UTF-8. Unlike in GLib, NUL is a character like any other. */
 bool text_is_utf8(struct text text);

@@ -17,6 +17,7 @@ enum value_tag {
     VALUE_TEXT = 3,        /* UTF-8. */
     VALUE_NUMERAL = 4,     /* A JSON number that is no decimal of 18 digits, kept as written. */
     VALUE_JSON = 5,        /* An array or object, kept as written. */
+    VALUE_INSTANT = 6,     /* Never in columns. A time in milliseconds. */
     VALUE_SHORT_TEXT = 16, /* In columns only. Plus the length: the cell holds the bytes. */
     VALUE_DECIMAL = 32,    /* Plus the number of digits after the point. */
 };
@@ -39,6 +40,11 @@ static inline bool value_is_missing(const struct value *value) {
 
 static inline struct value value_decimal(int64_t digits, unsigned scale) {
     return (struct value){.tag = VALUE_DECIMAL + scale, .number = digits};
+}
+
+static inline struct value value_instant(int64_t time_ms) {
+    return (struct value){
+        .tag = time_ms == INT64_MIN ? VALUE_NULL : VALUE_INSTANT, .number = time_ms, .text = {""}};
 }
 
 static inline struct value value_text(struct text text) {

@@ -90,7 +90,7 @@ static bool find_header(struct csv_reader *reader, struct text head, size_t *hea
 }
 
 static bool use_given_columns(struct csv_reader *reader, struct text head, struct error *error) {
-    g_auto(GStrv) names = g_strsplit(reader->intake->options->columns, ",", -1);
+    g_auto(GStrv) names = g_strsplit(reader->intake->reading.options->columns, ",", -1);
     size_t count = g_strv_length(names), most = 0;
     for (size_t i = 0; i < MIN(count, LIMIT_FIELDS); i++)
         reader->cells[i] = text_of(names[i]);
@@ -145,8 +145,8 @@ static void *open_csv(struct intake *intake, struct text head, size_t *header_by
     reader->intake = intake;
     reader->unquoted = g_string_new(NULL);
     *header_bytes = byte_order_mark_bytes(head);
-    if (intake->options->columns ? !use_given_columns(reader, head, error)
-                                 : !find_header(reader, head, header_bytes, error)) {
+    if (intake->reading.options->columns ? !use_given_columns(reader, head, error)
+                                         : !find_header(reader, head, header_bytes, error)) {
         close_csv(reader);
         return NULL;
     }
@@ -182,7 +182,7 @@ static bool row_is_blank(const struct csv_row *row) {
     return true;
 }
 
-static void read_csv(void *state, struct text block) {
+WIDE_LOOP static void read_csv(void *state, struct text block) {
     struct csv_reader *reader = state;
     struct intake *intake = reader->intake;
     size_t columns = reader->layout.count;
@@ -214,7 +214,6 @@ static void read_csv(void *state, struct text block) {
 const struct format csv_format = {
     .name = "csv",
     .extensions = (const char *[]){"csv", "tsv", NULL},
-    .is_text = true,
     .record_limit_bytes = LIMIT_RECORD_BYTES,
     .open = open_csv,
     .frame = frame_csv,

@@ -52,7 +52,61 @@ static enum csv_outcome scan_cells(struct csv_dialect dialect, struct text text,
     }
 }
 
-enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row) {
+/* The quote that closes a cell, if the cell is on one line and has no other quote in it. */
+static inline const char *find_plain_quote(const char *opening, char delimiter) {
+    for (const char *at = opening + 1;; at += 32) {
+        uint32_t marks = mark_32_bytes(at, '"', 0) | mark_32_bytes(at, '\n', 0);
+        if (!marks)
+            continue;
+        at += __builtin_ctz(marks);
+        return *at == '"' && (at[1] == delimiter || at[1 + (at[1] == '\r')] == '\n') ? at : NULL;
+    }
+}
+
+/* Nearly every row, 32 bytes at a time and with no copying. False if it is not that plain. */
+__attribute__((always_inline)) static inline bool
+split_plainly(char delimiter, char quote, const char *start, struct csv_row *row) {
+    struct text *cell = row->cells, *last_safe = cell + row->room - 34;
+    for (const char *at = start; cell < last_safe;) {
+        uint32_t stops = mark_32_bytes(at, '\n', 0) | mark_32_bytes(at, quote, 0);
+        for (uint32_t ends = mark_32_bytes(at, delimiter, 0) & (stops - 1) & ~stops; ends;
+             ends &= ends - 1) {
+            *cell++ = text_between(start, at + __builtin_ctz(ends));
+            start = at + __builtin_ctz(ends) + 1;
+        }
+        at += stops ? __builtin_ctz(stops) : 32;
+        if (!stops)
+            continue;
+        if (*at == '\n') {
+            *cell = text_between(start, at);
+            while (cell->length > 0 && cell->bytes[cell->length - 1] == '\r')
+                cell->length--;
+        } else if (at == start && (at = find_plain_quote(at, delimiter))) {
+            *cell = text_between(start + 1, at);
+            at += 1 + (at[1] == '\r');
+        } else {
+            return false;
+        }
+        cell++;
+        start = at + 1;
+        if (*at++ == '\n') {
+            row->end = at;
+            row->count = (size_t)(cell - row->cells);
+            return true;
+        }
+    }
+    return false;
+}
+
+void csv_split_line(char delimiter, const char *at, struct csv_row *row) {
+    if (split_plainly(delimiter, '\n', at, row))
+        return;
+    row->count = 0;
+    row->end = (const char *)rawmemchr(at, '\n') + 1;
+}
+
+static enum csv_outcome scan_carefully(struct csv_dialect dialect, struct text text,
+                                       struct csv_row *row) {
     const char *line_end = (const char *)memchr(text.bytes, '\n', text.length) + 1;
     enum csv_outcome outcome = scan_cells(dialect, text_between(text.bytes, line_end), false, row);
     if (outcome == CSV_OPEN_QUOTE) {
@@ -70,4 +124,16 @@ enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, stru
         row->end = line_end;
     }
     return outcome;
+}
+
+WIDE_LOOP static bool split_row(char delimiter, const char *start, struct csv_row *row) {
+    return split_plainly(delimiter, '"', start, row);
+}
+
+enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row) {
+    if (dialect.skips_space || !split_row(dialect.delimiter, text.bytes, row))
+        return scan_carefully(dialect, text, row);
+    while (row->count > row->expected && row->cells[row->count - 1].length == 0)
+        row->count--;
+    return CSV_ROW;
 }

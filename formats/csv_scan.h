@@ -1,4 +1,4 @@
-/* Cuts CSV into rows and cells. The text must end with a line feed that is followed by eight
+/* Cuts CSV into rows and cells. The text must end with a line feed that is followed by 32
  * readable bytes. */
 #pragma once
 
@@ -33,6 +33,10 @@ struct csv_row {
     size_t count;    /* Without empty cells past `expected`. */
     const char *end; /* After the row's line feed. */
 };
+
+/* Cuts the line at `at` at every delimiter, into `row->cells`. Quotes are like any other byte. A
+ * line that nearly fills the room, which must be over 34, gets no cells. */
+void csv_split_line(char delimiter, const char *at, struct csv_row *row);
 
 /* Reads the row at the start of `text`. A stray quote costs its own line and no other. */
 enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row);

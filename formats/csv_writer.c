@@ -71,8 +71,13 @@ static void write_core_cells(GString *buffer, const struct batch *batch, size_t 
     char *out = buffer_reserve(buffer, TIME_TEXT_BYTES + 2 * DECIMAL_TEXT_BYTES + 4);
     if (batch->times_ms[row] != TIME_NONE)
         out = time_write(out, batch->times_ms[row]);
-    out = decimal_write_trimmed(stpcpy(out, ","), batch->points[row].lon_e7, DEGREE_PLACES);
-    out = decimal_write_trimmed(stpcpy(out, ","), batch->points[row].lat_e7, DEGREE_PLACES);
+    struct point point = batch->points[row];
+    if (point_is_set(point)) {
+        out = decimal_write_trimmed(stpcpy(out, ","), point.lon_e7, DEGREE_PLACES);
+        out = decimal_write_trimmed(stpcpy(out, ","), point.lat_e7, DEGREE_PLACES);
+    } else {
+        out = stpcpy(out, ",,");
+    }
     buffer_commit(buffer, stpcpy(out, ","));
 }
 

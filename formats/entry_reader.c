@@ -1,23 +1,20 @@
 #include "formats/entry_reader.h"
 
+#include "formats/file_reader.h"
 #include "formats/number_scan.h"
+#include "io/unpacker.h"
 
 /* Each kind of entry has its own intake, because an intake serves one reader. */
 struct lane {
     struct intake intake;
-    const struct format *format;
+    const struct format *format; /* NULL for entries with fields of their own. */
     void *state;
 };
 
-enum {
-    LANE_TEXT,
-    LANE_PACKED,
-    LANE_FIELDS,
-    LANE_COUNT
-};
-
 struct entry_reader {
-    struct lane lanes[LANE_COUNT], *current;
+    struct reading reading;
+    GPtrArray *lanes;
+    struct lane *current;
     GString *copy; /* Readers need padding, a final line feed and alignment. */
     size_t counted_bytes, counted_lines;
 
@@ -28,14 +25,43 @@ struct entry_reader {
     struct value values[LIMIT_FIELDS + 1];
 };
 
-struct entry_reader *entry_reader_new(const struct read_options *options, unsigned parts,
-                                      uint8_t source, struct intake_output output) {
+/* A payload of one line has no place but its entry. */
+static void locate(void *context, struct text record, char *place, size_t room) {
+    struct entry_reader *reader = context;
+    const struct format *format = reader->current->format;
+    *place = '\0';
+    if (!format || format->framing == FRAMING_BINARY || record.length + 1 >= reader->copy->len)
+        return;
+    reader->counted_lines +=
+        text_count(text_between(reader->copy->str + reader->counted_bytes, record.bytes), '\n');
+    reader->counted_bytes = (size_t)(record.bytes - reader->copy->str);
+    g_snprintf(place, room, "line %zu", reader->counted_lines + 1);
+}
+
+static struct lane *find_lane(struct entry_reader *reader, const struct format *format) {
+    for (guint i = 0; i < reader->lanes->len; i++)
+        if (((struct lane *)reader->lanes->pdata[i])->format == format)
+            return reader->lanes->pdata[i];
+    struct lane *lane = g_new(struct lane, 1);
+    *lane = (struct lane){.format = format};
+    intake_init(&lane->intake, &reader->reading, (struct locator){reader, locate});
+    g_ptr_array_add(reader->lanes, lane);
+    return lane;
+}
+
+static void free_lane(void *pointer) {
+    struct lane *lane = pointer;
+    if (lane->state)
+        lane->format->close(lane->state);
+    intake_destroy(&lane->intake);
+    g_free(lane);
+}
+
+struct entry_reader *entry_reader_new(const struct reading *reading) {
     struct entry_reader *reader = g_new0(struct entry_reader, 1);
-    for (int i = 0; i < LANE_COUNT; i++)
-        intake_init(&reader->lanes[i].intake, options, parts, source, output);
-    reader->lanes[LANE_TEXT].format = options->format ? options->format : &jsonl_format;
-    reader->lanes[LANE_PACKED].format = &packed_format;
-    reader->current = &reader->lanes[LANE_TEXT];
+    reader->reading = *reading;
+    reader->lanes = g_ptr_array_new_with_free_func(free_lane);
+    reader->current = find_lane(reader, &jsonl_format);
     reader->copy = g_string_new(NULL);
     reader->layout_key = g_string_new(NULL);
     reader->next_key = g_string_new(NULL);
@@ -44,11 +70,7 @@ struct entry_reader *entry_reader_new(const struct read_options *options, unsign
 }
 
 void entry_reader_free(struct entry_reader *reader) {
-    for (struct lane *lane = reader->lanes; lane < reader->lanes + LANE_COUNT; lane++) {
-        if (lane->state)
-            lane->format->close(lane->state);
-        intake_destroy(&lane->intake);
-    }
+    g_ptr_array_unref(reader->lanes);
     g_string_free(reader->copy, TRUE);
     g_string_free(reader->layout_key, TRUE);
     g_string_free(reader->next_key, TRUE);
@@ -56,70 +78,99 @@ void entry_reader_free(struct entry_reader *reader) {
     g_free(reader);
 }
 
-void entry_reader_start(struct entry_reader *reader, uint64_t least_position,
-                        int64_t default_time_ms) {
-    struct intake *intake = &reader->current->intake;
-    intake->position = MAX(intake->position, least_position);
-    intake->default_time_ms = default_time_ms;
+void entry_reader_start(struct entry_reader *reader, struct arrival arrival) {
+    arrival.position = MAX(arrival.position, entry_reader_position(reader));
+    reader->current->intake.arrival = arrival;
 }
 
 uint64_t entry_reader_position(const struct entry_reader *reader) {
-    return reader->current->intake.position;
+    return reader->current->intake.arrival.position;
 }
 
 void entry_reader_flush(struct entry_reader *reader) {
     intake_flush(&reader->current->intake);
 }
 
-/* Also starts a new copy. */
-static struct lane *switch_lane(struct entry_reader *reader, int index) {
-    struct lane *lane = &reader->lanes[index];
-    if (lane != reader->current) {
+static struct lane *switch_lane(struct entry_reader *reader, const struct format *format) {
+    if (format != reader->current->format) {
+        struct lane *lane = find_lane(reader, format);
         entry_reader_flush(reader);
-        lane->intake.position = reader->current->intake.position;
-        lane->intake.default_time_ms = reader->current->intake.default_time_ms;
+        lane->intake.arrival = reader->current->intake.arrival;
         reader->current = lane;
     }
-    reader->copy->len = reader->counted_bytes = reader->counted_lines = 0;
-    return lane;
+    reader->counted_bytes = reader->counted_lines = 0;
+    return reader->current;
 }
 
-size_t entry_reader_line_of(struct entry_reader *reader, struct text record) {
-    if (reader->current != &reader->lanes[LANE_TEXT] || record.length + 1 >= reader->copy->len)
-        return 0;
-    const char *counted_to = reader->copy->str + reader->counted_bytes;
-    reader->counted_lines += text_count(text_between(counted_to, record.bytes), '\n');
-    reader->counted_bytes = (size_t)(record.bytes - reader->copy->str);
-    return reader->counted_lines + 1;
+/* For what has a header, or must be unpacked or converted. Fails if none of it can be read. */
+static bool read_as_file(struct entry_reader *reader, struct text payload, struct error *error) {
+    struct source *source = source_of_bytes(payload, reader->reading.options->encoding, error);
+    if (!source)
+        return false;
+    struct file_reader *file = file_reader_new(source, false, &reader->reading);
+    struct file_cursor cursor = {0};
+    enum file_outcome outcome;
+    entry_reader_flush(reader);
+    while ((outcome = file_reader_take(file, &cursor, error)) == FILE_BLOCK &&
+           cursor.offset <= MAX(payload.length + 1, LIMIT_MESSAGE_BYTES))
+        file_reader_parse(file, &reader->current->intake.arrival);
+    file_reader_free(file);
+    if (outcome == FILE_BLOCK)
+        intake_reject(&reader->current->intake, LOSS_TOO_LONG, buffer_text(reader->copy),
+                      "it unpacks to over 64 MiB; the rest is not read");
+    return outcome != FILE_FAILED;
+}
+
+static void read_in_lane(struct entry_reader *reader, const struct format *format) {
+    struct lane *lane = switch_lane(reader, format);
+    size_t header_bytes = 0;
+    struct error error;
+    if (format->framing != FRAMING_BINARY && reader->copy->str[reader->copy->len - 1] != '\n')
+        g_string_append_c(reader->copy, '\n');
+    struct text bytes = buffer_text(reader->copy);
+    if (!lane->state &&
+        !(lane->state = format->open(&lane->intake, bytes, &header_bytes, &error))) {
+        intake_reject(&lane->intake, LOSS_MALFORMED, bytes, "%s", error.message);
+        return;
+    }
+    if (format->framing == FRAMING_DOCUMENT)
+        format->frame(lane->state, bytes, true);
+    format->read(lane->state, text_after(bytes, header_bytes));
+    if (format->finish)
+        format->finish(lane->state, text_after(bytes, bytes.length - 1));
+}
+
+/* Most entries are one flat JSON object, which needs no closer look. One that ends in null
+ * may be an empty list of states. */
+static bool is_flat_object(struct text payload) {
+    return text_starts_with(payload, "{\"") && text_end(payload)[-1] == '}' &&
+           text_end(payload)[-2] != 'l' && !memchr(payload.bytes, '[', payload.length) &&
+           !memchr(payload.bytes, '\n', payload.length);
 }
 
 void entry_reader_payload(struct entry_reader *reader, struct text payload) {
-    struct lane *lane =
-        switch_lane(reader, packed_format.recognise(payload) ? LANE_PACKED : LANE_TEXT);
-    char *copy = buffer_reserve(reader->copy, payload.length + 1 + READER_PADDING);
-    char *end = mempcpy(copy, payload.bytes, payload.length);
-    /* A report that was printed with indents is still one report. */
-    if (text_starts_with(payload, "{\n") || text_starts_with(payload, "{\r\n"))
-        for (char *at = copy; at < end; at++)
-            *at = (char)(*at == '\n' ? ' ' : *at);
-    if (lane->format->is_text && (end == copy || end[-1] != '\n'))
-        *end++ = '\n';
-    buffer_commit(reader->copy, end);
-
-    struct text bytes = buffer_text(reader->copy);
-    size_t header_bytes = 0;
-    struct error error;
-    if (text_trim(payload).length == 0) {
-        intake_reject(&lane->intake, LOSS_MALFORMED, bytes, "the entry is empty");
-    } else if (lane->state ||
-               (lane->state = lane->format->open(&lane->intake, bytes, &header_bytes, &error))) {
-        lane->format->read(lane->state, text_after(bytes, header_bytes));
-        /* The next payload will have a header of its own. */
-        if (header_bytes > 0)
-            g_clear_pointer(&lane->state, lane->format->close);
-    } else {
-        intake_reject(&lane->intake, LOSS_MALFORMED, bytes, "%s", error.message);
-    }
+    const struct read_options *options = reader->reading.options;
+    char *copy =
+        buffer_reserve(g_string_truncate(reader->copy, 0), payload.length + SOURCE_PADDING);
+    buffer_commit(reader->copy, mempcpy(copy, payload.bytes, payload.length));
+    payload.bytes = copy;
+    const struct format *format =
+        packed_format.recognise(payload) ? &packed_format
+        : options->format                ? options->format
+        : is_flat_object(payload)
+            ? &jsonl_format
+            : format_recognise(payload, NULL, options->columns ? &csv_format : NULL);
+    struct error error = {ERROR_INPUT, "the entry is empty"};
+    struct text content = text_trim(payload);
+    bool is_file = unpacker_fits(payload, false) ||
+                   (options->encoding && format != &packed_format) ||
+                   (format ? format == &csv_format && !options->columns
+                           : memchr(content.bytes, '\n', content.length) != NULL);
+    if (content.length > 0 && !is_file)
+        read_in_lane(reader, format ? format : &jsonl_format);
+    else if (content.length == 0 || !read_as_file(reader, payload, &error))
+        intake_reject(&reader->current->intake, LOSS_MALFORMED, buffer_text(reader->copy), "%s",
+                      error.message);
 }
 
 static void make_key(struct entry_reader *reader, const struct text *texts, size_t count) {
@@ -148,12 +199,12 @@ static bool lay_out_fields(struct entry_reader *reader, const struct text *texts
 }
 
 static void read_own_fields(struct entry_reader *reader, const struct text *texts, size_t count) {
-    struct intake *intake = &switch_lane(reader, LANE_FIELDS)->intake;
+    struct intake *intake = &switch_lane(reader, NULL)->intake;
     size_t bytes = READER_PADDING;
     for (size_t i = 0; i < 2 * count; i++)
         bytes += texts[i].length + 1;
     /* The copy reads "name=value name=value". */
-    char *at = buffer_reserve(reader->copy, bytes);
+    char *at = buffer_reserve(g_string_truncate(reader->copy, 0), bytes);
     make_key(reader, texts, count);
     for (size_t i = 0; i < MIN(count, LIMIT_FIELDS); i++) {
         struct text name = texts[2 * i], value = texts[2 * i + 1];
@@ -188,8 +239,7 @@ static bool has_longitude(struct entry_reader *reader, const struct text *texts,
     reader->found_longitude = false;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *name = g_strndup(texts[2 * i].bytes, texts[2 * i].length);
-        reader->found_longitude |=
-            role_claim_of(name, reader->current->intake.options).role == ROLE_LON;
+        reader->found_longitude |= role_claim_of(name, reader->reading.options).role == ROLE_LON;
     }
     return reader->found_longitude;
 }

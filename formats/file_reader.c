@@ -1,7 +1,6 @@
 #include "formats/file_reader.h"
 
-#include "formats/packed.h"
-#include "io/source.h"
+#include "formats/date_survey.h"
 
 #include <inttypes.h>
 
@@ -11,10 +10,14 @@ enum {
     TITLE_BYTES = 2048,      /* How much may come through a pipe before its header. */
 };
 
+enum block_kind {
+    BLOCK_RECORDS,
+    BLOCK_TOO_LONG,
+    BLOCK_END, /* With whatever was left when the source broke off. */
+};
+
 struct file_reader {
     struct source *source;
-    const char *path;
-    struct file_reader_output output;
     struct intake intake;
     const struct format *format;
     void *state; /* The format's; NULL until the head has been read. */
@@ -23,67 +26,40 @@ struct file_reader {
     bool is_live;
     int64_t patience_ends_ms; /* Zero unless it is waiting for a slow pipe to say more. */
     GString *head;
-    bool has_rejoined;
+    bool has_rejoined, has_taken;
 
     struct text block;
+    enum block_kind block_kind;
     struct file_cursor block_start;
-    bool block_is_too_long;
     const char *counted_to; /* Lines are counted only as far as rejections need. */
     uint64_t counted_lines;
-
-    bool is_surveying;
-    size_t surveyed_times, times_like_days;
-    struct error ambiguous_date;
 };
 
-static void emit(void *context, const struct batch *batch) {
-    struct file_reader *reader = context;
-    if (!reader->is_surveying) {
-        reader->output.emit(reader->output.context, batch);
-        return;
-    }
-    /* A spreadsheet's days from 1982 to 2064, taken for seconds. */
-    for (size_t row = 0; row < batch->count; row++) {
-        int64_t time_ms = batch->times_ms[row];
-        reader->surveyed_times += time_ms != TIME_NONE;
-        reader->times_like_days += time_ms >= 30000 * SECOND_MS && time_ms < 60000 * SECOND_MS;
-    }
+static bool is_text(const struct file_reader *reader) {
+    return reader->format->framing != FRAMING_BINARY;
 }
 
-static void reject(void *context, enum loss loss, struct text record, const char *cause) {
+static void locate(void *context, struct text record, char *place, size_t room) {
     struct file_reader *reader = context;
-    char place[PATH_MAX + 64];
     reader->counted_lines += text_count(text_between(reader->counted_to, record.bytes), '\n');
     reader->counted_to = record.bytes;
-    uint64_t offset = reader->block_start.offset + (uint64_t)(record.bytes - reader->block.bytes);
-    g_snprintf(place, sizeof place, "%s: %s %" PRIu64, source_name(reader->source),
-               reader->format->is_text ? "line" : "byte",
-               reader->format->is_text ? reader->counted_lines + 1 : offset);
-    if (!reader->is_surveying)
-        reader->output.reject(reader->output.context, loss, place, cause, record);
-    else if (reader->intake.times.ambiguous_dates == 1 && !reader->ambiguous_date.kind)
-        error_set(&reader->ambiguous_date, ERROR_INPUT, "%s: %s", place, cause);
+    if (is_text(reader))
+        g_snprintf(place, room, "line %" PRIu64, reader->counted_lines + 1);
+    else
+        g_snprintf(place, room, "byte %" PRIu64,
+                   reader->block_start.offset + (uint64_t)(record.bytes - reader->block.bytes));
 }
 
-struct file_reader *file_reader_open(const char *path, bool is_live,
-                                     const struct read_options *options, unsigned parts,
-                                     uint8_t source_number, struct file_reader_output output,
-                                     struct error *error) {
-    struct source *source = source_open(path, options->encoding, READER_PADDING + 1, error);
-    if (!source)
-        return NULL;
+struct file_reader *file_reader_new(struct source *source, bool is_live,
+                                    const struct reading *reading) {
     struct file_reader *reader = g_new(struct file_reader, 1);
-    *reader = (struct file_reader){.source = source,
-                                   .path = path,
-                                   .is_live = is_live,
-                                   .output = output,
-                                   .head = g_string_new(NULL)};
-    intake_init(&reader->intake, options, parts, source_number,
-                (struct intake_output){reader, emit, reject});
+    *reader =
+        (struct file_reader){.source = source, .is_live = is_live, .head = g_string_new(NULL)};
+    intake_init(&reader->intake, reading, (struct locator){reader, locate});
     return reader;
 }
 
-void file_reader_close(struct file_reader *reader) {
+void file_reader_free(struct file_reader *reader) {
     if (!reader)
         return;
     if (reader->state)
@@ -94,18 +70,27 @@ void file_reader_close(struct file_reader *reader) {
     g_free(reader);
 }
 
+const struct source *file_reader_source(const struct file_reader *reader) {
+    return reader->source;
+}
+
 struct text file_reader_head(const struct file_reader *reader) {
     return buffer_text(reader->head);
 }
 
 void file_reader_rejoin(struct file_reader *reader, struct text head) {
     buffer_append(reader->head, head);
-    memset(buffer_reserve(reader->head, READER_PADDING + 1), 0, READER_PADDING + 1);
+    memset(buffer_reserve(reader->head, SOURCE_PADDING), 0, SOURCE_PADDING);
     reader->has_rejoined = true;
 }
 
-int file_reader_descriptor(const struct file_reader *reader) {
-    return source_descriptor(reader->source);
+bool file_reader_can_share(const struct file_reader *reader) {
+    return source_can_seek(reader->source) && !reader->format->recalls &&
+           reader->format->framing != FRAMING_DOCUMENT;
+}
+
+uint64_t file_reader_block_offset(const struct file_reader *reader) {
+    return reader->block_start.offset;
 }
 
 int64_t file_reader_timeout_ms(const struct file_reader *reader) {
@@ -122,30 +107,61 @@ static bool has_waited_enough(struct file_reader *reader) {
     return true;
 }
 
-/* A view's bytes with every line, the last too, ended by a line feed. */
+/* A view's bytes with every whole line, the last too, ended by a line feed. */
 static struct text with_line_feeds(const struct file_reader *reader, struct source_view view) {
     for (size_t i = 0; reader->has_bare_returns && i < view.length; i++)
         view.bytes[i] = (char)(view.bytes[i] == '\r' ? '\n' : view.bytes[i]);
-    if (reader->format->is_text && view.is_last && view.length > 0 &&
+    if (is_text(reader) && view.is_last && !view.is_cut && view.length > 0 &&
         view.bytes[view.length - 1] != '\n')
         view.bytes[view.length++] = '\n';
     return (struct text){view.bytes, view.length};
 }
 
-/* How much of the bytes belongs to a record that is being skipped, and whether it goes on after
- * them. */
-static size_t find_next_record(const struct format *format, struct text bytes, uint32_t *goes_on) {
+/* How much of the bytes belongs to the record that is being skipped. */
+static size_t skip_long_record(const struct file_reader *reader, struct text bytes,
+                               struct file_cursor *cursor) {
     const char *line_end = memchr(bytes.bytes, '\n', bytes.length);
-    size_t next = !format->is_text ? packed_find_magic(bytes)
+    size_t next = !is_text(reader) ? reader->format->find_record(bytes)
                   : line_end       ? (size_t)(line_end + 1 - bytes.bytes)
                                    : bytes.length;
-    *goes_on = format->is_text ? !line_end : next == bytes.length;
+    if (is_text(reader) ? line_end != NULL : next < bytes.length)
+        cursor->state = CURSOR_AT_RECORD;
     return next;
+}
+
+/* Chooses the block at the start of a view. Returns how many bytes that uses up. */
+static size_t cut_block(struct file_reader *reader, struct source_view view, bool is_full,
+                        struct file_cursor *cursor) {
+    const struct format *format = reader->format;
+    struct text bytes = with_line_feeds(reader, view);
+    size_t taken = 0;
+    reader->block_start = *cursor;
+    reader->block = (struct text){bytes.bytes, 0};
+    reader->block_kind = BLOCK_RECORDS;
+    if (bytes.length > 0 && cursor->state == CURSOR_IN_LONG_RECORD)
+        return skip_long_record(reader, bytes, cursor);
+    if (bytes.length > 0 &&
+        (taken = format->frame(reader->state, bytes, view.is_last && !view.is_cut)) > 0)
+        return reader->block.length = taken;
+    if (bytes.length > format->record_limit_bytes) {
+        taken = format->record_limit_bytes;
+        reader->block_kind = BLOCK_TOO_LONG;
+        cursor->state = CURSOR_IN_LONG_RECORD;
+    } else if (view.is_last) {
+        taken = bytes.length;
+        reader->block_kind = BLOCK_END;
+        cursor->state = CURSOR_PAST_END;
+    } else if (!is_full && reader->is_live && format->framing == FRAMING_LINES) {
+        taken = frame_lines(NULL, bytes, false);
+        taken = taken > 0 && has_waited_enough(reader) ? taken : 0;
+    }
+    return reader->block.length = taken;
 }
 
 static enum file_outcome take_block(struct file_reader *reader, struct file_cursor *cursor,
                                     struct error *error) {
-    const struct format *format = reader->format;
+    if (cursor->state == CURSOR_PAST_END)
+        return FILE_ENDED;
     /* A pipe that is rejoined may be in mid-line, which in a table could pass for a whole row. */
     if (cursor->offset == 0)
         *cursor = reader->has_rejoined
@@ -156,144 +172,182 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
         struct source_view view;
         if (!source_view(reader->source, cursor->offset, wanted, &view, error))
             return FILE_FAILED;
-        if (view.length == 0)
-            return view.is_last ? FILE_ENDED : FILE_WAITING;
-        struct text bytes = with_line_feeds(reader, view);
-        size_t taken;
-        reader->block_start = *cursor;
-        reader->block = (struct text){bytes.bytes, 0};
-        reader->block_is_too_long = false;
-        if (cursor->is_in_long_line) {
-            taken = find_next_record(format, bytes, &cursor->is_in_long_line);
-        } else if ((taken = format->frame(reader->state, bytes, view.is_last)) > 0) {
-            reader->block.length = taken;
-        } else if (bytes.length > format->record_limit_bytes) {
-            reader->block.length = taken = format->record_limit_bytes;
-            reader->block_is_too_long = true;
-            cursor->is_in_long_line = true;
-        } else if (view.length < wanted) {
-            taken = reader->is_live && format->is_text ? frame_lines(NULL, bytes, false) : 0;
-            if (taken == 0 || !has_waited_enough(reader))
-                return FILE_WAITING;
-            reader->block.length = taken;
-        } else {
-            continue;
+        bool is_full = view.length == wanted;
+        size_t taken = cut_block(reader, view, is_full, cursor);
+        if (taken == 0 && cursor->state != CURSOR_PAST_END &&
+            reader->block_start.state == cursor->state) {
+            if (is_full)
+                continue;
+            return FILE_WAITING;
         }
         cursor->offset += taken;
         reader->patience_ends_ms = 0;
-        if (format->is_text)
-            cursor->lines += text_count((struct text){bytes.bytes, taken}, '\n');
+        if (is_text(reader))
+            cursor->lines += text_count((struct text){view.bytes, taken}, '\n');
         return FILE_BLOCK;
     }
 }
 
-void file_reader_parse(struct file_reader *reader, uint64_t first_position,
-                       int64_t default_time_ms) {
-    reader->intake.position = first_position + reader->block_start.offset;
-    reader->intake.default_time_ms = default_time_ms;
+static void parse_end(struct file_reader *reader) {
+    const char *damage = source_damage(reader->source);
+    if (damage)
+        intake_reject(&reader->intake, LOSS_MALFORMED, reader->block,
+                      "the compressed data is damaged (%s), so nothing after this is read", damage);
+    else if (reader->block.length > 0)
+        intake_reject(&reader->intake, LOSS_MALFORMED, reader->block,
+                      "the connection broke in the middle of this record");
+    else if (reader->format->finish)
+        reader->format->finish(reader->state, reader->block);
+}
+
+void file_reader_parse(struct file_reader *reader, struct arrival *arrival) {
+    reader->intake.arrival = *arrival;
     reader->counted_to = reader->block.bytes;
     reader->counted_lines = reader->block_start.lines;
-    if (reader->block_is_too_long)
+    if (reader->block_kind == BLOCK_END)
+        parse_end(reader);
+    else if (reader->block_kind == BLOCK_TOO_LONG)
         intake_reject(&reader->intake, LOSS_TOO_LONG, reader->block,
                       "the record is longer than %zu MiB",
                       reader->format->record_limit_bytes >> 20);
     else if (reader->block.length > 0)
         reader->format->read(reader->state, reader->block);
     intake_flush(&reader->intake);
+    *arrival = reader->intake.arrival;
+}
+
+static void parse_unseen(struct file_reader *reader) {
+    file_reader_parse(reader, &(struct arrival){.time_ms = TIME_NONE});
 }
 
 /* Reads ahead until the file's dates show whether the day or the month comes first. A pipe can be
  * read only once, so there its first block must tell. */
-static bool survey_dates(struct file_reader *reader, struct text first_rows, struct error *error) {
-    struct time_reader *times = &reader->intake.times;
-    struct file_cursor cursor = {reader->header_bytes, reader->header_lines};
+static bool survey_dates(struct file_reader *reader, struct text head, bool is_all,
+                         struct error *error) {
+    struct date_survey survey;
+    struct file_cursor cursor = reader->block_start =
+        (struct file_cursor){reader->header_bytes, reader->header_lines};
+    /* A copy, because reading on replaces the view. */
+    g_autoptr(GString) kept = g_string_new_len(head.bytes, (gssize)head.length);
+    memset(buffer_reserve(kept, SOURCE_PADDING), 0, SOURCE_PADDING);
+    date_survey_start(&survey, &reader->intake);
+    reader->block = text_after(buffer_text(kept), reader->header_bytes);
+    reader->block.length = reader->format->frame(reader->state, reader->block, is_all);
+    cursor.offset += reader->block.length;
+    cursor.lines += text_count(reader->block, '\n');
     enum file_outcome outcome = FILE_BLOCK;
-    reader->is_surveying = true;
-    reader->block = first_rows;
-    reader->block_start = cursor;
-    for (;;) {
-        file_reader_parse(reader, 0, TIME_NONE);
-        bool is_open = times->ambiguous_dates + times->symmetric_dates > 0 &&
-                       times->day_first_dates + times->month_first_dates == 0;
-        if (!is_open || !source_can_seek(reader->source) ||
-            (outcome = take_block(reader, &cursor, error)) != FILE_BLOCK)
-            break;
-    }
-    reader->is_surveying = false;
-    if (times->unit == TIME_UNIT_AUTO && reader->intake.has_foreign_time_column &&
-        reader->times_like_days == MAX(reader->surveyed_times, 1))
-        return error_set(error, ERROR_INPUT,
-                         "%s: its times may be seconds or a spreadsheet's days; pass --time-unit s "
-                         "or --time-unit days",
-                         source_name(reader->source));
-    if (times->day_first_dates != times->month_first_dates) {
-        times->order =
-            times->day_first_dates > times->month_first_dates ? DATE_ORDER_DMY : DATE_ORDER_MDY;
-    } else if (times->ambiguous_dates > 0) {
-        *error = reader->ambiguous_date;
+    do
+        parse_unseen(reader);
+    while (date_survey_is_open(&survey) && source_can_rewind(reader->source) &&
+           (outcome = take_block(reader, &cursor, error)) == FILE_BLOCK);
+    struct error unsettled;
+    if (!date_survey_finish(&survey, outcome == FILE_FAILED ? &unsettled : error) ||
+        outcome == FILE_FAILED)
         return false;
-    }
+    reader->format->close(reader->state);
+    return (reader->state = reader->format->open(&reader->intake, buffer_text(kept),
+                                                 &reader->header_bytes, error)) != NULL;
+}
+
+/* After a crash, a document's reader must pass through all that came before the cursor. A file
+ * is always cut into the same blocks, so one of them ends there. */
+static bool catch_up(struct file_reader *reader, uint64_t offset, struct error *error) {
+    struct date_survey silence;
+    struct file_cursor cursor = {0};
+    struct error ignored;
+    enum file_outcome outcome = FILE_BLOCK;
+    enum date_order order = reader->intake.times.order;
+    date_survey_start(&silence, &reader->intake);
+    while (cursor.offset < offset && (outcome = take_block(reader, &cursor, error)) == FILE_BLOCK)
+        parse_unseen(reader);
+    date_survey_finish(&silence, &ignored);
+    reader->intake.times.order = order;
     return outcome != FILE_FAILED;
 }
 
 static bool refuse_foreign_bytes(struct text head, struct error *error) {
     if (text_starts_with(head, "\xff\xfe") || text_starts_with(head, "\xfe\xff"))
         return error_set(error, ERROR_INPUT, "it is UTF-16; pass --encoding utf-16");
-    if (text_starts_with(head, "\x1f\x8b") || text_starts_with(head, "\x28\xb5\x2f\xfd") ||
-        text_starts_with(head, "PK\x03\x04"))
+    if (text_starts_with(head, "PK\x03\x04") || text_starts_with(head, "BZh9") ||
+        text_starts_with(head, "\xfd"
+                               "7zXZ"))
         return error_set(error, ERROR_INPUT,
-                         "it is compressed, or a spreadsheet; unpack it, or save it as CSV");
+                         "it is a spreadsheet, or compressed other than by gzip or zstd; unpack "
+                         "it, or save it as CSV");
+    if (head.length > 2 &&
+        (head.bytes[0] == '\x1a' || (head.bytes[0] == '*' && g_ascii_isxdigit(head.bytes[1]) &&
+                                     memmem(head.bytes, MIN(head.length, 32), ";", 1))))
+        return error_set(
+            error, ERROR_INPUT,
+            "it is raw Mode S; read the receiver's SBS port instead, which is usually 30003");
     return true;
 }
 
-static enum file_outcome read_head(struct file_reader *reader, struct file_cursor *cursor,
-                                   struct error *error) {
+/* Whether a pipe has said enough to tell its format, or is likely to say no more for now. */
+static bool has_enough_head(struct file_reader *reader, struct source_view view, bool is_blank) {
+    if (view.is_last || view.length == BLOCK_BYTES)
+        return true;
+    return !is_blank &&
+           (reader->format->framing != FRAMING_LINES || memchr(view.bytes, '\n', view.length)) &&
+           has_waited_enough(reader);
+}
+
+static enum file_outcome open_format(struct file_reader *reader, struct source_view view,
+                                     struct text *head, struct error *error) {
+    if (is_text(reader)) {
+        reader->has_bare_returns =
+            !memchr(head->bytes, '\n', head->length) && text_count(*head, '\r') > 0;
+        *head = with_line_feeds(reader, view);
+    }
+    if (reader->format->framing == FRAMING_LINES)
+        head->length = frame_lines(NULL, *head, view.is_last);
+    if (!refuse_foreign_bytes((struct text){view.bytes, view.length}, error))
+        return FILE_FAILED;
+    if ((reader->state =
+             reader->format->open(&reader->intake, *head, &reader->header_bytes, error)))
+        return FILE_BLOCK;
+    if (view.is_cut && source_damage(reader->source))
+        error_set(error, ERROR_INPUT, "the compressed data is damaged (%s)",
+                  source_damage(reader->source));
+    return !view.is_last && view.length < TITLE_BYTES && error->kind == ERROR_INPUT ? FILE_WAITING
+                                                                                    : FILE_FAILED;
+}
+
+enum file_outcome file_reader_start(struct file_reader *reader, struct file_cursor *cursor,
+                                    struct error *error) {
+    if (reader->state)
+        return FILE_BLOCK;
     struct source_view view = {reader->head->str, reader->head->len, true};
     if (!reader->has_rejoined && !source_view(reader->source, 0, BLOCK_BYTES, &view, error))
         return FILE_FAILED;
     struct text head = {view.bytes, view.length};
     bool is_blank = text_trim(text_after(head, byte_order_mark_bytes(head))).length == 0;
-    const struct format *named = reader->intake.options->format;
-    reader->format = named ? named : format_recognise(head, reader->path, &csv_format);
-    if (view.is_last && is_blank) {
+    const struct read_options *options = reader->intake.reading.options;
+    reader->format = options->format
+                         ? options->format
+                         : format_recognise(head, source_name(reader->source), &csv_format);
+    if (view.is_last && is_blank && !source_damage(reader->source)) {
         /* Even with no rows CSV has a header, so this is what a failed export leaves. */
-        if (reader->format != &csv_format || !source_can_seek(reader->source) ||
-            reader->intake.options->columns)
+        if (reader->format != &csv_format || !source_can_rewind(reader->source) || options->columns)
             return FILE_ENDED;
-        error_set(error, ERROR_INPUT, "%s: the file is empty; it has not even a header",
-                  source_name(reader->source));
+        error_set(error, ERROR_INPUT, "the file is empty; it has not even a header");
         return FILE_FAILED;
     }
-    if (!view.is_last && view.length < BLOCK_BYTES) {
-        if (is_blank || !(memchr(head.bytes, '\n', head.length) || packed_format.recognise(head)))
-            return FILE_WAITING;
-        if (!has_waited_enough(reader))
-            return FILE_WAITING;
-    }
-    if (reader->format->is_text) {
-        reader->has_bare_returns =
-            !memchr(head.bytes, '\n', head.length) && text_count(head, '\r') > 0;
-        head = with_line_feeds(reader, view);
-        head.length = frame_lines(NULL, head, view.is_last);
-    }
-    if (!refuse_foreign_bytes((struct text){view.bytes, view.length}, error) ||
-        !(reader->state =
-              reader->format->open(&reader->intake, head, &reader->header_bytes, error))) {
-        if (!view.is_last && view.length < TITLE_BYTES && error->kind == ERROR_INPUT)
-            return FILE_WAITING;
-        error_prefix(error, "%s", source_name(reader->source));
-        return FILE_FAILED;
-    }
+    enum file_outcome outcome = has_enough_head(reader, view, is_blank)
+                                    ? open_format(reader, view, &head, error)
+                                    : FILE_WAITING;
+    if (outcome != FILE_BLOCK)
+        return outcome;
     if (!reader->has_rejoined) {
         struct text kept = {head.bytes, MIN(head.length, PIPE_HEAD_BYTES)};
-        kept.length = reader->format->is_text ? frame_lines(NULL, kept, false) : kept.length;
+        kept.length =
+            reader->format->framing == FRAMING_LINES ? frame_lines(NULL, kept, false) : kept.length;
         buffer_append(reader->head, kept);
     }
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
     if (cursor->date_order)
         reader->intake.times.order = cursor->date_order - 1;
-    else if (reader->format->is_text &&
-             !survey_dates(reader, text_after(head, reader->header_bytes), error))
+    else if (is_text(reader) && !survey_dates(reader, head, view.is_last && !view.is_cut, error))
         return FILE_FAILED;
     cursor->date_order = reader->intake.times.order + 1;
     return FILE_BLOCK;
@@ -301,6 +355,12 @@ static enum file_outcome read_head(struct file_reader *reader, struct file_curso
 
 enum file_outcome file_reader_take(struct file_reader *reader, struct file_cursor *cursor,
                                    struct error *error) {
-    enum file_outcome outcome = reader->state ? FILE_BLOCK : read_head(reader, cursor, error);
-    return outcome == FILE_BLOCK ? take_block(reader, cursor, error) : outcome;
+    enum file_outcome outcome = file_reader_start(reader, cursor, error);
+    if (outcome != FILE_BLOCK)
+        return outcome;
+    bool is_behind =
+        !reader->has_taken && cursor->offset > 0 && reader->format->framing == FRAMING_DOCUMENT;
+    reader->has_taken = true;
+    return !is_behind || catch_up(reader, cursor->offset, error) ? take_block(reader, cursor, error)
+                                                                 : FILE_FAILED;
 }

@@ -4,29 +4,28 @@
 
 #include "formats/format.h"
 
-/* Where the next block starts. A zeroed cursor is at the start of the file. */
+enum cursor_state {
+    CURSOR_AT_RECORD,
+    CURSOR_IN_LONG_RECORD, /* What is left of it is being skipped. */
+    CURSOR_PAST_END,
+};
+
+/* Where the next block starts. A zeroed cursor is at the start of the file. Stored. */
 struct file_cursor {
     uint64_t offset, lines;
-    uint32_t date_order;      /* Plus one, once a reader has settled it. */
-    uint32_t is_in_long_line; /* What is left of it is being skipped. */
+    uint32_t date_order; /* Plus one, once a reader has settled it. */
+    uint32_t state;
 };
 
 struct file_reader;
 
-struct file_reader_output {
-    void *context;
-    void (*emit)(void *context, const struct batch *batch);
-    /* `place` names the file and the line. */
-    void (*reject)(void *context, enum loss loss, const char *place, const char *cause,
-                   struct text record);
-};
+/* The source becomes the reader's. A live one does not wait for long on a quote that has not been
+ * closed. Errors of the reader other than ERROR_IO do not name the source. */
+struct file_reader *file_reader_new(struct source *source, bool is_live,
+                                    const struct reading *reading);
+void file_reader_free(struct file_reader *reader); /* NULL is allowed. */
 
-/* A live pipe does not wait for long on a quote that has not been closed. */
-struct file_reader *file_reader_open(const char *path, bool is_live,
-                                     const struct read_options *options, unsigned parts,
-                                     uint8_t source, struct file_reader_output output,
-                                     struct error *error);
-void file_reader_close(struct file_reader *reader); /* NULL is allowed. */
+const struct source *file_reader_source(const struct file_reader *reader);
 
 enum {
     PIPE_HEAD_BYTES = 64 << 10
@@ -45,13 +44,18 @@ enum file_outcome {
     FILE_ENDED,
 };
 
+/* Reads the head, if it has not yet. FILE_BLOCK means that blocks can be taken. */
+enum file_outcome file_reader_start(struct file_reader *reader, struct file_cursor *cursor,
+                                    struct error *error);
+/* After that: whether other readers may take blocks between this one's. */
+bool file_reader_can_share(const struct file_reader *reader);
+
 /* Takes the block at the cursor and moves the cursor past it. This is the quick part. */
 enum file_outcome file_reader_take(struct file_reader *reader, struct file_cursor *cursor,
                                    struct error *error);
+uint64_t file_reader_block_offset(const struct file_reader *reader);
 
-/* Parses the block that was taken. Its positions start from `first_position` plus its offset. */
-void file_reader_parse(struct file_reader *reader, uint64_t first_position,
-                       int64_t default_time_ms);
+/* Parses the block that was taken, and moves the arrival's position on by at most its length. */
+void file_reader_parse(struct file_reader *reader, struct arrival *arrival);
 
-int file_reader_descriptor(const struct file_reader *reader);
 int64_t file_reader_timeout_ms(const struct file_reader *reader); /* Or -1. */

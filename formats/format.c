@@ -1,6 +1,9 @@
 #include "formats/format.h"
 
-static const struct format *const formats[] = {&jsonl_format, &csv_format, &packed_format};
+/* In the order in which they are tried. */
+static const struct format *const formats[] = {&packed_format, &json_format,       &jsonl_format,
+                                               &gpx_format,    &gpx_points_format, &sbs_format,
+                                               &nmea_format,   &csv_format};
 
 bool format_parse(const char *text, void *format, struct error *error) {
     const char *names[G_N_ELEMENTS(formats) + 1] = {0};
@@ -18,14 +21,30 @@ const struct format *format_recognise(struct text head, const char *file_name,
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (formats[i]->recognise && formats[i]->recognise(head))
             return formats[i];
-    const char *dot = file_name ? strrchr(file_name, '.') : NULL;
-    if (!dot)
-        return otherwise;
-    g_autofree char *extension = g_ascii_strdown(dot + 1, -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_strv_contains(formats[i]->extensions, extension))
+    g_autofree char *name = g_ascii_strdown(file_name ? file_name : "", -1);
+    if (g_str_has_suffix(name, ".gz") || g_str_has_suffix(name, ".zst"))
+        *strrchr(name, '.') = '\0';
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < G_N_ELEMENTS(formats); i++)
+        if (g_strv_contains(formats[i]->extensions, dot + 1))
             return formats[i];
     return otherwise;
+}
+
+bool format_find_line(struct text head, bool (*fits)(struct text line)) {
+    enum {
+        LINES = 10
+    };
+    head = text_after(head, byte_order_mark_bytes(head));
+    for (int seen = 0; seen < LINES && head.length > 0;) {
+        struct text line = text_trim(text_take_until(&head, '\n'));
+        if (line.length == 0 || *line.bytes == '#')
+            continue;
+        if (fits(line))
+            return true;
+        seen++;
+    }
+    return false;
 }
 
 size_t frame_lines(void *reader, struct text bytes, bool is_last) {

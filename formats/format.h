@@ -2,16 +2,26 @@
 #pragma once
 
 #include "formats/intake.h"
+#include "io/source.h"
 
 enum {
-    READER_PADDING = 128 /* Readable bytes that follow whatever a reader is given. */
+    READER_PADDING = SOURCE_PADDING - 1 /* Readable bytes that follow whatever a reader is given. */
+};
+
+enum framing {
+    /* Records are lines. The bytes given to open() and read() end with a line feed. */
+    FRAMING_LINES,
+    /* Text that one reader must have from the start. read() gets just what frame() last cut. */
+    FRAMING_DOCUMENT,
+    /* Blocks start aligned to 8. */
+    FRAMING_BINARY,
 };
 
 struct format {
     const char *name;
     const char *const *extensions;
-    /* Records are lines, and the bytes given to open() and read() end with a line feed. */
-    bool is_text;
+    enum framing framing;
+    bool recalls; /* Records build on earlier ones, so one reader must have them all, in order. */
     size_t record_limit_bytes;
 
     /* Whether the start of an input is unmistakably in this format. May be NULL. */
@@ -25,12 +35,17 @@ struct format {
      * follow. It is much quicker than read(), so that tasks can cut an input into blocks in turn.
      */
     size_t (*frame)(void *reader, struct text bytes, bool is_last);
-    /* Blocks may come in any order. Unless they are text, they start aligned to 8. */
+
     void (*read)(void *reader, struct text block);
+    /* Optional. A document has ended at `end`, and another may follow. */
+    void (*finish)(void *reader, struct text end);
+    /* Binary formats: where a record first seems to start, or the length if nowhere. */
+    size_t (*find_record)(struct text bytes);
     void (*close)(void *reader);
 };
 
-extern const struct format jsonl_format, csv_format, packed_format;
+extern const struct format csv_format, gpx_format, gpx_points_format, json_format, jsonl_format,
+    nmea_format, packed_format, sbs_format;
 
 /* An option parser: a format's name into a const struct format *. */
 bool format_parse(const char *text, void *format, struct error *error);
@@ -38,6 +53,9 @@ bool format_parse(const char *text, void *format, struct error *error);
 /* By content, else by the file's name, else `otherwise`. */
 const struct format *format_recognise(struct text head, const char *file_name,
                                       const struct format *otherwise);
+
+/* Whether any of the first lines, comments aside, fits. A feed may start in mid-line. */
+bool format_find_line(struct text head, bool (*fits)(struct text line));
 
 /* A frame() for formats with a record on each line. */
 size_t frame_lines(void *reader, struct text bytes, bool is_last);

@@ -11,24 +11,20 @@ enum {
     FILE_MISDATED_AFTER_MS = DAY_MS,
 };
 
-struct field_name {
-    struct role_claim claim;
-    uint64_t seen_in_layout;
-    size_t column; /* Plus one; zero until it has one under its own name. */
-    char text[];
-};
-
-void intake_init(struct intake *intake, const struct read_options *options, unsigned parts,
-                 uint8_t source, struct intake_output output) {
+void intake_init(struct intake *intake, const struct reading *reading, struct locator locator) {
     *intake = (struct intake){
-        .default_time_ms = TIME_NONE,
-        .options = options,
-        .output = output,
-        .source = source,
+        .arrival = {.time_ms = TIME_NONE},
+        .reading = *reading,
+        .locator = locator,
         .names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+        .geometry_name = {.claim = {ROLE_COUNT}, .text = GEOMETRY_FIELD},
     };
-    builder_init(&intake->builder, PART_POINT | PART_TRACK | PART_ORDER | parts, BATCH_ROWS);
-    time_reader_init(&intake->times, options);
+    for (enum role role = 0; role < ROLE_END; role++)
+        intake->core_names[role] =
+            (struct field_name){role_claim_of_reader(role), .text = role_own_names[role]};
+    builder_init(&intake->builder, PART_POINT | PART_TRACK | PART_ORDER | reading->parts,
+                 BATCH_ROWS);
+    time_reader_init(&intake->times, reading->options);
 }
 
 void intake_destroy(struct intake *intake) {
@@ -40,7 +36,7 @@ void intake_destroy(struct intake *intake) {
 WIDE_LOOP static void mark_misdated(const int64_t *restrict times_ms, uint8_t *restrict flags,
                                     size_t count, int64_t after_ms) {
     for (size_t row = 0; row < count; row++)
-        flags[row] = (flags[row] & (REPORT_END | REPORT_UNTIMED)) |
+        flags[row] = (flags[row] & (REPORT_END | REPORT_UNTIMED | REPORT_AIRCRAFT)) |
                      (times_ms[row] > after_ms ? REPORT_MISDATED : 0);
 }
 
@@ -49,23 +45,24 @@ void intake_flush(struct intake *intake) {
     if (batch->count == 0)
         return;
     mark_misdated(batch->times_ms, batch->flags, batch->count,
-                  clock_wall_ms() + (intake->default_time_ms == TIME_NONE
+                  clock_wall_ms() + (intake->arrival.time_ms == TIME_NONE
                                          ? FILE_MISDATED_AFTER_MS
                                          : LIVE_MISDATED_AFTER_MS));
-    memset(batch->sources, intake->source, batch->count);
-    intake->output.emit(intake->output.context, batch);
+    memset(batch->sources, intake->reading.source, batch->count);
+    intake->reading.output.emit(intake->reading.output.context, batch);
     builder_clear(&intake->builder);
 }
 
 void intake_reject(struct intake *intake, enum loss loss, struct text record, const char *format,
                    ...) {
-    char cause[512];
+    char cause[512], place[32];
     va_list arguments;
     va_start(arguments, format);
     g_vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    intake->position++;
-    intake->output.reject(intake->output.context, loss, record, cause);
+    intake->arrival.position++;
+    intake->locator.locate(intake->locator.context, record, place, sizeof place);
+    intake->reading.output.reject(intake->reading.output.context, loss, place, cause, record);
 }
 
 struct field_name *intake_name(struct intake *intake, struct text name) {
@@ -76,9 +73,9 @@ struct field_name *intake_name(struct intake *intake, struct text name) {
     struct field_name *found = g_hash_table_lookup(intake->names, key);
     if (!found) {
         found = g_malloc0(sizeof *found + name.length + 1);
-        memcpy(found->text, key, name.length);
-        found->claim = role_claim_of(key, intake->options);
-        g_hash_table_insert(intake->names, found->text, found);
+        found->text = memcpy(found + 1, key, name.length);
+        found->claim = role_claim_of(key, intake->reading.options);
+        g_hash_table_insert(intake->names, found + 1, found);
     }
     return found;
 }
@@ -90,52 +87,65 @@ bool intake_forget_names(struct intake *intake, size_t in_use) {
     intake_flush(intake);
     builder_reset(&intake->builder);
     g_hash_table_remove_all(intake->names);
+    intake->geometry_name.column = 0;
     return true;
+}
+
+/* The members that claim a role. */
+struct claimants {
+    size_t count;
+    uint16_t members[LAYOUT_MEMBERS];
+    unsigned own_roles; /* A bit for each that is claimed under Updraft's own name for it. */
+};
+
+/* In a layer of shapes, a "timestamp" or a "lat" is just another property. */
+static bool may_claim(struct role_claim claim, enum layout_source source) {
+    return claim.role != ROLE_COUNT &&
+           (source != LAYOUT_SHAPE ||
+            (claim.role < ROLE_LON && (claim.is_own_name || claim.is_named)));
 }
 
 /* A record in Updraft's own form means what it says, whatever rides along. In a table that takes
  * the very header that Updraft writes, since other tables call their row number "id". */
-static bool is_own_form(struct field_name *const *names, size_t count, enum layout_source source) {
-    unsigned own = 0;
-    for (size_t i = 0; i < count; i++)
-        if (names[i]->claim.is_own_name && (source != LAYOUT_TABLE || names[i]->claim.role == i))
-            own |= 1u << names[i]->claim.role;
+static bool is_own_form(const struct claimants *claimants, enum layout_source source) {
     unsigned needed = 1u << ROLE_LON | 1u << ROLE_LAT | (source == LAYOUT_TABLE) << ROLE_TIME;
-    return (own & needed) == needed;
+    return (claimants->own_roles & needed) == needed && source != LAYOUT_AIRCRAFT;
 }
 
 static bool choose_role(const struct intake *intake, struct field_name *const *names,
-                        enum role role, bool own_form, struct layout *layout) {
+                        const struct claimants *claimants, enum role role, bool own_form,
+                        struct layout *layout) {
     static const enum loss missing[] = {LOSS_BAD_ID, LOSS_BAD_TIME, LOSS_NO_POSITION,
                                         LOSS_NO_POSITION};
     size_t best = layout->count, rival = layout->count;
     int best_strength = 0;
-    for (size_t i = 0; i < layout->count; i++) {
-        struct role_claim claim = names[i]->claim;
-        int strength = own_form && claim.is_own_name ? INT_MAX : claim.strength;
+    for (size_t i = 0; i < claimants->count; i++) {
+        struct role_claim claim = names[claimants->members[i]]->claim;
+        int strength = own_form && claim.is_own_name ? STRENGTH_OWN_FORM : claim.strength;
         if (claim.role != role || strength < best_strength)
             continue;
         rival = strength == best_strength ? best : layout->count;
-        best = i;
+        best = claimants->members[i];
         best_strength = strength;
     }
     layout->role_members[role] = best;
-    if (role >= ROLE_END || (best < layout->count && rival == layout->count))
+    if (role >= ROLE_END || (best < layout->count && rival == layout->count) ||
+        (layout->is_shape && role >= ROLE_LON))
         return true;
     layout->loss = rival < layout->count ? LOSS_AMBIGUOUS_FIELD : missing[role];
     if (rival < layout->count)
         return error_set(&layout->problem, ERROR_INPUT, "both \"%s\" and \"%s\" fit %s; name one",
                          names[rival]->text, names[best]->text, role_flags[role]);
-    if (intake->options->role_names[role])
+    if (intake->reading.options->role_names[role])
         return error_set(&layout->problem, ERROR_INPUT, "there is no field \"%s\" for %s",
-                         intake->options->role_names[role], role_flags[role]);
+                         intake->reading.options->role_names[role], role_flags[role]);
     return role < ROLE_LON ||
            error_set(&layout->problem, ERROR_INPUT, "no field is the %s; name it with %s",
                      role == ROLE_LON ? "longitude" : "latitude", role_flags[role]);
 }
 
 static size_t column_of(struct intake *intake, struct field_name *name) {
-    if (!name->column && !name_is_reserved(name->text))
+    if (!name->column && (name == &intake->geometry_name || !name_is_reserved(name->text)))
         name->column = builder_field(&intake->builder, name->text) + 1;
     if (name->column)
         return name->column - 1;
@@ -151,29 +161,39 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
                    enum layout_source source, struct layout *layout) {
     layout->count = count;
     layout->field_count = 0;
-    layout->is_untyped = source != LAYOUT_TYPED;
+    layout->is_untyped = source == LAYOUT_UNTYPED || source == LAYOUT_TABLE;
+    layout->is_shape = source == LAYOUT_SHAPE;
+    layout->flags = source == LAYOUT_AIRCRAFT ? REPORT_AIRCRAFT : 0;
     layout->loss = LOSS_AMBIGUOUS_FIELD;
     intake->layouts_made++;
+    struct claimants claimants;
+    claimants.count = claimants.own_roles = 0;
     for (size_t i = 0; i < count; i++) {
         if (names[i]->seen_in_layout == intake->layouts_made)
             return error_set(&layout->problem, ERROR_INPUT, "the field \"%s\" appears twice",
                              names[i]->text);
         names[i]->seen_in_layout = intake->layouts_made;
+        struct role_claim claim = names[i]->claim;
+        claimants.members[claimants.count] = (uint16_t)i;
+        claimants.count += may_claim(claim, source);
+        claimants.own_roles |=
+            (unsigned)(claim.is_own_name && (source != LAYOUT_TABLE || claim.role == i))
+            << claim.role;
     }
     static const enum role by_importance[] = {ROLE_LON,  ROLE_LAT, ROLE_ID,
                                               ROLE_TIME, ROLE_END, ROLE_DATE};
-    bool own_form = is_own_form(names, count, source);
+    bool own_form = is_own_form(&claimants, source);
     for (size_t i = 0; i < ROLE_COUNT; i++)
-        if (!choose_role(intake, names, by_importance[i], own_form, layout))
+        if (!choose_role(intake, names, &claimants, by_importance[i], own_form, layout))
             return false;
-    if (layout->role_members[ROLE_TIME] == count) {
+    if (layout->role_members[ROLE_TIME] == count && source != LAYOUT_FEATURE) {
         layout->role_members[ROLE_TIME] = layout->role_members[ROLE_DATE];
         layout->role_members[ROLE_DATE] = count;
     }
     size_t time = layout->role_members[ROLE_TIME];
     intake->has_foreign_time_column =
         source == LAYOUT_TABLE && time < count && !names[time]->claim.is_own_name;
-    for (size_t i = 0; i < count && (intake->builder.batch.parts & PART_FIELDS); i++) {
+    for (size_t i = 0; i < count && intake_wants_fields(intake); i++) {
         enum role role = names[i]->claim.role;
         if (i == time || (role < ROLE_END && layout->role_members[role] == i))
             continue;
@@ -183,12 +203,37 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
     return true;
 }
 
+bool intake_fixed_layout(struct intake *intake, const char *const *fields,
+                         enum layout_source source, struct layout *layout, struct error *error) {
+    struct field_name *names[LAYOUT_MEMBERS];
+    size_t count = 0;
+    for (; count < ROLE_END; count++)
+        names[count] = &intake->core_names[count];
+    for (; *fields; fields++)
+        names[count++] = intake_name(intake, text_of(*fields));
+    bool fits = intake_layout(intake, names, count, source, layout);
+    if (!fits)
+        *error = layout->problem;
+    return fits;
+}
+
 static bool is_blank(const struct value *value) {
-    return value_is_missing(value) || text_trim(value->text).length == 0;
+    return value_is_missing(value) ||
+           (value->tag == VALUE_TEXT && text_trim(value->text).length == 0);
+}
+
+/* A number that a reader has worked out has no spelling yet. */
+static struct text spelling_of(const struct value *value, char room[DECIMAL_TEXT_BYTES]) {
+    return value->text.length == 0 && (value_is_decimal(value) || value->tag == VALUE_INSTANT)
+               ? text_between(room, decimal_write_trimmed(
+                                        room, value->number,
+                                        value_is_decimal(value) ? value->tag - VALUE_DECIMAL : 3))
+               : value->text;
 }
 
 static void reject_position(struct intake *intake, const struct value *lon, const struct value *lat,
                             struct text record) {
+    char room[DECIMAL_TEXT_BYTES];
     int64_t lon_e7, lat_e7;
     bool lon_is_number = value_rescale(lon, DEGREE_PLACES, &lon_e7);
     if (is_blank(lon) || is_blank(lat))
@@ -196,10 +241,18 @@ static void reject_position(struct intake *intake, const struct value *lon, cons
                       is_blank(lon) ? "longitude" : "latitude");
     else if (!lon_is_number || !coordinates_are_valid(lon_e7, 0))
         intake_reject(intake, LOSS_BAD_POSITION, record,
-                      "longitude \"%.*s\" is not a number from -180 to 180", TEXT_QUOTE(lon->text));
+                      "longitude \"%.*s\" is not a number from -180 to 180",
+                      TEXT_QUOTE(spelling_of(lon, room)));
     else if (!value_rescale(lat, DEGREE_PLACES, &lat_e7) || !coordinates_are_valid(0, lat_e7))
         intake_reject(intake, LOSS_BAD_POSITION, record,
-                      "latitude \"%.*s\" is not a number from -90 to 90", TEXT_QUOTE(lat->text));
+                      "latitude \"%.*s\" is not a number from -90 to 90",
+                      TEXT_QUOTE(spelling_of(lat, room)));
+}
+
+void intake_reject_time(struct intake *intake, const struct value *time, struct text record) {
+    char room[DECIMAL_TEXT_BYTES];
+    intake_reject(intake, LOSS_BAD_TIME, record, "time \"%.*s\" %s",
+                  TEXT_QUOTE(spelling_of(time, room)), intake->times.problem);
 }
 
 /* An id is text, always: a number counts as it was spelled. */
@@ -258,26 +311,30 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     const struct value *time = &values[layout->role_members[ROLE_TIME]];
     int64_t lon_e7, lat_e7, time_ms;
     struct value id = {0};
-    uint8_t flags = says_end(layout, &values[layout->role_members[ROLE_END]]) ? REPORT_END : 0;
+    uint8_t flags = layout->flags |
+                    (says_end(layout, &values[layout->role_members[ROLE_END]]) ? REPORT_END : 0);
 
-    if (G_UNLIKELY(record.length > LIMIT_RECORD_BYTES)) {
+    if (G_UNLIKELY(record.length > LIMIT_RECORD_BYTES) && !layout->is_shape) {
         intake_reject(intake, LOSS_TOO_LONG, record, "the record is longer than 1 MiB");
         return;
     }
     if (G_UNLIKELY(!value_rescale(lon, DEGREE_PLACES, &lon_e7) ||
                    !value_rescale(lat, DEGREE_PLACES, &lat_e7) ||
                    !coordinates_are_valid(lon_e7, lat_e7))) {
-        reject_position(intake, lon, lat, record);
-        return;
+        if (!layout->is_shape) {
+            reject_position(intake, lon, lat, record);
+            return;
+        }
+        lon_e7 = POINT_NONE.lon_e7;
+        lat_e7 = POINT_NONE.lat_e7;
     }
     if (value_is_missing(time) ||
         G_UNLIKELY(!read_time(intake, time, &values[layout->role_members[ROLE_DATE]], &time_ms))) {
         if (!is_blank(time)) {
-            intake_reject(intake, LOSS_BAD_TIME, record, "time \"%.*s\" %s", TEXT_QUOTE(time->text),
-                          intake->times.problem);
+            intake_reject_time(intake, time, record);
             return;
         }
-        time_ms = intake->default_time_ms;
+        time_ms = intake->arrival.time_ms;
         flags |= REPORT_UNTIMED;
     }
     if (G_UNLIKELY(!read_id(layout, &values[layout->role_members[ROLE_ID]], &id))) {
@@ -287,10 +344,13 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
         return;
     }
 
+    if (G_UNLIKELY(id.tag == VALUE_ABSENT) && intake->arrival.id.length > 0)
+        id = value_text(intake->arrival.id);
+
     size_t row = batch->count;
     batch->points[row] = (struct point){(int32_t)lon_e7, (int32_t)lat_e7};
     batch->times_ms[row] = time_ms;
-    batch->positions[row] = intake->position++;
+    batch->positions[row] = intake->arrival.position++;
     batch->flags[row] = flags;
     builder_set(builder, &batch->ids, &id);
     for (size_t i = 0; i < layout->field_count; i++)
@@ -300,25 +360,32 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     flush_if_full(intake);
 }
 
+static bool is_shape(const struct batch *batch, size_t row) {
+    const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
+    return !point_is_set(batch->points[row]) && geometries && geometries->tags[row] == VALUE_JSON;
+}
+
 static inline bool report_is_valid(const struct batch *batch, size_t row) {
     int64_t time_ms = batch->times_ms[row];
-    return coordinates_are_valid(batch->points[row].lon_e7, batch->points[row].lat_e7) &&
+    return (G_LIKELY(coordinates_are_valid(batch->points[row].lon_e7, batch->points[row].lat_e7)) ||
+            is_shape(batch, row)) &&
            (time_is_valid(time_ms) || time_ms == TIME_NONE);
 }
 
 WIDE_LOOP static void append_reports(struct intake *intake, const struct batch *from, size_t first,
                                      size_t count) {
     struct batch *batch = &intake->builder.batch;
-    int64_t *times_ms = batch->times_ms + batch->count, default_ms = intake->default_time_ms;
-    uint64_t *positions = batch->positions + batch->count, position = intake->position;
+    int64_t *times_ms = batch->times_ms + batch->count, default_ms = intake->arrival.time_ms;
+    uint64_t *positions = batch->positions + batch->count, position = intake->arrival.position;
     uint8_t *flags = batch->flags + batch->count;
     builder_append(&intake->builder, from, NULL, first, count);
     for (size_t i = 0; i < count; i++) {
         positions[i] = position + i;
-        flags[i] = (flags[i] & REPORT_END) | (times_ms[i] == TIME_NONE ? REPORT_UNTIMED : 0);
+        flags[i] = (flags[i] & (REPORT_END | REPORT_AIRCRAFT)) |
+                   (times_ms[i] == TIME_NONE ? REPORT_UNTIMED : 0);
         times_ms[i] = times_ms[i] == TIME_NONE ? default_ms : times_ms[i];
     }
-    intake->position += count;
+    intake->arrival.position += count;
     flush_if_full(intake);
 }
 

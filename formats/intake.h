@@ -5,35 +5,71 @@
 #include "core/account.h"
 #include "core/builder.h"
 #include "core/limits.h"
+#include "formats/recall.h"
 #include "formats/roles.h"
 #include "formats/time_reader.h"
 
-struct intake_output {
+/* Where records go. */
+struct reader_output {
     void *context;
     void (*emit)(void *context, const struct batch *batch);
-    /* `record` lies within the bytes that were given to the reader. */
-    void (*reject)(void *context, enum loss loss, struct text record, const char *cause);
+    /* `place` is such as "line 4", or empty if the input has no other place. */
+    void (*reject)(void *context, enum loss loss, const char *place, const char *cause,
+                   struct text record);
+    /* A loss that is routine in its format. */
+    void (*pass_over)(void *context, enum loss loss);
+};
+
+/* How a spout reads all its inputs. What it points to must outlive their readers. */
+struct reading {
+    const struct read_options *options;
+    unsigned parts; /* What batches hold. Records are checked in full anyway. */
+    uint8_t source;
+    struct recall *recall;
+    struct reader_output output;
+};
+
+/* What an input knows of its records that they do not say themselves. */
+struct arrival {
+    uint64_t position; /* Of the next record; each one raises it. */
+    int64_t time_ms;   /* For untimed reports, or TIME_NONE. */
+    uint64_t sender;   /* Tells apart those whose messages may be interleaved. */
+    struct text id;    /* For reports with none, unless it is empty. Eight bytes are readable. */
+};
+
+/* Writes the place of a record, which lies within the bytes that were given to the reader. */
+struct locator {
+    void *context;
+    void (*locate)(void *context, struct text record, char *place, size_t room);
+};
+
+struct field_name {
+    struct role_claim claim;
+    uint8_t mark; /* The reader's, and zero at first. */
+    uint64_t seen_in_layout;
+    size_t column; /* Plus one; zero until it has one under its own name. */
+    const char *text;
 };
 
 struct intake {
-    /* The source keeps these up to date: */
-    uint64_t position;       /* Of the next record; each one raises it. */
-    int64_t default_time_ms; /* For untimed reports. TIME_NONE at first. */
-
-    const struct read_options *options;
-    struct intake_output output;
+    struct arrival arrival; /* The input keeps it up to date. */
+    struct reading reading;
+    struct locator locator;
     struct builder builder;
     struct time_reader times;
-    uint8_t source;
     GHashTable *names;
+    /* For readers that work out a core field or the geometry themselves. These win their roles. */
+    struct field_name core_names[ROLE_END], geometry_name;
     uint64_t layouts_made;
     bool has_foreign_time_column; /* The last layout was a table that does not call its time t. */
 };
 
-/* `options` must outlive the intake. Batches hold `parts`; records are checked in full anyway. */
-void intake_init(struct intake *intake, const struct read_options *options, unsigned parts,
-                 uint8_t source, struct intake_output output);
+void intake_init(struct intake *intake, const struct reading *reading, struct locator locator);
 void intake_destroy(struct intake *intake);
+
+static inline bool intake_wants_fields(const struct intake *intake) {
+    return intake->reading.parts & PART_FIELDS;
+}
 
 /* Emits the reports handed in so far. */
 void intake_flush(struct intake *intake);
@@ -41,8 +77,20 @@ void intake_flush(struct intake *intake);
 void intake_reject(struct intake *intake, enum loss loss, struct text record, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));
 
+/* After time_read() has failed on the intake's `times`. */
+void intake_reject_time(struct intake *intake, const struct value *time, struct text record);
+
+/* Counts a record that is lost as a matter of routine. */
+static inline void intake_pass_over(struct intake *intake, enum loss loss) {
+    intake->reading.output.pass_over(intake->reading.output.context, loss);
+}
+
 /* The intake's handle for a field name, or NULL if it is over-long or holds a NUL. */
 struct field_name *intake_name(struct intake *intake, struct text name);
+
+enum {
+    LAYOUT_MEMBERS = LIMIT_FIELDS + 8 /* Readers may add a few of their own. */
+};
 
 /* What the fields of a record mean. Readers keep one, and make it again when the names change. */
 struct layout {
@@ -51,21 +99,31 @@ struct layout {
     size_t field_count;
     struct {
         uint16_t member, column;
-    } fields[LIMIT_FIELDS]; /* The members that ride along, if batches hold fields. */
-    bool is_untyped;
+    } fields[LAYOUT_MEMBERS]; /* The members that ride along, if batches hold fields. */
+    bool is_untyped, is_shape;
+    uint8_t flags;  /* For every report. */
     enum loss loss; /* With `problem`, why intake_layout() failed. */
     struct error problem;
 };
 
 enum layout_source {
-    LAYOUT_TYPED,   /* Keys with typed values. */
-    LAYOUT_UNTYPED, /* Keys with text. */
-    LAYOUT_TABLE,   /* A header over text. */
+    LAYOUT_TYPED,    /* Keys with typed values. */
+    LAYOUT_UNTYPED,  /* Keys with text. */
+    LAYOUT_TABLE,    /* A header over text. */
+    LAYOUT_AIRCRAFT, /* Typed, in a format for aircraft. */
+    LAYOUT_FEATURE,  /* The properties of a point. */
+    LAYOUT_SHAPE,    /* The properties of another geometry. */
 };
 
-/* False if no record with these names, of which there are at most LIMIT_FIELDS, can be a report. */
+/* False if no record with these names, of which there are at most LAYOUT_MEMBERS, can be a report.
+ */
 bool intake_layout(struct intake *intake, struct field_name *const *names, size_t count,
                    enum layout_source source, struct layout *layout);
+
+/* The layout of a format with fixed fields: the core fields in the order of their roles, then
+ * `fields`, which end with NULL. Fails if the options name a field that it lacks. */
+bool intake_fixed_layout(struct intake *intake, const char *const *fields,
+                         enum layout_source source, struct layout *layout, struct error *error);
 
 /* Bounds the memory that ever-new names take. True if it forgot them all, and with them every
  * handle and layout. `in_use` is how many names a record has just now. */

@@ -44,7 +44,12 @@ static const char *scan_escape(struct json_scan *scan, const char *at) {
 }
 
 static const char *scan_string(struct json_scan *scan, const char *quote, struct text *text) {
-    const char *start = scan->unescaped, *at = quote + 1;
+    const char *start = scan->unescaped, *at = quote + 1,
+               *plain_end = json_skip_plain_characters(at);
+    if (G_LIKELY(*plain_end == '"')) {
+        *text = text_between(at, plain_end);
+        return plain_end + 1;
+    }
     while (at && *at != '"') {
         const char *end = json_skip_plain_characters(at);
         while (*end & 0x80)
@@ -139,6 +144,32 @@ static const char *scan_nested(struct json_scan *scan, const char *at, struct va
 
 const char *json_scan_any(struct json_scan *scan, const char *at, struct value *value) {
     return scan_nested(scan, at, value, 1);
+}
+
+size_t json_scan_elements(struct json_scan *scan, struct text array, struct value *elements,
+                          size_t room) {
+    size_t count = 0;
+    struct value beyond;
+    for (const char *at = array.bytes; *at != ']' && *json_skip_space(at + 1) != ']'; count++) {
+        struct value *element = count < room ? &elements[count] : &beyond;
+        const char *end = json_scan_plain_value(at + 1, element);
+        at = json_skip_space(end ? end : json_scan_any(scan, at + 1, element));
+    }
+    return count;
+}
+
+struct text json_compact(char *bytes, size_t length) {
+    char *out = bytes;
+    bool is_in_string = false;
+    for (const char *at = bytes; at < bytes + length; at++) {
+        if (*at == '\\')
+            *out++ = *at++;
+        else if (*at == '"')
+            is_in_string = !is_in_string;
+        if (is_in_string || !g_ascii_isspace(*at))
+            *out++ = *at;
+    }
+    return text_between(bytes, out);
 }
 
 unsigned json_tag_of(struct text text) {

@@ -37,20 +37,23 @@ const char *json_scan_any(struct json_scan *scan, const char *at, struct value *
 /* A key, its colon and the space after it. */
 const char *json_scan_key(struct json_scan *scan, const char *at, struct text *key);
 
-/* As json_scan_any(), with plain strings and numbers handled in line. */
+/* A number, or a string of ASCII with no escapes. NULL for anything else, which is no failure. */
 __attribute__((always_inline)) static inline const char *
-json_scan_value(struct json_scan *scan, const char *at, struct value *value) {
-    if (*at == '"') {
-        const char *end = json_skip_plain_characters(at + 1);
-        if (G_UNLIKELY(*end != '"'))
-            return json_scan_any(scan, at, value);
-        value->tag = VALUE_TEXT;
-        value->text = text_between(at + 1, end);
-        return end + 1;
-    }
-    const char *end = number_scan(at, '.', value);
-    return G_LIKELY(end) ? end : json_scan_any(scan, at, value);
+json_scan_plain_value(const char *at, struct value *value) {
+    if (*at != '"')
+        return number_scan(at, '.', value);
+    const char *end = json_skip_plain_characters(at + 1);
+    value->tag = VALUE_TEXT;
+    value->text = text_between(at + 1, end);
+    return G_LIKELY(*end == '"') ? end + 1 : NULL;
 }
+
+/* Reads the elements of a valid array, as far as `room` goes. Returns how many it has. */
+size_t json_scan_elements(struct json_scan *scan, struct text array, struct value *elements,
+                          size_t room);
+
+/* Takes the space out of valid JSON, in place, and returns what is left. */
+struct text json_compact(char *bytes, size_t length);
 
 /* The tag of the one value that is all of `text`, or VALUE_ABSENT. It needs no sentinel. */
 unsigned json_tag_of(struct text text);

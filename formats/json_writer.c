@@ -68,7 +68,8 @@ static char *reserve_row(GString *out, const struct batch *batch, struct keys ke
                               (batch->field_count + 1) * (ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
 }
 
-static char *write_object(char *out, const struct batch *batch, size_t row, struct keys keys) {
+static char *write_object(char *out, const struct batch *batch, size_t row, struct keys keys,
+                          const struct column *left_out) {
     char *start = out;
     if (batch->parts & PART_POINT) {
         struct value id = column_value(batch, &batch->ids, row);
@@ -77,11 +78,13 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
             out = stpcpy(out, ",\"t\":null");
         else
             out = stpcpy(time_write(stpcpy(out, ",\"t\":\""), batch->times_ms[row]), "\"");
-        out = write_coordinates(stpcpy(out, ",\"lon\":"), batch->points[row], ",\"lat\":");
+        out = point_is_set(batch->points[row])
+                  ? write_coordinates(stpcpy(out, ",\"lon\":"), batch->points[row], ",\"lat\":")
+                  : stpcpy(out, ",\"lon\":null,\"lat\":null");
     }
     for (size_t i = 0; i < batch->field_count; i++) {
         struct value value = column_value(batch, &batch->fields[i], row);
-        if (value.tag == VALUE_ABSENT)
+        if (value.tag == VALUE_ABSENT || &batch->fields[i] == left_out)
             continue;
         *out++ = ',';
         out = mempcpy(out, keys.text->str + keys.ends[i], keys.ends[i + 1] - keys.ends[i]);
@@ -96,23 +99,27 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
 void jsonl_write(GString *out, const struct batch *batch) {
     struct keys keys = make_keys(batch);
     for (size_t row = 0; row < batch->count; row++)
-        buffer_commit(out,
-                      stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys), "\n"));
+        buffer_commit(
+            out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys, NULL), "\n"));
     free_keys(keys);
 }
 
 void geojson_write(GString *out, const struct batch *batch, size_t written) {
     struct keys keys = make_keys(batch);
+    const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     for (size_t row = 0; row < batch->count; row++) {
         char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
         at = stpcpy(at, "\n{\"type\":\"Feature\",\"geometry\":");
-        if (batch->parts & PART_POINT) {
+        if (geometries && geometries->tags[row] == VALUE_JSON) {
+            struct value geometry = column_value(batch, geometries, row);
+            at = write_value(at, &geometry);
+        } else if (batch->parts & PART_POINT) {
             at = stpcpy(at, "{\"type\":\"Point\",\"coordinates\":[");
             at = stpcpy(write_coordinates(at, batch->points[row], ","), "]}");
         } else {
             at = stpcpy(at, "null");
         }
-        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys);
+        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys, geometries);
         buffer_commit(out, stpcpy(at, "}"));
     }
     free_keys(keys);

@@ -11,14 +11,12 @@ static bool is_hex_code(struct text numeral) {
     return has_exponent;
 }
 
-void value_from_untyped(struct text text, char point, struct value *value) {
+void value_from_untyped_slowly(struct text text, char point, struct value *value) {
     if (number_scan(text.bytes, point, value) == text_end(text) &&
         (value->tag != VALUE_NUMERAL || (!is_hex_code(text) && point == '.')))
         return;
     *value = value_text(text);
-    if (text.length == 0) {
-        value->tag = VALUE_NULL;
-    } else if (text_equal(text, text_of("true")) || text_equal(text, text_of("false"))) {
+    if (text_equal(text, text_of("true")) || text_equal(text, text_of("false"))) {
         value->tag = VALUE_BOOLEAN;
         value->number = text.bytes[0] == 't';
     }

@@ -53,7 +53,19 @@ __attribute__((always_inline)) static inline const char *number_scan(const char 
     return at;
 }
 
+void value_from_untyped_slowly(struct text text, char point, struct value *value);
+
 /* Types text from a format that has no types: a number, true or false, null if it is empty, and
  * otherwise text. Leading zeros and the likes of 3944e1 stay text. Reads up to eight bytes past it,
  * the first of which must not continue a number. */
-void value_from_untyped(struct text text, char point, struct value *value);
+__attribute__((always_inline)) static inline void value_from_untyped(struct text text, char point,
+                                                                     struct value *value) {
+    bool is_number = number_scan(text.bytes, point, value) == text_end(text);
+    if (is_number && G_LIKELY(value->tag != VALUE_NUMERAL))
+        return;
+    *value = value_text(text);
+    if (text.length == 0)
+        value->tag = VALUE_NULL;
+    else if (is_number || *text.bytes == 't' || *text.bytes == 'f')
+        value_from_untyped_slowly(text, point, value);
+}

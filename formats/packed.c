@@ -1,5 +1,6 @@
 #include "formats/packed.h"
 
+#include "core/builder.h"
 #include "core/limits.h"
 #include "formats/json_scan.h"
 
@@ -107,6 +108,22 @@ void packed_append(GString *out, const struct batch *batch, unsigned parts) {
     buffer_commit(out, at + bytes);
 }
 
+void packed_export(GString *out, const struct batch *batch, unsigned parts) {
+    if (batch->count == 1 || (batch->field_count <= LIMIT_PACKED_FIELDS &&
+                              packed_size(batch, parts) <= LIMIT_PACKED_BYTES)) {
+        packed_append(out, batch, parts);
+        return;
+    }
+    size_t cuts[] = {0, batch->count / 2, batch->count};
+    for (int i = 0; i < 2; i++) {
+        struct builder half;
+        builder_init(&half, batch->parts, cuts[i + 1] - cuts[i]);
+        builder_append(&half, batch, NULL, cuts[i], cuts[i + 1] - cuts[i]);
+        packed_export(out, &half.batch, parts);
+        builder_destroy(&half);
+    }
+}
+
 static void *take_section(const char **at, size_t bytes) {
     const char *section = *at;
     *at += whole_words(bytes);
@@ -176,7 +193,7 @@ static bool heap_value_is_valid(struct value_check *check, unsigned tag, uint64_
         return false;
     struct text text = heap_text(check->batch, cell);
     check->heap_budget -= text.length;
-    if (text.length > (check->is_id ? LIMIT_ID_BYTES : LIMIT_RECORD_BYTES))
+    if (text.length > (check->is_id ? LIMIT_ID_BYTES : LIMIT_DOCUMENT_PART_BYTES))
         return false;
     if (tag == VALUE_TEXT)
         return text.length > SHORT_TEXT_BYTES && text_is_utf8(text);
@@ -239,7 +256,8 @@ bool packed_check_values(const struct batch *batch, struct error *error) {
         const struct column *field = &batch->fields[i];
         struct text name = text_of(field->name);
         if (name.length > LIMIT_FIELD_NAME_BYTES || !text_is_utf8(name) ||
-            name_is_reserved(field->name) || !g_hash_table_add(names, (void *)field->name))
+            (name_is_reserved(field->name) && strcmp(field->name, GEOMETRY_FIELD) != 0) ||
+            !g_hash_table_add(names, (void *)field->name))
             return error_set(error, ERROR_INPUT, "packed batch has an unusable field name");
         if (!column_is_valid(&check, field))
             return error_set(error, ERROR_INPUT, "packed batch has damaged values of \"%.*s\"",

@@ -21,6 +21,9 @@ size_t packed_size(const struct batch *batch, unsigned parts);
 void packed_write(const struct batch *batch, unsigned parts, void *out);
 void packed_append(GString *out, const struct batch *batch, unsigned parts);
 
+/* The same for others to read, in as many batches as the limits on input call for. */
+void packed_export(GString *out, const struct batch *batch, unsigned parts);
+
 /* A batch that points into packed bytes. Zero it before its first use, and reuse it. */
 struct packed_view {
     struct batch batch;

@@ -85,10 +85,12 @@ static void close_packed(void *state) {
 const struct format packed_format = {
     .name = "packed",
     .extensions = (const char *[]){"packed", NULL},
+    .framing = FRAMING_BINARY,
     .record_limit_bytes = LIMIT_PACKED_BYTES,
     .recognise = packed_has_magic,
     .open = open_packed,
     .frame = frame_packed,
     .read = read_packed,
+    .find_record = packed_find_magic,
     .close = close_packed,
 };

@@ -20,8 +20,8 @@ static bool parse_encoding(const char *text, void *name, struct error *error) {
 
 const struct option_spec read_option_table[] = {
     {"input_format", OPTION_CUSTOM, AT(format), .parse = format_parse, .placeholder = "FORMAT",
-     .help =
-         "jsonl, csv or packed. By default it is recognised from the first record or the name."},
+     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points or packed. By default it is recognised "
+             "from the first record or the name."},
     {"id", OPTION_TEXT, AT(role_names[ROLE_ID]), .placeholder = "NAME",
      .help = "The field that holds the target's id, where no usual name fits."},
     {"time", OPTION_TEXT, AT(role_names[ROLE_TIME]), .placeholder = "NAME",
@@ -36,7 +36,8 @@ const struct option_spec read_option_table[] = {
      .choices = (const char *[]){"auto", "dmy", "mdy", NULL},
      .help = "How to read 07/09/2021. With auto, the file's own dates must settle it."},
     {"timezone", OPTION_CUSTOM, AT(timezone), .parse = parse_timezone, .placeholder = "ZONE",
-     .default_text = "UTC", .help = "The zone of times that name none."},
+     .help = "The zone of times that name none. By default UTC, or for SBS what other clocks show "
+             "it to be."},
     {"time_unit", OPTION_CHOICE, AT(time_unit), .default_text = "auto",
      .choices = (const char *[]){"auto", "s", "ms", "us", "ns", "days", NULL},
      .help = "The unit of epoch times. With auto, seconds below 1e11 and milliseconds from there. "

@@ -4,7 +4,7 @@
 
 const char *const role_flags[ROLE_COUNT] = {"--id", "--time", "--lon", "--lat", "end", "date"};
 
-static const char *const own_names[ROLE_COUNT] = {"id", "t", "lon", "lat", "end", "date"};
+const char *const role_own_names[ROLE_COUNT] = {"id", "t", "lon", "lat", "end", "date"};
 
 /* Strongest first. A leading * stands for any prefix. A plain "id" is often just the row number. */
 static const char *const *const usual_names[ROLE_COUNT] = {
@@ -16,29 +16,14 @@ static const char *const *const usual_names[ROLE_COUNT] = {
                          "trackid",  "trajectoryid", "flightid",   "imei",
                          "hex",      "icao",         "id",         "vehicle",
                          "device",   "callsign",     NULL},
-    [ROLE_TIME] = (const char *[]){"timestamp",
-                                   "basedatetime",
-                                   "datetime",
-                                   "timestamputc",
-                                   "datetimeutc",
-                                   "timestampms",
-                                   "timeposition",
-                                   "positiontime",
-                                   "fixtime",
-                                   "gpstime",
-                                   "time",
-                                   "timeutc",
-                                   "utctime",
-                                   "timems",
-                                   "ts",
-                                   "epoch",
-                                   "unixtime",
-                                   "recordedat",
-                                   "*timestamp",
-                                   "*datetime",
-                                   "utc",
-                                   "t",
-                                   NULL},
+    [ROLE_TIME] =
+        (const char *[]){
+            "timestamp",   "basedatetime", "datetime",       "timestamputc", "datetimeutc",
+            "timestampms", "timeposition", "positiontime",   "fixtime",      "gpstime",
+            "time",        "timeutc",      "utctime",        "timems",       "ts",
+            "tst",         "msgtime",      "timeofposition", "epoch",        "unixtime",
+            "recordedat",  "*timestamp",   "*datetime",      "utc",          "t",
+            NULL},
     [ROLE_LON] =
         (const char *[]){"lon", "longitude", "lng", "long", "londeg", "longitudedeg", "londd",
                          "locationlong", "gpslon", "gpslng", "*longitude", "x", NULL},
@@ -61,18 +46,23 @@ static char *simplify(const char *name) {
     return g_string_free(simple, FALSE);
 }
 
+struct role_claim role_claim_of_reader(enum role role) {
+    return (struct role_claim){role, role == ROLE_ID ? NAMED_STRENGTH - 1 : STRENGTH_OWN_FORM + 1};
+}
+
 struct role_claim role_claim_of(const char *name, const struct read_options *options) {
     g_autofree char *simple = simplify(name);
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const char *named = options->role_names[role];
         g_autofree char *simple_named = named ? simplify(named) : NULL;
         if (named && strcmp(simple, simple_named) == 0)
-            return (struct role_claim){role, NAMED_STRENGTH + (strcmp(name, named) == 0), false};
+            return (struct role_claim){role, NAMED_STRENGTH + (strcmp(name, named) == 0), false,
+                                       true};
     }
     for (enum role role = 0; role < ROLE_COUNT; role++)
         for (int i = 0; !options->role_names[role] && usual_names[role][i]; i++) {
             const char *usual = usual_names[role][i];
-            bool is_own_name = strcmp(name, own_names[role]) == 0;
+            bool is_own_name = strcmp(name, role_own_names[role]) == 0;
             /* A "T" may well be a temperature, but "t" is ours. */
             int strength = is_own_name && role == ROLE_TIME ? USUAL_STRENGTH + 1
                                                             : USUAL_STRENGTH - 2 * i + is_own_name;

@@ -4,8 +4,11 @@
 #include <stdlib.h>
 
 void time_reader_init(struct time_reader *reader, const struct read_options *options) {
-    *reader = (struct time_reader){.unit = options->time_unit, .order = options->date_order};
-    if (strcmp(options->timezone, "UTC") != 0)
+    *reader = (struct time_reader){.unit = options->time_unit,
+                                   .order = options->date_order,
+                                   .last_date_ms = TIME_NONE,
+                                   .last_quarter = INT64_MIN};
+    if (options->timezone && strcmp(options->timezone, "UTC") != 0)
         reader->zone = g_time_zone_new_identifier(options->timezone);
 }
 
@@ -13,15 +16,22 @@ void time_reader_destroy(struct time_reader *reader) {
     g_clear_pointer(&reader->zone, g_time_zone_unref);
 }
 
-static void apply_own_zone(const struct time_reader *reader, int64_t *time_ms) {
+/* Clocks change on a quarter of an hour. */
+static void apply_own_zone(struct time_reader *reader, int64_t *time_ms) {
     if (!reader->zone)
         return;
-    gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
-    int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
-    *time_ms -= (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
+    int64_t quarter = (*time_ms - TIME_MIN_MS) / (HOUR_MS / 4);
+    if (quarter != reader->last_quarter) {
+        gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
+        int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
+        reader->last_offset_ms =
+            (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
+        reader->last_quarter = quarter;
+    }
+    *time_ms -= reader->last_offset_ms;
 }
 
-static bool read_spreadsheet_days(const struct time_reader *reader, const struct value *value,
+static bool read_spreadsheet_days(struct time_reader *reader, const struct value *value,
                                   int64_t *time_ms) {
     enum {
         EPOCH_DAY = 25569,
@@ -185,7 +195,7 @@ static bool take_clock(struct text *rest, int64_t *of_day_ms) {
     return (hour < 24 || *of_day_ms == DAY_MS) && minute < 60 && second <= 60;
 }
 
-static bool take_zone(const struct time_reader *reader, struct text *rest, int64_t *time_ms) {
+static bool take_zone(struct time_reader *reader, struct text *rest, int64_t *time_ms) {
     if (rest->length == 0)
         apply_own_zone(reader, time_ms);
     if (!take_word(rest, "z") && !take_word(rest, "utc"))
@@ -201,20 +211,45 @@ static bool take_zone(const struct time_reader *reader, struct text *rest, int64
     return hours <= 18 && minutes < 60;
 }
 
-static bool read_calendar(struct time_reader *reader, struct text rest, int64_t *time_ms) {
+enum {
+    DATE_BYTES = sizeof "2021-09-07" - 1
+};
+
+/* What follows a date. */
+static bool add_clock(struct time_reader *reader, struct text rest, bool is_compact,
+                      int64_t *time_ms) {
     int64_t of_day_ms = 0;
-    bool is_compact = rest.length == strlen("20210907120000");
-    if (!take_date(reader, &rest, time_ms))
-        return false;
-    text_take(&rest, ',');
+    bool has_comma = text_take(&rest, ',');
     if (text_take(&rest, 'T') || text_take(&rest, ' ') || text_take(&rest, 't') ||
-        (rest.length == 6 && g_ascii_isdigit(*rest.bytes) && is_compact)) {
+        (rest.length > 0 && g_ascii_isdigit(*rest.bytes) &&
+         (has_comma || (is_compact && rest.length == 6)))) {
         text_take(&rest, ' ');
         if (!take_clock(&rest, &of_day_ms))
             return false;
     }
     *time_ms += of_day_ms;
     return take_zone(reader, &rest, time_ms) && rest.length == 0;
+}
+
+static bool read_calendar(struct time_reader *reader, struct text text, int64_t *time_ms) {
+    struct text rest = text;
+    size_t votes = reader->day_first_dates + reader->month_first_dates + reader->symmetric_dates;
+    if (!take_date(reader, &rest, time_ms))
+        return false;
+    /* A date that says something about the order must be counted each time. */
+    if (text.length - rest.length == DATE_BYTES && rest.length > 0 &&
+        votes == reader->day_first_dates + reader->month_first_dates + reader->symmetric_dates) {
+        reader->last_date[0] = load_word(text.bytes);
+        reader->last_date[1] = load_word(text.bytes + DATE_BYTES - 7);
+        reader->last_date_ms = *time_ms;
+    }
+    return add_clock(reader, rest, text.length == strlen("20210907120000"), time_ms);
+}
+
+static bool has_last_date(const struct time_reader *reader, struct text text) {
+    return text.length > DATE_BYTES && load_word(text.bytes) == reader->last_date[0] &&
+           load_word(text.bytes + DATE_BYTES - 7) == reader->last_date[1] &&
+           reader->last_date_ms != TIME_NONE;
 }
 
 /* Whether text has anything that no number has: a colon, a slash, a letter or an inner dash. */
@@ -233,7 +268,14 @@ static bool looks_like_date(struct text text) {
 
 bool time_read_slowly(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
     reader->problem = "is not a date or an epoch time";
+    if (value->tag == VALUE_INSTANT)
+        return time_is_valid(*time_ms = value->number);
     struct text text = text_trim(value->text);
+    if (value->tag == VALUE_TEXT && has_last_date(reader, text)) {
+        *time_ms = reader->last_date_ms;
+        return add_clock(reader, text_after(text, DATE_BYTES), false, time_ms) &&
+               time_is_valid(*time_ms);
+    }
     if (value->tag == VALUE_DECIMAL && reader->unit == TIME_UNIT_AUTO &&
         value->number >= COMPACT_DATES_FROM && value->number < COMPACT_DATES_UNTIL &&
         read_calendar(reader, text, time_ms))

@@ -17,6 +17,10 @@ struct time_reader {
     GTimeZone *zone; /* NULL for UTC. */
     /* What the dates so far say about their order. */
     size_t day_first_dates, month_first_dates, ambiguous_dates, symmetric_dates;
+    /* The last date of ten bytes with the byte after it, and the last zone offset. Rows repeat
+     * them. */
+    uint64_t last_date[2];
+    int64_t last_date_ms, last_quarter, last_offset_ms;
     const char *problem; /* After a failure: what is wrong, to follow the quoted value. */
 };
 

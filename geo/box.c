@@ -54,7 +54,14 @@ WIDE_LOOP static struct extent measure(const struct point *points, size_t count)
 }
 
 void extent_add_points(struct extent *extent, const struct point *points, size_t count) {
-    merge(extent, measure(points, count));
+    struct extent all = measure(points, count);
+    if (G_LIKELY(all.south_e7 != POINT_NONE.lat_e7)) {
+        merge(extent, all);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (point_is_set(points[i]))
+            merge(extent, measure(&points[i], 1));
 }
 
 void extent_merge(struct extent *extent, const struct extent *other) {

@@ -4,7 +4,6 @@
 #include <glib.h>
 #include <netdb.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 typedef struct addrinfo address_list;
@@ -24,16 +23,16 @@ static void describe(struct listener *listener) {
                is_any ? "127.0.0.1" : host);
 }
 
-bool listener_open(struct listener *listener, const char *host, int port, struct error *error) {
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE};
+bool listener_open(struct listener *listener, const char *host, int port, int type,
+                   const char *advice, struct error *error) {
+    struct addrinfo hints = {.ai_socktype = type, .ai_flags = AI_PASSIVE};
     g_autoptr(address_list) address = NULL;
     g_autofree char *service = g_strdup_printf("%d", port);
-    int failure = getaddrinfo(host, service, &hints, &address), on = 1;
+    int failure = getaddrinfo(host, service, &hints, &address), on = type == SOCK_STREAM;
     if (failure)
         return error_set(error, ERROR_CONFIG, "cannot listen on %s: %s", host,
                          gai_strerror(failure));
-    listener->descriptor =
-        socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    listener->descriptor = socket(address->ai_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     setsockopt(listener->descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     /* The workers of a run that was just killed may hold the port for a moment more. */
     for (int step = 0;
@@ -41,12 +40,12 @@ bool listener_open(struct listener *listener, const char *host, int port, struct
          errno == EADDRINUSE && step < 50;
          step++)
         g_usleep(10000);
-    if (!failure && listen(listener->descriptor, SOMAXCONN) == 0) {
+    if (!failure && (type != SOCK_STREAM || listen(listener->descriptor, SOMAXCONN) == 0)) {
         describe(listener);
         return true;
     }
     error_set(error, ERROR_IO, "cannot listen on %s port %d: %s%s", host, port, g_strerror(errno),
-              errno == EADDRINUSE ? "; choose another with --port" : "");
+              errno == EADDRINUSE ? advice : "");
     close(listener->descriptor);
     listener->descriptor = -1;
     return false;

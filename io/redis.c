@@ -260,3 +260,16 @@ redisReply *redis_call(struct redis *redis, struct error *error, const char *for
     redisReply *reply = NULL;
     return redis_send(redis, error) && redis_receive(redis, true, &reply, error) ? reply : NULL;
 }
+
+const char *redis_identity(const struct redis_address *queue, bool peeks) {
+    const char *server = !queue->host                            ? queue->socket_path
+                         : strcmp(queue->host, "localhost") == 0 ? "127.0.0.1"
+                                                                 : queue->host;
+    g_autofree char *identity = g_strdup_printf("%s %s in database %d at %s:%d",
+                                                !queue->is_list ? "stream"
+                                                : peeks         ? "peeked list"
+                                                                : "list",
+                                                queue->key, queue->database, server, queue->port);
+    g_autofree char *valid = g_utf8_make_valid(identity, -1);
+    return g_intern_string(valid);
+}

@@ -26,6 +26,9 @@ bool redis_is_url(const char *text);
  *   redis+unix://[[USER]:PASSWORD@]/PATH[?db=DB&stream=KEY|list=KEY] */
 bool redis_address_parse(const char *text, void *address, struct error *error);
 
+/* The same interned text for any spelling of a queue's address. */
+const char *redis_identity(const struct redis_address *queue, bool peeks);
+
 enum {
     REDIS_PATIENCE_MS = 5000
 };

@@ -1,14 +1,19 @@
+/* Bytes go from the descriptor through `packed` if they are compressed, and through `encoded` if
+ * they have an encoding, to `buffer`. */
 #include "io/source.h"
+
+#include "io/output.h"
+#include "io/unpacker.h"
 
 #include <errno.h>
 #include <fcntl.h>
-
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    ENCODED_BYTES = 64 << 10,
+    PIECE_BYTES = 64 << 10,
     UTF8_GROWTH = 4, /* The most bytes that one encoded byte can become. */
     PIPE_BYTES = 1 << 20,
 };
@@ -16,19 +21,27 @@ enum {
 struct source {
     char *name;
     int descriptor;
-    bool can_seek, has_ended;
-    size_t padding;
+    bool is_file, is_recognised;
+    uint64_t stored_offset;
+    bool is_exhausted; /* The descriptor has no more. */
+    bool is_starved, has_ended, is_cut;
+    const char *damage;
+
+    GString *packed;
+    struct unpacker *unpacker;
+
+    GIConv converter;
+    GString *encoded;  /* NULL without an encoding. */
+    size_t unit_bytes; /* Of the encoding. */
+
     GString *buffer;
     uint64_t buffer_offset;
-    GIConv converter;
-    GString *encoded;  /* Not yet converted: part of a character. NULL without an encoding. */
-    size_t unit_bytes; /* Of the encoding. */
 };
 
-bool source_is_seekable(const char *path, const char *encoding, uint64_t *size_bytes) {
+bool source_is_file(const char *path, uint64_t *size_bytes) {
     struct stat status;
     *size_bytes = 0;
-    if (encoding || strcmp(path, "-") == 0)
+    if (strcmp(path, "-") == 0)
         return false;
     /* One that is missing will fail when it is opened. */
     if (stat(path, &status) != 0)
@@ -43,8 +56,23 @@ static size_t encoded_bytes(const char *text, const char *encoding) {
     return bytes;
 }
 
-struct source *source_open(const char *path, const char *encoding, size_t padding,
-                           struct error *error) {
+struct source *source_adopt(int descriptor, const char *name, const char *encoding) {
+    struct stat status;
+    struct source *source = g_new(struct source, 1);
+    *source = (struct source){
+        .name = g_strdup(name),
+        .descriptor = descriptor,
+        .is_file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode),
+        .packed = g_string_new(NULL),
+        .converter = encoding ? g_iconv_open("UTF-8", encoding) : NULL,
+        .encoded = encoding ? g_string_new(NULL) : NULL,
+        .unit_bytes = encoding ? encoded_bytes("aa", encoding) - encoded_bytes("a", encoding) : 0,
+        .buffer = g_string_new(NULL),
+    };
+    return source;
+}
+
+struct source *source_open(const char *path, const char *encoding, struct error *error) {
     bool is_standard = strcmp(path, "-") == 0;
     int descriptor =
         is_standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -52,20 +80,21 @@ struct source *source_open(const char *path, const char *encoding, size_t paddin
         error_from_errno(error, "cannot read %s", path);
         return NULL;
     }
-    uint64_t size_bytes;
-    struct source *source = g_new(struct source, 1);
-    *source = (struct source){
-        .name = g_strdup(is_standard ? "standard input" : path),
-        .descriptor = descriptor,
-        .can_seek = source_is_seekable(path, encoding, &size_bytes),
-        .padding = padding,
-        .buffer = g_string_new(NULL),
-        .converter = encoding ? g_iconv_open("UTF-8", encoding) : NULL,
-        .encoded = encoding ? g_string_new(NULL) : NULL,
-        .unit_bytes = encoding ? encoded_bytes("aa", encoding) - encoded_bytes("a", encoding) : 0,
-    };
     fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
+    struct source *source =
+        source_adopt(descriptor, is_standard ? "standard input" : path, encoding);
+    /* The shell may have read some of it already. */
+    source->is_file &= !is_standard;
     return source;
+}
+
+struct source *source_of_bytes(struct text bytes, const char *encoding, struct error *error) {
+    int descriptor = memfd_create("message", MFD_CLOEXEC);
+    if (descriptor >= 0 && write_fully(descriptor, bytes))
+        return source_adopt(descriptor, "the message", encoding);
+    error_from_errno(error, "cannot hold the message");
+    close(descriptor);
+    return NULL;
 }
 
 void source_close(struct source *source) {
@@ -76,6 +105,8 @@ void source_close(struct source *source) {
         g_string_free(source->encoded, TRUE);
     }
     close(source->descriptor);
+    unpacker_free(source->unpacker);
+    g_string_free(source->packed, TRUE);
     g_string_free(source->buffer, TRUE);
     g_free(source->name);
     g_free(source);
@@ -85,12 +116,72 @@ const char *source_name(const struct source *source) {
     return source->name;
 }
 
-bool source_can_seek(const struct source *source) {
-    return source->can_seek;
-}
-
 int source_descriptor(const struct source *source) {
     return source->descriptor;
+}
+
+bool source_can_rewind(const struct source *source) {
+    return source->is_file;
+}
+
+bool source_can_seek(const struct source *source) {
+    return source->is_file && source->is_recognised && !source->unpacker && !source->encoded;
+}
+
+uint64_t source_stored_offset(const struct source *source, uint64_t offset) {
+    return source_can_seek(source) ? offset : source->stored_offset;
+}
+
+const char *source_damage(const struct source *source) {
+    return source->damage;
+}
+
+static bool read_stored(struct source *source, GString *into, size_t room, struct error *error) {
+    struct pollfd readable = {source->descriptor, POLLIN};
+    if (source->is_exhausted ||
+        (source->is_starved = !source->is_file && poll(&readable, 1, 0) <= 0))
+        return true;
+    char *at = buffer_reserve(into, room);
+    ssize_t got = source->is_file
+                      ? pread(source->descriptor, at, room, (off_t)source->stored_offset)
+                      : read(source->descriptor, at, room);
+    if (got < 0 && (errno == ECONNRESET || errno == ETIMEDOUT || errno == EHOSTUNREACH))
+        return source->is_exhausted = source->is_cut = true;
+    if (got < 0)
+        return errno == EINTR || errno == EAGAIN ||
+               error_from_errno(error, "cannot read %s", source->name);
+    buffer_commit(into, at + got);
+    source->stored_offset += (uint64_t)got;
+    source->is_exhausted = got == 0;
+    return true;
+}
+
+static bool read_start(struct source *source, GString *into, struct error *error) {
+    if (!read_stored(source, source->packed, UNPACKER_MAGIC_BYTES, error))
+        return false;
+    struct text start = buffer_text(source->packed);
+    if (unpacker_fits(start, false)) {
+        source->unpacker = unpacker_new(start);
+    } else if (source->is_exhausted || !unpacker_fits(start, true)) {
+        buffer_append(into, start);
+        g_string_truncate(source->packed, 0);
+    } else {
+        return true;
+    }
+    return source->is_recognised = true;
+}
+
+static bool read_packed(struct source *source, GString *into, size_t room, struct error *error) {
+    struct text packed = buffer_text(source->packed);
+    size_t before = into->len;
+    source->damage = unpacker_run(source->unpacker, &packed, into, room);
+    bool is_stuck = into->len == before && packed.length == source->packed->len;
+    g_string_erase(source->packed, 0, packed.bytes - source->packed->str);
+    source->has_ended = source->damage || (is_stuck && source->is_exhausted);
+    if (source->has_ended && !source->damage && !unpacker_is_whole(source->unpacker))
+        source->damage = "it ends too soon";
+    source->is_cut |= source->damage != NULL;
+    return !is_stuck || read_stored(source, source->packed, PIECE_BYTES, error);
 }
 
 /* What does not fit the encoding becomes a byte that is not UTF-8 either, so only its record is
@@ -111,53 +202,61 @@ static void convert(struct source *source) {
     g_string_erase(source->encoded, 0, (gssize)(source->encoded->len - from_left));
 }
 
-static bool read_more(struct source *source, size_t wanted, struct error *error) {
+static bool read_more(struct source *source, size_t room, struct error *error) {
     GString *into = source->encoded ? source->encoded : source->buffer;
-    size_t room = source->encoded ? ENCODED_BYTES : wanted - into->len;
-    char *at = buffer_reserve(into, room);
-    ssize_t got = source->can_seek ? pread(source->descriptor, at, room,
-                                           (off_t)(source->buffer_offset + into->len))
-                                   : read(source->descriptor, at, room);
-    if (got < 0)
-        return errno == EINTR || errno == EAGAIN ||
-               error_from_errno(error, "cannot read %s", source->name);
-    buffer_commit(into, at + got);
-    source->has_ended = got == 0;
+    room = source->encoded ? PIECE_BYTES : room;
+    if (!(!source->is_recognised ? read_start(source, into, error)
+          : source->unpacker     ? read_packed(source, into, room, error)
+                                 : read_stored(source, into, room, error)))
+        return false;
+    source->has_ended |= source->is_exhausted && !source->unpacker;
     if (source->encoded)
         convert(source);
     return true;
 }
 
-/* A file with an encoding has no other way to an offset than to convert all that comes before. */
-static bool skip_to(struct source *source, uint64_t offset, struct error *error) {
+static void restart_at(struct source *source, uint64_t offset) {
+    source->is_recognised = source_can_seek(source);
+    source->stored_offset = source->buffer_offset = offset;
+    source->is_exhausted = source->has_ended = source->is_cut = false;
+    source->damage = NULL;
+    g_clear_pointer(&source->unpacker, unpacker_free);
+    g_string_truncate(source->packed, 0);
+    g_string_truncate(source->buffer, 0);
+    if (source->encoded) {
+        g_iconv(source->converter, NULL, NULL, NULL, NULL);
+        g_string_truncate(source->encoded, 0);
+    }
+}
+
+/* Unless a file can seek, the only way to an offset is through all that comes before. */
+static bool move_to(struct source *source, uint64_t offset, struct error *error) {
     GString *buffer = source->buffer;
-    while (offset > source->buffer_offset + buffer->len && source->encoded && !source->has_ended) {
+    if (source_can_seek(source) || offset < source->buffer_offset)
+        restart_at(source, source_can_seek(source) ? offset : 0);
+    while (offset > source->buffer_offset + buffer->len && source->is_file && !source->has_ended) {
         source->buffer_offset += buffer->len;
         g_string_truncate(buffer, 0);
-        if (!read_more(source, ENCODED_BYTES, error))
+        if (!read_more(source, PIECE_BYTES, error))
             return false;
     }
     g_string_erase(buffer, 0, (gssize)MIN(offset - source->buffer_offset, buffer->len));
+    source->buffer_offset = offset;
     return true;
 }
 
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error) {
     GString *buffer = source->buffer;
-    if (source->can_seek) {
-        g_string_truncate(buffer, 0);
-        source->has_ended = false;
-    } else if (!skip_to(source, offset, error)) {
+    if (!move_to(source, offset, error))
         return false;
-    }
-    source->buffer_offset = offset;
-    struct pollfd readable = {source->descriptor, POLLIN};
-    while (buffer->len < wanted && !source->has_ended &&
-           (source->can_seek || poll(&readable, 1, 0) > 0))
-        if (!read_more(source, wanted, error))
+    for (source->is_starved = false;
+         buffer->len < wanted && !source->has_ended && !source->is_starved;)
+        if (!read_more(source, wanted - buffer->len, error))
             return false;
-    memset(buffer_reserve(buffer, source->padding), 0, source->padding);
-    *view = (struct source_view){buffer->str, MIN(buffer->len, wanted),
-                                 source->has_ended && buffer->len <= wanted};
+    memset(buffer_reserve(buffer, SOURCE_PADDING), 0, SOURCE_PADDING);
+    bool is_last = source->has_ended && buffer->len <= wanted;
+    *view = (struct source_view){buffer->str, MIN(buffer->len, wanted), is_last,
+                                 is_last && source->is_cut};
     return true;
 }

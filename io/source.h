@@ -1,29 +1,46 @@
-/* The bytes of a file, a pipe or standard input, as UTF-8 if an encoding is named. */
+/* The bytes of a file, a pipe or a socket: unpacked if they are compressed, and as UTF-8 if an
+ * encoding is named. */
 #pragma once
 
 #include "core/error.h"
 #include "core/text.h"
 
+enum {
+    SOURCE_PADDING = 129 /* Writable bytes that follow every view. */
+};
+
 struct source;
 
-/* Whether several readers could each take any part of the path; if so, gives its size. */
-bool source_is_seekable(const char *path, const char *encoding, uint64_t *size_bytes);
+/* Whether the path is a file that can be read again; if so, gives its size. */
+bool source_is_file(const char *path, uint64_t *size_bytes);
 
-/* "-" is standard input. `padding` writable bytes will follow every view. Never blocks. */
-struct source *source_open(const char *path, const char *encoding, size_t padding,
-                           struct error *error);
+/* "-" is standard input. Never blocks. */
+struct source *source_open(const char *path, const char *encoding, struct error *error);
+/* The descriptor becomes the source's. */
+struct source *source_adopt(int descriptor, const char *name, const char *encoding);
+/* Of a copy of the bytes. */
+struct source *source_of_bytes(struct text bytes, const char *encoding, struct error *error);
 void source_close(struct source *source); /* NULL is allowed. */
 
 const char *source_name(const struct source *source); /* For messages. */
-bool source_can_seek(const struct source *source);
 int source_descriptor(const struct source *source);
+bool source_can_rewind(const struct source *source);
+/* Whether any offset is as quick to reach as the next. */
+bool source_can_seek(const struct source *source);
+/* How far into the stored bytes an offset that was just viewed is, roughly. */
+uint64_t source_stored_offset(const struct source *source, uint64_t offset);
 
 struct source_view {
     char *bytes; /* Aligned to 8, and valid until the next view. */
     size_t length;
     bool is_last; /* If not, and it is shorter than wanted, poll the descriptor for more. */
+    bool is_cut;  /* It is the last, but only because the source broke off. */
 };
 
-/* Up to `wanted` bytes from `offset`. Unless the source can seek, the offset must not go back. */
+/* Up to `wanted` bytes from `offset`, which may go back only if the source can rewind. */
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error);
+
+/* After a view that is cut: what is wrong with the compressed data, or NULL if it is not to blame.
+ */
+const char *source_damage(const struct source *source);

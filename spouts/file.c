@@ -3,7 +3,7 @@
 #include "spouts/file.h"
 
 #include "formats/file_reader.h"
-#include "io/source.h"
+#include "spouts/inlet.h"
 
 #include <sys/stat.h>
 
@@ -16,7 +16,8 @@ struct place {
 };
 
 enum {
-    PIECE_PLACE = 1
+    PIECE_PLACE = 1,
+    TURN_STEP_MS = 10,
 };
 
 /* What a new task needs in order to pick up a live pipe in mid-flow. */
@@ -33,20 +34,21 @@ struct shared {
 };
 
 struct file_task {
+    struct inlet inlet;
     const struct file_spout_config *config;
-    struct task *task;
-    uint64_t total_bytes;
-    size_t file;
+    uint64_t total_bytes,
+        earlier_bytes; /* As stored: of all files, and of the first `sized_files`. */
+    size_t file, sized_files;
     struct file_reader *reader;
     struct place resumed; /* The earliest that a task saved. */
-    bool has_resumed, is_piped;
+    bool has_resumed, is_piped, awaits_turn;
     struct shared *unproven; /* While it parses a file that has given no report yet. */
 };
 
-static bool all_are_seekable(const struct file_spout_config *config, const char *encoding) {
+static bool all_are_files(const struct file_spout_config *config) {
     uint64_t size_bytes;
     for (guint i = 0; i < config->paths->len; i++)
-        if (!source_is_seekable(config->paths->pdata[i], encoding, &size_bytes))
+        if (!source_is_file(config->paths->pdata[i], &size_bytes))
             return false;
     return true;
 }
@@ -74,8 +76,9 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct file_spout_config *config = pointer;
     (void)inflow;
     *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = !all_are_seekable(config, config->read.encoding),
-                              .cannot_replay = !all_are_seekable(config, NULL),
+                              .is_single = !all_are_files(config),
+                              .cannot_replay = !all_are_files(config),
+                              .expire_ms = config->expire_ms,
                               .identity = identify(config),
                               .lasting_bytes = sizeof(struct lasting),
                               .is_live = config->is_live,
@@ -101,38 +104,54 @@ static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
     if (self->unproven && !self->unproven->place.has_reports) {
         self->unproven->place.has_reports = true;
-        if (task_facts(self->task)->output_parts & PART_ORDER)
+        if (task_facts(self->inlet.task)->output_parts & PART_ORDER)
             hint_at_missing_fields(self, batch);
     }
-    task_emit(self->task, batch);
+    task_emit(self->inlet.task, batch);
 }
 
-static void reject(void *context, enum loss loss, const char *place, const char *cause,
+static const char *name_of_file(const struct file_task *self) {
+    return source_name(file_reader_source(self->reader));
+}
+
+static void reject(void *context, enum loss loss, const char *line, const char *cause,
                    struct text record) {
     struct file_task *self = context;
-
+    g_autofree char *place = g_strconcat(name_of_file(self), ": ", line, NULL);
     if (self->unproven && !self->unproven->first_rejection.kind)
         error_set(&self->unproven->first_rejection, ERROR_INPUT,
                   "%s: %s; no record of this file can be read", place, cause);
-    task_lose(self->task, loss, place, cause, record);
+    task_lose(self->inlet.task, loss, place, cause, record);
 }
 
 static void *open_files(const void *config, struct task *task, struct error *error) {
     (void)error;
     struct file_task *self = g_new(struct file_task, 1);
-    *self = (struct file_task){
-        .config = config, .task = task, .is_piped = !all_are_seekable(config, NULL)};
-    for (guint i = 0; i < self->config->paths->len; i++) {
-        uint64_t size_bytes;
-        source_is_seekable(self->config->paths->pdata[i], NULL, &size_bytes);
-        self->total_bytes += size_bytes;
-    }
+    *self = (struct file_task){.config = config, .is_piped = !all_are_files(config)};
+    inlet_init(&self->inlet, task, &self->config->read, reject);
+    self->inlet.reading.output.emit = emit;
     return self;
+}
+
+/* By the stored bytes, which are fewer than those read if a file is compressed. */
+static double fraction_done(struct file_task *self, uint64_t offset) {
+    uint64_t size_bytes;
+    for (guint i = self->total_bytes ? self->config->paths->len : 0; i < self->config->paths->len;
+         i++)
+        self->total_bytes +=
+            source_is_file(self->config->paths->pdata[i], &size_bytes) ? size_bytes : 0;
+    for (; self->sized_files < self->file; self->sized_files++)
+        self->earlier_bytes +=
+            source_is_file(self->config->paths->pdata[self->sized_files], &size_bytes) ? size_bytes
+                                                                                       : 0;
+    return (double)(self->earlier_bytes +
+                    source_stored_offset(file_reader_source(self->reader), offset)) /
+           (double)MAX(self->total_bytes, 1);
 }
 
 /* The first task to get here puts the cursor where the checkpoint had it. */
 static struct shared *lock_cursor(struct file_task *self) {
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     if (!shared->is_placed)
         shared->place = self->resumed;
     shared->is_placed = true;
@@ -140,7 +159,7 @@ static struct shared *lock_cursor(struct file_task *self) {
 }
 
 static void rejoin_pipe(struct file_task *self) {
-    struct lasting *lasting = task_lasting(self->task);
+    struct lasting *lasting = task_lasting(self->inlet.task);
     if (!lasting->is_open)
         return;
     log_line(
@@ -150,7 +169,7 @@ static void rejoin_pipe(struct file_task *self) {
 }
 
 static void remember_pipe(struct file_task *self) {
-    struct lasting *lasting = task_lasting(self->task);
+    struct lasting *lasting = task_lasting(self->inlet.task);
     struct text head = file_reader_head(self->reader);
     if (lasting->is_open)
         return;
@@ -158,34 +177,50 @@ static void remember_pipe(struct file_task *self) {
     lasting->is_open = true;
 }
 
+static bool open_file(struct file_task *self, size_t file, struct error *error) {
+    struct source *source =
+        source_open(self->config->paths->pdata[file], self->config->read.encoding, error);
+    if (!source)
+        return false;
+    file_reader_free(self->reader);
+    self->file = file;
+    self->reader = file_reader_new(source, self->config->is_live, &self->inlet.reading);
+    if (self->is_piped && self->config->paths->len == 1)
+        rejoin_pipe(self);
+    return true;
+}
+
+/* A file that cannot be shared is the first task's. The others wait for the next. */
+static enum file_outcome take_own_block(struct file_task *self, struct file_cursor *cursor,
+                                        struct error *error) {
+    enum file_outcome outcome = file_reader_start(self->reader, cursor, error);
+    self->awaits_turn = outcome == FILE_BLOCK && task_facts(self->inlet.task)->index > 0 &&
+                        !file_reader_can_share(self->reader);
+    if (outcome == FILE_BLOCK)
+        outcome = self->awaits_turn ? FILE_WAITING : file_reader_take(self->reader, cursor, error);
+    if (outcome == FILE_BLOCK && self->is_piped)
+        remember_pipe(self);
+    if (outcome == FILE_FAILED && error->kind != ERROR_IO)
+        error_prefix(error, "%s", name_of_file(self));
+    return outcome;
+}
+
 static enum step take_block(struct file_task *self, struct shared *shared, struct error *error) {
-    const struct task_facts *facts = task_facts(self->task);
-    for (; shared->place.file < self->config->paths->len;) {
-        if (!self->reader || self->file != shared->place.file) {
-            file_reader_close(self->reader);
-            self->file = shared->place.file;
-            self->reader =
-                file_reader_open(self->config->paths->pdata[self->file], self->config->is_live,
-                                 &self->config->read, facts->output_parts, facts->source,
-                                 (struct file_reader_output){self, emit, reject}, error);
-            if (!self->reader)
-                return STEP_FAILED;
-            if (self->is_piped && self->config->paths->len == 1)
-                rejoin_pipe(self);
-        }
-        enum file_outcome outcome = file_reader_take(self->reader, &shared->place.cursor, error);
-        if (outcome == FILE_BLOCK && self->is_piped)
-            remember_pipe(self);
+    struct place *place = &shared->place;
+    while (place->file < self->config->paths->len) {
+        if ((!self->reader || self->file != place->file) && !open_file(self, place->file, error))
+            return STEP_FAILED;
+        enum file_outcome outcome = take_own_block(self, &place->cursor, error);
+        if (outcome == FILE_WAITING)
+            return self->awaits_turn && place->file + 1 == self->config->paths->len ? STEP_FINISHED
+                                                                                    : STEP_WAITING;
         if (outcome != FILE_ENDED)
-            return outcome == FILE_BLOCK     ? STEP_WORKED
-                   : outcome == FILE_WAITING ? STEP_WAITING
-                                             : STEP_FAILED;
-        if (!shared->place.has_reports && shared->first_rejection.kind) {
+            return outcome == FILE_BLOCK ? STEP_WORKED : STEP_FAILED;
+        if (!place->has_reports && shared->first_rejection.kind) {
             *error = shared->first_rejection;
             return STEP_FAILED;
         }
-        shared->place = (struct place){shared->place.file + 1,
-                                       shared->place.bytes_before + shared->place.cursor.offset};
+        *place = (struct place){place->file + 1, place->bytes_before + place->cursor.offset};
         shared->first_rejection.kind = ERROR_NONE;
     }
     return STEP_FINISHED;
@@ -193,40 +228,46 @@ static enum step take_block(struct file_task *self, struct shared *shared, struc
 
 static enum step produce(void *state, struct error *error) {
     struct file_task *self = state;
+    struct task *task = self->inlet.task;
     struct shared *shared = lock_cursor(self);
-    if (task_owes_checkpoint(self->task)) {
-        task_unlock_shared(self->task);
+    if (task_owes_checkpoint(task)) {
+        task_unlock_shared(task);
         return STEP_WORKED;
     }
     enum step step = take_block(self, shared, error);
-    uint64_t bytes_before = shared->place.bytes_before,
-             bytes_done = bytes_before + shared->place.cursor.offset;
+    struct place place = shared->place;
     /* Until a file has given a report, its blocks are parsed under the lock, so that whoever meets
      * its end knows whether it gave any. */
-    self->unproven = shared->place.has_reports ? NULL : shared;
+    self->unproven = place.has_reports ? NULL : shared;
     if (!self->unproven)
-        task_unlock_shared(self->task);
+        task_unlock_shared(task);
     if (self->config->is_live)
-        task_set_caught_up(self->task, step == STEP_WAITING);
+        task_set_caught_up(task, step == STEP_WAITING);
     if (step == STEP_WORKED)
-        file_reader_parse(self->reader, bytes_before,
-                          self->config->is_live ? clock_wall_ms() : TIME_NONE);
+        file_reader_parse(
+            self->reader,
+            &(struct arrival){place.bytes_before + file_reader_block_offset(self->reader),
+                              self->config->is_live ? clock_wall_ms() : TIME_NONE});
+    else if (step == STEP_WAITING && self->awaits_turn)
+        task_wait(task, -1, TURN_STEP_MS);
     else if (step == STEP_WAITING)
-        task_wait(self->task, file_reader_descriptor(self->reader),
+        task_wait(task, source_descriptor(file_reader_source(self->reader)),
                   file_reader_timeout_ms(self->reader));
     if (self->unproven)
-        task_unlock_shared(self->task);
-    if (self->total_bytes > 0)
-        task_gauges(self->task)->fraction_done = (double)bytes_done / (double)self->total_bytes;
+        task_unlock_shared(task);
+    if (!self->is_piped)
+        task_gauges(task)->fraction_done =
+            step == STEP_WORKED ? fraction_done(self, place.cursor.offset) : step == STEP_FINISHED;
     return step;
 }
 
 static void save(void *state, struct snapshot *snapshot) {
     struct file_task *self = state;
     struct place place = lock_cursor(self)->place;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     if (!self->is_piped)
         snapshot_add_bytes(snapshot, PIECE_PLACE, REACH_EVERY_TASK, BYTES_OF(place));
+    inlet_save(self, snapshot);
 }
 
 /* No task took a block between the request for the checkpoint and its own snapshot, so the earliest
@@ -234,6 +275,8 @@ static void save(void *state, struct snapshot *snapshot) {
 static bool restore(void *state, struct piece piece, struct error *error) {
     struct file_task *self = state;
     struct place place;
+    if (piece.kind != PIECE_PLACE)
+        return inlet_restore(self, piece, error);
     if (!piece_copy(piece, &place, sizeof place, error))
         return false;
     if (!self->has_resumed || place.file < self->resumed.file ||
@@ -244,7 +287,8 @@ static bool restore(void *state, struct piece piece, struct error *error) {
 
 static void close_files(void *state) {
     struct file_task *self = state;
-    file_reader_close(self->reader);
+    file_reader_free(self->reader);
+    inlet_destroy(&self->inlet);
     g_free(self);
 }
 
@@ -254,14 +298,15 @@ static const struct option_spec options[] = {
     {"live", OPTION_FLAG, offsetof(struct file_spout_config, is_live),
      .help = "Treat a pipe as a live feed: untimed reports get their arrival time, and time runs "
              "on while it is silent."},
+    SOURCE_EXPIRE_OPTION(offsetof(struct file_spout_config, expire_ms)),
     {"read", OPTION_GROUP, offsetof(struct file_spout_config, read), .group = read_option_table},
     {0},
 };
 
 const struct component file_spout = {
     .name = "file",
-    .summary = "Reads reports from files or standard input. Its tasks share the work, unless one "
-               "of the files is a pipe or has an encoding.",
+    .summary = "Reads reports from files or standard input. Its tasks share the work on "
+               "uncompressed CSV, JSON lines and packed batches. A pipe needs a spout of one task.",
     .options = options,
     .config_size = sizeof(struct file_spout_config),
     .describe = describe,

@@ -6,6 +6,7 @@
 struct file_spout_config {
     GPtrArray *paths;
     bool is_live;
+    int64_t expire_ms;
     struct read_options read;
 };
 

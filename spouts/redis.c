@@ -1,14 +1,14 @@
 #include "spouts/redis.h"
 
 #include "formats/entry_reader.h"
+#include "spouts/inlet.h"
 #include "spouts/redis_audit.h"
 #include "spouts/redis_cursors.h"
 
 #include <inttypes.h>
 
 enum {
-    /* A position is the entry's millisecond, then a count of the records within it. */
-    POSITION_COUNT_BITS = 22,
+
     RETRY_MS = 100,
     RELEASE_RETRY_MS = 1000,
     PIECE_LEDGER = 3,
@@ -25,8 +25,8 @@ struct shared {
 };
 
 struct redis_task {
+    struct inlet inlet;
     const struct redis_spout_config *config;
-    struct task *task;
     struct queue *queue;
     struct entry_reader *reader;
     struct redis_cursors cursors;
@@ -42,24 +42,14 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct redis_spout_config *config = pointer;
     const struct redis_address *queue = &config->queue;
     (void)inflow, (void)error;
-    g_autofree char *identity =
-        g_strdup_printf("%s %s in database %d at %s:%d",
-                        !queue->is_list ? "stream"
-                        : config->peeks ? "peeked list"
-                                        : "list",
-                        queue->key, queue->database,
-                        !queue->host                            ? queue->socket_path
-                        : strcmp(queue->host, "localhost") == 0 ? "127.0.0.1"
-                                                                : queue->host,
-                        queue->port);
-    g_autofree char *valid = g_utf8_make_valid(identity, -1);
     *traits = (struct traits){.gives = PART_ALL,
                               .is_single = config->peeks && queue->is_list,
                               .is_live = !config->drains,
                               .is_endless = !config->drains,
-                              .identity = g_intern_string(valid),
+                              .identity = redis_identity(queue, config->peeks),
                               .shared_bytes = sizeof(struct shared),
-                              .queue = queue};
+                              .queue = queue,
+                              .expire_ms = config->expire_ms};
     return true;
 }
 
@@ -67,22 +57,15 @@ static bool peeks_at_list(const struct redis_task *self) {
     return self->config->peeks && self->config->queue.is_list;
 }
 
-static void emit(void *context, const struct batch *batch) {
-    task_emit(((struct redis_task *)context)->task, batch);
-}
-
-static void reject(void *context, enum loss loss, struct text record, const char *cause) {
+static void reject(void *context, enum loss loss, const char *place, const char *cause,
+                   struct text record) {
     struct redis_task *self = context;
-    g_autoptr(GString) place = g_string_new(self->config->queue.label);
-    if (peeks_at_list(self))
-        g_string_append_printf(place, ": item %" PRIu64, self->entry.sequence);
-    else
-        g_string_append_printf(place, ": entry %" PRIu64 "-%" PRIu64, self->entry.ms,
-                               self->entry.sequence);
-    size_t line = entry_reader_line_of(self->reader, record);
-    if (line > 0)
-        g_string_append_printf(place, ", line %zu", line);
-    task_lose(self->task, loss, place->str, cause, record);
+    const char *label = self->config->queue.label;
+    g_autofree char *entry = peeks_at_list(self)
+                                 ? g_strdup_printf("%s: item %" PRIu64, label, self->entry.sequence)
+                                 : g_strdup_printf("%s: entry %" PRIu64 "-%" PRIu64, label,
+                                                   self->entry.ms, self->entry.sequence);
+    inlet_lose(&self->inlet, loss, entry, place, cause, record);
 }
 
 static void *open_redis(const void *pointer, struct task *task, struct error *error) {
@@ -92,29 +75,30 @@ static void *open_redis(const void *pointer, struct task *task, struct error *er
     (void)error;
     *self = (struct redis_task){
         .config = config,
-        .task = task,
+
         .queue = queue_new(&config->queue, (struct queue_options){config->peeks, !config->drains,
                                                                   facts->index, facts->count}),
-        .reader = entry_reader_new(&config->read, facts->output_parts, facts->source,
-                                   (struct intake_output){self, emit, reject}),
+
         .auditor = {facts->index, facts->count},
     };
+    inlet_init(&self->inlet, task, &config->read, reject);
+    self->reader = entry_reader_new(&self->inlet.reading);
     return self;
 }
 
 /* Everything before the restored cursor is behind a checkpoint. */
 static void start_if_needed(struct redis_task *self) {
-    const struct task_facts *facts = task_facts(self->task);
+    const struct task_facts *facts = task_facts(self->inlet.task);
     if (self->is_started)
         return;
     struct read_cursor cursor = redis_cursors_start(&self->cursors, facts->index, facts->count);
     queue_seek(self->queue, cursor.entry);
-    entry_reader_start(self->reader, cursor.position, TIME_NONE);
-    struct shared *shared = task_lock_shared(self->task);
+    entry_reader_start(self->reader, (struct arrival){cursor.position, TIME_NONE});
+    struct shared *shared = task_lock_shared(self->inlet.task);
     shared->committed[facts->index] = cursor.entry;
     shared->audit.has_base |= self->auditor.ledger.has_base != 0;
     shared->audit.accounted[facts->index] = self->auditor.ledger.accounted;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     self->release_due_ms = clock_steady_ms();
     self->is_started = true;
     const struct redis_spout_config *config = self->config;
@@ -132,21 +116,21 @@ static bool check_ids(const struct redis_task *self, struct stream_facts facts,
                                ? (struct entry_id){cursor.ms - MIN(cursor.ms, lead_ms)}
                                : cursor;
     bool have_gone_back = facts.length > 0 && entry_id_before(facts.last, seen);
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     if (have_gone_back && !shared->has_logged_ids)
         log_line("%s: its ids have gone back to %" PRIu64 "-%" PRIu64 ", and only entries after "
                  "%" PRIu64 "-%" PRIu64 " are read; to read the others, start afresh",
                  self->config->queue.label, facts.last.ms, facts.last.sequence, cursor.ms,
                  cursor.sequence);
     shared->has_logged_ids |= have_gone_back;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     return !have_gone_back;
 }
 
 /* Only ERROR_UNAVAILABLE fails: Redis may well refuse this, and reading still works. */
 static bool release(struct redis_task *self, struct error *error) {
     const struct redis_spout_config *config = self->config;
-    const struct task_facts *facts = task_facts(self->task);
+    const struct task_facts *facts = task_facts(self->inlet.task);
     self->release_due_ms = 0;
     if (config->peeks || !(facts->store_id || config->owns_queue))
         return true;
@@ -154,19 +138,19 @@ static bool release(struct redis_task *self, struct error *error) {
         facts->store_id ? g_strconcat("updraft-", facts->store_id, NULL) : NULL;
     g_autoptr(GString) holder = g_string_new(NULL);
 
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     struct entry_id least = shared->committed[0];
     for (unsigned i = 1; i < facts->count; i++)
         if (entry_id_before(shared->committed[i], least))
             least = shared->committed[i];
     /* Redis may take seconds to fail, and the other tasks must not wait that long in turn. */
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     struct stream_facts stream;
-    bool released =
-        queue_describe(self->queue, &stream, error) &&
-        (!check_ids(self, stream, least) ||
-         queue_release(self->queue, least, group, task_is_taking_in(self->task), holder, error));
-    shared = task_lock_shared(self->task);
+    bool released = queue_describe(self->queue, &stream, error) &&
+                    (!check_ids(self, stream, least) ||
+                     queue_release(self->queue, least, group, task_is_taking_in(self->inlet.task),
+                                   holder, error));
+    shared = task_lock_shared(self->inlet.task);
     bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
     if (is_refused && !shared->has_logged_release)
         log_line("%s; the queue cannot be trimmed, and will grow", error->message);
@@ -175,7 +159,7 @@ static bool release(struct redis_task *self, struct error *error) {
                  config->queue.label, holder->str);
     shared->has_logged_release |= is_refused;
     shared->has_logged_holder |= holder->len > 0;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     if (!released || holder->len > 0 || queue_owes_trim(self->queue))
         self->release_due_ms = clock_steady_ms() + RELEASE_RETRY_MS;
     return released || is_refused;
@@ -184,7 +168,7 @@ static bool release(struct redis_task *self, struct error *error) {
 /* This asks Redis under the lock, so after one task has failed the others take its word for a
  * while. */
 static bool start_audit_if_due(struct redis_task *self, struct error *error) {
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     struct stream_facts facts;
     bool is_due = !peeks_at_list(self) && !shared->cannot_audit && audit_is_due(&shared->audit) &&
                   (!shared->audit.has_base || shared->tasks_waiting == 0);
@@ -198,19 +182,19 @@ static bool start_audit_if_due(struct redis_task *self, struct error *error) {
         audit_start(&shared->audit, &self->auditor, facts);
     }
     shared->cannot_audit |= failed && error->kind != ERROR_UNAVAILABLE;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     if (is_due && !failed)
         check_ids(self, facts, queue_cursor(self->queue));
     return !failed || error->kind != ERROR_UNAVAILABLE;
 }
 
 static void audit_page(struct redis_task *self, const struct queue_page *page) {
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     int64_t missing = audit_count(&shared->audit, &self->auditor, page, queue_cursor(self->queue));
     uint64_t backlog = audit_backlog(&shared->audit, &self->auditor);
-    task_unlock_shared(self->task);
-    task_gauges(self->task)->backlog_entries = self->auditor.task == 0 ? backlog : 0;
-    task_gauges(self->task)->trimmed_entries = (uint64_t)self->auditor.ledger.missing;
+    task_unlock_shared(self->inlet.task);
+    task_gauges(self->inlet.task)->backlog_entries = self->auditor.task == 0 ? backlog : 0;
+    task_gauges(self->inlet.task)->trimmed_entries = (uint64_t)self->auditor.ledger.missing;
     if (missing > 0)
         log_line("%s: %" PRId64
                  " entries were trimmed or deleted by someone else before they were read, "
@@ -223,19 +207,21 @@ static void audit_page(struct redis_task *self, const struct queue_page *page) {
 }
 
 static void read_page(struct redis_task *self, struct queue_page *page) {
-    uint64_t latest_ms = (UINT64_MAX >> POSITION_COUNT_BITS) - DAY_MS;
+
     int64_t now_ms = clock_wall_ms();
     size_t count = 0;
     if (page->count > 0)
-        task_set_queued_time(self->task, (int64_t)MIN(page->entries[0].id.ms, latest_ms));
+        task_set_queued_time(self->inlet.task,
+                             (int64_t)MIN(page->entries[0].id.ms, LATEST_POSITION_MS));
     for (size_t i = 0; i < page->count; i++) {
         struct queue_entry entry = page->entries[i];
-        uint64_t entry_ms = MIN(entry.id.ms, latest_ms), position = entry_ms << POSITION_COUNT_BITS;
+        uint64_t entry_ms = MIN(entry.id.ms, LATEST_POSITION_MS), position = position_at(entry_ms);
         if (redis_cursors_have_read(&self->cursors, entry.id, &position))
             continue;
         page->entries[count++] = entry;
         self->entry = entry.id;
-        entry_reader_start(self->reader, position, entry_ms > 0 ? (int64_t)entry_ms : now_ms);
+        entry_reader_start(self->reader,
+                           (struct arrival){position, entry_ms > 0 ? (int64_t)entry_ms : now_ms});
         if (entry.text_count == 1)
             entry_reader_payload(self->reader, entry.texts[0]);
         else
@@ -247,18 +233,18 @@ static void read_page(struct redis_task *self, struct queue_page *page) {
 }
 
 static void set_waiting(struct redis_task *self, const struct error *cause) {
-    struct task_gauges *gauges = task_gauges(self->task);
+    struct task_gauges *gauges = task_gauges(self->inlet.task);
     if (gauges->source_is_down == (cause != NULL))
         return;
     gauges->source_is_down = cause != NULL;
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     bool were_waiting = shared->tasks_waiting != 0;
     shared->tasks_waiting ^= UINT64_C(1) << self->auditor.task;
     if (cause && !were_waiting)
         log_line("%s; waiting for Redis", cause->message);
     else if (shared->tasks_waiting == 0)
         log_line("%s: Redis is back", self->config->queue.label);
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -267,11 +253,11 @@ static enum step produce(void *state, struct error *error) {
     int64_t now_ms = clock_steady_ms();
     start_if_needed(self);
     if (now_ms < self->retry_ms) {
-        task_wait(self->task, -1, self->retry_ms - now_ms);
+        task_wait(self->inlet.task, -1, self->retry_ms - now_ms);
         return STEP_WAITING;
     }
     if ((self->release_due_ms && now_ms >= self->release_due_ms &&
-         !task_gauges(self->task)->source_is_down && !release(self, error)) ||
+         !task_gauges(self->inlet.task)->source_is_down && !release(self, error)) ||
         !start_audit_if_due(self, error) || !queue_read(self->queue, &page, error)) {
         if (error->kind != ERROR_UNAVAILABLE ||
             (self->config->fails_fast && !self->has_connected)) {
@@ -279,7 +265,7 @@ static enum step produce(void *state, struct error *error) {
             return STEP_FAILED;
         }
         /* Reports may be piling up elsewhere, so time must not run on. */
-        task_set_caught_up(self->task, false);
+        task_set_caught_up(self->inlet.task, false);
         set_waiting(self, error);
         self->retry_ms = clock_steady_ms() + RETRY_MS;
         return STEP_WORKED;
@@ -289,9 +275,9 @@ static enum step produce(void *state, struct error *error) {
         self->has_connected = true;
         set_waiting(self, NULL);
         read_page(self, &page);
-        task_set_caught_up(self->task, is_caught_up);
+        task_set_caught_up(self->inlet.task, is_caught_up);
     }
-    task_wait(self->task, queue_descriptor(self->queue), queue_timeout_ms(self->queue));
+    task_wait(self->inlet.task, queue_descriptor(self->queue), queue_timeout_ms(self->queue));
     return self->config->drains && is_caught_up ? STEP_FINISHED
            : page.has_arrived                   ? STEP_WORKED
                                                 : STEP_WAITING;
@@ -305,11 +291,14 @@ static void save(void *state, struct snapshot *snapshot) {
                        (struct read_cursor){self->saved, entry_reader_position(self->reader)},
                        snapshot);
     snapshot_add_bytes(snapshot, PIECE_LEDGER, REACH_EVERY_TASK, BYTES_OF(self->auditor.ledger));
+    inlet_save(self, snapshot);
 }
 
 static bool restore(void *state, struct piece piece, struct error *error) {
     struct redis_task *self = state;
     struct audit_ledger old, *ledger = &self->auditor.ledger;
+    if (piece.kind >= PIECE_RECALL)
+        return inlet_restore(self, piece, error);
     if (piece.kind != PIECE_LEDGER)
         return redis_cursors_restore(&self->cursors, piece, error);
     if (!piece_copy(piece, &old, sizeof old, error))
@@ -319,18 +308,18 @@ static bool restore(void *state, struct piece piece, struct error *error) {
         (__builtin_add_overflow(ledger->accounted, old.accounted, &ledger->accounted) ||
          __builtin_add_overflow(ledger->missing, old.missing, &ledger->missing)))
         return piece_refuse(piece, error);
-    task_gauges(self->task)->trimmed_entries = (uint64_t)ledger->missing;
+    task_gauges(self->inlet.task)->trimmed_entries = (uint64_t)ledger->missing;
     return true;
 }
 
 /* A release that fails is tried again later. */
 static bool commit(void *state, struct error *error) {
     struct redis_task *self = state;
-    struct shared *shared = task_lock_shared(self->task);
+    struct shared *shared = task_lock_shared(self->inlet.task);
     shared->committed[self->auditor.task] = self->saved;
-    task_unlock_shared(self->task);
+    task_unlock_shared(self->inlet.task);
     self->release_due_ms = clock_steady_ms();
-    if (!task_gauges(self->task)->source_is_down)
+    if (!task_gauges(self->inlet.task)->source_is_down)
         release(self, error);
     return true;
 }
@@ -340,6 +329,7 @@ static void close_redis(void *state) {
     entry_reader_free(self->reader);
     redis_cursors_destroy(&self->cursors);
     queue_free(self->queue);
+    inlet_destroy(&self->inlet);
     g_free(self);
 }
 
@@ -351,6 +341,7 @@ static const struct option_spec options[] = {
      .help = "The server, and the stream or list on it."},
     {"drain", OPTION_FLAG, AT(drains), .help = "End once the queue is empty."},
     {"peek", OPTION_FLAG, AT(peeks), .help = PEEK_HELP},
+    SOURCE_EXPIRE_OPTION(offsetof(struct redis_spout_config, expire_ms)),
     {"read", OPTION_GROUP, AT(read), .group = read_option_table},
     {0},
 };

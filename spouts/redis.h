@@ -7,6 +7,7 @@
 struct redis_spout_config {
     struct redis_address queue;
     bool drains, peeks;
+    int64_t expire_ms;
     /* Only commands set these. */
     bool owns_queue; /* Nobody else reads the stream, so it is trimmed even with no data directory.
                       */

@@ -243,6 +243,10 @@ int board_supervisor_bell(const struct board *board) {
     return board->supervisor_bell;
 }
 
+void bell_ring(int bell) {
+    eventfd_write(bell, 1);
+}
+
 void bell_silence(int bell) {
     eventfd_t rings;
     eventfd_read(bell, &rings);

@@ -113,6 +113,7 @@ bool board_is_stopping(const struct board *board);
 int board_bell(const struct board *board, unsigned slot);
 int board_supervisor_bell(const struct board *board);
 void board_ring_all(struct board *board);
+void bell_ring(int bell);
 void bell_silence(int bell);
 
 void *board_lock_shared(struct board *board, const struct node *node);

@@ -8,6 +8,7 @@
 #include "geo/grid.h"
 #include "store/snapshot.h"
 
+struct read_options;
 struct task;
 
 /* Stream time. Both are TIME_NONE until there has been a timed report. */
@@ -44,6 +45,8 @@ struct traits {
     size_t shared_bytes;  /* See task_lock_shared(). */
     struct grid_traits grid;           /* For a bolt that keeps a grid. */
     const struct redis_address *queue; /* For a spout that reads one. */
+    const struct read_options *posted; /* For a spout that reads what is posted to the server. */
+    int64_t expire_ms; /* Of a spout's targets, or zero to leave that to the bolts. */
 };
 
 /* What flows into a bolt, and whether anything flows on. */
@@ -111,6 +114,9 @@ void task_emit(struct task *task, const struct batch *batch);
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record);
 
+/* Only counts a record that is lost as a matter of routine. */
+void task_pass_over(struct task *task, enum loss loss);
+
 /* Before STEP_WAITING: call again when `descriptor` (or -1) is readable, or after `timeout_ms` (or
  * -1). */
 void task_wait(struct task *task, int descriptor, int64_t timeout_ms);
@@ -156,9 +162,12 @@ struct task_facts {
     unsigned index, count; /* Among the tasks of its spout or bolt. */
     uint8_t source;        /* A spout's number. */
     unsigned input_parts, output_parts;
-    bool is_resuming;     /* restore() will be called. */
-    const char *store_id; /* Names the data directory that keeps its state; NULL if none does. */
-    bool is_viewed;       /* The web server shows its grid. */
+    bool is_resuming;        /* restore() will be called. */
+    const char *store_id;    /* Names the data directory that keeps its state; NULL if none does. */
+    const char *data_folder; /* Private to the run, or NULL. It is temporary unless there is a
+                                `store_id`. */
+    const int64_t *source_expire_ms; /* Each spout's own, by its number. */
+    bool is_viewed;                  /* The web server shows its grid. */
     struct inflow inflow;
 };
 

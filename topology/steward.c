@@ -19,7 +19,8 @@ static const char *obstacle_to_restart(const struct steward *self) {
     for (unsigned task = 0; task < topology->task_count; task++) {
         const struct traits *traits = &topology_node_of_task(topology, task)->traits;
         if (traits->cannot_replay && !traits->is_live)
-            return "a pipe cannot be read again";
+            return strstr(traits->identity, PIPE_IDENTITY) ? "a pipe cannot be read again"
+                                                           : "a feed cannot be read again";
         if (traits->writes_standard_output && board_read(self->run->board, task).has_written)
             return "what was written to standard output cannot be taken back";
     }

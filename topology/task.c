@@ -64,10 +64,14 @@ void task_emit(struct task *task, const struct batch *batch) {
     outbox_send(task->outbox, batch, &counts->mark, task->origin);
 }
 
-void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
-               struct text record) {
+void task_pass_over(struct task *task, enum loss loss) {
     task->counts.account.received += is_spout(task);
     task->counts.account.losses[loss]++;
+}
+
+void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
+               struct text record) {
+    task_pass_over(task, loss);
     if (task->dead_letters &&
         !dead_letters_add(task->dead_letters, &(struct dead_letter){loss, place, cause, record}))
         return;
@@ -377,6 +381,7 @@ void task_run(const struct run *run, unsigned slot) {
     task.facts.index = slot - node->first_task;
     task.facts.is_resuming = run->heritages[node->first_task].task_count > 0;
     task.facts.store_id = run->is_durable && node->is_restored ? run->checkpoints->store_id : NULL;
+    task.facts.data_folder = run->data_folder;
     envelope_init(&task.request);
 
     struct error error;

@@ -102,7 +102,7 @@ static bool check_unshared(const struct topology *topology, const struct node *n
     bool writes_file = !traits->gives && !traits->writes_standard_output &&
                        !g_str_has_prefix(traits->identity, "/dev/");
     EACH_NODE (other, topology) {
-        if (other == node || !(writes_file || traits->queue))
+        if (other == node || !(writes_file || traits->queue || traits->posted))
             break;
         if (!other->traits.gives == !traits->gives && other->host == node->host &&
             other->traits.identity == traits->identity)
@@ -140,6 +140,8 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         return false;
     if (!check_unshared(topology, node, error))
         return false;
+    if (node->traits.posted && node->host != 0)
+        return error_set(error, ERROR_CONFIG, "it must be on the first host, with the server");
     if (node->traits.is_single && node->parallelism > 1)
         return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",
                          node->parallelism);
@@ -255,6 +257,9 @@ bool topology_plan(struct topology *topology, struct error *error) {
         node->first_task = topology->task_count;
         node->facts.count = node->parallelism;
         node->facts.source = (uint8_t)i;
+        node->facts.source_expire_ms = topology->source_expire_ms;
+        if (component_is_spout(node->component))
+            topology->source_expire_ms[i] = node->traits.expire_ms;
         topology->task_count += node->parallelism;
     }
     EACH_STREAM (stream, topology)

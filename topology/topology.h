@@ -61,6 +61,7 @@ struct topology {
     GPtrArray *nodes, *streams;
     unsigned task_count, host_count;
     struct host hosts[LIMIT_HOSTS];
+    int64_t source_expire_ms[LIMIT_SPOUTS];
 };
 
 struct topology *topology_new(void);

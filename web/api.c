@@ -7,6 +7,7 @@
 #include "web/flights.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
+#include "web/reports.h"
 #include "web/status.h"
 
 static void handle_status(const struct request *request, struct response *response) {
@@ -48,7 +49,10 @@ const struct route *api_route(const char *path) {
         {"/api/style", RIGHT_READ, .handle = handle_style},
         {"/api/rejected", RIGHT_READ, .is_slow = true, .handle = handle_rejected},
         {"/api/density", RIGHT_READ, .is_slow = true, .handle = occupancy_handle},
-        {"/api/flights", RIGHT_WRITE, .is_post = true, .is_slow = true, .handle = flights_handle},
+        {"/api/flights", RIGHT_WRITE, .body_limit_bytes = 64 << 10, .is_slow = true,
+         .handle = flights_handle},
+        {"/api/reports", RIGHT_WRITE, .body_limit_bytes = 16 << 20, .is_slow = true,
+         .handle = reports_handle},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         if (strcmp(routes[i].path, path) == 0)

@@ -3,11 +3,13 @@
 GPtrArray *health_problems(const struct run *run) {
     GPtrArray *problems = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     struct orders orders = board_orders(run->board);
-    bool is_starting = false, source_is_down = false, host_is_away = false;
+    bool is_starting = false, queue_is_down = false, feed_is_down = false, host_is_away = false;
     for (unsigned task = 0; task < run->topology->task_count; task++) {
         struct task_status status = board_read(run->board, task);
         is_starting |= status.state == TASK_STARTING || status.state == TASK_FAILED;
-        source_is_down |= status.gauges.source_is_down != 0;
+        *(topology_node_of_task(run->topology, task)->traits.queue ? &queue_is_down
+                                                                   : &feed_is_down) |=
+            status.gauges.source_is_down != 0;
     }
     for (unsigned host = 1; host < run->topology->host_count; host++)
         host_is_away |= !board_can_reach(run->board, host);
@@ -16,8 +18,10 @@ GPtrArray *health_problems(const struct run *run) {
     if (is_starting || orders.is_recovering)
         g_ptr_array_add(problems,
                         orders.is_recovering ? "tasks are recovering" : "tasks are starting");
-    if (source_is_down)
+    if (queue_is_down)
         g_ptr_array_add(problems, "Redis is unavailable");
+    if (feed_is_down)
+        g_ptr_array_add(problems, "a feed is unavailable");
     if (orders.is_paused)
         g_ptr_array_add(problems, "checkpoints cannot be written, so intake has stopped");
     return problems;

@@ -4,7 +4,7 @@
 #include "web/api.h"
 
 enum {
-    BODY_LIMIT_BYTES = 64 << 10,
+    ALL_BODIES_BYTES = 256 << 20,
     WRITE_BYTES = 64 << 10,
     STALL_LIMIT_S = 60,
 };
@@ -17,7 +17,7 @@ struct exchange {
     struct request request;
     struct response response;
     bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
-    size_t sent_bytes;
+    size_t announced_bytes, sent_bytes;
 };
 
 void response_fail(struct response *response, unsigned status, const char *message) {
@@ -29,6 +29,7 @@ void response_fail(struct response *response, unsigned status, const char *messa
 }
 
 static void free_exchange(struct exchange *exchange) {
+    exchange->request.server->body_bytes -= exchange->announced_bytes;
     g_free((char *)exchange->request.path);
     g_ptr_array_unref(exchange->request.query);
     g_string_free(exchange->request.body, TRUE);
@@ -113,15 +114,39 @@ static unsigned check_access(struct lws *connection, enum right right, const cha
                         &(struct credentials){host, origin, authorization, token}, reason);
 }
 
+static void write_bare_answer(struct lws *connection, const char *text) {
+    char answer[LWS_PRE + 128];
+    lws_write(connection, (unsigned char *)answer + LWS_PRE,
+              g_strlcpy(answer + LWS_PRE, text, sizeof answer - LWS_PRE), LWS_WRITE_HTTP_HEADERS);
+}
+
 /* libwebsockets would answer in HTTP/1.0 here, which WebSocket clients take for a broken server. */
 static int refuse_upgrade(struct lws *connection, unsigned status) {
-    char answer[LWS_PRE + 128];
-    int length =
-        g_snprintf(answer + LWS_PRE, sizeof answer - LWS_PRE,
-                   "HTTP/1.1 %u Refused\r\ncontent-length: 0\r\nconnection: close\r\n\r\n", status);
-    lws_write(connection, (unsigned char *)answer + LWS_PRE, (size_t)length,
-              LWS_WRITE_HTTP_HEADERS);
+    g_autofree char *answer = g_strdup_printf(
+        "HTTP/1.1 %u Refused\r\ncontent-length: 0\r\nconnection: close\r\n\r\n", status);
+    write_bare_answer(connection, answer);
     return -1;
+}
+
+static void await_body(struct exchange *exchange, uint64_t body_bytes) {
+    struct server *server = exchange->request.server;
+    size_t limit_bytes = exchange->route->body_limit_bytes;
+    if (body_bytes > limit_bytes) {
+        g_autofree char *message = g_strdup_printf("the body is larger than %zu %s",
+                                                   limit_bytes >> (limit_bytes >> 20 ? 20 : 10),
+                                                   limit_bytes >> 20 ? "MiB" : "KiB");
+        refuse(exchange, HTTP_STATUS_REQ_ENTITY_TOO_LARGE, message);
+    } else if (body_bytes == 0) {
+        refuse(exchange, HTTP_STATUS_LENGTH_REQUIRED, "send a body, with its Content-Length");
+    } else if (server->body_bytes + body_bytes > ALL_BODIES_BYTES) {
+        refuse(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE,
+               "too many bodies are on their way; try again later");
+    } else {
+        server->body_bytes += exchange->announced_bytes = body_bytes;
+        /* curl would wait a second for this before it sent a large body. */
+        if (lws_hdr_total_length(exchange->connection, WSI_TOKEN_HTTP_EXPECT) > 0)
+            write_bare_answer(exchange->connection, "HTTP/1.1 100 Continue\r\n\r\n");
+    }
 }
 
 static void begin(struct lws *connection) {
@@ -155,13 +180,12 @@ static void begin(struct lws *connection) {
         refuse(exchange, refusal, reason);
     else if (!route)
         refuse(exchange, HTTP_STATUS_NOT_FOUND, "there is nothing at this address");
-    else if (route->is_post ? method != LWSHUMETH_POST : !is_get)
-        refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, route->is_post ? "use POST" : "use GET");
-    else if (body_bytes > BODY_LIMIT_BYTES)
-        refuse(exchange, HTTP_STATUS_REQ_ENTITY_TOO_LARGE, "the body is larger than 64 KiB");
-    else if (route->is_post && body_bytes == 0)
-        refuse(exchange, HTTP_STATUS_LENGTH_REQUIRED, "send a JSON body, with its Content-Length");
-    else if (!route->is_post)
+    else if (route->body_limit_bytes ? method != LWSHUMETH_POST : !is_get)
+        refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED,
+               route->body_limit_bytes ? "use POST" : "use GET");
+    else if (route->body_limit_bytes)
+        await_body(exchange, body_bytes);
+    else
         dispatch(exchange);
 }
 

@@ -23,8 +23,8 @@ struct response {
 struct route {
     const char *path;
     enum right right;
-    bool is_post; /* With a JSON body. */
-    bool is_slow; /* The handler runs in the pool. */
+    size_t body_limit_bytes; /* Zero unless it is for POST. */
+    bool is_slow;            /* The handler runs in the pool. */
     void (*handle)(const struct request *request, struct response *response);
 };
 

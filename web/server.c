@@ -1,6 +1,7 @@
 #include "web/server.h"
 
 #include "core/time.h"
+#include "spouts/post.h"
 #include "web/flights.h"
 #include "web/http.h"
 #include "web/viewers.h"
@@ -222,9 +223,14 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         .listener = setup->listener.descriptor,
     };
     struct server *server = &process.server;
-    EACH_NODE (node, run->topology)
+    EACH_NODE (node, run->topology) {
         if (!server->queue && node->traits.is_endless && node->host == run->host)
             server->queue = node->traits.queue;
+        if (node->traits.posted)
+            server->post = node;
+    }
+    g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
+    server->posted = server->post ? journal_writer_new(posted_folder, run->is_durable) : NULL;
     server->pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
     process.probe = simulator_probe_new(server);
 
@@ -242,6 +248,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     viewers_free(server->viewers);
     simulator_probe_free(process.probe);
     rates_free(server->rates);
+    journal_writer_free(server->posted);
     g_async_queue_unref(server->finished_jobs);
     ev_loop_destroy(server->loop);
     return started;

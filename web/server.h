@@ -1,6 +1,7 @@
 /* The web process: one event loop that never blocks, and a pool for work that might. */
 #pragma once
 
+#include "store/journal.h"
 #include "web/access.h"
 #include "web/rates.h"
 
@@ -22,6 +23,8 @@ struct server {
     const struct access *access;
     const struct node *grid;           /* NULL if the topology has none to show. */
     const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
+    const struct node *post; /* The spout that reads `posted`. Both are NULL if there is none. */
+    struct journal_writer *posted;
 
     atomic_bool simulator_listens;
 
@@ -32,6 +35,7 @@ struct server {
     struct lws_vhost *vhost;
     struct viewers *viewers;
     struct rates *rates;
+    size_t body_bytes; /* That requests in progress have announced. */
     GThreadPool *pool;
     GAsyncQueue *finished_jobs;
 };

@@ -25,7 +25,7 @@ static void add_count(cJSON *object, const char *key, uint64_t count) {
     cJSON_AddNumberToObject(object, key, (double)count);
 }
 
-static void add_account(cJSON *object, const struct account *account) {
+void status_add_account(cJSON *object, const struct account *account) {
     add_count(object, "received", account->received);
     add_count(object, "accepted", account_accepted(account));
     add_count(object, "rejected", account_rejected(account));
@@ -94,7 +94,7 @@ static cJSON *task_json(const struct server *server, unsigned slot) {
     cJSON_AddStringToObject(task, "type", component->name);
     /* A bolt's account is of what reached it. */
     status.account.received += status.consumed;
-    add_account(task, &status.account);
+    status_add_account(task, &status.account);
     add_count(task, "emitted", status.emitted);
     add_real(task, "records_per_second", rates.records_per_second);
     add_count(task, "lag_ms", (uint64_t)status.lag_ms);
@@ -139,7 +139,7 @@ void status_write(const struct server *server, bool with_tasks, GString *out) {
     struct account account = board_account(run->board);
     cJSON_AddStringToObject(status, "type", "status");
     add_grid(status, server, has_finished);
-    add_account(status, &account);
+    status_add_account(status, &account);
     add_totals(status, server);
     status_add_health(status, run);
     cJSON_AddBoolToObject(status, "finished", has_finished);

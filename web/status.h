@@ -8,3 +8,5 @@ void status_write(const struct server *server, bool with_tasks, GString *out);
 
 /* Adds "healthy" and "problems" to an object, and returns the former. */
 bool status_add_health(cJSON *object, const struct run *run);
+
+void status_add_account(cJSON *object, const struct account *account);

@@ -97,7 +97,8 @@ static bool open_server(void *context, struct error *error) {
     struct server_setup *setup = context;
     const struct web_options *options = setup->options;
     if (!check_tls_files(options, error) ||
-        !listener_open(&setup->listener, options->listen, (int)options->port, error) ||
+        !listener_open(&setup->listener, options->listen, (int)options->port, SOCK_STREAM,
+                       "; choose another with --port", error) ||
         !access_init(&setup->access, options, &setup->listener, error))
         return false;
     announce(setup);

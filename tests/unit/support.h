@@ -22,10 +22,10 @@ char *padded_copy(struct text text);
 void set_text(struct builder *builder, struct column *column, const char *text);
 
 /* What a reader made of some bytes. */
-struct reading {
+struct outcome {
     struct builder accepted;
     GArray *losses; /* An enum loss for each rejected record. */
 };
 
-void reading_init(struct reading *reading, const struct format *format, struct text bytes);
-void reading_destroy(struct reading *reading);
+void outcome_init(struct outcome *outcome, const struct format *format, struct text bytes);
+void outcome_destroy(struct outcome *outcome);

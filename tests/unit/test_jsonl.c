@@ -162,21 +162,21 @@ static void compare_one_block(GRand *random, size_t *verdict_counts) {
         g_ptr_array_add(lines, line);
         g_string_append_c(g_string_append_len(block, line->str, (gssize)line->len), '\n');
     }
-    struct reading reading;
-    reading_init(&reading, &jsonl_format, buffer_text(block));
-    assert_int_equal(reading.accepted.batch.count + reading.losses->len, LINES);
+    struct outcome outcome;
+    outcome_init(&outcome, &jsonl_format, buffer_text(block));
+    assert_int_equal(outcome.accepted.batch.count + outcome.losses->len, LINES);
     for (guint i = 0, rejected = 0; i < LINES; i++) {
         const GString *line = lines->pdata[i];
-        g_autoptr(GString) written = written_back(&reading.accepted.batch, i);
+        g_autoptr(GString) written = written_back(&outcome.accepted.batch, i);
         enum loss loss =
-            written ? LOSS_COUNT : g_array_index(reading.losses, enum loss, rejected++);
+            written ? LOSS_COUNT : g_array_index(outcome.losses, enum loss, rejected++);
         enum peer_verdict verdict = peer_judge(line->str, line->len);
         verdict_counts[verdict]++;
         if (!agrees(verdict, line, written, loss))
             fail_msg("%s\nsimdjson: verdict %d; ours: %s", line->str, verdict,
                      written ? written->str : loss_names[loss]);
     }
-    reading_destroy(&reading);
+    outcome_destroy(&outcome);
 }
 
 static void test_verdicts_and_values_equal_simdjsons(void **state) {

@@ -11,23 +11,23 @@ static const char records[] =
     "{\"id\":\"b\",\"t\":null,\"lon\":1,\"lat\":2,\"v\":null,\"end\":false,\"é\":\"\"}\n";
 
 static GString *pack(const char *lines, unsigned parts) {
-    struct reading reading;
+    struct outcome outcome;
     GString *packed = g_string_new(NULL);
-    reading_init(&reading, &jsonl_format, text_of(lines));
-    packed_append(packed, &reading.accepted.batch, parts);
-    assert_int_equal(packed->len, packed_size(&reading.accepted.batch, parts));
-    reading_destroy(&reading);
+    outcome_init(&outcome, &jsonl_format, text_of(lines));
+    packed_append(packed, &outcome.accepted.batch, parts);
+    assert_int_equal(packed->len, packed_size(&outcome.accepted.batch, parts));
+    outcome_destroy(&outcome);
     return packed;
 }
 
 /* The records of the bytes, as JSON lines. */
 static GString *read_all(const struct format *format, struct text bytes, size_t *rejected) {
-    struct reading reading;
+    struct outcome outcome;
     GString *lines = g_string_new(NULL);
-    reading_init(&reading, format, bytes);
-    jsonl_write(lines, &reading.accepted.batch);
-    *rejected = reading.losses->len;
-    reading_destroy(&reading);
+    outcome_init(&outcome, format, bytes);
+    jsonl_write(lines, &outcome.accepted.batch);
+    *rejected = outcome.losses->len;
+    outcome_destroy(&outcome);
     return lines;
 }
 

@@ -1,0 +1,44 @@
+#include "bolts/queue.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "topology/supervisor.h"
+
+struct send_options {
+    struct queue_bolt_config queue;
+    struct input_options input;
+};
+
+static bool run(void *pointer, const char *const *inputs, struct error *error) {
+    const struct send_options *options = pointer;
+    g_autoptr(owned_topology) topology = topology_new();
+    g_autoptr(GPtrArray) spouts = g_ptr_array_new();
+    if (!inputs_add(topology, inputs, &options->input, INPUTS_FORWARDED, spouts, error))
+        return false;
+    struct node *queue = topology_add(topology, "queue", &queue_bolt);
+    *(struct queue_bolt_config *)queue->config = options->queue;
+    inputs_connect(topology, spouts, &options->input, NULL, queue);
+    if (!topology_plan(topology, error))
+        return false;
+    EACH_NODE (node, topology)
+        if (node->traits.queue &&
+            redis_identity(node->traits.queue, false) == queue->traits.identity)
+            return error_set(error, ERROR_CONFIG, "--to names a queue that is also an input");
+    return supervise(topology, NULL, NULL, error);
+}
+
+static const struct option_spec options[] = {
+    {"queue", OPTION_GROUP, offsetof(struct send_options, queue), .group = queue_bolt_options},
+    {"input", OPTION_GROUP, offsetof(struct send_options, input), .group = input_option_table},
+    {0},
+};
+
+const struct command send_command = {
+    .name = "send",
+    .operands = "INPUT...",
+    .fewest_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Puts the reports of files and feeds in a Redis queue.",
+    .options = options,
+    .config_size = sizeof(struct send_options),
+    .run = run,
+};

@@ -1,0 +1,55 @@
+#include "formats/date_survey.h"
+
+/* A spreadsheet's days from 1982 to 2064, taken for seconds. */
+static void count_times(void *context, const struct batch *batch) {
+    struct date_survey *survey = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t time_ms = batch->times_ms[row];
+        survey->times += time_ms != TIME_NONE;
+        survey->times_like_days += time_ms >= 30000 * SECOND_MS && time_ms < 60000 * SECOND_MS;
+    }
+}
+
+static void note_ambiguity(void *context, enum loss loss, const char *place, const char *cause,
+                           struct text record) {
+    struct date_survey *survey = context;
+    (void)loss, (void)record;
+    if (survey->intake->times.ambiguous_dates > 0 && !survey->ambiguous_date.kind)
+        error_set(&survey->ambiguous_date, ERROR_INPUT, "%s: %s", place, cause);
+}
+
+static void ignore(void *context, enum loss loss) {
+    (void)context, (void)loss;
+}
+
+void date_survey_start(struct date_survey *survey, struct intake *intake) {
+    *survey = (struct date_survey){intake, intake->reading};
+    intake->reading.recall = recall_new();
+    intake->reading.output = (struct reader_output){survey, count_times, note_ambiguity, ignore};
+}
+
+bool date_survey_is_open(const struct date_survey *survey) {
+    const struct time_reader *times = &survey->intake->times;
+    return times->ambiguous_dates + times->symmetric_dates > 0 &&
+           times->day_first_dates + times->month_first_dates == 0;
+}
+
+bool date_survey_finish(struct date_survey *survey, struct error *error) {
+    struct intake *intake = survey->intake;
+    struct time_reader *times = &intake->times;
+    recall_free(intake->reading.recall);
+    intake->reading = survey->real_reading;
+    if (times->unit == TIME_UNIT_AUTO && intake->has_foreign_time_column &&
+        survey->times_like_days == MAX(survey->times, 1))
+        return error_set(error, ERROR_INPUT,
+                         "its times may be seconds or a spreadsheet's days; pass --time-unit s or "
+                         "--time-unit days");
+    if (times->day_first_dates != times->month_first_dates) {
+        times->order =
+            times->day_first_dates > times->month_first_dates ? DATE_ORDER_DMY : DATE_ORDER_MDY;
+    } else if (survey->ambiguous_date.kind) {
+        *error = survey->ambiguous_date;
+        return false;
+    }
+    return true;
+}

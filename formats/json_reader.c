@@ -1,0 +1,232 @@
+/* JSON documents, read as they come. frame() walks the outline and notes where the records are;
+ * read() then parses each from a copy that is all on one line. */
+#include "formats/format.h"
+#include "formats/json_outline.h"
+
+/* A piece of the block that frame() last cut. */
+struct part {
+    enum {
+        PART_IS_RECORD,
+        PART_IS_JUNK,
+        PART_IS_LIST_START, /* `detail` is its kind. */
+        PART_IS_FACT,       /* `detail` says which. */
+    } kind;
+    unsigned detail;
+    struct text text;
+};
+
+struct json_reader {
+    struct json_records records;
+    bool is_in_wrapper, is_in_list;
+    bool is_cut_short; /* In a record, which has been rejected for it. */
+    struct text list_key;
+    GArray *parts;
+    GString *line;
+};
+
+/* JSON lines start alike, even with a broken first line, but then another object follows. */
+static bool recognise_json(struct text head) {
+    static const struct read_options no_options = {0};
+    const char *end = text_end(head), *at = json_skip_filler(head.bytes, end);
+    struct json_wrapper wrapper;
+    if (at == end || *at != '{') {
+        char first = (char)(at < end ? json_first_in_array(at, end) : 0);
+        return first == '{' || first == ']';
+    }
+    const char *line_end = memchr(at, '\n', (size_t)(end - at));
+    line_end = line_end ? line_end : end;
+    const char *next = json_skip_filler(line_end, end);
+    if (next < end && *next == '"' && text_end(text_trim(text_between(at, line_end)))[-1] != '}')
+        return true;
+    /* The quick way out, for queue entries. */
+    if (!memchr(at, '[', (size_t)(line_end - at)) &&
+        !memmem(at, (size_t)(line_end - at), "\"states\"", 8))
+        return false;
+    return json_judge_object(text_between(at, end), true, &no_options, &wrapper) == JSON_WRAPPER;
+}
+
+static void *open_json(struct intake *intake, struct text head, size_t *header_bytes,
+                       struct error *error) {
+    (void)head, (void)error;
+    struct json_reader *reader = g_new0(struct json_reader, 1);
+    json_records_init(&reader->records, intake);
+    reader->records.is_scratch = true;
+    reader->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+    reader->line = g_string_new(NULL);
+    *header_bytes = 0;
+    return reader;
+}
+
+/* Each of these takes one step from the start of `rest`. It returns where that ends, or NULL if it
+ * needs more. */
+
+static const char *take_part(struct json_reader *reader, struct part part, const char *part_end,
+                             bool is_last) {
+    if (!part_end && !is_last)
+        return NULL;
+    reader->is_cut_short = !part_end;
+    part.text = part_end ? text_between(part.text.bytes, part_end) : part.text;
+    g_array_append_val(reader->parts, part);
+    return text_end(part.text);
+}
+
+static const char *take_record(struct json_reader *reader, struct text rest, bool is_last) {
+    return take_part(reader, (struct part){PART_IS_RECORD, .text = rest},
+                     json_find_end(rest.bytes, text_end(rest)), is_last);
+}
+
+static const char *take_junk(struct json_reader *reader, struct text rest, bool is_last) {
+    return take_part(reader, (struct part){PART_IS_JUNK, .text = rest},
+                     memchr(rest.bytes, '\n', rest.length), is_last);
+}
+
+static void start_list(struct json_reader *reader, const struct json_wrapper *wrapper) {
+    g_array_append_vals(reader->parts, &(struct part){PART_IS_LIST_START, wrapper->list}, 1);
+    for (enum json_fact fact = 0; fact <= FACT_TIME; fact++)
+        if (wrapper->facts[fact].length > 0)
+            g_array_append_vals(reader->parts,
+                                &(struct part){PART_IS_FACT, fact, wrapper->facts[fact]}, 1);
+    reader->list_key = wrapper->list_key;
+}
+
+static const char *step_between_documents(struct json_reader *reader, struct text rest,
+                                          bool is_last) {
+    struct json_wrapper wrapper = {0};
+    if (*rest.bytes != '[' && *rest.bytes != '{')
+        return take_junk(reader, rest, is_last);
+    enum json_verdict verdict =
+        *rest.bytes == '['
+            ? JSON_WRAPPER
+            : json_judge_object(rest, is_last, reader->records.intake->reading.options, &wrapper);
+    if (verdict == JSON_UNDECIDED)
+        return NULL;
+    start_list(reader, verdict == JSON_WRAPPER ? &wrapper : &(struct json_wrapper){0});
+    if (verdict == JSON_RECORD)
+        return take_record(reader, rest, is_last);
+    reader->is_in_list = *rest.bytes == '[';
+    reader->is_in_wrapper = !reader->is_in_list;
+    return rest.bytes + 1;
+}
+
+static const char *step_in_wrapper(struct json_reader *reader, struct text rest, bool is_last) {
+    const char *end = text_end(rest);
+    struct text key;
+    /* Another document may follow one that broke off. */
+    if (*rest.bytes == '}' || *rest.bytes == '{') {
+        reader->is_in_wrapper = false;
+        return rest.bytes + (*rest.bytes == '}');
+    }
+    const char *value = json_find_value(rest.bytes, end, &key);
+    if (!value)
+        return take_junk(reader, rest, is_last);
+    char first = (char)(value < end ? json_first_in_array(value, end) : 0);
+    reader->is_in_list =
+        first && (reader->list_key.length > 0 ? text_equal(key, reader->list_key) : first == '{');
+    const char *next = reader->is_in_list ? value + 1
+                       : value < end      ? json_find_end(value, end)
+                                          : NULL;
+    return next || !is_last ? next : end;
+}
+
+static const char *step_in_list(struct json_reader *reader, struct text rest, bool is_last) {
+    if (*rest.bytes != ']')
+        return take_record(reader, rest, is_last);
+    reader->is_in_list = false;
+    return rest.bytes + 1;
+}
+
+static size_t frame_json(void *state, struct text bytes, bool is_last) {
+    struct json_reader *reader = state;
+    const char *at = bytes.bytes, *end = text_end(bytes);
+    g_array_set_size(reader->parts, 0);
+    for (const char *next; (at = json_skip_filler(at, end)) < end; at = next)
+        if (!(next = (reader->is_in_list ? step_in_list
+                      : reader->is_in_wrapper
+                          ? step_in_wrapper
+                          : step_between_documents)(reader, text_between(at, end), is_last)))
+            break;
+    return (size_t)(at - bytes.bytes);
+}
+
+WIDE_LOOP static const char *copy_to_one_line(struct json_reader *reader, struct text text) {
+    char *restrict line = buffer_reserve(reader->line, text.length + 1 + READER_PADDING);
+    const char *restrict from = text.bytes;
+    /* In whole vectors, for which both have room. */
+    for (size_t at = 0; at < text.length; at += 32)
+        for (size_t i = 0; i < 32; i++)
+            line[at + i] = (char)(from[at + i] == '\n' ? ' ' : from[at + i]);
+    line[text.length] = '\n';
+    json_records_make_room(&reader->records, text.length);
+    reader->records.scan.unescaped = reader->records.unescaped->str;
+    return line;
+}
+
+WIDE_LOOP static void read_record(struct json_reader *reader, struct text record) {
+    struct json_records *records = &reader->records;
+    const char *line = copy_to_one_line(reader, record);
+    bool is_row = records->list != LIST_OBJECTS && *line == '[';
+    struct value row;
+    const char *end = is_row ? json_scan_any(&records->scan, line, &row)
+                             : json_members_read(&records->object.members, line);
+    if (end && *json_skip_space(end) != '\n')
+        end = json_fail(&records->scan, end, "more follows the value");
+    if (!end) {
+        size_t at = (size_t)(records->scan.problem_at - line);
+        intake_reject(records->intake, records->scan.loss, record,
+                      "invalid JSON at byte %zu of the record: %s", at + 1,
+                      at < text_trim(record).length ? records->scan.problem : "it ends too soon");
+        json_records_tidy(records);
+    } else if (is_row) {
+        json_records_take_row(records, row.text, record);
+    } else {
+        json_records_take_object(records, record);
+    }
+}
+
+static void read_json(void *state, struct text block) {
+    struct json_reader *reader = state;
+    struct json_records *records = &reader->records;
+    (void)block;
+    for (guint i = 0; i < reader->parts->len; i++) {
+        const struct part *part = &g_array_index(reader->parts, struct part, i);
+        struct value value;
+        if (part->kind == PART_IS_RECORD)
+            read_record(reader, part->text);
+        else if (part->kind == PART_IS_JUNK)
+            intake_reject(records->intake, LOSS_MALFORMED, part->text,
+                          "invalid JSON: \"%.*s\" is out of place", TEXT_QUOTE(part->text));
+        else if (part->kind == PART_IS_LIST_START)
+            json_records_start_list(records, part->detail);
+        else if (json_scan_any(&records->scan, copy_to_one_line(reader, part->text), &value))
+            json_records_note_fact(records, part->detail, &value);
+    }
+}
+
+static void finish_json(void *state, struct text end) {
+    struct json_reader *reader = state;
+    if ((reader->is_in_list || reader->is_in_wrapper) && !reader->is_cut_short)
+        intake_reject(reader->records.intake, LOSS_MALFORMED, end,
+                      "the JSON document ends too soon");
+    reader->is_in_list = reader->is_in_wrapper = reader->is_cut_short = false;
+}
+
+static void close_json(void *state) {
+    struct json_reader *reader = state;
+    json_records_destroy(&reader->records);
+    g_array_unref(reader->parts);
+    g_string_free(reader->line, TRUE);
+    g_free(reader);
+}
+
+const struct format json_format = {
+    .name = "json",
+    .extensions = (const char *[]){"geojson", NULL},
+    .framing = FRAMING_DOCUMENT,
+    .record_limit_bytes = LIMIT_DOCUMENT_PART_BYTES,
+    .recognise = recognise_json,
+    .open = open_json,
+    .frame = frame_json,
+    .read = read_json,
+    .finish = finish_json,
+    .close = close_json,
+};

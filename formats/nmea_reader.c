@@ -1,0 +1,289 @@
+/* NMEA 0183 sentences that carry AIS: their checksums, times and fragments. */
+#include "core/hash.h"
+#include "formats/ais.h"
+#include "formats/format.h"
+#include "formats/logger_time.h"
+
+struct nmea_reader {
+    struct intake *intake;
+    struct layout layout;
+};
+
+struct sentence {
+    struct text line, body; /* The body is between the ! or $ and the *. */
+    int64_t time_ms;
+    uint64_t group, station; /* Hashes, or zero. */
+};
+
+/* The fragments of a message so far. Stored, in a memory. */
+struct fragments {
+    uint64_t latest_key; /* Under the key with no station: that of the message which began last. */
+    int64_t time_ms;
+    uint32_t length;
+    uint8_t count, next; /* `next` is zero if none is awaited. */
+    char payload[AIS_PAYLOAD_BYTES];
+};
+_Static_assert(sizeof(struct fragments) <= sizeof((struct memory *)0)->other, "they fit a memory");
+
+static struct fragments *fragments_in(struct memory *memory) {
+    return memory ? (struct fragments *)(void *)memory->other : NULL;
+}
+
+/* Where the sentence or its tag block starts, after whatever a logger put in front. */
+static size_t find_start(struct text line) {
+    size_t at = 0;
+    while (at < line.length && line.bytes[at] != '!' && line.bytes[at] != '$' &&
+           line.bytes[at] != '\\')
+        at++;
+    return at;
+}
+
+static bool is_sentence(struct text line) {
+    size_t start = find_start(line);
+    struct text rest = text_after(line, start);
+    while (text_take(&rest, '\\'))
+        text_take_until(&rest, '\\');
+    if (!logger_prefix_fits((struct text){line.bytes, start}) ||
+        !(text_take(&rest, '!') || text_take(&rest, '$')))
+        return false;
+    struct text name = text_take_until(&rest, ',');
+    for (size_t i = 0; i < name.length; i++)
+        if (!g_ascii_isupper(name.bytes[i]) && !(i > 0 && g_ascii_isdigit(name.bytes[i])))
+            return false;
+    return name.length >= 4 && name.length <= 5 && memchr(rest.bytes, '*', rest.length);
+}
+
+static bool recognise_nmea(struct text head) {
+    return format_find_line(head, is_sentence);
+}
+
+static void *open_nmea(struct intake *intake, struct text head, size_t *header_bytes,
+                       struct error *error) {
+    struct nmea_reader *reader = g_new0(struct nmea_reader, 1);
+    reader->intake = intake;
+    (void)head;
+    *header_bytes = 0;
+    if (!ais_layout(intake, &reader->layout, error))
+        g_clear_pointer(&reader, g_free);
+    return reader;
+}
+
+/* Takes text and its checksum off the front. False unless they agree. */
+static bool take_checked(struct text *rest, struct text *checked) {
+    *checked = text_take_until(rest, '*');
+    if (rest->length < 2 || !g_ascii_isxdigit(rest->bytes[0]) || !g_ascii_isxdigit(rest->bytes[1]))
+        return false;
+    uint64_t sum = 0;
+    for (size_t at = 0; at < checked->length; at += 8)
+        sum ^= load_word(checked->bytes + at) & first_bytes_mask(MIN(checked->length - at, 8));
+    for (int shift = 32; shift >= 8; shift /= 2)
+        sum ^= sum >> shift;
+    for (int i = 0; i < 2; i++)
+        sum ^= (uint64_t)((rest->bytes[i] & 15) + 9 * (rest->bytes[i] > '9')) << (4 - 4 * i);
+    *rest = text_after(*rest, 2);
+    return (uint8_t)sum == 0;
+}
+
+/* Fields are short, so this beats memchr(). */
+static struct text take_field(struct text *rest) {
+    size_t length = 0;
+    while (length < rest->length && rest->bytes[length] != ',')
+        length++;
+    struct text field = {rest->bytes, length};
+    *rest = text_after(*rest, MIN(length + 1, rest->length));
+    return field;
+}
+
+/* -1 unless the field is a number of up to four digits. */
+static int take_number(struct text *rest) {
+    struct text field = take_field(rest);
+    int number = field.length > 0 && field.length <= 4 ? 0 : -1;
+    for (size_t i = 0; i < field.length && number >= 0; i++)
+        number = g_ascii_isdigit(field.bytes[i]) ? 10 * number + field.bytes[i] - '0' : -1;
+    return number;
+}
+
+/* A damaged block is ignored, since the sentence has a checksum of its own. */
+static void read_tag_block(struct text block, struct sentence *sentence) {
+    struct text tags;
+    if (!take_checked(&block, &tags) && memchr(tags.bytes, '*', tags.length + 1))
+        return;
+    while (tags.length > 0) {
+        struct text tag = text_take_until(&tags, ',');
+        if (text_starts_with(tag, "c:")) {
+            sentence->time_ms = logger_epoch_ms(text_after(tag, 2));
+        } else if (text_starts_with(tag, "s:")) {
+            sentence->station = hash_text(tag) | 1;
+        } else if (text_starts_with(tag, "g:") || (tag.length > 4 && tag.bytes[1] == 'G')) {
+            /* "g:1-2-1604" or "1G2:1604": the group's number comes last. */
+            const char *mark = memrchr(tag.bytes, *tag.bytes == 'g' ? '-' : ':', tag.length);
+            sentence->group = mark ? hash_text(text_between(mark, text_end(tag))) | 1 : 0;
+        }
+    }
+}
+
+/* The US Coast Guard's stations add fields such as "r003669946,1325394060". */
+static void read_trailing_fields(struct intake *intake, struct text rest,
+                                 struct sentence *sentence) {
+    while (rest.length > 0) {
+        struct text field = text_take_until(&rest, ',');
+        while (field.length > 0 && !g_ascii_isalnum(*field.bytes))
+            field = text_after(field, 1);
+        field = text_trim(field);
+        if (field.length == 0)
+            continue;
+        if ((*field.bytes == 'r' || *field.bytes == 'b') && !sentence->station)
+            sentence->station = hash_text(field) | 1;
+        if (!g_ascii_isdigit(*field.bytes) || sentence->time_ms != TIME_NONE)
+            continue;
+        struct value date = value_text(field);
+        if (!memchr(field.bytes, ':', field.length) ||
+            !time_read(&intake->times, &date, &sentence->time_ms))
+            sentence->time_ms = logger_epoch_ms(field);
+    }
+}
+
+static struct memory *find_stamp(const struct intake *intake, bool adds) {
+    return recall_find(intake->reading.recall, memory_key(MEMORY_STAMP, intake->arrival.sender),
+                       adds);
+}
+
+/* Gatehouse's "PGHP,1,year,month,day,hour,minute,second,millisecond" dates the next sentence. */
+static void note_stamp(const struct intake *intake, struct text fields) {
+    int numbers[7], least = 0;
+    int64_t day_ms;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        numbers[i] = take_number(&fields);
+        least = MIN(least, numbers[i]);
+    }
+    bool is_valid = least == 0 && numbers[3] < 24 && numbers[4] < 60 && numbers[5] <= 60 &&
+                    numbers[6] < SECOND_MS && numbers[0] < 9999 &&
+                    time_from_date(numbers[0], numbers[1], numbers[2], &day_ms);
+    find_stamp(intake, true)->heard_ms =
+        is_valid
+            ? day_ms + ((numbers[3] * INT64_C(60) + numbers[4]) * 60 + numbers[5]) * SECOND_MS +
+                  numbers[6]
+            : TIME_NONE;
+}
+
+static int64_t take_stamp(const struct intake *intake) {
+    struct memory *stamp = find_stamp(intake, false);
+    int64_t time_ms = stamp ? stamp->heard_ms : TIME_NONE;
+    if (stamp)
+        stamp->heard_ms = TIME_NONE;
+    return time_ms;
+}
+
+/* Often only a message's first fragment says which station heard it. `kin` is what all have in
+ * common. NULL if the fragments before this one are missing. */
+static struct fragments *find_fragments(const struct intake *intake,
+                                        const struct sentence *sentence, uint64_t kin, int count,
+                                        int number) {
+    struct recall *recall = intake->reading.recall;
+    uint64_t origin = sentence->group ? sentence->group : sentence->station;
+    uint64_t plain_key = memory_key(MEMORY_FRAGMENTS, kin),
+             key = origin ? memory_key(MEMORY_FRAGMENTS, hash_word(kin + origin)) : plain_key;
+    struct fragments *found = fragments_in(recall_find(recall, plain_key, true));
+    if (number == 1)
+        found->latest_key = key;
+    else if (!origin)
+        key = found->latest_key;
+    found = key ? fragments_in(recall_find(recall, key, number == 1)) : NULL;
+    if (number == 1)
+        *found = (struct fragments){found->latest_key, TIME_NONE, 0, (uint8_t)count, 1};
+    return found && found->count == count && found->next == number ? found : NULL;
+}
+
+static void read_ais(struct nmea_reader *reader, const struct sentence *sentence) {
+    struct intake *intake = reader->intake;
+    struct text rest = text_after(sentence->body, strlen("AIVDM,"));
+    int count = take_number(&rest), number = take_number(&rest);
+    struct text sequence = take_field(&rest), channel = take_field(&rest),
+                payload = text_take_until(&rest, ',');
+    int fill_bits = take_number(&rest);
+    fill_bits = MAX(fill_bits, 0);
+    if (number < 1 || number > count || count > 9 || fill_bits > 5) {
+        intake_reject(intake, LOSS_MALFORMED, sentence->line,
+                      "the sentence has a wrong count of fragments or fill bits");
+        return;
+    }
+    struct fragments whole = {.time_ms = sentence->time_ms, .length = (uint32_t)payload.length};
+    if (count > 1) {
+        uint64_t kin = hash_word(hash_text(text_between(sequence.bytes, text_end(channel))) +
+                                 intake->arrival.sender + (load_word(sentence->body.bytes) << 24));
+        struct fragments *fragments = find_fragments(intake, sentence, kin, count, number);
+        if (!fragments) {
+            intake_reject(intake, LOSS_MALFORMED, sentence->line,
+                          "fragment %d of %d came without the one before it", number, count);
+            return;
+        }
+        size_t kept = MIN(fragments->length, AIS_PAYLOAD_BYTES);
+        memcpy(fragments->payload + kept, payload.bytes,
+               MIN(payload.length, AIS_PAYLOAD_BYTES - kept));
+        fragments->length += (uint32_t)payload.length;
+        fragments->time_ms =
+            time_is_valid(fragments->time_ms) ? fragments->time_ms : sentence->time_ms;
+        fragments->next = (uint8_t)(number < count ? number + 1 : 0);
+        if (number < count) {
+            intake_pass_over(intake, LOSS_NOT_A_REPORT);
+            return;
+        }
+        whole = *fragments;
+        payload = (struct text){whole.payload, whole.length};
+    }
+    ais_take_message(intake, &reader->layout, payload,
+                     (size_t)MAX(6 * (int64_t)whole.length - fill_bits, 0), whole.time_ms,
+                     sentence->line);
+}
+
+static bool carries_ais(struct text body) {
+    return body.length > 6 && (text_starts_with(text_after(body, 2), "VDM,") ||
+                               text_starts_with(text_after(body, 2), "VDO,"));
+}
+
+static void read_line(struct nmea_reader *reader, struct text line) {
+    struct intake *intake = reader->intake;
+    struct sentence sentence = {line, .time_ms = TIME_NONE};
+    struct text prefix = {line.bytes, find_start(line)}, rest = text_after(line, prefix.length);
+    while (text_take(&rest, '\\'))
+        read_tag_block(text_take_until(&rest, '\\'), &sentence);
+    if (rest.length == 0 && prefix.length < line.length)
+        return; /* A tag block may have a line to itself. */
+    int64_t stamp_ms = take_stamp(intake);
+    if (!(text_take(&rest, '!') || text_take(&rest, '$'))) {
+        intake_reject(intake, LOSS_MALFORMED, line, "not an NMEA sentence");
+    } else if (!take_checked(&rest, &sentence.body)) {
+        intake_reject(intake, LOSS_MALFORMED, line, "the checksum is wrong or missing");
+    } else if (text_starts_with(sentence.body, "PGHP,1,")) {
+        note_stamp(intake, text_after(sentence.body, strlen("PGHP,1,")));
+    } else if (!carries_ais(sentence.body)) {
+        intake_pass_over(intake, LOSS_NOT_A_REPORT);
+    } else {
+        read_trailing_fields(intake, rest, &sentence);
+        sentence.time_ms = sentence.time_ms != TIME_NONE ? sentence.time_ms : stamp_ms;
+        if (sentence.time_ms != TIME_NONE || prefix.length == 0 ||
+            logger_time_read(intake, prefix, line, &sentence.time_ms))
+            read_ais(reader, &sentence);
+    }
+}
+
+static void read_nmea(void *reader, struct text block) {
+    while (block.length > 0) {
+        struct text line = text_take_until(&block, '\n');
+        line = text_trim(text_after(line, byte_order_mark_bytes(line)));
+        if (line.length > 0 && *line.bytes != '#')
+            read_line(reader, line);
+    }
+}
+
+const struct format nmea_format = {
+    .name = "nmea",
+    .extensions = (const char *[]){"nmea", "aivdm", "ais", "nm4", NULL},
+    .recalls = true,
+    .record_limit_bytes = LIMIT_RECORD_BYTES,
+    .recognise = recognise_nmea,
+    .open = open_nmea,
+    .frame = frame_lines,
+    .read = read_nmea,
+    .close = g_free,
+};
