@@ -14,6 +14,9 @@ foreach(source clients/first_frame.c clients/outage.c clients/probes.c clients/v
   target_link_libraries(${name} PRIVATE bench_support)
 endforeach()
 
+add_executable(feed feeds/aircraft.c feeds/main.c feeds/ships.c feeds/vehicles.c)
+target_link_libraries(feed PRIVATE bench_support)
+
 # simdjson picks its on-demand code when it is compiled, and is at its best only with this flag.
 add_executable(simdjson_loop peers/simdjson_loop.cpp)
 set_target_properties(simdjson_loop PROPERTIES CXX_STANDARD 17)

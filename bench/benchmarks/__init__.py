@@ -2,12 +2,28 @@
 
 from collections.abc import Callable, Iterator
 
-from benchmarks import checkpoints, entries, file, latency, packed, recovery, soak, startup, viewers
+from benchmarks import (
+    ais,
+    checkpoints,
+    csv,
+    entries,
+    file,
+    formats,
+    latency,
+    packed,
+    recovery,
+    soak,
+    startup,
+    viewers,
+)
 from harness.settings import Settings
 from harness.table import Row
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "file": file.measure,
+    "csv": csv.measure,
+    "ais": ais.measure,
+    "formats": formats.measure,
     "packed": packed.measure,
     "entries": entries.measure,
     "latency": latency.measure,

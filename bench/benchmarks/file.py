@@ -8,7 +8,6 @@ from harness.inputs import Tracks, main_tracks
 from harness.processes import run_for_json
 from harness.settings import Settings, helper
 from harness.table import Peer, Row, at_least, at_most
-from harness.usage import run_for_peak_memory
 
 
 def _simdjson(tracks: Tracks) -> Peer:
@@ -16,12 +15,6 @@ def _simdjson(tracks: Tracks) -> Peer:
     require_equal("the number of reports that simdjson read", result["reports"], tracks.reports)
     name = f"simdjson ({result['implementation']}), parsing only"
     return Peer(name, tracks.reports / result["seconds"] / 1e6)
-
-
-def _peak_memory_mb(tracks: Tracks) -> float:
-    peak_bytes, csv = run_for_peak_memory(density.command(tracks.path))
-    density.check_grid(csv, tracks)
-    return peak_bytes / 1e6
 
 
 def measure(settings: Settings) -> Iterator[Row]:
@@ -34,4 +27,5 @@ def measure(settings: Settings) -> Iterator[Row]:
         yield Row(name, rate, "M/s", flink_rate, at_least(3, times_peer=True))
         yield Row(name, rate, "M/s", _simdjson(tracks))
         limit_mb = 70 if targets <= 100_000 else 200
-        yield Row(f"{name}: memory", _peak_memory_mb(tracks), "MB", flink_memory, at_most(limit_mb))
+        memory_mb = density.peak_memory_mb(tracks)
+        yield Row(f"{name}: memory", memory_mb, "MB", flink_memory, at_most(limit_mb))

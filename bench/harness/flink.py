@@ -2,12 +2,12 @@
 
 import functools
 import os
-import shutil
 from typing import Any
 
+from harness import conda
 from harness.failure import require_equal
 from harness.inputs import Checksum, main_tracks
-from harness.processes import run, run_for_json
+from harness.processes import run_for_json
 from harness.settings import BENCH, CACHE, Settings, say
 from harness.table import Peer
 
@@ -21,19 +21,7 @@ _startups_ms: list[int] = []
 
 @functools.cache
 def _is_available() -> bool:
-    if any(PREFIX.rglob("flink-dist*.jar")):
-        return True
-    install = ["micromamba", "create", "-y", "-p", str(PREFIX), "-c", "conda-forge", PACKAGE]
-    if not shutil.which("micromamba"):
-        say(
-            "Flink will not be run, because installing it needs micromamba. Get that as\n"
-            "https://mamba.readthedocs.io describes and run this again, or run the same\n"
-            f"command with conda: {' '.join(install)}"
-        )
-        return False
-    say(f"installing Flink in {PREFIX}")
-    run(install)
-    return True
+    return any(PREFIX.rglob("flink-dist*.jar")) or conda.install("Flink", PREFIX, PACKAGE)
 
 
 def _run_job(settings: Settings, source: str, operand: object, **variables: str) -> Any:

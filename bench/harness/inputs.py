@@ -1,12 +1,14 @@
-"""Files of reports from peers/tracks.c, made once and cached."""
+"""Files of reports from peers/tracks.c and feeds/, made once and cached."""
 
+import contextlib
 import json
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.processes import started
+from harness.processes import Child, Command, started
 from harness.settings import CACHE, Settings, helper, say
 
 INTERVAL_S = 5
@@ -29,6 +31,7 @@ class Checksum:
 class Tracks:
     path: Path
     targets: int
+    records: int  # With those that are not reports, such as messages that hold no position.
     reports: int
     checksum: Checksum
 
@@ -40,27 +43,52 @@ class Tracks:
                 pass
 
 
-def _generate(path: Path, targets: int, rounds: int) -> None:
+@contextlib.contextmanager
+def _written(path: Path, command: Command) -> Iterator[Child]:
+    """Saves the command's output, which gets its name only once the block has ended well."""
     say(f"making {path}")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         unfinished = Path(folder, path.name)
-        command = [helper("tracks"), "jsonl", targets, rounds, INTERVAL_S]
-        with started(command) as generator, unfinished.open("wb") as file:
-            file.writelines(generator.chunks())
-            generator.finish()
-            path.with_suffix(".expected").write_text(generator.log())
+        with started(command) as writer, unfinished.open("wb") as file:
+            file.writelines(writer.chunks())
+            writer.finish()
+            yield writer
         unfinished.rename(path)
 
 
-def tracks(targets: int, reports: int) -> Tracks:
-    rounds = reports // targets
-    path = CACHE / "inputs" / f"tracks-{targets}x{rounds}.jsonl"
+def _generated(name: str, targets: int, command: Command) -> Tracks:
+    path = CACHE / "inputs" / name
     expected_path = path.with_suffix(".expected")
     if not (path.exists() and expected_path.exists()):
-        _generate(path, targets, rounds)
+        with _written(path, command) as generator:
+            expected_path.write_text(generator.log())
     expected = json.loads(expected_path.read_text())
-    return Tracks(path, targets, expected["events"], Checksum.from_json(expected))
+    reports = expected["events"]
+    records = expected.get("records", reports)
+    return Tracks(path, targets, records, reports, Checksum.from_json(expected))
+
+
+def tracks(targets: int, reports: int, form: str = "jsonl") -> Tracks:
+    rounds = reports // targets
+    command = [helper("tracks"), form, targets, rounds, INTERVAL_S]
+    return _generated(f"tracks-{targets}x{rounds}.{form}", targets, command)
+
+
+def feed(form: str, targets: int, messages: int) -> Tracks:
+    """In a format of feeds/main.c, which the file's name does not give away."""
+    rounds = messages // targets
+    command = [helper("feed"), form, targets, rounds]
+    return _generated(f"{form}-{targets}x{rounds}.txt", targets, command)
+
+
+def compressed(plain: Tracks, program: str) -> Tracks:
+    """By gzip or zstd, at its default level."""
+    path = plain.path.with_suffix(f".{program}")
+    if not path.exists():
+        with _written(path, [program, "--stdout", plain.path]):
+            pass
+    return replace(plain, path=path)
 
 
 def main_tracks(settings: Settings, targets: int) -> Tracks:

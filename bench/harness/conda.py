@@ -1,0 +1,22 @@
+"""Peers that come from conda-forge."""
+
+import shutil
+from pathlib import Path
+
+from harness.processes import run
+from harness.settings import say
+
+
+def install(peer: str, prefix: Path, *packages: str) -> bool:
+    """Without micromamba, says what to do and returns False."""
+    command = ["micromamba", "create", "-y", "-p", str(prefix), "-c", "conda-forge", *packages]
+    if not shutil.which("micromamba"):
+        say(
+            f"{peer} will not be run, because installing it needs micromamba. Get that as\n"
+            "https://mamba.readthedocs.io describes and run this again, or run the same\n"
+            f"command with conda: {' '.join(command)}"
+        )
+        return False
+    say(f"installing {peer} in {prefix}")
+    run(command)
+    return True
