@@ -57,6 +57,7 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
     *traits = (struct traits){.needs = PART_POINT | PART_TRACK,
                               .gives = inflow->parts,
                               .passes_rows_on = true,
+                              .picks_rows = true,
                               .is_keyed_by_id = true,
                               .identity = g_intern_static_string("tracks")};
     return true;

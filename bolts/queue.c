@@ -1,6 +1,7 @@
 /* Puts reports in a Redis queue, an entry for each batch. */
 #include "bolts/queue.h"
 
+#include "core/time.h"
 #include "formats/packed.h"
 #include "formats/writers.h"
 #include "io/queue_writer.h"
@@ -10,10 +11,16 @@ enum {
     ENTRIES_JSONL,
 };
 
+enum {
+    ENDING_PATIENCE_MS = 3000
+};
+
 struct queue_task {
     const struct queue_bolt_config *config;
+    struct task *task;
     struct queue_writer *writer;
     GString *entry;
+    int64_t gives_up_ms; /* Zero unless the run is ending. */
 };
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -25,21 +32,28 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     return true;
 }
 
-/* The supervisor ends a task that waits for ever. */
-static bool never(void) {
-    return false;
+static bool gives_up(void *state) {
+    struct queue_task *self = state;
+    task_show_life(self->task);
+    if (task_is_taking_in(self->task))
+        self->gives_up_ms = 0;
+    else if (!self->gives_up_ms)
+        self->gives_up_ms = clock_steady_ms() + ENDING_PATIENCE_MS;
+    return self->gives_up_ms && clock_steady_ms() >= self->gives_up_ms;
 }
 
-static void *open_queue(const void *pointer, struct task *task, struct error *error) {
-    const struct queue_bolt_config *config = pointer;
-    struct queue_writer *writer = queue_writer_open(&config->queue, never, error);
-    (void)task;
-    if (!writer) {
+static void *open_queue(const void *config, struct task *task, struct error *error) {
+    struct queue_task *self = g_new(struct queue_task, 1);
+    *self = (struct queue_task){config, task};
+    self->writer = queue_writer_open(
+        &self->config->queue,
+        (struct queue_patience){task_facts(task)->inflow.is_endless, gives_up, self}, error);
+    if (!self->writer) {
         error->kind = ERROR_IO;
+        g_free(self);
         return NULL;
     }
-    struct queue_task *self = g_new(struct queue_task, 1);
-    *self = (struct queue_task){config, writer, g_string_new(NULL)};
+    self->entry = g_string_new(NULL);
     return self;
 }
 
@@ -50,8 +64,11 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         jsonl_write(self->entry, batch);
     else
         packed_export(self->entry, batch, PART_REPORT);
-    return queue_writer_add(self->writer, buffer_text(self->entry), error) &&
-           queue_writer_flush(self->writer, error);
+    if (queue_writer_add(self->writer, buffer_text(self->entry), error) &&
+        queue_writer_flush(self->writer, error))
+        return true;
+    error->kind = ERROR_IO;
+    return error_prefix(error, "some reports were not sent");
 }
 
 static void close_queue(void *state) {
@@ -64,7 +81,7 @@ static void close_queue(void *state) {
 const struct option_spec queue_bolt_options[] = {
     {"to", OPTION_CUSTOM, offsetof(struct queue_bolt_config, queue), .parse = redis_address_parse,
      .placeholder = "REDIS_URL", .required = true,
-     .help = "The server, and the stream or list on it."},
+     .help = "The server, and the stream or list on it, such as redis://localhost?stream=reports."},
     {"format", OPTION_CHOICE, offsetof(struct queue_bolt_config, format),
      .choices = (const char *[]){"packed", "jsonl", NULL}, .default_text = "packed",
      .help =

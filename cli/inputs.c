@@ -123,6 +123,9 @@ static bool add_file(struct topology *topology, const char *path,
         return strstr(path, "://")
                    ? error_set(error, ERROR_CONFIG, "%.*s:// is not an input that Updraft reads",
                                (int)strcspn(path, ":"), path)
+               : g_regex_match_simple("^[\\w.-]+:\\d+$", path, G_REGEX_RAW, 0)
+                   ? error_set(error, ERROR_IO, "there is no file %s; for a feed, write tcp://%s",
+                               path, path)
                    : error_from_errno(error, "cannot read %s", path);
     uint64_t size_bytes;
     bool is_file = source_is_file(path, &size_bytes),

@@ -69,7 +69,8 @@ static bool parse_flags(const struct command *command, int count, char **argumen
     }
     for (guint i = 0; i < flat->len; i++)
         if (specs[i].required && !given[i])
-            return error_set(error, ERROR_CONFIG, "--%s is required", flag_name(&specs[i]));
+            return error_set(error, ERROR_CONFIG, "--%s is required; see updraft %s --help",
+                             flag_name(&specs[i]), command->name);
     size_t operands = (size_t)(count - optind);
     return (operands >= command->fewest_operands && operands <= command->most_operands) ||
            error_set(error, ERROR_CONFIG, "%s takes %s; see updraft %s --help", command->name,

@@ -14,6 +14,7 @@ struct csv_reader {
     struct intake *intake;
     struct csv_dialect dialect;
     char decimal_point;
+    size_t hemisphere_columns[2]; /* E/W and N/S, plus one; zero for none. */
     GString *unquoted;
     struct layout layout;
     size_t used_count;
@@ -36,11 +37,15 @@ static bool lay_out_columns(struct csv_reader *reader, size_t count, struct erro
     if (count > LIMIT_FIELDS)
         return error_set(error, ERROR_INPUT, "more than %d columns", LIMIT_FIELDS);
     intake_forget_names(reader->intake, 0);
+    memset(reader->hemisphere_columns, 0, sizeof reader->hemisphere_columns);
     for (size_t i = 0; i < count; i++) {
         struct text cell = text_trim(reader->cells[i]);
         g_autoptr(GString) name = g_string_new_len(cell.bytes, (gssize)cell.length);
         if (!text_is_utf8(cell))
             return error_set(error, ERROR_INPUT, "not UTF-8; name the encoding with --encoding");
+        for (int axis = 0; axis < 2; axis++)
+            if (g_ascii_strcasecmp(name->str, axis ? "N/S" : "E/W") == 0)
+                reader->hemisphere_columns[axis] = i + 1;
         if (name->len == 0)
             g_string_printf(name, "column_%zu", i + 1);
         while ((names[i] = intake_name(reader->intake, buffer_text(name))) &&
@@ -182,6 +187,18 @@ static bool row_is_blank(const struct csv_row *row) {
     return true;
 }
 
+/* GPS loggers write 33.5,S for -33.5. */
+static void apply_hemispheres(struct csv_reader *reader) {
+    for (int axis = 0; axis < 2; axis++) {
+        struct value *coordinate = &reader->values[reader->layout.role_members[ROLE_LON + axis]];
+        size_t column = reader->hemisphere_columns[axis];
+        int64_t degrees_e7;
+        if (column && text_equal(text_trim(reader->cells[column - 1]), text_of(axis ? "S" : "W")) &&
+            value_rescale(coordinate, DEGREE_PLACES, &degrees_e7))
+            *coordinate = value_decimal(MIN(degrees_e7, -degrees_e7), DEGREE_PLACES);
+    }
+}
+
 WIDE_LOOP static void read_csv(void *state, struct text block) {
     struct csv_reader *reader = state;
     struct intake *intake = reader->intake;
@@ -206,6 +223,8 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
             for (size_t i = 0; i < reader->used_count; i++)
                 value_from_untyped(row.cells[reader->used[i]], reader->decimal_point,
                                    &reader->values[reader->used[i]]);
+            if (G_UNLIKELY(reader->hemisphere_columns[0] | reader->hemisphere_columns[1]))
+                apply_hemispheres(reader);
             intake_record(intake, &reader->layout, reader->values, record);
         }
     }
@@ -214,6 +233,7 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
 const struct format csv_format = {
     .name = "csv",
     .extensions = (const char *[]){"csv", "tsv", NULL},
+    .hides_cuts = true,
     .record_limit_bytes = LIMIT_RECORD_BYTES,
     .open = open_csv,
     .frame = frame_csv,

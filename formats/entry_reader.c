@@ -107,7 +107,7 @@ static bool read_as_file(struct entry_reader *reader, struct text payload, struc
     struct source *source = source_of_bytes(payload, reader->reading.options->encoding, error);
     if (!source)
         return false;
-    struct file_reader *file = file_reader_new(source, false, &reader->reading);
+    struct file_reader *file = file_reader_new(source, FILE_STORED, &reader->reading);
     struct file_cursor cursor = {0};
     enum file_outcome outcome;
     entry_reader_flush(reader);
@@ -148,6 +148,11 @@ static bool is_flat_object(struct text payload) {
            !memchr(payload.bytes, '\n', payload.length);
 }
 
+static bool may_be_table(struct text content) {
+    return memchr(content.bytes, '\n', content.length) ||
+           (content.length > 0 && *content.bytes != '[' && strpbrk(content.bytes, ",;\t"));
+}
+
 void entry_reader_payload(struct entry_reader *reader, struct text payload) {
     const struct read_options *options = reader->reading.options;
     char *copy =
@@ -164,8 +169,7 @@ void entry_reader_payload(struct entry_reader *reader, struct text payload) {
     struct text content = text_trim(payload);
     bool is_file = unpacker_fits(payload, false) ||
                    (options->encoding && format != &packed_format) ||
-                   (format ? format == &csv_format && !options->columns
-                           : memchr(content.bytes, '\n', content.length) != NULL);
+                   (format ? format == &csv_format && !options->columns : may_be_table(content));
     if (content.length > 0 && !is_file)
         read_in_lane(reader, format ? format : &jsonl_format);
     else if (content.length == 0 || !read_as_file(reader, payload, &error))

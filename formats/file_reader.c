@@ -23,7 +23,7 @@ struct file_reader {
     void *state; /* The format's; NULL until the head has been read. */
     size_t header_bytes, header_lines;
     bool has_bare_returns; /* Lines end with CR alone, as in Excel's "Macintosh" CSV. */
-    bool is_live;
+    enum file_nature nature;
     int64_t patience_ends_ms; /* Zero unless it is waiting for a slow pipe to say more. */
     GString *head;
     bool has_rejoined, has_taken;
@@ -50,11 +50,10 @@ static void locate(void *context, struct text record, char *place, size_t room) 
                    reader->block_start.offset + (uint64_t)(record.bytes - reader->block.bytes));
 }
 
-struct file_reader *file_reader_new(struct source *source, bool is_live,
+struct file_reader *file_reader_new(struct source *source, enum file_nature nature,
                                     const struct reading *reading) {
     struct file_reader *reader = g_new(struct file_reader, 1);
-    *reader =
-        (struct file_reader){.source = source, .is_live = is_live, .head = g_string_new(NULL)};
+    *reader = (struct file_reader){.source = source, .nature = nature, .head = g_string_new(NULL)};
     intake_init(&reader->intake, reading, (struct locator){reader, locate});
     return reader;
 }
@@ -109,6 +108,7 @@ static bool has_waited_enough(struct file_reader *reader) {
 
 /* A view's bytes with every whole line, the last too, ended by a line feed. */
 static struct text with_line_feeds(const struct file_reader *reader, struct source_view view) {
+    view.is_cut |= reader->nature == FILE_ENDLESS && reader->format->hides_cuts;
     for (size_t i = 0; reader->has_bare_returns && i < view.length; i++)
         view.bytes[i] = (char)(view.bytes[i] == '\r' ? '\n' : view.bytes[i]);
     if (is_text(reader) && view.is_last && !view.is_cut && view.length > 0 &&
@@ -151,7 +151,7 @@ static size_t cut_block(struct file_reader *reader, struct source_view view, boo
         taken = bytes.length;
         reader->block_kind = BLOCK_END;
         cursor->state = CURSOR_PAST_END;
-    } else if (!is_full && reader->is_live && format->framing == FRAMING_LINES) {
+    } else if (!is_full && reader->nature != FILE_STORED && format->framing == FRAMING_LINES) {
         taken = frame_lines(NULL, bytes, false);
         taken = taken > 0 && has_waited_enough(reader) ? taken : 0;
     }

@@ -19,9 +19,14 @@ struct file_cursor {
 
 struct file_reader;
 
-/* The source becomes the reader's. A live one does not wait for long on a quote that has not been
- * closed. Errors of the reader other than ERROR_IO do not name the source. */
-struct file_reader *file_reader_new(struct source *source, bool is_live,
+enum file_nature {
+    FILE_STORED,
+    FILE_LIVE,    /* It does not wait for long on a quote that has not been closed. */
+    FILE_ENDLESS, /* The same, and if it does end, its last line may not be whole. */
+};
+
+/* The source becomes the reader's. Errors of the reader other than ERROR_IO do not name it. */
+struct file_reader *file_reader_new(struct source *source, enum file_nature nature,
                                     const struct reading *reading);
 void file_reader_free(struct file_reader *reader); /* NULL is allowed. */
 

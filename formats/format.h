@@ -22,6 +22,7 @@ struct format {
     const char *const *extensions;
     enum framing framing;
     bool recalls; /* Records build on earlier ones, so one reader must have them all, in order. */
+    bool hides_cuts; /* A line that was cut short may pass for a whole one. */
     size_t record_limit_bytes;
 
     /* Whether the start of an input is unmistakably in this format. May be NULL. */

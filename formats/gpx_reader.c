@@ -7,7 +7,7 @@
 
 enum {
     MOST_FIELDS = 64,
-    MOST_TEXT_BYTES = 64 << 10,
+
     PIECE_BYTES = 64 << 10,
 };
 
@@ -24,15 +24,18 @@ struct gpx_reader {
     int64_t tracks, segments;
     GString *track, *text; /* The track's id, and the text of the innermost element. */
 
-    size_t count, layout_count;
+    size_t point_bytes, count, layout_count;
     struct field_name *names[MOST_FIELDS + 1], *layout_names[MOST_FIELDS + 1];
     GString *texts[MOST_FIELDS + 1];
     struct layout layout;
 };
 
+/* Other XML counts too, so that its error says what it is. */
 static bool recognise_gpx(struct text head) {
     head = text_trim(text_after(head, byte_order_mark_bytes(head)));
-    return text_starts_with(head, "<") && (memmem(head.bytes, MIN(head.length, 4096), "<gpx", 4));
+    return text_starts_with(head, "<?xml") || text_starts_with(head, "<!") ||
+           text_starts_with(head, "<html") ||
+           (text_starts_with(head, "<") && memmem(head.bytes, MIN(head.length, 32), "gpx", 3));
 }
 
 static bool is_named(const xmlChar *name, const char *wanted) {
@@ -58,6 +61,7 @@ static void add_field(struct gpx_reader *reader, const char *name, struct text t
 static void start_point(struct gpx_reader *reader, bool is_track_point, int attribute_count,
                         const xmlChar **attributes) {
     reader->point_depth = reader->depth;
+    reader->point_bytes = 0;
     reader->is_wanted = is_track_point == reader->reads_tracks;
     if (intake_forget_names(reader->intake, MOST_FIELDS))
         reader->layout_count = 0;
@@ -104,7 +108,9 @@ static void end_point(struct gpx_reader *reader) {
         is_utf8 &= values[i].tag != VALUE_TEXT || text_is_utf8(values[i].text);
     }
     reader->has_reports = true;
-    if (!is_utf8)
+    if (reader->point_bytes > LIMIT_RECORD_BYTES)
+        intake_reject(intake, LOSS_TOO_LONG, reader->line, "the record is longer than 1 MiB");
+    else if (!is_utf8)
         intake_reject(intake, LOSS_NOT_UTF8, reader->line,
                       "the text is not UTF-8; name its encoding with --encoding");
     else if (reader->layout_count == 0)
@@ -122,6 +128,10 @@ static void start_element(void *context, const xmlChar *name, const xmlChar *pre
     reader->depth++;
     reader->is_leaf = true;
     g_string_truncate(reader->text, 0);
+    if (reader->depth == 1 && !is_named(name, "gpx") && !reader->has_faulted) {
+        reader->has_faulted = true;
+        intake_reject(reader->intake, LOSS_MALFORMED, reader->line, "it is <%.40s>, not GPX", name);
+    }
     bool is_track_point = is_named(name, "trkpt");
     if (is_track_point || is_named(name, "wpt") || is_named(name, "rtept")) {
         /* One that lacks its end tag still counts. */
@@ -151,7 +161,7 @@ static void end_element(void *context, const xmlChar *name, const xmlChar *prefi
     else if (reader->point_depth && reader->is_leaf && text.length > 0)
         add_field(reader, (const char *)name, text);
     else if (reader->track_depth && reader->depth == reader->track_depth + 1 &&
-             is_named(name, "name"))
+             is_named(name, "name") && text.length <= LIMIT_ID_BYTES)
         set_text(reader->track, text);
     reader->track_depth = reader->depth == reader->track_depth ? 0 : reader->track_depth;
     reader->is_leaf = false;
@@ -160,7 +170,9 @@ static void end_element(void *context, const xmlChar *name, const xmlChar *prefi
 
 static void add_characters(void *context, const xmlChar *characters, int length) {
     struct gpx_reader *reader = context;
-    if (reader->is_leaf && reader->text->len < MOST_TEXT_BYTES)
+    reader->point_bytes += (size_t)length;
+    if (reader->is_leaf &&
+        MAX(reader->text->len, reader->point_depth ? reader->point_bytes : 0) <= LIMIT_RECORD_BYTES)
         buffer_append(reader->text, (struct text){(const char *)characters, (size_t)length});
 }
 
@@ -178,7 +190,7 @@ static void hear_error(void *context, xmlError *error) {
 }
 
 static void start_document(struct gpx_reader *reader) {
-    /* With no handlers for declarations, no entity is ever defined or loaded. */
+    /* With no handlers for declarations, no entity is ever expanded or loaded. */
     xmlSAXHandler handler = {.initialized = XML_SAX2_MAGIC,
                              .startElementNs = start_element,
                              .endElementNs = end_element,
@@ -227,6 +239,12 @@ static size_t frame_gpx(void *reader, struct text bytes, bool is_last) {
     return is_last ? bytes.length : tag_end ? (size_t)(tag_end + 1 - bytes.bytes) : 0;
 }
 
+/* The parser makes a document of its own for any entities that are declared. */
+static void free_parser(xmlParserCtxt *parser) {
+    xmlFreeDoc(parser->myDoc);
+    xmlFreeParserCtxt(parser);
+}
+
 static void parse(struct gpx_reader *reader, struct text piece, bool ends) {
     reader->line = piece;
     /* Errors of conversion go to no parser's handler. */
@@ -234,7 +252,7 @@ static void parse(struct gpx_reader *reader, struct text piece, bool ends) {
     xmlParseChunk(reader->parser, piece.bytes, (int)piece.length, ends);
     xmlSetStructuredErrorFunc(NULL, NULL);
     if (ends)
-        g_clear_pointer(&reader->parser, xmlFreeParserCtxt);
+        g_clear_pointer(&reader->parser, free_parser);
 }
 
 static void read_gpx(void *state, struct text block) {
@@ -272,7 +290,7 @@ static void finish_gpx(void *state, struct text end) {
 
 static void close_gpx(void *state) {
     struct gpx_reader *reader = state;
-    xmlFreeParserCtxt(reader->parser);
+    g_clear_pointer(&reader->parser, free_parser);
     for (size_t i = 0; i < G_N_ELEMENTS(reader->texts); i++)
         g_string_free(reader->texts[i], TRUE);
     g_string_free(reader->track, TRUE);

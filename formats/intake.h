@@ -80,6 +80,12 @@ void intake_reject(struct intake *intake, enum loss loss, struct text record, co
 /* After time_read() has failed on the intake's `times`. */
 void intake_reject_time(struct intake *intake, const struct value *time, struct text record);
 
+/* Some decoders of aircraft write zeros until they have a position. */
+static inline bool position_is_unknown(const struct value *lon, const struct value *lat) {
+    return value_is_missing(lat) ||
+           (value_is_decimal(lon) && value_is_decimal(lat) && (lon->number | lat->number) == 0);
+}
+
 /* Counts a record that is lost as a matter of routine. */
 static inline void intake_pass_over(struct intake *intake, enum loss loss) {
     intake->reading.output.pass_over(intake->reading.output.context, loss);

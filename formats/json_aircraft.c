@@ -66,7 +66,8 @@ void json_records_note_fact(struct json_records *records, enum json_fact fact,
 void json_records_take_aircraft(struct json_records *records, struct text record) {
     struct json_object *object = &records->object;
     struct json_members *members = &object->members;
-    if (value_is_missing(json_object_value(object, KEY_LAT))) {
+    if (position_is_unknown(json_object_value(object, KEY_LON),
+                            json_object_value(object, KEY_LAT))) {
         intake_pass_over(records->intake, LOSS_NO_POSITION);
         return;
     }
@@ -74,10 +75,14 @@ void json_records_take_aircraft(struct json_records *records, struct text record
     int64_t now_ms = json_object_has(object, KEY_NOW)
                          ? epoch_ms_of(json_object_value(object, KEY_NOW))
                          : records->list_time_ms;
+    /* With no `now`, another field may be the time, but not a `t` that is a type of aircraft. */
+    const struct value *type = json_object_value(object, KEY_T);
+    bool settles_time = now_ms != TIME_NONE || (type->tag == VALUE_TEXT && type->text.length <= 4);
     members->values[members->count] =
         shifted_time(now_ms, json_object_value(object, KEY_SEEN_POS), -1);
     members->names[members->count] = &records->intake->core_names[ROLE_TIME];
-    if (json_records_lay_out(records, members->names, members->count + 1, LAYOUT_AIRCRAFT, record))
+    if (json_records_lay_out(records, members->names, members->count + settles_time,
+                             LAYOUT_AIRCRAFT, record))
         json_records_hand_in(records, members->values, record);
 }
 

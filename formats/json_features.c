@@ -120,3 +120,16 @@ void json_records_take_feature(struct json_records *records, struct text record)
         members->values[count - 1].tag = VALUE_ABSENT;
     json_records_hand_in(records, members->values, record);
 }
+
+bool json_records_take_own_shape(struct json_records *records, struct text record) {
+    struct json_object *object = &records->object,
+                       *geometry = inner_object(records, KEY_GEOM, &records->geometry);
+    struct json_members *members = &object->members;
+    if (!geometry || !is_shape(geometry) || json_object_value(object, KEY_LON)->tag != VALUE_NULL)
+        return false;
+    drop_repeated_position(object, NULL);
+    members->names[object->places[KEY_GEOM]] = &records->intake->geometry_name;
+    if (json_records_lay_out(records, members->names, members->count, LAYOUT_SHAPE, record))
+        json_records_hand_in(records, members->values, record);
+    return true;
+}

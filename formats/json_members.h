@@ -10,7 +10,7 @@
 
 enum {
     JOINT_FOLLOWERS = 4,
-    NESTED_READERS = 2,
+    NESTED_READERS = 3,
 };
 
 struct joint {

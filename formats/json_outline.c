@@ -40,6 +40,28 @@ static char last_byte_before(const char *at) {
     return *at;
 }
 
+bool json_may_open_document(const char *at, const char *end) {
+    static const char *const openings[] = {"\"now\"",  "\"aircraft\"", "\"ac\"",
+                                           "\"icao\"", "\"features\"", "\"states\""};
+    struct text rest = text_between(skip_space(at + 1, end), end);
+    for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
+        if (text_starts_with(rest, openings[i]))
+            return true;
+    const char *sign =
+        text_starts_with(rest, "\"time\"") ? "\"states\""
+        : text_starts_with(rest, "\"type\"") && !text_starts_with(rest, "\"type\":\"Feature\"")
+            ? "\"FeatureC"
+            : NULL;
+    return sign && memmem(rest.bytes, MIN(rest.length, 40), sign, strlen(sign));
+}
+
+static bool breaks_off_at(const char *at, const char *end, bool is_in_object, size_t depth) {
+    if (*at == '{')
+        return (is_in_object && last_byte_before(at) != ':') ||
+               (depth > 0 && at[-1] == '\n' && json_may_open_document(at, end));
+    return *at == ']' && is_in_object && depth == 1;
+}
+
 /* Brackets and braces differ in one bit, so one comparison finds both. */
 static const char *find_container_end(const char *start, const char *end) {
     uint64_t are_objects = 0; /* A bit for each open container, the innermost lowest. */
@@ -62,8 +84,7 @@ static const char *find_container_end(const char *start, const char *end) {
             if (at >= end)
                 return NULL;
             bool is_brace = *at & 0x20, opens = *at & 2;
-            if ((are_objects & 1) &&
-                (opens ? is_brace && last_byte_before(at) != ':' : !is_brace && depth == 1))
+            if (breaks_off_at(at, end, are_objects & 1, depth))
                 return at;
             are_objects = opens ? are_objects << 1 | is_brace : are_objects >> 1;
             if ((depth = opens ? depth + 1 : depth - 1) == 0)

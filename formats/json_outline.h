@@ -15,6 +15,9 @@ const char *json_find_end(const char *at, const char *end);
  * to tell, or NULL if there is no key. */
 const char *json_find_value(const char *at, const char *end, struct text *key);
 
+/* Whether the object at `at` starts as a receiver's snapshot or a feature collection does. */
+bool json_may_open_document(const char *at, const char *end);
+
 /* An object that is no record itself, but holds lists of them. */
 struct json_wrapper {
     enum json_list list;

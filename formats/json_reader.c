@@ -24,25 +24,31 @@ struct json_reader {
     GString *line;
 };
 
+static bool is_wrapper(struct text text) {
+    static const struct read_options no_options = {0};
+    struct json_wrapper wrapper;
+    return json_judge_object(text, true, &no_options, &wrapper) == JSON_WRAPPER;
+}
+
+static bool is_snapshot(struct text line) {
+    return *line.bytes == '{' && json_may_open_document(line.bytes, text_end(line)) &&
+           is_wrapper(line);
+}
+
 /* JSON lines start alike, even with a broken first line, but then another object follows. */
 static bool recognise_json(struct text head) {
-    static const struct read_options no_options = {0};
     const char *end = text_end(head), *at = json_skip_filler(head.bytes, end);
-    struct json_wrapper wrapper;
-    if (at == end || *at != '{') {
-        char first = (char)(at < end ? json_first_in_array(at, end) : 0);
-        return first == '{' || first == ']';
-    }
+    if (at == end)
+        return false;
+    char first = json_first_in_array(at, end);
+    if (*at != '{')
+        return first == '{' || first == ']' || format_find_line(head, is_snapshot);
     const char *line_end = memchr(at, '\n', (size_t)(end - at));
     line_end = line_end ? line_end : end;
     const char *next = json_skip_filler(line_end, end);
-    if (next < end && *next == '"' && text_end(text_trim(text_between(at, line_end)))[-1] != '}')
-        return true;
-    /* The quick way out, for queue entries. */
-    if (!memchr(at, '[', (size_t)(line_end - at)) &&
-        !memmem(at, (size_t)(line_end - at), "\"states\"", 8))
-        return false;
-    return json_judge_object(text_between(at, end), true, &no_options, &wrapper) == JSON_WRAPPER;
+    return (next < end && *next == '"' &&
+            text_end(text_trim(text_between(at, line_end)))[-1] != '}') ||
+           is_wrapper(text_between(at, end));
 }
 
 static void *open_json(struct intake *intake, struct text head, size_t *header_bytes,
@@ -92,6 +98,9 @@ static void start_list(struct json_reader *reader, const struct json_wrapper *wr
 static const char *step_between_documents(struct json_reader *reader, struct text rest,
                                           bool is_last) {
     struct json_wrapper wrapper = {0};
+    /* The end of an array that held documents. */
+    if (*rest.bytes == ']')
+        return rest.bytes + 1;
     if (*rest.bytes != '[' && *rest.bytes != '{')
         return take_junk(reader, rest, is_last);
     enum json_verdict verdict =
@@ -129,6 +138,18 @@ static const char *step_in_wrapper(struct json_reader *reader, struct text rest,
 }
 
 static const char *step_in_list(struct json_reader *reader, struct text rest, bool is_last) {
+    struct json_wrapper wrapper;
+    if (*rest.bytes == '{' && json_may_open_document(rest.bytes, text_end(rest))) {
+        enum json_verdict verdict =
+            json_judge_object(rest, is_last, reader->records.intake->reading.options, &wrapper);
+        if (verdict == JSON_UNDECIDED)
+            return NULL;
+        if (verdict == JSON_WRAPPER && wrapper.list_key.length > 0)
+            return step_between_documents(reader, rest, is_last);
+    }
+    /* AISHub puts its list inside another, after a header. */
+    if (!reader->is_in_wrapper && json_first_in_array(rest.bytes, text_end(rest)) == '{')
+        return rest.bytes + 1;
     if (*rest.bytes != ']')
         return take_record(reader, rest, is_last);
     reader->is_in_list = false;

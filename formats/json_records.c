@@ -6,8 +6,8 @@ enum {
 
 static void learn_keys(struct json_records *records) {
     static const char *const texts[KEY_COUNT] = {
-        NULL,  "type", "geometry", "properties", "coordinates", "id",        "lon",
-        "lat", "hex",  "now",      "seen_pos",   "flight",      "feature_id"};
+        NULL,  "type", "geometry", "properties", "coordinates", "id",   "lon", "lat",
+        "hex", "now",  "seen_pos", "flight",     "feature_id",  "seen", "t",   GEOMETRY_FIELD};
     for (enum json_key key = KEY_OTHER + 1; key < KEY_COUNT; key++) {
         records->keys[key] = intake_name(records->intake, text_of(texts[key]));
         records->keys[key]->mark = (uint8_t)key;
@@ -17,6 +17,8 @@ static void learn_keys(struct json_records *records) {
     outer->nested[0].members = &records->properties.members;
     outer->nested[1].name = records->keys[KEY_GEOMETRY];
     outer->nested[1].members = &records->geometry.members;
+    outer->nested[2].name = records->keys[KEY_GEOM];
+    outer->nested[2].members = &records->geometry.members;
     records->layout_count = 0;
     records->laid_out_list = LIST_OBJECTS;
 }
@@ -110,12 +112,14 @@ void json_records_take_object(struct json_records *records, struct text record) 
     if (may_be_feature && type->tag == VALUE_TEXT && text_equal(type->text, text_of("Feature"))) {
         json_records_take_feature(records, record);
     } else if (json_object_has(object, KEY_HEX) &&
-               (json_object_has(object, KEY_NOW) || records->list_time_ms != TIME_NONE)) {
+               (json_object_has(object, KEY_NOW) || json_object_has(object, KEY_SEEN) ||
+                json_object_has(object, KEY_SEEN_POS) || records->list_time_ms != TIME_NONE)) {
         json_records_take_aircraft(records, record);
-    } else if (json_records_lay_out(records, members->names, members->count, LAYOUT_TYPED,
+    } else if (!json_records_take_own_shape(records, record) &&
+               json_records_lay_out(records, members->names, members->count, LAYOUT_TYPED,
                                     record)) {
         json_records_hand_in(records, members->values, record);
-        records->is_plain = !may_be_feature;
+        records->is_plain = !may_be_feature && !json_object_has(object, KEY_GEOM);
     }
     json_records_tidy(records);
 }

@@ -19,6 +19,9 @@ enum json_key {
     KEY_SEEN_POS,
     KEY_FLIGHT,
     KEY_FEATURE_ID,
+    KEY_SEEN,
+    KEY_T,
+    KEY_GEOM,
     KEY_COUNT,
 };
 
@@ -102,4 +105,6 @@ bool json_records_lay_out(struct json_records *records, struct field_name *const
 void json_records_hand_in(struct json_records *records, struct value *values, struct text record);
 
 void json_records_take_feature(struct json_records *records, struct text record);
+/* A shape as Updraft writes it, with a null position. False if the object is not one. */
+bool json_records_take_own_shape(struct json_records *records, struct text record);
 void json_records_take_aircraft(struct json_records *records, struct text record);

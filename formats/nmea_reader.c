@@ -15,19 +15,21 @@ struct sentence {
     uint64_t group, station; /* Hashes, or zero. */
 };
 
-/* The fragments of a message so far. Stored, in a memory. */
+enum {
+    FRAGMENT_SLOTS = 4096,
+    FRAGMENT_PROBES = 32,
+};
+
+/* The fragments of a message so far. Stored, in one of a fixed set of memories. */
 struct fragments {
-    uint64_t latest_key; /* Under the key with no station: that of the message which began last. */
+    uint64_t kin;    /* A hash of the sender, talker, sequence number and channel. */
+    uint64_t origin; /* A hash of the group or station, or zero. */
     int64_t time_ms;
     uint32_t length;
     uint8_t count, next; /* `next` is zero if none is awaited. */
     char payload[AIS_PAYLOAD_BYTES];
 };
 _Static_assert(sizeof(struct fragments) <= sizeof((struct memory *)0)->other, "they fit a memory");
-
-static struct fragments *fragments_in(struct memory *memory) {
-    return memory ? (struct fragments *)(void *)memory->other : NULL;
-}
 
 /* Where the sentence or its tag block starts, after whatever a logger put in front. */
 static size_t find_start(struct text line) {
@@ -50,7 +52,8 @@ static bool is_sentence(struct text line) {
     for (size_t i = 0; i < name.length; i++)
         if (!g_ascii_isupper(name.bytes[i]) && !(i > 0 && g_ascii_isdigit(name.bytes[i])))
             return false;
-    return name.length >= 4 && name.length <= 5 && memchr(rest.bytes, '*', rest.length);
+    return name.length >= 4 && name.length <= 5 &&
+           (memchr(rest.bytes, '*', rest.length) || text_starts_with(text_after(name, 2), "VD"));
 }
 
 static bool recognise_nmea(struct text head) {
@@ -174,24 +177,37 @@ static int64_t take_stamp(const struct intake *intake) {
     return time_ms;
 }
 
-/* Often only a message's first fragment says which station heard it. `kin` is what all have in
- * common. NULL if the fragments before this one are missing. */
+static struct fragments *fragments_at(const struct intake *intake, uint64_t slot) {
+    return (void *)recall_find(intake->reading.recall,
+                               memory_key(MEMORY_FRAGMENTS, slot % FRAGMENT_SLOTS), true)
+        ->other;
+}
+
+/* The slots of one kin hold its unfinished messages, the latest first. */
+static struct fragments *start_fragments(const struct intake *intake, struct fragments first) {
+    struct fragments carried = first;
+    for (uint64_t probe = 0; probe < FRAGMENT_PROBES; probe++) {
+        struct fragments *slot = fragments_at(intake, first.kin + probe), displaced = *slot;
+        *slot = carried;
+        carried = displaced;
+        if (!carried.next || (carried.kin == first.kin && carried.origin == first.origin))
+            break;
+    }
+    return fragments_at(intake, first.kin);
+}
+
+/* Often only one of a message's fragments says where it was heard, so none matches any. */
 static struct fragments *find_fragments(const struct intake *intake,
-                                        const struct sentence *sentence, uint64_t kin, int count,
-                                        int number) {
-    struct recall *recall = intake->reading.recall;
-    uint64_t origin = sentence->group ? sentence->group : sentence->station;
-    uint64_t plain_key = memory_key(MEMORY_FRAGMENTS, kin),
-             key = origin ? memory_key(MEMORY_FRAGMENTS, hash_word(kin + origin)) : plain_key;
-    struct fragments *found = fragments_in(recall_find(recall, plain_key, true));
-    if (number == 1)
-        found->latest_key = key;
-    else if (!origin)
-        key = found->latest_key;
-    found = key ? fragments_in(recall_find(recall, key, number == 1)) : NULL;
-    if (number == 1)
-        *found = (struct fragments){found->latest_key, TIME_NONE, 0, (uint8_t)count, 1};
-    return found && found->count == count && found->next == number ? found : NULL;
+                                        const struct fragments *wanted) {
+    for (int is_exact = 1; is_exact >= 0; is_exact--)
+        for (uint64_t probe = 0; probe < FRAGMENT_PROBES; probe++) {
+            struct fragments *slot = fragments_at(intake, wanted->kin + probe);
+            if (slot->kin == wanted->kin && slot->count == wanted->count &&
+                slot->next == wanted->next &&
+                (is_exact ? slot->origin == wanted->origin : !slot->origin || !wanted->origin))
+                return slot;
+        }
+    return NULL;
 }
 
 static void read_ais(struct nmea_reader *reader, const struct sentence *sentence) {
@@ -211,7 +227,14 @@ static void read_ais(struct nmea_reader *reader, const struct sentence *sentence
     if (count > 1) {
         uint64_t kin = hash_word(hash_text(text_between(sequence.bytes, text_end(channel))) +
                                  intake->arrival.sender + (load_word(sentence->body.bytes) << 24));
-        struct fragments *fragments = find_fragments(intake, sentence, kin, count, number);
+        struct fragments wanted = {kin,
+                                   sentence->group ? sentence->group : sentence->station,
+                                   TIME_NONE,
+                                   0,
+                                   (uint8_t)count,
+                                   (uint8_t)number};
+        struct fragments *fragments =
+            number == 1 ? start_fragments(intake, wanted) : find_fragments(intake, &wanted);
         if (!fragments) {
             intake_reject(intake, LOSS_MALFORMED, sentence->line,
                           "fragment %d of %d came without the one before it", number, count);
@@ -241,38 +264,55 @@ static bool carries_ais(struct text body) {
                                text_starts_with(text_after(body, 2), "VDO,"));
 }
 
-static void read_line(struct nmea_reader *reader, struct text line) {
+/* A logger that appends datagrams may leave no line end between them. */
+static struct text cut_off_next_sentence(struct text *rest) {
+    struct text next = text_after(*rest, find_start(*rest));
+    rest->length -= next.length;
+    return next;
+}
+
+/* Returns what is left of the line. */
+static struct text read_sentence(struct nmea_reader *reader, struct text line) {
     struct intake *intake = reader->intake;
     struct sentence sentence = {line, .time_ms = TIME_NONE};
-    struct text prefix = {line.bytes, find_start(line)}, rest = text_after(line, prefix.length);
+    struct text prefix = {line.bytes, find_start(line)}, rest = text_after(line, prefix.length),
+                none = {line.bytes, 0};
     while (text_take(&rest, '\\'))
         read_tag_block(text_take_until(&rest, '\\'), &sentence);
-    if (rest.length == 0 && prefix.length < line.length)
-        return; /* A tag block may have a line to itself. */
-    int64_t stamp_ms = take_stamp(intake);
-    if (!(text_take(&rest, '!') || text_take(&rest, '$'))) {
-        intake_reject(intake, LOSS_MALFORMED, line, "not an NMEA sentence");
-    } else if (!take_checked(&rest, &sentence.body)) {
-        intake_reject(intake, LOSS_MALFORMED, line, "the checksum is wrong or missing");
-    } else if (text_starts_with(sentence.body, "PGHP,1,")) {
+    if (rest.length == 0 && prefix.length < line.length) {
+        if (sentence.time_ms != TIME_NONE)
+            find_stamp(intake, true)->heard_ms = sentence.time_ms;
+        return none;
+    }
+    bool is_marked = text_take(&rest, '!') || text_take(&rest, '$');
+    if (!is_marked || !take_checked(&rest, &sentence.body)) {
+        take_stamp(intake);
+        intake_reject(intake, LOSS_MALFORMED, line,
+                      is_marked ? "the checksum is wrong or missing" : "not an NMEA sentence");
+        return none;
+    }
+    struct text next = cut_off_next_sentence(&rest);
+    if (text_starts_with(sentence.body, "PGHP,1,")) {
         note_stamp(intake, text_after(sentence.body, strlen("PGHP,1,")));
     } else if (!carries_ais(sentence.body)) {
         intake_pass_over(intake, LOSS_NOT_A_REPORT);
     } else {
+        int64_t stamp_ms = take_stamp(intake);
         read_trailing_fields(intake, rest, &sentence);
         sentence.time_ms = sentence.time_ms != TIME_NONE ? sentence.time_ms : stamp_ms;
         if (sentence.time_ms != TIME_NONE || prefix.length == 0 ||
             logger_time_read(intake, prefix, line, &sentence.time_ms))
             read_ais(reader, &sentence);
     }
+    return next;
 }
 
 static void read_nmea(void *reader, struct text block) {
     while (block.length > 0) {
         struct text line = text_take_until(&block, '\n');
         line = text_trim(text_after(line, byte_order_mark_bytes(line)));
-        if (line.length > 0 && *line.bytes != '#')
-            read_line(reader, line);
+        while (line.length > 0 && *line.bytes != '#')
+            line = read_sentence(reader, line);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/tally.h"
 #include "core/time.h"
+#include "formats/json_scan.h"
 
 enum {
     GENERATION_MEMORIES = 1 << 17
@@ -87,12 +88,22 @@ struct text recall_bytes(const struct recall *recall, unsigned generation) {
     return (struct text){memories->data, memories->len * sizeof(struct memory)};
 }
 
+static bool remark_is_valid(const struct remark *remark) {
+    struct value value = remark_value(remark, TIME_NONE);
+    if (value.tag == VALUE_TEXT || value.tag == VALUE_NUMERAL)
+        return value.text.length == remark->length && value.text.length > 0 &&
+               text_is_utf8(value.text) &&
+               (value.tag == VALUE_TEXT || json_tag_of(value.text) == VALUE_NUMERAL);
+    if (value.tag - VALUE_DECIMAL <= DECIMAL_DIGITS)
+        return value.number < powers_of_ten[DECIMAL_DIGITS] &&
+               value.number > -powers_of_ten[DECIMAL_DIGITS];
+    return value.tag == VALUE_ABSENT || (value.tag == VALUE_BOOLEAN && (uint64_t)value.number <= 1);
+}
+
 static bool is_valid(const struct memory *memory) {
-    for (size_t i = 0; i < MEMORY_REMARKS && memory->key >> 56 <= MEMORY_VESSEL; i++) {
-        unsigned tag = memory->remarks[i].tag;
-        if (tag > VALUE_NUMERAL && tag - VALUE_DECIMAL > DECIMAL_DIGITS)
+    for (size_t i = 0; i < MEMORY_REMARKS && memory->key >> 56 <= MEMORY_VESSEL; i++)
+        if (!remark_is_valid(&memory->remarks[i]))
             return false;
-    }
     return memory->key != 0 && (time_is_valid(memory->heard_ms) || memory->heard_ms == TIME_NONE);
 }
 

@@ -9,7 +9,7 @@ enum cell {
     CELL_KIND,
     CELL_HEX = 4,
     CELL_DATE = 6,
-    CELL_CLOCK,
+    CELL_LOGGED_DATE = 8,
     CELL_CALLSIGN = 10,
     CELL_ALTITUDE,
     CELL_SPEED,
@@ -73,14 +73,21 @@ static uint64_t address_of(struct text hex) {
     return hex.length > 0 && hex.length <= 8 ? address : 0;
 }
 
+/* What a spreadsheet has saved counts too, so that its error is about SBS. */
 static bool is_message(struct text line) {
+    static const char *const resaved[] = {"MSG;", "MSG\t", "MSG, ", "\"MSG\""};
+    for (size_t i = 0; i < G_N_ELEMENTS(resaved); i++)
+        if (text_starts_with(line, resaved[i]) && line.length > 8 &&
+            g_ascii_isdigit(line.bytes[strlen(resaved[i]) +
+                                       (*line.bytes == '"') * (1 + (line.bytes[6] == '"'))]))
+            return true;
     const char *start = find_message(line);
     struct text rest = start ? text_between(start, text_end(line)) : text_of(""), hex = rest;
     bool is_transmission = text_starts_with(rest, "M");
     for (int cell = 0; cell <= CELL_HEX; cell++)
         hex = text_take_until(&rest, ',');
     return address_of(hex) && hex.length >= 6 &&
-           text_count(rest, ',') >= (is_transmission ? CELL_LON - CELL_HEX : 4) &&
+           text_count(rest, ',') >= (is_transmission ? CELL_LAT - CELL_HEX : 4) &&
            (*rest.bytes == ',' || g_ascii_isdigit(*rest.bytes));
 }
 
@@ -114,7 +121,9 @@ static int64_t from_local_time(struct sbs_reader *reader, int64_t local_ms,
 static bool read_time(struct sbs_reader *reader, struct text prefix, struct text record,
                       int64_t *time_ms) {
     struct intake *intake = reader->intake;
-    struct text date = reader->cells[CELL_DATE], clock = reader->cells[CELL_CLOCK];
+    const struct text *pair =
+        &reader->cells[reader->cells[CELL_DATE].length > 0 ? CELL_DATE : CELL_LOGGED_DATE];
+    struct text date = pair[0], clock = pair[1];
     struct value whole = value_text(text_between(date.bytes, text_end(clock)));
     int64_t local_ms;
     *time_ms = TIME_NONE;
@@ -136,6 +145,7 @@ static struct value read_field(enum cell cell, struct text text) {
     if (cell >= CELL_FIRST_FLAG)
         return (struct value){VALUE_BOOLEAN, *text.bytes != '0'};
     if (cell != CELL_CALLSIGN && cell != CELL_SQUAWK) {
+        text.length -= text_end(text)[-1] == 'H'; /* A height by satellite. */
         value_from_untyped(text, '.', &value);
         return value;
     }
@@ -189,6 +199,13 @@ static void read_message(struct sbs_reader *reader, const char *start, size_t co
         return;
     }
     bool is_report = is_transmission && (cells[CELL_LAT].length > 0 || cells[CELL_LON].length > 0);
+    if (is_report && count > CELL_COUNT &&
+        !memchr(cells[CELL_LAT].bytes, '.', cells[CELL_LAT].length)) {
+        intake_reject(intake, LOSS_MALFORMED, record,
+                      "%zu fields, but an SBS message has 22; it must not have decimal commas",
+                      count);
+        return;
+    }
     struct value values[ROLE_END + MEMORY_REMARKS + 1];
     int64_t time_ms;
     if (!read_time(reader, text_between(record.bytes, start), record, &time_ms))
@@ -204,7 +221,10 @@ static void read_message(struct sbs_reader *reader, const char *start, size_t co
     values[ROLE_TIME] = value_instant(time_ms);
     value_from_untyped(cells[CELL_LON], '.', &values[ROLE_LON]);
     value_from_untyped(cells[CELL_LAT], '.', &values[ROLE_LAT]);
-    intake_record(intake, &reader->layout, values, record);
+    if (cells[CELL_LAT].length > 0 && position_is_unknown(&values[ROLE_LON], &values[ROLE_LAT]))
+        intake_pass_over(intake, LOSS_NO_POSITION);
+    else
+        intake_record(intake, &reader->layout, values, record);
 }
 
 static void read_sbs(void *state, struct text block) {
@@ -221,7 +241,8 @@ static void read_sbs(void *state, struct text block) {
             read_message(reader, start, row.count, line);
         } else if (text_trim(text_after(line, byte_order_mark_bytes(line))).length > 0 &&
                    *line.bytes != '#') {
-            intake_reject(reader->intake, LOSS_MALFORMED, line, "not an SBS message");
+            intake_reject(reader->intake, LOSS_MALFORMED, line,
+                          "not an SBS message, whose fields have plain commas between them");
         }
     }
 }

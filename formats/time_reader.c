@@ -47,6 +47,13 @@ static bool read_spreadsheet_days(struct time_reader *reader, const struct value
 
 static bool read_epoch(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
     int64_t whole;
+    const char *exponent = value->tag == VALUE_NUMERAL || value->tag == VALUE_TEXT
+                               ? memmem(value->text.bytes, value->text.length, "E+", 2)
+                               : NULL;
+    if (exponent && exponent - value->text.bytes <= (ptrdiff_t)strlen("1.70000")) {
+        reader->problem = "has been rounded by a spreadsheet; save the column with all its digits";
+        return false;
+    }
     if (reader->unit == TIME_UNIT_DAYS)
         return read_spreadsheet_days(reader, value, time_ms);
     if (!value_rescale(value, 0, &whole))

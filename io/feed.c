@@ -8,7 +8,6 @@
 enum {
     FIRST_RETRY_MS = 100,
     LONGEST_RETRY_MS = 5000,
-    HEALTHY_AFTER_MS = 1000, /* A server that hangs up at once has not really come back. */
 };
 
 static const struct feed_driver *const drivers[] = {
@@ -50,15 +49,16 @@ void feed_open_stream(struct feed *feed, int descriptor, const char *sender) {
 }
 
 void feed_note_connected(struct feed *feed) {
+    if (feed->trouble.kind || !feed->has_connected)
+        feed->connected_ms = clock_steady_ms();
     feed->trouble.kind = ERROR_NONE;
     feed->has_connected = true;
-    feed->connected_ms = clock_steady_ms();
 }
 
 void feed_note_failure(struct feed *feed, const char *cause) {
     int64_t now_ms = clock_steady_ms();
     bool was_healthy = feed->has_connected && !feed->trouble.kind &&
-                       now_ms >= feed->connected_ms + HEALTHY_AFTER_MS;
+                       now_ms >= feed->connected_ms + FEED_STEADY_AFTER_MS;
     feed->retry_delay_ms = was_healthy
                                ? FIRST_RETRY_MS
                                : CLAMP(2 * feed->retry_delay_ms, FIRST_RETRY_MS, LONGEST_RETRY_MS);

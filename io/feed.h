@@ -7,7 +7,8 @@
 #include "io/feed_address.h"
 
 enum {
-    FEED_MOST_STREAMS = 1024
+    FEED_MOST_STREAMS = 1024,
+    FEED_STEADY_AFTER_MS = 1000, /* A server that hangs up at once has not really come back. */
 };
 
 struct feed_receiver {
@@ -30,9 +31,10 @@ struct feed {
     int64_t due_ms; /* By the steady clock: step then at the latest. INT64_MAX for no such time. */
     struct error trouble; /* Has a kind while the feed is down. */
     bool has_connected;
+    int64_t connected_ms; /* When it last came up. */
     size_t stream_count, streams_ended;
 
-    int64_t retry_delay_ms, connected_ms;
+    int64_t retry_delay_ms;
     void *state;
 };
 

@@ -67,7 +67,10 @@ bool feed_address_parse(const char *text, void *value, struct error *error) {
     if (!scheme || !uri)
         return error_set(
             error, ERROR_CONFIG,
-            "must be a tcp, udp, http(s) or mqtt(s) URL, such as tcp://localhost:30003");
+            scheme ? "must have a valid host, and a port from 0 to 65535"
+                   : "must be a tcp, udp, http(s) or mqtt(s) URL, such as tcp://localhost:30003");
+    if (g_uri_get_host(uri) && strchr(g_uri_get_host(uri), '@'))
+        return error_set(error, ERROR_CONFIG, "must have %%40 for an @ in its password");
     g_autofree char *label = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO | G_URI_HIDE_QUERY);
     g_autofree char *valid_label = g_utf8_make_valid(label, -1);
     *address = (struct feed_address){

@@ -14,6 +14,7 @@ enum {
     STALL_PATIENCE_S = 30,
     MOST_REDIRECTS = 5,
     TRANSFER_STEP_MS = 20,
+    SLOW_ANSWER_MS = 10000,
     LONGEST_BACKOFF_MS = MINUTE_MS,
     LONGEST_RETRY_AFTER_S = 24 * 60 * 60,
 };
@@ -25,6 +26,7 @@ struct poller {
     int body;                     /* -1 between transfers. */
     size_t body_bytes;
     int64_t started_ms, wait_ms;
+    bool has_logged_slowness;
 };
 
 static size_t take_bytes(char *bytes, size_t size, size_t count, void *context) {
@@ -143,6 +145,13 @@ static bool step_poller(struct feed *feed) {
         poller->body_bytes = 0;
         poller->started_ms = clock_steady_ms();
         curl_multi_add_handle(poller->multi, poller->transfer);
+    }
+    if (!poller->has_logged_slowness && poller->body_bytes > 0 &&
+        clock_steady_ms() > poller->started_ms + SLOW_ANSWER_MS) {
+        log_line(
+            "%s: an answer is read once it has ended; if it never does, pipe it in with curl -N",
+            feed->address.label);
+        poller->has_logged_slowness = true;
     }
     int running, waiting;
     curl_multi_poll(poller->multi, NULL, 0, TRANSFER_STEP_MS, NULL);

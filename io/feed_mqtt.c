@@ -2,42 +2,61 @@
 #include "core/time.h"
 #include "io/feed.h"
 
+#include <errno.h>
 #include <mosquitto.h>
+#include <poll.h>
 
 enum {
     KEEP_ALIVE_S = 20,
     PACKETS_PER_STEP = 256,
     CONNECT_STEP_MS = 10,
     UPKEEP_MS = 1000,
-    QUALITY_OF_SERVICE = 1,
+    CONNECT_PATIENCE_MS = 10000,
+    /* At 1 a broker drops what overflows its short queue, and a clean session gains nothing. */
+    QUALITY_OF_SERVICE = 0,
     SUBSCRIPTION_REFUSED = 0x80,
 };
 
 struct subscriber {
     struct mosquitto *client; /* NULL between connections. */
     bool is_subscribed;
-    const char *refusal;
+    char refusal[200]; /* Why the connection fails, if that is known. */
+    int64_t gives_up_ms;
     size_t messages;
 };
+
+static void refuse(struct feed *feed, const char *cause) {
+    char *refusal = ((struct subscriber *)feed->state)->refusal;
+    if (!*refusal && g_strlcpy(refusal, cause, sizeof((struct subscriber *)0)->refusal) > 0 &&
+        refusal[strlen(refusal) - 1] == '.')
+        refusal[strlen(refusal) - 1] = '\0';
+}
+
+static void hear_log(struct mosquitto *client, void *feed, int level, const char *line) {
+    (void)client;
+    if (level == MOSQ_LOG_ERR)
+        refuse(feed, line);
+}
 
 static void hear_connection(struct mosquitto *client, void *context, int result) {
     struct feed *feed = context;
     if (result == 0)
         mosquitto_subscribe(client, NULL, feed->address.topic, QUALITY_OF_SERVICE);
     else
-        ((struct subscriber *)feed->state)->refusal = mosquitto_connack_string(result);
+        refuse(feed, mosquitto_connack_string(result));
 }
 
 static void hear_subscription(struct mosquitto *client, void *context, int id, int count,
                               const int *granted) {
     struct feed *feed = context;
     struct subscriber *subscriber = feed->state;
-    (void)client, (void)id;
+    (void)id;
     if (count < 1 || *granted == SUBSCRIPTION_REFUSED) {
-        subscriber->refusal = "the broker refuses the topic";
+        refuse(feed, "the broker refuses the topic");
         return;
     }
     subscriber->is_subscribed = true;
+    feed_watch(feed, mosquitto_socket(client));
     feed_note_connected(feed);
 }
 
@@ -70,7 +89,8 @@ static void close_subscriber(void *state) {
 static int start_connection(struct feed *feed) {
     const struct feed_address *address = &feed->address;
     struct mosquitto *client = mosquitto_new(NULL, true, feed);
-    *(struct subscriber *)feed->state = (struct subscriber){client};
+    *(struct subscriber *)feed->state =
+        (struct subscriber){client, .gives_up_ms = clock_steady_ms() + CONNECT_PATIENCE_MS};
     if (!client)
         return MOSQ_ERR_ERRNO;
     mosquitto_connect_callback_set(client, hear_connection);
@@ -78,10 +98,19 @@ static int start_connection(struct feed *feed) {
     mosquitto_message_callback_set(client, hear_message);
     mosquitto_username_pw_set(client, address->user, address->password);
     mosquitto_int_option(client, MOSQ_OPT_TLS_USE_OS_CERTS, address->is_secure);
-    int result = mosquitto_connect_async(client, address->host, address->port, KEEP_ALIVE_S);
-    if (result == MOSQ_ERR_SUCCESS)
-        feed_watch(feed, mosquitto_socket(client));
-    return result;
+    if (address->is_secure)
+        mosquitto_log_callback_set(client, hear_log);
+    return mosquitto_connect_async(client, address->host, address->port, KEEP_ALIVE_S);
+}
+
+/* Under TLS, the library does not notice a connection that was refused. */
+static void check_attempt(struct feed *feed) {
+    const struct subscriber *subscriber = feed->state;
+    struct pollfd attempt = {mosquitto_socket(subscriber->client)};
+    if (poll(&attempt, 1, 0) > 0 && (attempt.revents & POLLHUP))
+        refuse(feed, g_strerror(ECONNREFUSED));
+    else if (clock_steady_ms() >= subscriber->gives_up_ms)
+        refuse(feed, g_strerror(ETIMEDOUT));
 }
 
 static bool step_subscriber(struct feed *feed) {
@@ -95,9 +124,12 @@ static bool step_subscriber(struct feed *feed) {
          turn++)
         result = mosquitto_loop(subscriber->client, 0, 1);
     feed->due_ms = clock_steady_ms() + (subscriber->is_subscribed ? UPKEEP_MS : CONNECT_STEP_MS);
-    if (result != MOSQ_ERR_SUCCESS || subscriber->refusal) {
-        feed_note_failure(feed,
-                          subscriber->refusal ? subscriber->refusal : mosquitto_strerror(result));
+    if (result != MOSQ_ERR_SUCCESS)
+        refuse(feed, mosquitto_strerror(result));
+    else if (!subscriber->is_subscribed)
+        check_attempt(feed);
+    if (*subscriber->refusal) {
+        feed_note_failure(feed, subscriber->refusal);
         g_clear_pointer(&subscriber->client, mosquitto_destroy);
     }
     return subscriber->messages > 0;

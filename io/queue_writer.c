@@ -8,7 +8,7 @@ enum {
 
 struct queue_writer {
     struct redis_address address;
-    bool (*gives_up)(void);
+    struct queue_patience patience;
     struct redis *redis; /* NULL while there is no connection. */
     GString *bytes;
     size_t count;
@@ -17,13 +17,15 @@ struct queue_writer {
     } unconfirmed[PIPELINE_ENTRIES];
 };
 
-struct queue_writer *queue_writer_open(const struct redis_address *address, bool (*gives_up)(void),
-                                       struct error *error) {
+struct queue_writer *queue_writer_open(const struct redis_address *address,
+                                       struct queue_patience patience, struct error *error) {
     struct redis *redis = redis_connect(address, error);
-    if (!redis)
+    if (!redis && !(patience.waits_at_first && error->kind == ERROR_UNAVAILABLE))
         return NULL;
+    if (!redis)
+        log_line("%s; waiting for Redis", error->message);
     struct queue_writer *writer = g_new(struct queue_writer, 1);
-    *writer = (struct queue_writer){*address, gives_up, redis, g_string_new(NULL)};
+    *writer = (struct queue_writer){*address, patience, redis, g_string_new(NULL)};
     return writer;
 }
 
@@ -65,7 +67,7 @@ static bool send_unconfirmed(struct queue_writer *writer, struct error *error) {
 bool queue_writer_flush(struct queue_writer *writer, struct error *error) {
     bool has_waited = false;
     while (writer->count > 0 && !send_unconfirmed(writer, error)) {
-        if (error->kind != ERROR_UNAVAILABLE || writer->gives_up())
+        if (error->kind != ERROR_UNAVAILABLE || writer->patience.gives_up(writer->patience.context))
             return false;
         if (!has_waited)
             log_line("%s; waiting for Redis", error->message);

@@ -6,9 +6,14 @@
 
 struct queue_writer;
 
-/* Redis must be there at first. Waiting for it later fails once `gives_up` returns true. */
-struct queue_writer *queue_writer_open(const struct redis_address *address, bool (*gives_up)(void),
-                                       struct error *error);
+struct queue_patience {
+    bool waits_at_first;             /* Or else Redis must be there at first. */
+    bool (*gives_up)(void *context); /* Asked every so often while it waits. */
+    void *context;
+};
+
+struct queue_writer *queue_writer_open(const struct redis_address *address,
+                                       struct queue_patience patience, struct error *error);
 void queue_writer_close(struct queue_writer *writer); /* NULL is allowed. */
 
 /* Entries are sent every so often, and by queue_writer_flush(). */

@@ -44,6 +44,11 @@ bool destination_parse(const char *text, void *value, struct error *error) {
            error_set(error, ERROR_CONFIG, "must be a file, - or a redis:// URL");
 }
 
+static bool gives_up(void *context) {
+    (void)context;
+    return stop_is_requested();
+}
+
 struct outlet *outlet_open(const struct outlet_options *options, bool is_live,
                            struct error *error) {
     const char *path = options->to.path;
@@ -56,7 +61,8 @@ struct outlet *outlet_open(const struct outlet_options *options, bool is_live,
         builder_field(&outlet->builder, field_names[field]);
 
     if (!path)
-        outlet->queue = queue_writer_open(&options->to.queue, stop_is_requested, error);
+        outlet->queue = queue_writer_open(&options->to.queue,
+                                          (struct queue_patience){.gives_up = gives_up}, error);
     else if (outlet->is_packed && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         error_set(error, ERROR_CONFIG, "packed batches are binary: give --to, or redirect them");
     else

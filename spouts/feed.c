@@ -39,6 +39,7 @@ struct feed_task {
     GPtrArray *streams;
     guint next_stream;
     uint64_t position;
+    bool has_logged_trouble;
     const char *sender; /* Of what is being read. */
     char id[LIMIT_ID_BYTES + 8];
     struct repeats repeats;
@@ -103,9 +104,12 @@ static void take_message(void *context, struct text bytes, const char *sender, c
 static void open_stream(void *context, int descriptor, const char *sender) {
     struct feed_task *self = context;
     struct incoming *stream = g_new(struct incoming, 1);
+    enum file_nature nature = self->feed.address.kind == FEED_TCP_CLIENT && !self->config->drains
+                                  ? FILE_ENDLESS
+                                  : FILE_LIVE;
     struct source *source =
         source_adopt(descriptor, self->feed.address.label, self->config->read.encoding);
-    *stream = (struct incoming){file_reader_new(source, true, &self->inlet.reading),
+    *stream = (struct incoming){file_reader_new(source, nature, &self->inlet.reading),
                                 .sender = g_strdup(sender), .is_ready = true};
     epoll_ctl(self->feed.events, EPOLL_CTL_ADD, descriptor,
               &(struct epoll_event){EPOLLIN, {stream}});
@@ -206,7 +210,7 @@ static enum step read_streams(struct feed_task *self, int64_t *timeout_ms, struc
     return worked ? STEP_WORKED : STEP_WAITING;
 }
 
-static bool follow_trouble(struct feed_task *self, struct error *error) {
+static bool follow_trouble(struct feed_task *self, int64_t *timeout_ms, struct error *error) {
     const struct feed *feed = &self->feed;
     struct task_gauges *gauges = task_gauges(self->inlet.task);
     bool is_down = feed->trouble.kind != ERROR_NONE;
@@ -214,10 +218,14 @@ static bool follow_trouble(struct feed_task *self, struct error *error) {
         *error = feed->trouble;
         return false;
     }
-    if (is_down && !gauges->source_is_down)
+    int64_t unsteady_ms = feed->connected_ms + FEED_STEADY_AFTER_MS - clock_steady_ms();
+    if (is_down && !self->has_logged_trouble)
         log_line("%s; trying again", feed->trouble.message);
-    else if (!is_down && gauges->source_is_down)
+    else if (!is_down && self->has_logged_trouble && unsteady_ms <= 0)
         log_line("%s is back", feed->address.label);
+    self->has_logged_trouble = is_down || (self->has_logged_trouble && unsteady_ms > 0);
+    if (!is_down && self->has_logged_trouble)
+        *timeout_ms = MIN(*timeout_ms, unsteady_ms);
     gauges->source_is_down = is_down;
     return true;
 }
@@ -230,8 +238,9 @@ static enum step produce(void *state, struct error *error) {
     bool has_delivered = feed_step(feed);
     entry_reader_flush(self->messages);
     int64_t timeout_ms = CLAMP(feed->due_ms - clock_steady_ms(), 0, HOUR_MS);
-    enum step step =
-        follow_trouble(self, error) ? read_streams(self, &timeout_ms, error) : STEP_FAILED;
+    enum step step = follow_trouble(self, &timeout_ms, error)
+                         ? read_streams(self, &timeout_ms, error)
+                         : STEP_FAILED;
     if (step == STEP_WAITING &&
         (has_delivered ||
          (self->config->drains && feed->streams_ended > 0 && feed->stream_count == 0)))

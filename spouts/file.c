@@ -184,7 +184,8 @@ static bool open_file(struct file_task *self, size_t file, struct error *error) 
         return false;
     file_reader_free(self->reader);
     self->file = file;
-    self->reader = file_reader_new(source, self->config->is_live, &self->inlet.reading);
+    self->reader = file_reader_new(source, self->config->is_live ? FILE_LIVE : FILE_STORED,
+                                   &self->inlet.reading);
     if (self->is_piped && self->config->paths->len == 1)
         rejoin_pipe(self);
     return true;

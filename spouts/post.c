@@ -68,7 +68,12 @@ static enum step produce(void *state, struct error *error) {
         self->mark.bodies++;
         task_set_queued_time(self->inlet.task, entry.time_ms);
         entry_reader_start(self->reader, (struct arrival){self->mark.position, entry.time_ms});
-        entry_reader_payload(self->reader, entry.bytes);
+        if (entry.is_damaged)
+            reject(self, LOSS_MALFORMED, "",
+                   "its stored copy is damaged, or a crash cut it short before it was answered",
+                   entry.bytes);
+        else
+            entry_reader_payload(self->reader, entry.bytes);
         self->mark.position = entry_reader_position(self->reader);
     }
     entry_reader_flush(self->reader);

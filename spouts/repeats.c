@@ -45,8 +45,11 @@ size_t repeats_find_new(struct repeats *repeats, const struct batch *batch, uint
                                                          (batch->flags[row] & REPORT_END))) |
                        1;
         rows[count] = (uint32_t)row;
-        count += (batch->flags[row] & REPORT_UNTIMED) ||
-                 note(repeats, key, batch->times_ms[row] - TIME_MIN_MS + 1);
+        /* Being listed again keeps an untimed target alive, but with no id it would be one more. */
+        if (batch->flags[row] & REPORT_UNTIMED)
+            count += batch->ids.tags[row] != VALUE_ABSENT || note(repeats, key, 1);
+        else
+            count += note(repeats, key, batch->times_ms[row] - TIME_MIN_MS + 1);
     }
     return count;
 }

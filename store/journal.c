@@ -137,21 +137,27 @@ bool journal_append(struct journal_writer *writer, struct text bytes, int64_t ti
     return is_kept;
 }
 
-static bool read_entry(const char *folder, struct journal_place *place, GString *buffer,
-                       struct journal_entry *entry, struct error *error) {
+static bool read_entry(const char *folder, bool is_sealed, struct journal_place *place,
+                       GString *buffer, struct journal_entry *entry, struct error *error) {
     g_autofree char *path = path_of(folder, place->segment);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct header header;
     if (descriptor < 0)
         return errno == ENOENT || error_from_errno(error, "cannot read %s", path);
     ssize_t got = pread(descriptor, &header, sizeof header, (off_t)place->offset);
+    bool has_begun = got > 0;
     if (got == sizeof header && header.length <= LIMIT_MESSAGE_BYTES) {
         struct text bytes = {g_string_set_size(buffer, header.length)->str, header.length};
         got = pread(descriptor, buffer->str, bytes.length, (off_t)(place->offset + sizeof header));
-        if (got == (ssize_t)bytes.length && header.checksum == checksum_of(bytes, header.time_ms)) {
-            *entry = (struct journal_entry){*place, CLAMP(header.time_ms, 0, TIME_MAX_MS), bytes};
+        if (got == (ssize_t)bytes.length && bytes.length > 0) {
+            *entry = (struct journal_entry){*place, CLAMP(header.time_ms, 0, TIME_MAX_MS), bytes,
+                                            header.checksum != checksum_of(bytes, header.time_ms)};
             place->offset += sizeof header + bytes.length;
         }
+    }
+    if (has_begun && is_sealed && got >= 0 && !entry->bytes.bytes) {
+        *entry = (struct journal_entry){*place, 0, text_of(""), true};
+        place->offset = (uint64_t)lseek(descriptor, 0, SEEK_END);
     }
     bool was_read = got >= 0 || error_from_errno(error, "cannot read %s", path);
     close(descriptor);
@@ -162,7 +168,7 @@ bool journal_read(const char *folder, struct journal_place *place, GString *buff
                   struct journal_entry *entry, struct error *error) {
     *entry = (struct journal_entry){0};
     /* A segment is only known to be whole if it is read after the next was seen. */
-    for (uint64_t next = 0; read_entry(folder, place, buffer, entry, error);) {
+    for (uint64_t next = 0; read_entry(folder, next != 0, place, buffer, entry, error);) {
         if (entry->bytes.bytes)
             return true;
         if (next) {

@@ -16,7 +16,8 @@ struct journal_writer;
 struct journal_writer *journal_writer_new(const char *folder, bool syncs);
 void journal_writer_free(struct journal_writer *writer); /* NULL is allowed. */
 
-/* If it `syncs`, the entry is on the disk when this succeeds. Fails if a gigabyte is untrimmed. */
+/* The bytes must not be empty. If it `syncs`, the entry is on the disk when this succeeds. Fails if
+ * a gigabyte is untrimmed. */
 bool journal_append(struct journal_writer *writer, struct text bytes, int64_t time_ms,
                     struct error *error);
 
@@ -24,10 +25,10 @@ struct journal_entry {
     struct journal_place place;
     int64_t time_ms;
     struct text bytes; /* NULL if there is no entry yet. */
+    bool is_damaged;   /* Or cut short by a crash, in which case it was never confirmed. */
 };
 
-/* Reads the entry at `place` into `buffer`, and moves the place past it. An entry that a crash cut
- * short was never confirmed, and is passed over. */
+/* Reads the entry at `place` into `buffer`, and moves the place past it. */
 bool journal_read(const char *folder, struct journal_place *place, GString *buffer,
                   struct journal_entry *entry, struct error *error);
 

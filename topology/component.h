@@ -30,6 +30,7 @@ struct traits {
     unsigned needs;      /* The parts of its input that a bolt reads. */
     unsigned gives;      /* The parts that its output can have; none for a sink. */
     bool passes_rows_on; /* Its output is its input, so it also needs what its consumers need. */
+    bool picks_rows;     /* It passes on only some, so its output has bounds of its own. */
     bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
     bool is_single;      /* It works only as one task. */
     bool is_live;        /* A spout whose time runs on while it is silent. */
@@ -125,6 +126,9 @@ void task_wait(struct task *task, int descriptor, int64_t timeout_ms);
 void task_set_caught_up(struct task *task, bool is_caught_up);
 /* For a bolt that sorts by time. */
 void task_set_time(struct task *task, int64_t time_ms);
+
+/* A hook that takes long calls this now and then, so as not to be taken for hung. */
+void task_show_life(struct task *task);
 
 /* Call before writing output. Once some has gone to standard output, the run cannot start over. */
 void task_will_write(struct task *task);

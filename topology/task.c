@@ -48,14 +48,19 @@ void task_set_time(struct task *task, int64_t time_ms) {
     task->counts.silence_ms = 0;
 }
 
+void task_show_life(struct task *task) {
+    board_beat(task->run->board, task->slot);
+}
+
 void task_emit(struct task *task, const struct batch *batch) {
     struct task_counts *counts = &task->counts;
     if (batch->count == 0)
         return;
+    task_show_life(task);
+    if ((is_spout(task) || task->node->traits.picks_rows) && (batch->parts & PART_POINT))
+        extent_add_points(&counts->mark.extent, batch->points, batch->count);
     if (is_spout(task)) {
         counts->account.received += batch->count;
-        if (batch->parts & PART_POINT)
-            extent_add_points(&counts->mark.extent, batch->points, batch->count);
         if (batch->parts & PART_TRACK)
             task_set_time(task, source_clock_read(&counts->clock, batch, counts->mark.time,
                                                   task->node->traits.is_live));
@@ -72,6 +77,7 @@ void task_pass_over(struct task *task, enum loss loss) {
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record) {
     task_pass_over(task, loss);
+    task_show_life(task);
     if (task->dead_letters &&
         !dead_letters_add(task->dead_letters, &(struct dead_letter){loss, place, cause, record}))
         return;
@@ -258,7 +264,8 @@ static enum step consume_message(struct task *task, struct error *error) {
         task->status.latency_us += (uint64_t)MAX(0, g_get_real_time() - task->origin.read_us);
         task->status.latency_samples++;
     }
-    extent_merge(&mark->extent, &input->extent);
+    if (!task->node->traits.picks_rows)
+        extent_merge(&mark->extent, &input->extent);
     if (!task->node->traits.sorts_by_time && !mark->has_ended) {
         mark->time = input->time;
         mark->is_idle = input->is_idle;
