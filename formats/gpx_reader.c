@@ -299,8 +299,8 @@ static void close_gpx(void *state) {
 }
 
 #define GPX_FORMAT                                                                                 \
-    .framing = FRAMING_DOCUMENT, .record_limit_bytes = LIMIT_RECORD_BYTES, .frame = frame_gpx,     \
-    .read = read_gpx, .finish = finish_gpx, .close = close_gpx
+    .framing = FRAMING_DOCUMENT, .record_limit_bytes = LIMIT_DOCUMENT_PART_BYTES,                  \
+    .frame = frame_gpx, .read = read_gpx, .finish = finish_gpx, .close = close_gpx
 
 const struct format gpx_format = {"gpx", (const char *[]){"gpx", NULL}, .recognise = recognise_gpx,
                                   .open = open_tracks, GPX_FORMAT};

@@ -178,6 +178,16 @@ static void merge_fields(struct sbs_reader *reader, uint64_t address, size_t cel
     }
 }
 
+/* False if the intake will reject it, and so nothing else in the message can be trusted. */
+static bool read_position(const struct text *cells, struct value *values) {
+    int64_t lon_e7, lat_e7;
+    value_from_untyped(cells[CELL_LON], '.', &values[ROLE_LON]);
+    value_from_untyped(cells[CELL_LAT], '.', &values[ROLE_LAT]);
+    return value_rescale(&values[ROLE_LON], DEGREE_PLACES, &lon_e7) &&
+           value_rescale(&values[ROLE_LAT], DEGREE_PLACES, &lat_e7) &&
+           coordinates_are_valid(lon_e7, lat_e7);
+}
+
 static void read_message(struct sbs_reader *reader, const char *start, size_t count,
                          struct text record) {
     struct intake *intake = reader->intake;
@@ -210,18 +220,14 @@ static void read_message(struct sbs_reader *reader, const char *start, size_t co
     int64_t time_ms;
     if (!read_time(reader, text_between(record.bytes, start), record, &time_ms))
         return;
-    bool merges = intake_wants_fields(intake) || intake->reading.options->role_names[ROLE_ID];
-    if (merges)
-        merge_fields(reader, address, count, time_ms, is_report ? values + ROLE_END : NULL);
-    if (!is_report) {
-        intake_pass_over(intake, LOSS_NOT_A_REPORT);
-        return;
-    }
     values[ROLE_ID] = value_text(cells[CELL_HEX]);
     values[ROLE_TIME] = value_instant(time_ms);
-    value_from_untyped(cells[CELL_LON], '.', &values[ROLE_LON]);
-    value_from_untyped(cells[CELL_LAT], '.', &values[ROLE_LAT]);
-    if (cells[CELL_LAT].length > 0 && position_is_unknown(&values[ROLE_LON], &values[ROLE_LAT]))
+    bool is_sound = !is_report || read_position(cells, values);
+    if (is_sound && (intake_wants_fields(intake) || intake->reading.options->role_names[ROLE_ID]))
+        merge_fields(reader, address, count, time_ms, is_report ? values + ROLE_END : NULL);
+    if (!is_report)
+        intake_pass_over(intake, LOSS_NOT_A_REPORT);
+    else if (is_sound && position_is_unknown(&values[ROLE_LON], &values[ROLE_LAT]))
         intake_pass_over(intake, LOSS_NO_POSITION);
     else
         intake_record(intake, &reader->layout, values, record);

@@ -2,7 +2,7 @@
 
 import csv
 import fcntl
-import gzip
+import bz2
 import io
 import json
 import random
@@ -236,7 +236,7 @@ UNREADABLE = {
     "every row is bad": (b"lon,lat\n500,1\n600,1\n", "line 2"),
     "every line is bad": (b'{"name": "apple"}\n', "longitude"),
     "dates in either order": (b"t,lon,lat\n07/09/2021,1,2\n", "--date-order"),
-    "compressed": (gzip.compress(LINE.encode(), mtime=0), "compressed"),
+    "compressed": (bz2.compress(LINE.encode()), "compressed"),
     "UTF-16": (f"{HEADER}\n{ROW}\n".encode("utf-16"), "--encoding"),
     "noise": (random.Random(3).randbytes(300_000), "line"),
     "one endless line": (b"x" * (3 << 20), "header"),

@@ -19,7 +19,9 @@ REPORTS = [
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 def test_a_stored_data_directory_opens(serve, watch, tmp_path, folder):
     data = shutil.copytree(folder, tmp_path / "data")
-    server = serve("serve", "--data", data, "--measure", ",".join(MEASURES), "--expire", "never")
+    server = serve(
+        "serve", "/dev/null", "--data", data, "--measure", ",".join(MEASURES), "--expire", "never"
+    )
     assert server.wait_for(healthy=True, targets=2)["received"] == len(REPORTS)
     viewer = watch(server)
     for measure in MEASURES:
