@@ -1,8 +1,8 @@
 """Reading and writing files, as people really save them."""
 
+import bz2
 import csv
 import fcntl
-import bz2
 import io
 import json
 import random
