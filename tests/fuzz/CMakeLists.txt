@@ -10,5 +10,6 @@ foreach(source ${fuzz_targets})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE fuzz_support)
-  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  # The stand-in for g_intern_string() is wanted even where nothing else in support.c is.
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--undefined=g_intern_string)
 endforeach()

@@ -10,11 +10,6 @@ static struct text take_until(struct text *rest, const char *separator) {
     return taken;
 }
 
-static void check_rejection(void *reader, enum loss loss, struct text record, const char *cause) {
-    entry_reader_line_of(*(struct entry_reader **)reader, record);
-    checked_output.reject(NULL, loss, record, cause);
-}
-
 static void read_entry(struct entry_reader *reader, struct text entry) {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct text));
     do {
@@ -22,7 +17,7 @@ static void read_entry(struct entry_reader *reader, struct text entry) {
         g_array_append_val(found, text);
     } while (entry.length > 0);
     const struct text *texts = (const void *)found->data;
-    entry_reader_start(reader, 0, INT64_C(1700000000000));
+    entry_reader_start(reader, (struct arrival){.time_ms = ARRIVAL_MS});
     if (found->len == 1)
         entry_reader_payload(reader, texts[0]);
     else
@@ -31,12 +26,12 @@ static void read_entry(struct entry_reader *reader, struct text entry) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     struct text input = input_text(bytes, length);
-    struct entry_reader *reader;
-    reader = entry_reader_new(take_read_options(&input), PART_ALL, 0,
-                              (struct intake_output){&reader, check_batch, check_rejection});
+    struct reading reading = checked_reading(&input);
+    struct entry_reader *reader = entry_reader_new(&reading);
     while (input.length > 0)
         read_entry(reader, take_until(&input, "~~"));
     entry_reader_flush(reader);
     entry_reader_free(reader);
+    recall_free(reading.recall);
     return 0;
 }

@@ -1,26 +1,22 @@
-/* A file of unknown format, which is recognised, decoded and cut into blocks. */
+/* A file of unknown format, which is unpacked, recognised, decoded and cut into blocks. */
 #include "core/time.h"
 #include "formats/file_reader.h"
 #include "tests/fuzz/support.h"
 
-static void check_rejection(void *context, enum loss loss, const char *place, const char *cause,
-                            struct text record) {
-    g_assert(*place);
-    checked_output.reject(context, loss, record, cause);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     struct text input = input_text(bytes, length);
-    const struct read_options *options = take_read_options(&input);
-    struct file_reader_output output = {NULL, check_batch, check_rejection};
+    struct reading reading = checked_reading(&input);
+    struct arrival arrival = {.time_ms = TIME_NONE};
     struct file_cursor cursor = {0};
     struct error error;
-    struct file_reader *reader =
-        file_reader_open(input_as_file(input), false, options, PART_ALL, 0, output, &error);
+    struct source *source = source_open(input_as_file(input), reading.options->encoding, &error);
+    struct file_reader *reader = source ? file_reader_new(source, false, &reading) : NULL;
+    /* A few compressed bytes can stand for more than there is time to read. */
     for (enum file_outcome outcome = FILE_WAITING;
-         reader && outcome != FILE_ENDED && outcome != FILE_FAILED;)
+         reader && outcome != FILE_ENDED && outcome != FILE_FAILED && cursor.offset < 1 << 20;)
         if ((outcome = file_reader_take(reader, &cursor, &error)) == FILE_BLOCK)
-            file_reader_parse(reader, 0, TIME_NONE);
-    file_reader_close(reader);
+            file_reader_parse(reader, &arrival);
+    file_reader_free(reader);
+    recall_free(reading.recall);
     return 0;
 }

@@ -5,8 +5,6 @@
 #include "tests/fuzz/support.h"
 #include "topology/task_state.h"
 
-#define NOW_MS INT64_C(1700000000000)
-
 struct grid_state {
     struct watch watch;
     struct density *density;
@@ -15,7 +13,10 @@ struct grid_state {
 static void *open_grid(const void *config, struct task *task, struct error *error) {
     (void)config, (void)task, (void)error;
     struct grid_state *self = g_new0(struct grid_state, 1);
-    self->density = density_new((1u << MEASURE_COUNT) - 1, 600000, 1000, true, &self->watch);
+    struct expiry expiry = {.is_ever_due = true};
+    for (size_t source = 0; source < LIMIT_SPOUTS; source++)
+        expiry.after_ms[source][false] = expiry.after_ms[source][true] = 600000;
+    self->density = density_new((1u << MEASURE_COUNT) - 1, &expiry, 1000, true, &self->watch);
     density_set_grid(self->density, BOX_WORLD, (struct grid_size){100, 50});
     return self;
 }
@@ -52,13 +53,13 @@ static void work_on_grid(void *state) {
         struct value id = value_text(text_of(ids[row]));
         builder_set(&builder, &batch->ids, &id);
         batch->points[row] = (struct point){row * 100000000, row * 100000000};
-        batch->times_ms[row] = NOW_MS + row;
+        batch->times_ms[row] = ARRIVAL_MS + row;
         batch->positions[row] = batch->sources[row] = 0;
         batch->flags[row] = flags[row];
     }
     density_consume(density, batch);
     builder_destroy(&builder);
-    density_expire(density, (struct stream_time){NOW_MS, NOW_MS});
+    density_expire(density, (struct stream_time){ARRIVAL_MS, ARRIVAL_MS});
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         density_scan(density, measure, 1, check_cells, NULL);
 }
@@ -138,7 +139,8 @@ GBytes *stand_in_resume(const struct stand_in *stand_in, struct text snapshot, u
         write_scratch_file(path, snapshot);
     }
 
-    struct task_counts counts = {.mark = {.time = {NOW_MS, NOW_MS}, .extent = EXTENT_EMPTY}};
+    struct task_counts counts = {
+        .mark = {.time = {ARRIVAL_MS, ARRIVAL_MS}, .extent = EXTENT_EMPTY}};
     struct error error;
     GBytes *saved = NULL;
     void *state = node.component->open(NULL, NULL, &error);
@@ -148,4 +150,30 @@ GBytes *stand_in_resume(const struct stand_in *stand_in, struct text snapshot, u
     }
     node.component->close(state);
     return saved;
+}
+
+/* Each starts with messages that need earlier ones, and ends with those. */
+static const char sbs_messages[] =
+    "MSG,3,1,1,A1B2C3,1,2023/11/14,22:13:21.000,,,,9000,,,38.9,-77.1,,,,,,\n"
+    "MSG,4,1,1,A1B2C3,1,2023/11/14,22:13:20.500,,,DAL12,,420,47.5,,,-64,0421,-1,0,0,0\n";
+static const char nmea_sentences[] =
+    "!AIVDM,1,1,,A,15M2oP@02<re@D0G;9p3Q2l00000,0*06\n"
+    "!AIVDM,2,2,3,B,00000000000,2*24\n"
+    "!AIVDM,1,1,,A,15M2oP@02<re@D0G;9p3Q2l00000,0*06\n"
+    "!AIVDM,2,1,3,B,55M2oP@29E45LC40000t<D4r1=@5800000000016;@:870000=kQEp6ClRh0,0*32\n"
+    "!AIVDM,2,2,3,B,00000000000,2*24\n"
+    "!AIVDM,2,1,3,B,55M2oP@29E45LC40000t<D4r1=@5800000000016;@:870000=kQEp6ClRh0,0*32\n"
+    "$PGHP,1,2023,11,14,22,13,20,250,219,,2190047,1,4F*63\n";
+
+GBytes *stand_in_recall(unsigned generation, struct text saved) {
+    struct reading reading = checked_reading(&(struct text){0});
+    GBytes *remembered = NULL;
+    if (recall_restore(reading.recall, generation, saved)) {
+        read_with(&reading, &sbs_format, text_of(sbs_messages));
+        read_with(&reading, &nmea_format, text_of(nmea_sentences));
+        struct text bytes = recall_bytes(reading.recall, 0);
+        remembered = g_bytes_new(bytes.bytes, bytes.length);
+    }
+    recall_free(reading.recall);
+    return remembered;
 }

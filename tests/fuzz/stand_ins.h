@@ -1,4 +1,5 @@
-/* The saved state of the grid bolt and the Redis spout, without the tasks round them. */
+/* The saved state of the grid bolt, the Redis spout and the readers, without the tasks round them.
+ */
 #pragma once
 
 #include "topology/component.h"
@@ -19,3 +20,7 @@ extern const struct stand_in grid_stand_in, queue_stand_in;
  * and works. Returns the snapshot that it then saves, or NULL if it refused the old one. */
 GBytes *stand_in_resume(const struct stand_in *stand_in, struct text snapshot, unsigned old_count,
                         unsigned task_count);
+
+/* Restores a generation of a recall, and reads SBS and AIS messages that build on it. Returns what
+ * it then remembers, or NULL if it refused the bytes. */
+GBytes *stand_in_recall(unsigned generation, struct text saved);

@@ -1,5 +1,6 @@
 #include "tests/fuzz/support.h"
 
+#include "core/time.h"
 #include "formats/packed.h"
 #include "formats/writers.h"
 #include "io/folder.h"
@@ -9,10 +10,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct read_options *take_read_options(struct text *input) {
+static const struct read_options *take_read_options(struct text *input) {
     /* Eight, so that seeds can choose with a digit. */
     static const struct read_options choices[8] = {
-        {.timezone = "UTC"},
+        {0},
         {.timezone = "UTC", .columns = "id,t,lon,lat,note"},
         {.timezone = "Europe/Zurich", .date_order = DATE_ORDER_DMY},
         {.timezone = "America/Chicago", .date_order = DATE_ORDER_MDY, .time_unit = TIME_UNIT_NS},
@@ -41,8 +42,16 @@ static void check_text_writers(const struct batch *batch) {
     g_assert(text_is_utf8(buffer_text(out)));
 }
 
-void check_batch(void *context, const struct batch *batch) {
-    (void)context;
+/* The output's context, if it has one. */
+struct transcript {
+    GString *reports;
+    bool has_rejections;
+};
+
+static void check_batch(void *context, const struct batch *batch) {
+    struct transcript *transcript = context;
+    if (transcript)
+        jsonl_write(transcript->reports, batch);
     size_t length = packed_size(batch, PART_ALL);
     g_autofree char *packed = g_malloc(length);
     struct packed_view view = {0};
@@ -50,42 +59,123 @@ void check_batch(void *context, const struct batch *batch) {
     packed_write(batch, PART_ALL, packed);
     if (!packed_open(&view, (struct text){packed, length}, &error) ||
         !packed_check_values(&view.batch, &error))
-        g_error("a reader made a batch that is not valid: %s", error.message);
+        /* Not g_error(), whose SIGTRAP would end libFuzzer before it had saved the input. */
+        g_assertion_message(NULL, __FILE__, __LINE__, __func__, error.message);
     g_assert(view.batch.count == batch->count);
     check_text_writers(&view.batch);
     packed_view_destroy(&view);
 }
 
-static void check_rejection(void *context, enum loss loss, struct text record, const char *cause) {
+static void check_loss(void *context, enum loss loss) {
     (void)context;
-    g_assert(loss < LOSS_COUNT && *cause);
+    g_assert(loss < LOSS_COUNT);
+}
+
+static void check_rejection(void *context, enum loss loss, const char *place, const char *cause,
+                            struct text record) {
+    struct transcript *transcript = context;
+    if (transcript)
+        transcript->has_rejections = true;
+    check_loss(context, loss);
+    g_assert(text_is_utf8(text_of(place)) && *cause);
     g_free(g_memdup2(record.bytes, record.length));
 }
 
-const struct intake_output checked_output = {NULL, check_batch, check_rejection};
+struct reading checked_reading(struct text *input) {
+    const struct read_options *options = take_read_options(input);
+    return (struct reading){options, PART_ALL, .recall = recall_new(),
+                            .output = {NULL, check_batch, check_rejection, check_loss}};
+}
 
-void read_in_format(const struct format *format, struct text input) {
-    const struct read_options *options = take_read_options(&input);
-    bool lacks_line_feed = format->is_text && (input.length == 0 || text_end(input)[-1] != '\n');
-    g_autofree char *copy = g_malloc0(input.length + lacks_line_feed + READER_PADDING);
-    memcpy(copy, input.bytes, input.length);
-    copy[input.length] = lacks_line_feed ? '\n' : '\0';
-    struct text bytes = {copy, input.length + lacks_line_feed};
+/* In memory that ends where its padding does. */
+static struct text padded_copy(struct text bytes) {
+    char *copy = g_malloc0(bytes.length + READER_PADDING);
+    return (struct text){memcpy(copy, bytes.bytes, bytes.length), bytes.length};
+}
+
+static void check_place(void *context, struct text record, char *place, size_t room) {
+    const struct text *block = context;
+    g_assert(record.bytes >= block->bytes && text_end(record) <= text_end(*block));
+    g_strlcpy(place, "here", room);
+}
+
+/* The bytes arrive in pieces, as from a pipe, and no block outlives its turn. */
+static void read_blocks(const struct format *format, void *reader, struct text rest, size_t pieces,
+                        struct text *block) {
+    size_t step = rest.length / pieces + 1;
+    for (size_t arrived = step, taken; rest.length > 0; arrived += step - taken) {
+        bool is_last = arrived >= rest.length;
+        *block = padded_copy((struct text){rest.bytes, MIN(arrived, rest.length)});
+        taken = format->frame(reader, *block, is_last && format->framing == FRAMING_DOCUMENT);
+        g_assert(taken <= block->length);
+        if (is_last || taken > 0)
+            format->read(reader,
+                         (struct text){block->bytes, taken = is_last ? rest.length : taken});
+        if (is_last && format->finish)
+            format->finish(reader, text_after(*block, taken));
+        g_free((void *)block->bytes);
+        rest = text_after(rest, taken);
+    }
+}
+
+static void read_in_pieces(const struct reading *reading, const struct format *format,
+                           struct text input, size_t pieces) {
+    g_autoptr(GString) whole = g_string_new_len(input.bytes, (gssize)input.length);
+    if (format->framing != FRAMING_BINARY && (input.length == 0 || text_end(input)[-1] != '\n'))
+        g_string_append_c(whole, '\n');
 
     struct intake intake;
     struct error error;
     size_t header_bytes = 0;
-    intake_init(&intake, options, PART_ALL, 0, checked_output);
-    void *reader = format->open(&intake, bytes, &header_bytes, &error);
+    struct text block = padded_copy(buffer_text(whole));
+    intake_init(&intake, reading, (struct locator){&block, check_place});
+    /* Half of all inputs are live. */
+    intake.arrival = (struct arrival){.time_ms = input.length % 2 ? ARRIVAL_MS : TIME_NONE};
+    void *reader = format->open(&intake, block, &header_bytes, &error);
+    g_free((void *)block.bytes);
     if (reader) {
-        g_assert(header_bytes <= bytes.length);
-        struct text records = text_after(bytes, header_bytes);
-        g_assert(format->frame(reader, records, false) <= records.length);
-        format->read(reader, records);
+        g_assert(header_bytes <= whole->len);
+        read_blocks(format, reader, text_after(buffer_text(whole), header_bytes), pieces, &block);
         intake_flush(&intake);
         format->close(reader);
     }
     intake_destroy(&intake);
+}
+
+void read_with(const struct reading *reading, const struct format *format, struct text input) {
+    read_in_pieces(reading, format, input, 1);
+}
+
+/* Where a pipe happens to cut a sound document must not change its reports. */
+static void read_document(struct reading reading, const struct format *format, struct text input) {
+    g_autoptr(GString) whole_reports = g_string_new(NULL);
+    g_autoptr(GString) cut_reports = g_string_new(NULL);
+    struct transcript whole = {whole_reports}, cut = {cut_reports};
+    reading.output.context = &whole;
+    read_in_pieces(&reading, format, input, 1);
+    reading.output.context = &cut;
+    read_in_pieces(&reading, format, input, 5);
+    if (whole.has_rejections)
+        return;
+    g_assert_cmpstr(cut_reports->str, ==, whole_reports->str);
+    g_assert(!cut.has_rejections);
+}
+
+void read_in_format(const struct format *format, struct text input) {
+    struct reading reading = checked_reading(&input);
+    if (format->framing == FRAMING_DOCUMENT)
+        read_document(reading, format, input);
+    else
+        read_with(&reading, format, input);
+    recall_free(reading.recall);
+}
+
+/* Takes the place of GLib's, which leaks its old table on purpose after every 2,048 strings. */
+const char *g_intern_string(const char *string) {
+    static GStringChunk *strings;
+    if (!strings)
+        strings = g_string_chunk_new(4096);
+    return string ? g_string_chunk_insert_const(strings, string) : NULL;
 }
 
 static struct folder scratch;

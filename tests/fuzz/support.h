@@ -3,20 +3,21 @@
 
 #include "formats/format.h"
 
+#define ARRIVAL_MS INT64_C(1700000000000)
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 static inline struct text input_text(const uint8_t *bytes, size_t length) {
     return (struct text){(const char *)bytes, length};
 }
 
-/* Takes the input's first byte, which chooses among the options that a user could give. */
-const struct read_options *take_read_options(struct text *input);
-
-/* Takes batches through every writer, and requires that they are fit for other tasks. */
-void check_batch(void *context, const struct batch *batch);
-extern const struct intake_output checked_output;
+/* Takes the input's first byte, which chooses among the options that a user could give. Batches go
+ * through every writer, and must be fit for other tasks. The caller frees the recall. */
+struct reading checked_reading(struct text *input);
 
 /* Reads the input in one format, from memory that ends where its padding does. */
+void read_with(const struct reading *reading, const struct format *format, struct text input);
+/* The same, with a checked reading of its own. A document is read both whole and in pieces. */
 void read_in_format(const struct format *format, struct text input);
 
 /* Private to this process, and removed when it exits. */

@@ -1,5 +1,5 @@
 /* Writes the seeds of fuzz_snapshot.c into a folder: what each stand-in saves after a fresh start,
- * and after taking over from two tasks. */
+ * and after taking over from two tasks. Then writes that of fuzz_recall.c into a file. */
 #include "tests/fuzz/stand_ins.h"
 #include "tests/fuzz/support.h"
 
@@ -18,8 +18,11 @@ static void write_seeds(const struct stand_in *stand_in, const char *folder, con
 }
 
 int main(int argument_count, char **arguments) {
-    g_assert(argument_count == 2);
+    g_assert(argument_count == 3);
     write_seeds(&grid_stand_in, arguments[1], "grid");
     write_seeds(&queue_stand_in, arguments[1], "queue");
+    g_autoptr(GBytes) memories = stand_in_recall(0, text_of(""));
+    write_scratch_file(arguments[2],
+                       input_text(g_bytes_get_data(memories, NULL), g_bytes_get_size(memories)));
     return 0;
 }

@@ -1,0 +1,7 @@
+/* SBS-1 messages, through the reader and then every writer. */
+#include "tests/fuzz/support.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    read_in_format(&sbs_format, input_text(bytes, length));
+    return 0;
+}
