@@ -203,6 +203,11 @@ def test_a_bad_line_is_named_and_costs_only_itself(reason, line):
     assert ": line 2: " in result.err
 
 
+def test_sentences_may_share_a_line_or_have_other_text_after_them():
+    result = read(BARE, LINE, BARE, "\\x0d\\x0a\n")
+    assert parse_account(result.err) == (3, {})
+
+
 def test_a_ships_other_sentences_and_comments_are_no_errors():
     depth = f"${checked('SDDPT,4.1,')}\r\n"
     result = read("\ufeff# A day out\r\n", depth, "\r\n", f"# {LINE}", LINE, depth)

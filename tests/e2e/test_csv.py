@@ -70,6 +70,15 @@ def test_the_order_of_dates_may_be_named(order, day):
     assert result.records[0]["t"] == f"{day}T00:00:00Z"
 
 
+def test_hemispheres_may_have_columns_of_their_own():
+    result = run_query("-", stdin="LATITUDE,N/S,LONGITUDE,E/W\n33.5,S,70.5,E\n33.5,N,70.5,W\n")
+    assert [(each["lon"], each["lat"]) for each in result.records] == [(70.5, -33.5), (-70.5, 33.5)]
+
+
+def test_an_epoch_that_a_spreadsheet_rounded_is_not_guessed_at():
+    assert "spreadsheet" in run_query("-", stdin="t,lon,lat\n1.70000E+12,1,2\n", status=1).err
+
+
 def test_a_column_that_turns_to_text_late_in_a_file_loses_nothing(tmp_path):
     routes = [*range(30_000), "007", "7A", 1.5]
     path = tmp_path / "routes.csv"

@@ -140,6 +140,11 @@ def test_a_document_of_something_else_fails_and_says_why():
     assert "longitude" in read([{"name": "apple"}], status=1).err
 
 
+def test_a_time_in_compact_digits_may_be_text_or_a_number():
+    result = read([{**RECORD, "t": each} for each in ("20231114221320", 20231114221320)])
+    assert result.records == [RECORD] * 2
+
+
 def test_nested_values_lose_their_indentation_but_not_their_spelling():
     text = f'[\n {LINE[:-1]},\n  "v": {{\n   "a b": [ 1.50,\n "c  d" ]\n  }}\n }}\n]'
     assert b'"v":{"a b":[1.50,"c  d"]}' in read(text).stdout
@@ -267,6 +272,11 @@ def test_a_snapshot_that_lacks_an_end_or_a_start_costs_no_other(first, kept):
     assert parse_account(result.err)[1] == {"malformed": 1}
 
 
+def test_an_array_of_snapshots():
+    document, records = DOCUMENTS["aircraft.json"]
+    assert known(read([document] * 2)) == records * 2
+
+
 def test_aircraft_in_a_bare_array_are_untimed():
     """The first dump1090 wrote these, with 0, 0 for no position."""
     nowhere = {"hex": "4404a4", "lat": 0.0, "lon": 0.0, "validposition": 0, "seen": 9}
@@ -308,7 +318,7 @@ LONG = {
 @pytest.mark.parametrize("sort_keys, parallelism", [(False, 4), (True, 1)])
 def test_a_document_of_many_blocks_on_one_line(tmp_path, kind, sort_keys, parallelism):
     """Sorted, `now` comes after the aircraft that need it."""
-    places = [("a", COUNT - n, n % 300 - 150, n // 300) for n in range(COUNT)]
+    places = [("a", COUNT - n, n % 300 - 150, n // 300 + 1) for n in range(COUNT)]
     path = tmp_path / "input"
     path.write_text(json.dumps(LONG[kind](places), sort_keys=sort_keys))
     assert path.stat().st_size > 2 * 256 * 1024

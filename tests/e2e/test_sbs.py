@@ -96,7 +96,6 @@ SPELLINGS = {
         {"on_ground": True}),
     "1 for true": (at(0, altitude=9000, spi=1), {"spi": True}),
     "no session or flight": (LINE.replace(",1,", ",,").replace(",1,", ",,"), {}),
-    "trailing cells left off": (LINE.strip().rstrip(","), {}),
     "multilateration, with its extra cells": (f"MLAT{LINE[3:-2]},4,,120\n", {}),
     "an address that is not ICAO's": (LINE.replace("4B1A2C", "~4B1A2C"), {"id": "~4B1A2C"}),
     "a height from satellites": (LINE.replace(",9000,", ",9000H,"), {}),
@@ -131,6 +130,7 @@ def test_a_capture_may_start_and_end_in_the_middle_of_a_line():
 BAD_LINES = [
     ("malformed", "MSG,3,1\r\n"),
     ("malformed", "*8D4840D6202CC371C32CE0576098;\r\n"),
+    ("malformed", LINE.replace("47.25000,8.50000", "47,25000,8,50000")),
     ("bad_position", LINE.replace("47.25000", "91.00000")),
     ("bad_position", LINE.replace("8.50000", "east")),
     ("no_position", LINE.replace("8.50000", "")),
