@@ -1,10 +1,13 @@
 #include "bolts/density.h"
 
 #include "core/hash.h"
+#include "core/pages.h"
 
 enum {
     STRETCH = 512,
     PEAK_CANDIDATE_BITS = 16,
+    MOST_ARRAY_CELLS = 1 << 24,
+    ARRAY_CELLS_PER_ENTRY = 64, /* The array takes over once the tally has filled that far. */
 };
 
 /* Occupancy is kept as the targets' positions, so it is exact in any grid. The other measures are
@@ -15,6 +18,8 @@ struct density {
     struct watch *watch;
     struct targets *targets;
     struct tally weights[MEASURE_COUNT];
+    int64_t *report_array; /* By row and column. It adds to the tally, for a grid that is small. */
+    bool has_levels;
     struct tally visits; /* By cell and target number. */
     unsigned visited_levels;
 };
@@ -30,8 +35,10 @@ unsigned density_needs(unsigned measures) {
 struct density *density_new(unsigned measures, const struct expiry *expiry, size_t most_targets,
                             bool has_levels, struct watch *watch) {
     struct density *density = g_new(struct density, 1);
-    *density = (struct density){
-        .measures = measures, .watch = watch, .visited_levels = has_levels ? GRID_LEVELS : 1};
+    *density = (struct density){.measures = measures,
+                                .watch = watch,
+                                .has_levels = has_levels,
+                                .visited_levels = has_levels ? GRID_LEVELS : 1};
     if (density_needs(measures) & PART_TRACK)
         density->targets = targets_new(expiry, most_targets);
     if (keeps(density, MEASURE_TARGETS) || keeps(density, MEASURE_SECONDS))
@@ -39,7 +46,13 @@ struct density *density_new(unsigned measures, const struct expiry *expiry, size
     return density;
 }
 
+static size_t cell_count(const struct density *density) {
+    return (size_t)density->grid.size.columns * density->grid.size.rows;
+}
+
 void density_free(struct density *density) {
+    if (density->report_array)
+        pages_resize(density->report_array, cell_count(density) * sizeof(int64_t), 0);
     targets_free(density->targets);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         tally_destroy(&density->weights[measure]);
@@ -61,6 +74,17 @@ static void add_weights(struct density *density, enum measure measure,
     tally_add_all(&density->weights[measure], cells, count);
     for (size_t i = 0; density->watch->levels[measure] && i < count; i++)
         watch_move(density->watch, measure, CELL_NONE, cells[i].key, cells[i].sum);
+}
+
+static void add_reports(struct density *density, const struct tally_entry *cells, size_t count) {
+    if (!density->report_array && !density->has_levels && cell_count(density) <= MOST_ARRAY_CELLS &&
+        density->weights[MEASURE_REPORTS].count * ARRAY_CELLS_PER_ENTRY >= cell_count(density))
+        density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(int64_t));
+    if (!density->report_array)
+        add_weights(density, MEASURE_REPORTS, cells, count);
+    size_t columns = density->grid.size.columns;
+    for (size_t i = 0; density->report_array && i < count; i++)
+        density->report_array[cell_row(cells[i].key) * columns + cell_column(cells[i].key)]++;
 }
 
 static void hear_moves(void *context, const struct move *moves, size_t count) {
@@ -115,7 +139,7 @@ const uint32_t *density_consume(struct density *density, const struct batch *bat
             count += cells[count].key != CELL_NONE && visitors[count] != ID_REFUSED;
         }
         if (keeps(density, MEASURE_REPORTS))
-            add_weights(density, MEASURE_REPORTS, cells, count);
+            add_reports(density, cells, count);
         for (size_t i = 0; keeps(density, MEASURE_TARGETS) && i < count; i++) {
             size_t ahead = MIN(i + TALLY_PREFETCH_AHEAD, count - 1);
             tally_prefetch(&density->visits, cells[ahead].key, visitors[ahead]);
@@ -154,12 +178,29 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
     scan_targets(density, grid, 0, visit, context);
 }
 
+static void scan_report_array(const struct density *density, cell_visitor *visit, void *context) {
+    const int64_t *weight = density->report_array;
+    struct pair cells[STRETCH];
+    size_t count = 0;
+    for (uint32_t row = 0; row < density->grid.size.rows; row++)
+        for (uint32_t column = 0; column < density->grid.size.columns; column++, weight++) {
+            cells[count] = (struct pair){cell_make(0, column, row), *weight};
+            if ((count += *weight != 0) == STRETCH) {
+                visit(context, cells, count);
+                count = 0;
+            }
+        }
+    visit(context, cells, count);
+}
+
 void density_scan(const struct density *density, enum measure measure, unsigned level,
                   cell_visitor *visit, void *context) {
     if (measure == MEASURE_OCCUPANCY) {
         scan_targets(density, &density->grid, level, visit, context);
         return;
     }
+    if (measure == MEASURE_REPORTS && density->report_array)
+        scan_report_array(density, visit, context);
     unsigned kept_level = measure == MEASURE_TARGETS ? level : 0;
     struct pair cells[STRETCH];
     size_t count = 0;
