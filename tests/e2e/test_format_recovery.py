@@ -12,7 +12,7 @@ from recovery import OFTEN, report_cells, wait_for_length
 
 pytest_plugins = ["recovery_fixtures"]
 
-PLACES = [(number, number % 100, number // 100) for number in range(1000)]
+PLACES = [(number, number % 100, 1 + number // 100) for number in range(1000)]
 ROUNDS = 400
 
 

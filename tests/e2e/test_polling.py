@@ -108,6 +108,12 @@ def test_a_position_that_was_in_the_last_answer_is_a_repeat(serve, site):
     assert "repeated" not in server.log()
 
 
+def test_a_point_with_no_id_or_time_is_not_added_again(serve, site):
+    for _ in range(3):
+        site.answer("lon,lat\n1,1\n")
+    serve("serve", site.url + "/points.csv", *OFTEN).wait_for(accepted=1, dropped=2, targets=1)
+
+
 def test_each_answer_has_its_own_header(serve, site):
     site.answer("id,t,lon,lat\na,1700000000,1,2")
     site.answer("lat;lon;id;t\n4;3;b;1700000000")

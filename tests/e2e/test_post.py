@@ -186,6 +186,21 @@ def test_what_was_answered_outlives_every_process(serve, data, assert_holds, int
     assert "lost" not in server.log()
 
 
+def test_a_damaged_stored_body_is_counted_and_costs_only_itself(serve, data):
+    reports = [report(f"number {at}", 0, at, 1) for at in range(3)]
+    server = serve("serve", "--data", data, *NEVER_AGAIN)
+    server.wait_for(checkpoints=1)
+    for each in reports:
+        post(server, each.line())
+    kill_everything(server)
+    [segment] = data.glob("posted/*")
+    segment.write_bytes(segment.read_bytes().replace(b"number 0", b"number 9"))
+    server = serve("serve", "--data", data)
+    server.wait_for(accepted=2, rejected=1)
+    wait_for_map(server, reports[1:])
+    assert "damaged" in server.log()
+
+
 @pytest.mark.parametrize("task", ["web", "post.0", "grid.0"])
 def test_without_data_it_outlives_any_one_process(serve, assert_holds, task):
     server = serve("serve", *KEEP_ALL, *OFTEN)

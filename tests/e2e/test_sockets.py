@@ -257,7 +257,7 @@ def test_a_port_with_no_address_is_on_loopback(serve, scheme):
 
 @pytest.mark.parametrize("url", ["tcp://127.0.0.1", "udp://:70000", "tcp://:port", "udp://"])
 def test_an_address_needs_a_port(updraft, url):
-    assert "tcp://localhost:30003" in updraft("query", url, status=2).err
+    assert "must have a" in updraft("query", url, status=2).err
 
 
 def test_fragments_are_joined_by_sender(background):

@@ -50,3 +50,18 @@ def test_targets_expire_while_the_feed_is_silent(serve):
     with Link.to("udp", port_of(server, "udp")) as link:
         link.send(ais_position(211000001, 8, 54))
     server.wait_for(accepted=1, targets=0)
+
+
+def test_a_feed_whose_clock_is_far_behind_is_named(serve):
+    server = serve("serve", "tcp://:0", "udp://:0")
+    good, slow = (Link.to(scheme, port_of(server, scheme)) for scheme in ("tcp", "udp"))
+    with good, slow:
+        good.send(report("good", 1000, 1, 1).line())
+        server.wait_for(targets=1)
+
+        def is_named(_):
+            slow.send(report("slow", 0, 2, 2).line())
+            return "input 2 have expired when they arrive" in server.log()
+
+        server.wait_until(is_named, "the log to name the feed")
+    wait_for_map(server, [report("good", 0, 1, 1)])
