@@ -20,7 +20,7 @@ static size_t mend_checksums(char *bytes, size_t length) {
     for (size_t at = 0; at + sizeof header <= length;
          at += sizeof header + header.length, count++) {
         memcpy(&header, bytes + at, sizeof header);
-        if (header.length > length - at - sizeof header)
+        if (header.length == 0 || header.length > length - at - sizeof header)
             break;
         header.checksum =
             XXH3_64bits_withSeed(bytes + at + sizeof header, header.length, header.time_ms);
@@ -43,19 +43,19 @@ static const char *journal_folder(void) {
     return folder;
 }
 
-static size_t count_entries(struct text segment) {
+static size_t count_sound_entries(struct text segment) {
     g_autofree char *path = g_build_filename(journal_folder(), "1", NULL);
     g_autoptr(GString) buffer = g_string_new(NULL);
     struct journal_place place = {0};
     struct journal_entry entry;
     struct error error;
     write_scratch_file(path, segment);
-    for (size_t count = 0;; count++) {
+    for (size_t count = 0;; count += !entry.is_damaged) {
         if (!journal_read(journal_folder(), &place, buffer, &entry, &error))
             g_error("%s", error.message);
         g_assert(entry.bytes.bytes && time_is_valid(entry.time_ms));
         if (entry.place.segment > 1) {
-            g_assert(text_equal(entry.bytes, text_of(LAST_ENTRY)));
+            g_assert(!entry.is_damaged && text_equal(entry.bytes, text_of(LAST_ENTRY)));
             return count;
         }
         g_assert(place.offset > entry.place.offset && place.offset <= segment.length);
@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     struct text segment = {copy, length};
     if (length == 0)
         return 0;
-    size_t unmended = count_entries(segment), whole = mend_checksums(copy, length);
-    g_assert(unmended <= whole && count_entries(segment) == whole);
+    size_t unmended = count_sound_entries(segment), whole = mend_checksums(copy, length);
+    g_assert(unmended <= whole && count_sound_entries(segment) == whole);
     return 0;
 }
