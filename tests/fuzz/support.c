@@ -161,12 +161,20 @@ static void read_document(struct reading reading, const struct format *format, s
     g_assert(!cut.has_rejections);
 }
 
+/* Whatever a reader remembers, a task must be able to resume from. */
+static void check_recall(const struct recall *recall) {
+    struct recall *restored = recall_new();
+    g_assert(recall_restore(restored, 0, recall_bytes(recall, 0)));
+    recall_free(restored);
+}
+
 void read_in_format(const struct format *format, struct text input) {
     struct reading reading = checked_reading(&input);
     if (format->framing == FRAMING_DOCUMENT)
         read_document(reading, format, input);
     else
         read_with(&reading, format, input);
+    check_recall(reading.recall);
     recall_free(reading.recall);
 }
 

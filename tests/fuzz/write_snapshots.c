@@ -17,12 +17,23 @@ static void write_seeds(const struct stand_in *stand_in, const char *folder, con
     }
 }
 
+/* Without the memories that hold nothing, which would make it too long. */
+static void write_recall_seed(const char *path) {
+    g_autoptr(GBytes) saved = stand_in_recall(0, text_of(""));
+    g_autoptr(GString) seed = g_string_new(NULL);
+    const struct memory *memories = g_bytes_get_data(saved, NULL);
+    for (size_t i = 0; i < g_bytes_get_size(saved) / sizeof *memories; i++) {
+        struct text contents = {memories[i].other, sizeof memories[i].other};
+        if (memories[i].heard_ms != 0 || text_count(contents, '\0') < contents.length)
+            buffer_append(seed, (struct text){(const char *)&memories[i], sizeof *memories});
+    }
+    write_scratch_file(path, buffer_text(seed));
+}
+
 int main(int argument_count, char **arguments) {
     g_assert(argument_count == 3);
     write_seeds(&grid_stand_in, arguments[1], "grid");
     write_seeds(&queue_stand_in, arguments[1], "queue");
-    g_autoptr(GBytes) memories = stand_in_recall(0, text_of(""));
-    write_scratch_file(arguments[2],
-                       input_text(g_bytes_get_data(memories, NULL), g_bytes_get_size(memories)));
+    write_recall_seed(arguments[2]);
     return 0;
 }
