@@ -52,7 +52,7 @@ static void add_field(struct gpx_reader *reader, const char *name, struct text t
     struct field_name *handle = intake_name(reader->intake, text_of(name));
     for (size_t i = ROLE_END; i < reader->count; i++)
         handle = reader->names[i] == handle ? NULL : handle;
-    if (!handle || reader->count == MOST_FIELDS)
+    if (!handle || reader->count == MOST_FIELDS || !text_is_utf8(text_of(name)))
         return;
     reader->names[reader->count] = handle;
     set_text(reader->texts[reader->count++], text);
