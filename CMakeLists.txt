@@ -18,6 +18,9 @@ add_compile_options(-g -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-fiel
   $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<BOOL:${UPDRAFT_WERROR}>:-Werror>
   -fstack-protector-strong
   -ffp-contract=off) # A seed gives the same flights on every processor.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mssse3) # For reading numbers. Processors have had it since 2011.
+endif()
 add_compile_definitions(_GNU_SOURCE UPDRAFT_VERSION="${PROJECT_VERSION}")
 if(UPDRAFT_SANITIZE)
   add_compile_options(-fsanitize=${UPDRAFT_SANITIZE} -fno-sanitize-recover=all

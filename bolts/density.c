@@ -7,7 +7,7 @@ enum {
     STRETCH = 512,
     PEAK_CANDIDATE_BITS = 16,
     MOST_ARRAY_CELLS = 1 << 24,
-    ARRAY_CELLS_PER_ENTRY = 64, /* The array takes over once the tally has filled that far. */
+    ARRAY_CELLS_PER_ENTRY = 128, /* The array takes over once the tally has filled that far. */
 };
 
 /* Occupancy is kept as the targets' positions, so it is exact in any grid. The other measures are
@@ -83,8 +83,9 @@ static void add_reports(struct density *density, const struct tally_entry *cells
     if (!density->report_array)
         add_weights(density, MEASURE_REPORTS, cells, count);
     size_t columns = density->grid.size.columns;
-    for (size_t i = 0; density->report_array && i < count; i++)
-        density->report_array[cell_row(cells[i].key) * columns + cell_column(cells[i].key)]++;
+    int64_t *restrict array = density->report_array;
+    for (size_t i = 0; array && i < count; i++)
+        array[cell_row(cells[i].key) * columns + cell_column(cells[i].key)]++;
 }
 
 static void hear_moves(void *context, const struct move *moves, size_t count) {

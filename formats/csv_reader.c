@@ -27,7 +27,7 @@ static struct csv_row new_row(struct csv_reader *reader, size_t text_bytes, size
     return (struct csv_row){.cells = reader->cells,
                             .room = LIMIT_FIELDS,
                             .expected = expected,
-                            .unquoted = buffer_reserve(reader->unquoted, text_bytes + 8)};
+                            .unquoted = buffer_reserve(reader->unquoted, text_bytes + 24)};
 }
 
 /* Makes the layout from `reader->cells`. Unnamed and repeated columns get names of their own. */
@@ -170,7 +170,7 @@ static size_t frame_csv(void *state, struct text bytes, bool is_last) {
     struct csv_row row = new_row(reader, bytes.length, reader->layout.count);
     /* Only a line with a quote in it can go on to the next. */
     for (const char *at = bytes.bytes, *quote; !is_last; at = row.end) {
-        if (!(quote = memchr(at, '"', (size_t)(text_end(bytes) - at))))
+        if (!(quote = csv_find_doubtful_quote(reader->dialect.delimiter, at, text_end(bytes))))
             break;
         const char *line = at + frame_lines(NULL, text_between(at, quote), false);
         if (csv_scan_row(reader->dialect, text_between(line, text_end(bytes)), &row) ==

@@ -137,3 +137,11 @@ enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, stru
         row->count--;
     return CSV_ROW;
 }
+
+const char *csv_find_doubtful_quote(char delimiter, const char *at, const char *end) {
+    for (const char *start = at, *quote; (quote = memchr(at, '"', (size_t)(end - at))); at++)
+        if ((quote > start && quote[-1] != delimiter && quote[-1] != '\n') ||
+            !(at = find_plain_quote(quote, delimiter)))
+            return quote;
+    return NULL;
+}

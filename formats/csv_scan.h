@@ -29,7 +29,7 @@ struct csv_row {
     struct text *cells; /* The caller's, with room for `room`; further cells are only counted. */
     size_t room;
     size_t expected; /* A row may span lines only if it then has this many cells; 0 for any. */
-    char *unquoted;  /* Room for the whole text and eight more. */
+    char *unquoted;  /* Room for the whole text and 24 more. */
     size_t count;    /* Without empty cells past `expected`. */
     const char *end; /* After the row's line feed. */
 };
@@ -37,6 +37,10 @@ struct csv_row {
 /* Cuts the line at `at` at every delimiter, into `row->cells`. Quotes are like any other byte. A
  * line that nearly fills the room, which must be over 34, gets no cells. */
 void csv_split_line(char delimiter, const char *at, struct csv_row *row);
+
+/* The first quote from `at` that might open a cell of several lines, or NULL. `at` starts a line.
+ */
+const char *csv_find_doubtful_quote(char delimiter, const char *at, const char *end);
 
 /* Reads the row at the start of `text`. A stray quote costs its own line and no other. */
 enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row);

@@ -44,7 +44,7 @@ static bool is_named(const xmlChar *name, const char *wanted) {
 
 static void set_text(GString *buffer, struct text text) {
     buffer_append(g_string_truncate(buffer, 0), text);
-    memset(buffer_reserve(buffer, 8), 0, 8);
+    memset(buffer_reserve(buffer, 24), 0, 24);
 }
 
 /* Of two elements of one name, the first counts. */

@@ -173,7 +173,7 @@ struct text json_compact(char *bytes, size_t length) {
 }
 
 unsigned json_tag_of(struct text text) {
-    size_t room = text.length + 16;
+    size_t room = text.length + 24;
     g_autofree char *line = g_malloc0(2 * room);
     *(char *)mempcpy(line, text.bytes, text.length) = '\n';
     struct json_scan scan = {.unescaped = line + room};

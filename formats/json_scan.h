@@ -1,5 +1,5 @@
 /* Strict JSON values, within one line. The text must end with a line feed that is followed by
- * eight readable bytes; that sentinel spares every bounds check. */
+ * 16 readable bytes; that sentinel spares every bounds check. */
 #pragma once
 
 #include "core/account.h"

@@ -267,6 +267,7 @@ static bool carries_ais(struct text body) {
 /* A logger that appends datagrams may leave no line end between them. */
 static struct text cut_off_next_sentence(struct text *rest) {
     struct text next = text_after(*rest, find_start(*rest));
+    next.length *= memchr(next.bytes, '*', next.length) != NULL;
     rest->length -= next.length;
     return next;
 }

@@ -1,5 +1,13 @@
 #include "formats/number_scan.h"
 
+struct digit_run scan_long_run(const char *first, char point) {
+    struct digit_run run = {0};
+    const char *at = scan_digits(first, &run.digits);
+    run.whole = (size_t)(at - first);
+    run.length = (size_t)((*at == point ? scan_digits(at + 1, &run.digits) : at) - first);
+    return run;
+}
+
 /* Programs write an exponent with a sign or a point; without either it is likelier a hex code. */
 static bool is_hex_code(struct text numeral) {
     bool has_exponent = false;

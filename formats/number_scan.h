@@ -1,7 +1,11 @@
-/* Reads a number in JSON's grammar as an exact decimal, eight digits at a time. */
+/* Reads a number in JSON's grammar as an exact decimal. */
 #pragma once
 
 #include "core/value.h"
+
+#ifdef __SSSE3__
+#include <tmmintrin.h>
+#endif
 
 /* Appends the digits at `at` to `number`, which wraps if there are too many. */
 static inline const char *scan_digits(const char *at, uint64_t *number) {
@@ -20,24 +24,55 @@ static inline const char *scan_digits(const char *at, uint64_t *number) {
     }
 }
 
+/* Digits, and more after a point if there is one. */
+struct digit_run {
+    uint64_t digits;
+    size_t whole, length;
+};
+
+/* All at once, if the run is shorter than 16 bytes. */
+__attribute__((always_inline)) static inline bool scan_short_run(const char *first, char point,
+                                                                 struct digit_run *run) {
+#ifdef __SSSE3__
+    __m128i bytes = _mm_sub_epi8(_mm_loadu_si128((const void *)first), _mm_set1_epi8('0'));
+    unsigned others =
+        ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(9)), bytes));
+    run->whole = (size_t)__builtin_ctz(others);
+    bool has_point = first[run->whole & 15] == point;
+    run->length = (size_t)__builtin_ctz(others & (others - has_point));
+    /* The digits move to the end, without the point; a negative index gives zero. */
+    __m128i from =
+        _mm_add_epi8(_mm_set_epi64x((int64_t)0xfffefdfcfbfaf9f8, (int64_t)0xf7f6f5f4f3f2f1f0),
+                     _mm_set1_epi8((char)(run->length - has_point)));
+    from = _mm_sub_epi8(from, _mm_cmpgt_epi8(from, _mm_set1_epi8((char)(run->whole - 1))));
+    __m128i sums = _mm_maddubs_epi16(_mm_shuffle_epi8(bytes, from), _mm_set1_epi16(1 << 8 | 10));
+    sums = _mm_madd_epi16(sums, _mm_set1_epi32(1 << 16 | 100));
+    sums = _mm_madd_epi16(_mm_packs_epi32(sums, sums), _mm_set1_epi32(1 << 16 | 10000));
+    uint64_t halves = (uint64_t)_mm_cvtsi128_si64(sums);
+    run->digits = (uint32_t)halves * UINT64_C(100000000) + (halves >> 32);
+    return run->length < 16;
+#else
+    (void)first, (void)point, (void)run;
+    return false;
+#endif
+}
+
+struct digit_run scan_long_run(const char *first, char point);
+
 /* Returns the end of the number at `start`, or NULL if there is none. `point` is the decimal
- * separator. Reads up to eight bytes past the number. */
+ * separator. Reads up to 16 bytes past the number. */
 __attribute__((always_inline)) static inline const char *number_scan(const char *start, char point,
                                                                      struct value *value) {
     bool negative = *start == '-';
     const char *first = start + negative;
-    uint64_t digits = 0;
-    const char *at = scan_digits(first, &digits);
-    size_t whole = (size_t)(at - first), places = 0;
-    if (whole == 0 || (*first == '0' && whole > 1))
+    struct digit_run run;
+    if (G_UNLIKELY(!scan_short_run(first, point, &run)))
+        run = scan_long_run(first, point);
+    uint64_t digits = run.digits;
+    const char *at = first + run.length;
+    size_t whole = run.whole, places = run.length - whole - (run.length > whole);
+    if (whole == 0 || (*first == '0' && whole > 1) || run.length == whole + 1)
         return NULL;
-    if (*at == point) {
-        const char *fraction = at + 1;
-        at = scan_digits(fraction, &digits);
-        places = (size_t)(at - fraction);
-        if (places == 0)
-            return NULL;
-    }
     value->tag = VALUE_DECIMAL + (unsigned)places;
     value->number = (int64_t)(negative ? -digits : digits);
     if (G_UNLIKELY(whole + places > DECIMAL_DIGITS || (digits == 0 && negative)))
@@ -56,7 +91,7 @@ __attribute__((always_inline)) static inline const char *number_scan(const char 
 void value_from_untyped_slowly(struct text text, char point, struct value *value);
 
 /* Types text from a format that has no types: a number, true or false, null if it is empty, and
- * otherwise text. Leading zeros and the likes of 3944e1 stay text. Reads up to eight bytes past it,
+ * otherwise text. Leading zeros and the likes of 3944e1 stay text. Reads up to 16 bytes past it,
  * the first of which must not continue a number. */
 __attribute__((always_inline)) static inline void value_from_untyped(struct text text, char point,
                                                                      struct value *value) {

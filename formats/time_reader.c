@@ -283,9 +283,10 @@ bool time_read_slowly(struct time_reader *reader, const struct value *value, int
         return add_clock(reader, text_after(text, DATE_BYTES), false, time_ms) &&
                time_is_valid(*time_ms);
     }
-    if (value->tag == VALUE_DECIMAL && reader->unit == TIME_UNIT_AUTO &&
-        value->number >= COMPACT_DATES_FROM && value->number < COMPACT_DATES_UNTIL &&
-        read_calendar(reader, text, time_ms))
+    int64_t digits;
+    if (text.length == strlen("20210907120000") && reader->unit == TIME_UNIT_AUTO &&
+        value_rescale(value, 0, &digits) && digits >= COMPACT_DATES_FROM &&
+        digits < COMPACT_DATES_UNTIL && read_calendar(reader, text, time_ms))
         return true;
     bool read = value->tag == VALUE_TEXT && looks_like_date(text)
                     ? read_calendar(reader, text, time_ms)

@@ -40,6 +40,7 @@ struct feed_task {
     guint next_stream;
     uint64_t position;
     bool has_logged_trouble;
+    struct error first_rejection;
     const char *sender; /* Of what is being read. */
     char id[LIMIT_ID_BYTES + 8];
     struct repeats repeats;
@@ -81,6 +82,9 @@ static void reject(void *context, enum loss loss, const char *place, const char 
     g_autofree char *origin =
         g_strconcat(self->feed.address.label, *self->sender ? " from " : "", self->sender, NULL);
     inlet_lose(&self->inlet, loss, origin, place, cause, record);
+    if (!self->first_rejection.kind)
+        error_set(&self->first_rejection, ERROR_INPUT,
+                  "%s: %s; no record of this input can be read", origin, cause);
 }
 
 static struct arrival arrive(struct feed_task *self, const char *sender) {
@@ -230,20 +234,24 @@ static bool follow_trouble(struct feed_task *self, int64_t *timeout_ms, struct e
     return true;
 }
 
+static bool is_drained(const struct feed_task *self) {
+    return self->config->drains && self->feed.streams_ended > 0 && self->feed.stream_count == 0;
+}
+
 static enum step produce(void *state, struct error *error) {
     struct feed_task *self = state;
     struct feed *feed = &self->feed;
-    if (self->config->drains && feed->streams_ended > 0 && feed->stream_count == 0)
-        return STEP_FINISHED;
+    if (is_drained(self)) {
+        *error = self->first_rejection;
+        return error->kind && !self->inlet.has_emitted ? STEP_FAILED : STEP_FINISHED;
+    }
     bool has_delivered = feed_step(feed);
     entry_reader_flush(self->messages);
     int64_t timeout_ms = CLAMP(feed->due_ms - clock_steady_ms(), 0, HOUR_MS);
     enum step step = follow_trouble(self, &timeout_ms, error)
                          ? read_streams(self, &timeout_ms, error)
                          : STEP_FAILED;
-    if (step == STEP_WAITING &&
-        (has_delivered ||
-         (self->config->drains && feed->streams_ended > 0 && feed->stream_count == 0)))
+    if (step == STEP_WAITING && (has_delivered || is_drained(self)))
         step = STEP_WORKED;
     /* What a feed misses while it is down never comes, so its time runs on then too. */
     task_set_caught_up(self->inlet.task, step == STEP_WAITING && !self->config->drains);

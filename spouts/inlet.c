@@ -1,6 +1,7 @@
 #include "spouts/inlet.h"
 
 static void emit(void *inlet, const struct batch *batch) {
+    ((struct inlet *)inlet)->has_emitted = true;
     task_emit(((struct inlet *)inlet)->task, batch);
 }
 

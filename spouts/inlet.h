@@ -9,6 +9,7 @@
 struct inlet {
     struct task *task;
     struct reading reading;
+    bool has_emitted;
 };
 
 /* The spout's own, which knows where the record came from, and calls inlet_lose(). */

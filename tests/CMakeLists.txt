@@ -26,7 +26,7 @@ if(UPDRAFT_SANITIZE MATCHES thread)
   # Those that run several tasks as threads, or use the web server's pool. No unit test has threads.
   add_end_to_end_tests(test_recovery.py test_file_recovery.py test_checkpoints.py
     test_queue_recovery.py test_dead_letters.py test_post.py
- test_live.py test_density.py test_http.py test_redis.py
+    test_live.py test_density.py test_http.py test_redis.py
     test_topology.py)
   return()
 endif()
