@@ -18,7 +18,8 @@ struct density {
     struct watch *watch;
     struct targets *targets;
     struct tally weights[MEASURE_COUNT];
-    int64_t *report_array; /* By row and column. It adds to the tally, for a grid that is small. */
+    int64_t
+        *report_array; /* By row and column. It stands in for the tally of a small, busy grid. */
     bool has_levels;
     struct tally visits; /* By cell and target number. */
     unsigned visited_levels;
@@ -76,16 +77,28 @@ static void add_weights(struct density *density, enum measure measure,
         watch_move(density->watch, measure, CELL_NONE, cells[i].key, cells[i].sum);
 }
 
+static inline size_t array_index(const struct density *density, grid_cell cell) {
+    return (size_t)cell_row(cell) * density->grid.size.columns + cell_column(cell);
+}
+
+static void move_reports_to_array_if_due(struct density *density) {
+    struct tally *tally = &density->weights[MEASURE_REPORTS];
+    if (density->report_array || density->has_levels || cell_count(density) > MOST_ARRAY_CELLS ||
+        tally->count * ARRAY_CELLS_PER_ENTRY < cell_count(density))
+        return;
+    density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(int64_t));
+    TALLY_EACH (entry, tally)
+        density->report_array[array_index(density, entry->key)] = entry->sum;
+    tally_destroy(tally);
+}
+
 static void add_reports(struct density *density, const struct tally_entry *cells, size_t count) {
-    if (!density->report_array && !density->has_levels && cell_count(density) <= MOST_ARRAY_CELLS &&
-        density->weights[MEASURE_REPORTS].count * ARRAY_CELLS_PER_ENTRY >= cell_count(density))
-        density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(int64_t));
-    if (!density->report_array)
-        add_weights(density, MEASURE_REPORTS, cells, count);
-    size_t columns = density->grid.size.columns;
+    move_reports_to_array_if_due(density);
     int64_t *restrict array = density->report_array;
+    if (!array)
+        add_weights(density, MEASURE_REPORTS, cells, count);
     for (size_t i = 0; array && i < count; i++)
-        array[cell_row(cells[i].key) * columns + cell_column(cells[i].key)]++;
+        array[array_index(density, cells[i].key)]++;
 }
 
 static void hear_moves(void *context, const struct move *moves, size_t count) {

@@ -180,7 +180,7 @@ static size_t frame_csv(void *state, struct text bytes, bool is_last) {
     return bytes.length;
 }
 
-static bool row_is_blank(const struct csv_row *row) {
+static inline bool row_is_blank(const struct csv_row *row) {
     for (size_t i = 0; i < MIN(row->count, row->room); i++)
         if (text_trim(row->cells[i]).length > 0)
             return false;
@@ -204,6 +204,10 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
     struct intake *intake = reader->intake;
     size_t columns = reader->layout.count;
     struct csv_row row = new_row(reader, block.length, columns);
+    size_t wanted = MAX(reader->hemisphere_columns[0], reader->hemisphere_columns[1]);
+    for (size_t i = 0; i < reader->used_count; i++)
+        wanted = MAX(wanted, reader->used[i] + 1u);
+    row.unwanted = columns - wanted;
     bool is_utf8 = text_is_utf8(block);
     for (const char *at = block.bytes; at < text_end(block); at = row.end) {
         enum csv_outcome outcome =

@@ -65,15 +65,18 @@ static inline const char *find_plain_quote(const char *opening, char delimiter) 
 
 /* Nearly every row, 32 bytes at a time and with no copying. False if it is not that plain. */
 __attribute__((always_inline)) static inline bool
-split_plainly(char delimiter, char quote, const char *start, struct csv_row *row) {
-    struct text *cell = row->cells, *last_safe = cell + row->room - 34;
+split_plainly(char delimiter, char quote, const char *start, size_t wanted, struct csv_row *row) {
+    struct text *cell = row->cells, *last_safe = cell + row->room - 34,
+                *last_wanted = cell + wanted;
     for (const char *at = start; cell < last_safe;) {
         uint32_t stops = mark_32_bytes(at, '\n', 0) | mark_32_bytes(at, quote, 0);
-        for (uint32_t ends = mark_32_bytes(at, delimiter, 0) & (stops - 1) & ~stops; ends;
-             ends &= ends - 1) {
+        uint32_t ends = mark_32_bytes(at, delimiter, 0) & (stops - 1) & ~stops;
+        for (; ends && cell < last_wanted; ends &= ends - 1) {
             *cell++ = text_between(start, at + __builtin_ctz(ends));
             start = at + __builtin_ctz(ends) + 1;
         }
+        cell += __builtin_popcount(ends);
+        start = ends ? at + 32 - __builtin_clz(ends) : start;
         at += stops ? __builtin_ctz(stops) : 32;
         if (!stops)
             continue;
@@ -99,7 +102,7 @@ split_plainly(char delimiter, char quote, const char *start, struct csv_row *row
 }
 
 void csv_split_line(char delimiter, const char *at, struct csv_row *row) {
-    if (split_plainly(delimiter, '\n', at, row))
+    if (split_plainly(delimiter, '\n', at, row->room, row))
         return;
     row->count = 0;
     row->end = (const char *)rawmemchr(at, '\n') + 1;
@@ -127,7 +130,13 @@ static enum csv_outcome scan_carefully(struct csv_dialect dialect, struct text t
 }
 
 WIDE_LOOP static bool split_row(char delimiter, const char *start, struct csv_row *row) {
-    return split_plainly(delimiter, '"', start, row);
+    if (!split_plainly(delimiter, '"', start,
+                       row->unwanted ? row->expected - row->unwanted : row->room, row))
+        return false;
+    return !row->unwanted ||
+           (row->count == row->expected && row->cells[0].length > 0 &&
+            *row->cells[0].bytes > ' ') ||
+           split_plainly(delimiter, '"', start, row->room, row);
 }
 
 enum csv_outcome csv_scan_row(struct csv_dialect dialect, struct text text, struct csv_row *row) {

@@ -29,6 +29,8 @@ struct csv_row {
     struct text *cells; /* The caller's, with room for `room`; further cells are only counted. */
     size_t room;
     size_t expected; /* A row may span lines only if it then has this many cells; 0 for any. */
+    size_t unwanted; /* Of a row of the expected width, so many last cells may be left unset, if the
+                        first is not blank. */
     char *unquoted;  /* Room for the whole text and 24 more. */
     size_t count;    /* Without empty cells past `expected`. */
     const char *end; /* After the row's line feed. */
