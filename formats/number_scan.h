@@ -38,8 +38,11 @@ __attribute__((always_inline)) static inline bool scan_short_run(const char *fir
     unsigned others =
         ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(9)), bytes));
     run->whole = (size_t)__builtin_ctz(others);
-    bool has_point = first[run->whole & 15] == point;
-    run->length = (size_t)__builtin_ctz(others & (others - has_point));
+    unsigned point_mark =
+        others & -others &
+        (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)(point - '0'))));
+    bool has_point = point_mark != 0;
+    run->length = (size_t)__builtin_ctz(others ^ point_mark);
     /* The digits move to the end, without the point; a negative index gives zero. */
     __m128i from =
         _mm_add_epi8(_mm_set_epi64x((int64_t)0xfffefdfcfbfaf9f8, (int64_t)0xf7f6f5f4f3f2f1f0),
