@@ -50,7 +50,8 @@ static bool is_sentence(struct text line) {
         return false;
     struct text name = text_take_until(&rest, ',');
     for (size_t i = 0; i < name.length; i++)
-        if (!g_ascii_isupper(name.bytes[i]) && !(i > 0 && g_ascii_isdigit(name.bytes[i])))
+        if (!g_ascii_isupper(name.bytes[i]) && !(i < 2 && name.bytes[i] == '-') &&
+            !(i > 0 && g_ascii_isdigit(name.bytes[i])))
             return false;
     return name.length >= 4 && name.length <= 5 &&
            (memchr(rest.bytes, '*', rest.length) || text_starts_with(text_after(name, 2), "VD"));
