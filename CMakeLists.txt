@@ -38,14 +38,28 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
-  libcurl libmosquitto libxml-2.0 libzstd zlib)
+  libcurl libmosquitto libxml-2.0 libzstd zlib geos lmdb)
 
-set(engine_folders core io geo formats store topology spouts bolts sim web)
+set(engine_folders core io geo formats filter store topology spouts bolts questions sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
 file(GLOB engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads ev m)
+
+# Each grammar is NAME.y with its scanner NAME.l.
+find_package(BISON 3.6 REQUIRED)
+find_package(FLEX 2.6 REQUIRED)
+file(GLOB grammars CONFIGURE_DEPENDS filter/*.y)
+foreach(grammar ${grammars})
+  get_filename_component(name ${grammar} NAME_WE)
+  bison_target(${name}_parser ${grammar} ${PROJECT_BINARY_DIR}/${name}_parser.c)
+  flex_target(${name}_scanner filter/${name}.l ${PROJECT_BINARY_DIR}/${name}_scanner.c)
+  add_flex_bison_dependency(${name}_scanner ${name}_parser)
+  set(generated ${BISON_${name}_parser_OUTPUT_SOURCE} ${FLEX_${name}_scanner_OUTPUTS})
+  target_sources(engine PRIVATE ${generated})
+  set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -Wno-unused)
+endforeach()
 
 # The dashboard is built by esbuild and embedded by web/assets.c.
 set(UPDRAFT_DASHBOARD ${PROJECT_BINARY_DIR}/dashboard)
