@@ -1,0 +1,136 @@
+#include "filter/compiled.h"
+#include "filter/parse.h"
+#include "filter/resolve.h"
+
+enum {
+    MOST_LISTED_BYTES = 520 /* Of known properties, so that the whole error fits. */
+};
+
+/* `firsts` has a node for each field so far, and `by_name` finds them. */
+static void survey_properties(struct filter *filter, struct node *node, GPtrArray *firsts,
+                              GHashTable *by_name) {
+    static const unsigned parts[] = {PART_TRACK, PART_TRACK, PART_POINT,
+                                     PART_POINT, PART_POINT, PART_FIELDS};
+    for (size_t i = 0; i < node->count; i++)
+        survey_properties(filter, node->arguments[i], firsts, by_name);
+    if (node->kind != NODE_PROPERTY)
+        return;
+    filter->parts |= parts[node->variant];
+    filter->reads_geometry |= node->variant == PROPERTY_GEOM;
+    if (node->variant != PROPERTY_FIELD)
+        return;
+    const struct node *first = g_hash_table_lookup(by_name, node->name);
+    node->field_index = first ? first->field_index : firsts->len;
+    if (!first) {
+        g_hash_table_insert(by_name, (void *)node->name, node);
+        g_ptr_array_add(firsts, node);
+    }
+}
+
+/* Works out all the rest from the root. */
+static struct filter *compile(struct filter *filter) {
+    g_autoptr(GPtrArray) firsts = g_ptr_array_new();
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    survey_properties(filter, filter->root, firsts, by_name);
+    filter->field_count = firsts->len;
+    filter->fields = POOL_NEW(&filter->pool, const char *, firsts->len + 1);
+    filter->field_places = POOL_NEW(&filter->pool, struct place, firsts->len);
+    for (size_t i = 0; i < firsts->len; i++) {
+        const struct node *first = firsts->pdata[i];
+        filter->fields[i] = first->name;
+        filter->field_places[i] = first->place;
+    }
+    filter->plan = plan_make(filter->root, &filter->pool);
+    filter->bounds = plan_bounds(&filter->plan, &filter->pool);
+    return filter;
+}
+
+struct filter *filter_parse(struct text text, struct error *error) {
+    struct filter *filter = g_new0(struct filter, 1);
+    filter->root = parse_expression(text, &filter->pool, error);
+    if (filter->root && resolve_condition(filter->root, &filter->pool, error))
+        return compile(filter);
+    filter_free(filter);
+    return NULL;
+}
+
+struct filter *filter_and(struct filter *a, struct filter *b) {
+    if (!a || !b)
+        return a ? a : b;
+    struct node *both = POOL_NEW(&a->pool, struct node, 1);
+    *both = (struct node){
+        .kind = NODE_AND, .count = 2, .arguments = POOL_NEW(&a->pool, struct node *, 2)};
+    both->arguments[0] = a->root;
+    both->arguments[1] = b->root;
+    a->root = both;
+    pool_merge(&a->pool, &b->pool);
+    filter_free(b);
+    return compile(a);
+}
+
+void filter_free(struct filter *filter) {
+    if (filter)
+        pool_destroy(&filter->pool);
+    g_free(filter);
+}
+
+unsigned filter_parts(const struct filter *filter) {
+    return filter->parts;
+}
+
+bool filter_reads_geometry(const struct filter *filter) {
+    return filter->reads_geometry;
+}
+
+const char *const *filter_fields(const struct filter *filter) {
+    return filter->fields;
+}
+
+static bool is_core_property(const char *name) {
+    for (size_t i = 0; i < PROPERTY_FIELD; i++)
+        if (strcmp(name, core_property_names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool fail_unknown(struct place place, const char *name, const char *const *known,
+                         struct error *error) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    const char *alike = NULL;
+    size_t left_out = 0;
+    for (size_t i = 0; i < PROPERTY_FIELD; i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", core_property_names[i]);
+    for (; *known; known++) {
+        if (g_ascii_strcasecmp(*known, name) == 0)
+            alike = *known;
+        if (is_core_property(*known))
+            continue;
+        if (list->len + strlen(*known) < MOST_LISTED_BYTES)
+            g_string_append_printf(list, ", %s", *known);
+        else
+            left_out++;
+    }
+    if (left_out > 0)
+        g_string_append_printf(list, " and %zu more", left_out);
+    g_autofree char *hint = alike ? g_strdup_printf(" (did you mean \"%.60s\"?)", alike) : NULL;
+    return place_fail(place, error, "unknown property \"%.60s\"%s; the known ones are %s", name,
+                      hint ? hint : "", list->str);
+}
+
+bool filter_check_fields(const struct filter *filter, const char *const *known,
+                         struct error *error) {
+    for (size_t i = 0; i < filter->field_count; i++)
+        if (!g_strv_contains(known, filter->fields[i]))
+            return fail_unknown(filter->field_places[i], filter->fields[i], known, error);
+    return true;
+}
+
+struct filter_bounds filter_bounds(const struct filter *filter) {
+    if (filter)
+        return filter->bounds;
+    return (struct filter_bounds){.box_count = 1,
+                                  .boxes = {BOX_WORLD},
+                                  .first_ms = TIME_MIN_MS,
+                                  .last_ms = TIME_MAX_MS,
+                                  .allows_untimed = true};
+}

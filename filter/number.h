@@ -1,0 +1,41 @@
+/* Numbers in filters: exact decimals of up to 38 digits where that is possible, else doubles. */
+#pragma once
+
+#include "core/value.h"
+
+enum {
+    NUMBER_TEXT_BYTES = G_ASCII_DTOSTR_BUF_SIZE,
+    NUMBER_INEXACT = -1,
+};
+
+struct number {
+    __int128 digits;
+    int places;  /* After the point, or NUMBER_INEXACT. */
+    double real; /* If it is inexact. */
+};
+
+enum arithmetic {
+    ARITHMETIC_ADD,
+    ARITHMETIC_SUBTRACT,
+    ARITHMETIC_MULTIPLY,
+    ARITHMETIC_DIVIDE,
+    ARITHMETIC_QUOTIENT,  /* Towards zero. */
+    ARITHMETIC_REMAINDER, /* With the dividend's sign. */
+    ARITHMETIC_POWER,
+};
+
+static inline struct number number_exact(__int128 digits, int places) {
+    return (struct number){.digits = digits, .places = places};
+}
+
+/* A sign, digits with or without a point, and an exponent if `allows_exponent`; nothing else. */
+bool number_parse(struct text text, bool allows_exponent, struct number *number);
+/* In at most NUMBER_TEXT_BYTES. A field's decimal comes out as it was written. */
+struct text number_spell(const struct number *number, char *out);
+double number_real(const struct number *number);
+
+/* -1, 0 or 1. */
+int number_compare(const struct number *a, const struct number *b);
+/* False if there is no finite result. */
+bool number_calculate(enum arithmetic operation, struct number a, struct number b,
+                      struct number *result);

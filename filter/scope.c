@@ -1,0 +1,316 @@
+#include "filter/scope.h"
+
+#include "filter/temporal.h"
+#include "filter/unicode.h"
+#include "formats/json_scan.h"
+#include "geo/proximity.h"
+
+enum {
+    JSON_PADDING_BYTES = 32
+};
+
+void scope_destroy(struct scope *scope) {
+    g_clear_pointer(&scope->buffers, g_ptr_array_unref);
+    g_clear_pointer(&scope->relater, relater_free);
+}
+
+static void free_buffer(void *buffer) {
+    g_string_free(buffer, true);
+}
+
+/* An empty one, which lasts for the row. */
+static GString *take_buffer(struct scope *scope) {
+    if (!scope->buffers)
+        scope->buffers = g_ptr_array_new_with_free_func(free_buffer);
+    if (scope->buffers_used == scope->buffers->len)
+        g_ptr_array_add(scope->buffers, g_string_new(NULL));
+    return g_string_truncate(scope->buffers->pdata[scope->buffers_used++], 0);
+}
+
+static void *take_memory(struct scope *scope, size_t bytes) {
+    return buffer_reserve(take_buffer(scope), bytes);
+}
+
+static struct datum cell_datum(const struct scope *scope, const struct column *column) {
+    if (!column)
+        return DATUM_UNKNOWN;
+    struct value value = column_value(scope->batch, column, scope->row);
+    return datum_of_value(&value);
+}
+
+static struct datum point_datum(struct scope *scope, struct point point) {
+    struct {
+        struct shape shape;
+        struct position position;
+    } *memory = take_memory(scope, sizeof *memory);
+    memory->position = position_of_point(point);
+    memory->shape = shape_of_position(&memory->position);
+    return (struct datum){.kind = DATUM_GEOMETRY, .shape = &memory->shape};
+}
+
+static struct datum property_datum(struct scope *scope, const struct node *node) {
+    if (scope->stand_in)
+        return *scope->stand_in;
+    if (node->variant == PROPERTY_FIELD)
+        return cell_datum(scope, scope->fields[node->field_index]);
+    if (node->variant == PROPERTY_T)
+        return datum_time(scope->batch->times_ms[scope->row]);
+    if (node->variant == PROPERTY_ID) {
+        struct datum id = cell_datum(scope, &scope->batch->ids);
+        id.origin = TEXT_OF_ID;
+        return id;
+    }
+    struct point point = scope->batch->points[scope->row];
+    if (node->variant == PROPERTY_GEOM) {
+        struct datum own = cell_datum(scope, scope->geometries);
+        return own.kind == DATUM_NULL && point_is_set(point) ? point_datum(scope, point) : own;
+    }
+    if (!point_is_set(point))
+        return DATUM_UNKNOWN;
+    return datum_number(
+        number_exact(node->variant == PROPERTY_LON ? point.lon_e7 : point.lat_e7, DEGREE_PLACES));
+}
+
+static struct datum evaluate(struct scope *scope, const struct node *node);
+
+static struct datum argument(struct scope *scope, const struct node *node, size_t index) {
+    return evaluate(scope, node->arguments[index]);
+}
+
+static struct datum compare(const struct datum *a, unsigned orders, const struct datum *b) {
+    enum order order = datum_compare(a, b);
+    return order == ORDER_UNKNOWN ? DATUM_UNKNOWN : datum_boolean(order & orders);
+}
+
+/* Three-valued AND, for which false is `decisive`, or OR. Returns whether that settles it. */
+static bool combine(struct datum *sum, struct datum truth, bool decisive) {
+    if (!datum_is(&truth, !decisive))
+        *sum = truth.kind == DATUM_BOOLEAN ? truth : DATUM_UNKNOWN;
+    return datum_is(sum, decisive);
+}
+
+static struct datum evaluate_logic(struct scope *scope, const struct node *node) {
+    bool decisive = node->kind == NODE_OR;
+    struct datum sum = datum_boolean(!decisive);
+    for (size_t i = 0; i < node->count; i++)
+        if (combine(&sum, argument(scope, node, i), decisive))
+            break;
+    return sum;
+}
+
+static struct datum evaluate_in(struct scope *scope, const struct datum *value,
+                                const struct node *list) {
+    struct datum sum = datum_boolean(false);
+    if (value->kind == DATUM_NULL)
+        return DATUM_UNKNOWN;
+    for (size_t i = 0; i < list->count; i++) {
+        struct datum element = argument(scope, list, i);
+        if (combine(&sum, compare(value, ORDER_EQUAL, &element), true))
+            break;
+    }
+    return sum;
+}
+
+static struct datum between(const struct datum *value, const struct datum *least,
+                            const struct datum *most) {
+    struct datum sum = compare(value, ORDER_GREATER | ORDER_EQUAL, least);
+    if (!datum_is(&sum, false))
+        combine(&sum, compare(value, ORDER_LESS | ORDER_EQUAL, most), false);
+    return sum;
+}
+
+static struct datum like(const struct datum *value, const struct datum *pattern) {
+    char rooms[2][NUMBER_TEXT_BYTES];
+    struct text texts[2];
+    if (!datum_as_text(value, rooms[0], &texts[0]) || !datum_as_text(pattern, rooms[1], &texts[1]))
+        return DATUM_UNKNOWN;
+    return datum_boolean(text_is_like(texts[0], texts[1]));
+}
+
+static struct datum simplify_text(struct scope *scope, const struct datum *value,
+                                  void (*append)(GString *, struct text)) {
+    char room[NUMBER_TEXT_BYTES];
+    struct text text;
+    if (!datum_as_text(value, room, &text))
+        return DATUM_UNKNOWN;
+    GString *out = take_buffer(scope);
+    append(out, text);
+    return datum_text(buffer_text(out), value->origin);
+}
+
+static struct datum calculate(enum arithmetic operation, const struct datum *a,
+                              const struct datum *b) {
+    struct number x, y, result;
+    if (!datum_as_number(a, &x) || !datum_as_number(b, &y) ||
+        !number_calculate(operation, x, y, &result))
+        return DATUM_UNKNOWN;
+    return datum_number(result);
+}
+
+static struct datum make_interval(struct scope *scope, const struct datum *start,
+                                  const struct datum *end) {
+    struct datum *ends = take_memory(scope, 2 * sizeof *ends);
+    if (!datum_as_time(start, &ends[0]) || !datum_as_time(end, &ends[1]) ||
+        datum_compare(&ends[0], &ends[1]) == ORDER_GREATER)
+        return DATUM_UNKNOWN;
+    return (struct datum){.kind = DATUM_INTERVAL, .elements = ends, .count = 2};
+}
+
+static struct datum evaluate_list(struct scope *scope, const struct node *list) {
+    struct datum *elements = take_memory(scope, list->count * sizeof *elements);
+    for (size_t i = 0; i < list->count; i++)
+        elements[i] = argument(scope, list, i);
+    return (struct datum){.kind = DATUM_ARRAY, .elements = elements, .count = list->count};
+}
+
+/* Reads a JSON array, also one in text, as CSV has it. Anything else is left as it is. */
+static void read_array(struct scope *scope, struct datum *datum) {
+    struct text text = datum->text;
+    if ((datum->kind != DATUM_JSON && datum->kind != DATUM_TEXT) || !text_starts_with(text, "["))
+        return;
+    size_t room = text.length + JSON_PADDING_BYTES;
+    char *line = memset(take_memory(scope, 2 * room), '\n', 2 * room);
+    memcpy(line, text.bytes, text.length);
+    struct json_scan scan = {.unescaped = line + room};
+    struct value array;
+    if (json_scan_any(&scan, line, &array) != line + text.length)
+        return;
+    size_t most = text_count(text, ',') + 1;
+    struct value *values = take_memory(scope, most * sizeof *values);
+    scan.unescaped = line + room;
+    size_t count = json_scan_elements(&scan, array.text, values, most);
+    struct datum *elements = take_memory(scope, count * sizeof *elements);
+    for (size_t i = 0; i < count; i++) {
+        elements[i] = datum_of_value(&values[i]);
+        if (elements[i].kind == DATUM_JSON)
+            read_array(scope, &elements[i]);
+    }
+    *datum = (struct datum){.kind = DATUM_ARRAY, .elements = elements, .count = count};
+}
+
+/* How many of a's elements b has. */
+static size_t count_shared(const struct datum *a, const struct datum *b) {
+    size_t count = 0;
+    for (size_t i = 0; i < a->count; i++) {
+        size_t j = 0;
+        while (j < b->count && !datum_same(&a->elements[i], &b->elements[j]))
+            j++;
+        count += j < b->count;
+    }
+    return count;
+}
+
+static struct datum relate_sets(struct scope *scope, enum set_relation relation, struct datum *a,
+                                struct datum *b) {
+    read_array(scope, a);
+    read_array(scope, b);
+    if (a->kind != DATUM_ARRAY || b->kind != DATUM_ARRAY)
+        return DATUM_UNKNOWN;
+    if (relation == SETS_OVERLAP)
+        return datum_boolean(count_shared(a, b) > 0);
+    return datum_boolean((relation == SETS_CONTAIN || count_shared(a, b) == a->count) &&
+                         (relation == SETS_CONTAINED_BY || count_shared(b, a) == b->count));
+}
+
+/* NULL if it is no geometry. If it had to be read, the caller frees `*own`. */
+static const struct shape *shape_of(const struct datum *datum, struct shape **own) {
+    struct error ignored;
+    if (datum->kind == DATUM_GEOMETRY)
+        return datum->shape;
+    return datum->kind == DATUM_JSON ? *own = shape_parse_geojson(datum->text, &ignored) : NULL;
+}
+
+static struct datum relate_shapes(struct scope *scope, const struct node *node,
+                                  const struct shape *a, const struct shape *b) {
+    bool is_near = node->kind == NODE_NEAR, holds;
+    if (!scope->relater)
+        scope->relater = relater_new();
+    if (!relater_test(scope->relater, is_near ? RELATION_INTERSECTS : node->variant, a, b,
+                      node->arguments[1]->kind == NODE_LITERAL, &holds))
+        return DATUM_UNKNOWN;
+    return datum_boolean(
+        holds ||
+        (is_near && outlines_are_near(a, b, number_real(&node->arguments[2]->literal.number))));
+}
+
+static struct datum relate_geometries(struct scope *scope, const struct node *node,
+                                      const struct datum *a, const struct datum *b) {
+    struct shape *own[2] = {0};
+    const struct shape *x = shape_of(a, &own[0]), *y = shape_of(b, &own[1]);
+    struct datum truth = x && y ? relate_shapes(scope, node, x, y) : DATUM_UNKNOWN;
+    shape_free(own[0]);
+    shape_free(own[1]);
+    return truth;
+}
+
+static struct datum evaluate_pair(struct scope *scope, const struct node *node, struct datum *a) {
+    struct datum b = argument(scope, node, 1);
+    switch (node->kind) {
+    case NODE_COMPARE:
+        return compare(a, node->variant, &b);
+    case NODE_BETWEEN: {
+        struct datum most = argument(scope, node, 2);
+        return between(a, &b, &most);
+    }
+    case NODE_LIKE:
+        return like(a, &b);
+    case NODE_ARITHMETIC:
+        return calculate(node->variant, a, &b);
+    case NODE_INTERVAL:
+        return make_interval(scope, a, &b);
+    case NODE_TEMPORAL:
+        return timing_test(node->variant, a, &b);
+    case NODE_ARRAYS:
+        return relate_sets(scope, node->variant, a, &b);
+    default:
+        return relate_geometries(scope, node, a, &b);
+    }
+}
+
+static struct datum evaluate_operator(struct scope *scope, const struct node *node) {
+    struct datum first = argument(scope, node, 0);
+    switch (node->kind) {
+    case NODE_NOT:
+        return first.kind == DATUM_BOOLEAN ? datum_boolean(!first.boolean) : DATUM_UNKNOWN;
+    case NODE_IS_NULL:
+        return datum_boolean(first.kind == DATUM_NULL);
+    case NODE_IN:
+        return evaluate_in(scope, &first, node->arguments[1]);
+    case NODE_CASEI:
+        return simplify_text(scope, &first, text_fold_case);
+    case NODE_ACCENTI:
+        return simplify_text(scope, &first, text_strip_accents);
+    default:
+        return evaluate_pair(scope, node, &first);
+    }
+}
+
+static struct datum evaluate(struct scope *scope, const struct node *node) {
+    switch (node->kind) {
+    case NODE_LITERAL:
+        return node->literal;
+    case NODE_PROPERTY:
+        return property_datum(scope, node);
+    case NODE_LIST:
+        return evaluate_list(scope, node);
+    case NODE_AND:
+    case NODE_OR:
+        return evaluate_logic(scope, node);
+    default:
+        return evaluate_operator(scope, node);
+    }
+}
+
+struct datum scope_evaluate(struct scope *scope, const struct node *node, size_t row) {
+    scope->row = row;
+    scope->stand_in = NULL;
+    scope->buffers_used = 0;
+    return evaluate(scope, node);
+}
+
+struct datum scope_suppose(struct scope *scope, const struct node *node,
+                           const struct datum *stand_in) {
+    scope->stand_in = stand_in;
+    scope->buffers_used = 0;
+    return evaluate(scope, node);
+}

@@ -1,0 +1,149 @@
+/* Edges are listed by bands of latitude, and a ray eastwards counts those of its band. */
+#include "geo/polygon_index.h"
+
+#include <float.h>
+
+enum {
+    MOST_BANDS_PER_EDGE = 8 /* On average. It bounds the memory that long edges take. */
+};
+
+struct edge {
+    struct position south, north;
+    size_t polygon;
+};
+
+struct polygon_index {
+    struct envelope envelope;
+    double bands_per_degree;
+    size_t band_count;
+    size_t *band_starts; /* One more than there are bands. */
+    struct edge *edges;  /* Within a band, in the order of their polygons. */
+};
+
+/* The sum is kept as doubles that do not overlap, the largest last, so its sign is exact. */
+static double exact_side(struct position a, struct position b, struct position c) {
+    const double factors[6][2] = {{a.lon, b.lat},  {-a.lon, c.lat}, {b.lon, c.lat},
+                                  {-b.lon, a.lat}, {c.lon, a.lat},  {-c.lon, b.lat}};
+    double sum[12], sign = 0;
+    for (size_t count = 0; count < G_N_ELEMENTS(sum); count++) {
+        const double *pair = factors[count / 2];
+        double product = pair[0] * pair[1];
+        double carry = count % 2 ? product : fma(pair[0], pair[1], -product);
+        for (size_t i = 0; i < count; i++) {
+            double total = carry + sum[i], taken = total - carry;
+            sum[i] = (carry - (total - taken)) + (sum[i] - taken);
+            carry = total;
+        }
+        sum[count] = carry;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(sum); i++)
+        sign = sum[i] != 0 ? sum[i] : sign;
+    return sign;
+}
+
+/* Positive to the left of the edge, which runs north; zero on its line. */
+static inline double side_of(const struct edge *edge, struct position position) {
+    struct position a = edge->south, b = edge->north;
+    double left = (b.lon - a.lon) * (position.lat - a.lat);
+    double right = (b.lat - a.lat) * (position.lon - a.lon);
+    if (G_LIKELY(fabs(left - right) > 4 * DBL_EPSILON * (fabs(left) + fabs(right))))
+        return left - right;
+    return exact_side(a, b, position);
+}
+
+static inline size_t band_of(const struct polygon_index *index, double lat) {
+    double band = (lat - index->envelope.south) * index->bands_per_degree;
+    return band > 0 ? (size_t)MIN(band, (double)(index->band_count - 1)) : 0;
+}
+
+static void list_edges(GArray *edges, const struct shape *shape, size_t polygon) {
+    for (size_t i = 0; i < shape->part_count; i++)
+        list_edges(edges, &shape->parts[i], shape->type == SHAPE_POLYGON ? polygon : i);
+    for (size_t i = 1; i < shape->position_count; i++) {
+        struct position a = shape->positions[i - 1], b = shape->positions[i];
+        struct edge edge = {a.lat <= b.lat ? a : b, a.lat <= b.lat ? b : a, polygon};
+        g_array_append_val(edges, edge);
+    }
+}
+
+struct polygon_index *polygon_index_new(const struct shape *shape) {
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct edge));
+    list_edges(list, shape, 0);
+    const struct edge *edges = (const void *)list->data;
+    double height = shape->envelope.north - shape->envelope.south, climb = 0;
+    for (size_t i = 0; i < list->len; i++)
+        climb += edges[i].north.lat - edges[i].south.lat;
+
+    struct polygon_index *index = g_new0(struct polygon_index, 1);
+    index->envelope = shape->envelope;
+    index->band_count = 1;
+    if (isnormal(height) && isnormal(climb)) {
+        index->band_count += (size_t)(list->len * MIN(2, MOST_BANDS_PER_EDGE * (height / climb)));
+        index->bands_per_degree = (double)index->band_count / height;
+    }
+    /* Each start is first the band's end, and moves down as the band is filled. */
+    size_t *starts = index->band_starts = g_new0(size_t, index->band_count + 1);
+    for (size_t i = 0; i < list->len; i++)
+        for (size_t band = band_of(index, edges[i].south.lat);
+             band <= band_of(index, edges[i].north.lat); band++)
+            starts[band]++;
+    for (size_t band = 0; band < index->band_count; band++)
+        starts[band + 1] += starts[band];
+    index->edges = g_new(struct edge, starts[index->band_count]);
+    for (size_t i = list->len; i-- > 0;)
+        for (size_t band = band_of(index, edges[i].south.lat);
+             band <= band_of(index, edges[i].north.lat); band++)
+            index->edges[--starts[band]] = edges[i];
+    return index;
+}
+
+void polygon_index_free(struct polygon_index *index) {
+    if (!index)
+        return;
+    g_free(index->band_starts);
+    g_free(index->edges);
+    g_free(index);
+}
+
+enum location polygon_index_locate(const struct polygon_index *index, struct position position) {
+    const size_t *start = &index->band_starts[band_of(index, position.lat)];
+    bool is_inside = false, is_on_boundary = false;
+    size_t polygon = 0;
+    for (size_t i = start[0]; i < start[1]; i++) {
+        const struct edge *edge = &index->edges[i];
+        if (edge->polygon != polygon) {
+            if (is_inside)
+                break;
+            polygon = edge->polygon;
+        }
+        if (position.lat < edge->south.lat || position.lat > edge->north.lat)
+            continue;
+        double side = side_of(edge, position);
+        is_inside ^= (side > 0) & (position.lat < edge->north.lat);
+        if (G_UNLIKELY(side == 0))
+            is_on_boundary |= position.lon >= MIN(edge->south.lon, edge->north.lon) &&
+                              position.lon <= MAX(edge->south.lon, edge->north.lon);
+    }
+    return is_on_boundary ? LOCATION_BOUNDARY : is_inside ? LOCATION_INSIDE : LOCATION_OUTSIDE;
+}
+
+static bool edge_meets(const struct edge *edge, struct envelope envelope) {
+    if (!envelopes_meet(envelope_between(edge->south, edge->north), envelope))
+        return false;
+    /* Only the two corners that lie farthest to its left and right matter. */
+    bool leans_east = edge->north.lon >= edge->south.lon;
+    struct position left = {envelope.west, leans_east ? envelope.north : envelope.south};
+    struct position right = {envelope.east, leans_east ? envelope.south : envelope.north};
+    return side_of(edge, left) >= 0 && side_of(edge, right) <= 0;
+}
+
+enum location polygon_index_locate_envelope(const struct polygon_index *index,
+                                            struct envelope envelope) {
+    if (!envelopes_meet(index->envelope, envelope))
+        return LOCATION_OUTSIDE;
+    size_t end = index->band_starts[band_of(index, envelope.north) + 1];
+    for (size_t i = index->band_starts[band_of(index, envelope.south)]; i < end; i++)
+        if (edge_meets(&index->edges[i], envelope))
+            return LOCATION_ANY;
+    return polygon_index_locate(index, (struct position){envelope.west, envelope.south});
+}
