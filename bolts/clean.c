@@ -58,6 +58,7 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .gives = inflow->parts,
                               .passes_rows_on = true,
                               .picks_rows = true,
+                              .fields = inflow->fields,
                               .is_keyed_by_id = true,
                               .identity = g_intern_static_string("tracks")};
     return true;

@@ -98,7 +98,7 @@ static void add_reports(struct density *density, const struct tally_entry *cells
     if (!array)
         add_weights(density, MEASURE_REPORTS, cells, count);
     for (size_t i = 0; array && i < count; i++)
-        array[array_index(density, cells[i].key)]++;
+        array[array_index(density, cells[i].key)] += cells[i].sum;
 }
 
 static void hear_moves(void *context, const struct move *moves, size_t count) {
@@ -147,8 +147,8 @@ const uint32_t *density_consume(struct density *density, const struct batch *bat
         uint32_t visitors[STRETCH];
         size_t count = 0;
         for (size_t row = first; row < MIN(batch->count, first + STRETCH); row++) {
-            cells[count] =
-                (struct tally_entry){grid_locate(&density->grid, batch->points[row]), 0, 1};
+            cells[count] = (struct tally_entry){grid_locate(&density->grid, batch->points[row]), 0,
+                                                batch->weights ? (int64_t)batch->weights[row] : 1};
             visitors[count] = numbers ? numbers[row] : 0;
             count += cells[count].key != CELL_NONE && visitors[count] != ID_REFUSED;
         }

@@ -12,6 +12,8 @@ enum {
     EXPIRY_REST_FACTOR = 20, /* So that expiry takes at most a twentieth of the time. */
 };
 
+static const char *const cell_fields[] = {"column", "row", "weight", NULL};
+
 struct grid_task {
     const struct grid_bolt_config *config;
     struct task *task;
@@ -52,9 +54,15 @@ static bool needs_order(const struct grid_bolt_config *config, const struct infl
            (!inflow->is_endless || inflow->has_consumers);
 }
 
+/* Not set if it follows from data that is yet to be seen. */
+static struct box area_of(const struct grid_bolt_config *config, const struct inflow *inflow) {
+    return !box_is_set(config->area) && inflow->extent ? extent_bounds(inflow->extent)
+                                                       : config->area;
+}
+
 static bool holds_input(const struct grid_bolt_config *config, const struct inflow *inflow) {
     return needs_order(config, inflow) ||
-           (!box_is_set(config->area) && config->measures != 1u << MEASURE_OCCUPANCY);
+           (!box_is_set(area_of(config, inflow)) && config->measures != 1u << MEASURE_OCCUPANCY);
 }
 
 static const char *identify(const struct grid_bolt_config *config) {
@@ -69,13 +77,17 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                      struct error *error) {
     const struct grid_bolt_config *config = pointer;
     (void)error;
-    *traits = (struct traits){.needs = density_needs(config->measures),
-                              .gives = PART_FIELDS,
-                              .holds_input = holds_input(config, inflow),
-                              .repeats_output = true,
-                              .identity = identify(config),
-                              .is_keyed_by_id = density_needs(config->measures) & PART_TRACK,
-                              .grid = {config->area, config->size, config->measures}};
+    *traits = (struct traits){
+        .needs = density_needs(config->measures),
+        .gives = PART_FIELDS,
+        .holds_input = holds_input(config, inflow),
+        .repeats_output = true,
+        .identity = inflow->is_chained ? NULL : identify(config),
+        .fields = cell_fields,
+        .summary = {config->measures == 1u << MEASURE_REPORTS && !holds_input(config, inflow), 0,
+                    area_of(config, inflow), config->size},
+        .is_keyed_by_id = density_needs(config->measures) & PART_TRACK,
+        .grid = {config->area, config->size, config->measures}};
     return true;
 }
 
@@ -102,8 +114,8 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     if (holds_input(config, &facts->inflow))
         self->held = sort_new(needs_order(config, &facts->inflow) ? SORT_BY_TIME : SORT_AS_ADDED,
                               facts->input_parts);
-    if (box_is_set(config->area))
-        density_set_grid(self->view.density, config->area, config->size);
+    if (box_is_set(area_of(config, &facts->inflow)))
+        density_set_grid(self->view.density, area_of(config, &facts->inflow), config->size);
     return self;
 }
 
@@ -200,7 +212,7 @@ static void collect_cells(void *cells, const struct pair *pairs, size_t count) {
 static enum step count_what_is_left(struct grid_task *self, struct error *error) {
     const struct grid_bolt_config *config = self->config;
     const struct batch *batch = NULL;
-    if (!box_is_set(config->area))
+    if (!box_is_set(area_of(config, &task_facts(self->task)->inflow)))
         density_set_grid(self->view.density, extent_bounds(task_extent(self->task)), config->size);
     if (self->held && !sort_next(self->held, &batch, error))
         return STEP_FAILED;
@@ -223,8 +235,8 @@ static enum step produce(void *state, struct error *error) {
     if (!self->is_counted)
         return count_what_is_left(self, error);
     unsigned places = measure_places((enum measure)__builtin_ctz(self->config->measures));
-    size_t fields[] = {builder_field(output, "column"), builder_field(output, "row"),
-                       builder_field(output, "weight")};
+    size_t fields[] = {builder_field(output, cell_fields[0]), builder_field(output, cell_fields[1]),
+                       builder_field(output, cell_fields[2])};
     builder_clear(output);
     for (; output->batch.count < BATCH_ROWS && self->next_cell < self->cells->len;
          output->batch.count++) {

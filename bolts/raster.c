@@ -38,7 +38,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
 
 static void *open_raster(const void *pointer, struct task *task, struct error *error) {
     const struct raster_bolt_config *config = pointer;
-    struct output *output = output_open(config->path, error);
+    struct output *output =
+        config->buffer ? output_to_buffer(config->buffer) : output_open(config->path, error);
     if (!output)
         return NULL;
     struct raster_task *self = g_new(struct raster_task, 1);

@@ -14,7 +14,7 @@ enum {
     MOST_CSV_COLUMNS = 16384 /* As many as a spreadsheet has. */
 };
 
-static const char *const format_names[] = {"auto", "csv", "jsonl", "geojson", "packed", NULL};
+const char *const record_format_names[] = {"auto", "csv", "jsonl", "geojson", "packed", NULL};
 
 /* Stored: how far the output had got, without what closes it. */
 struct progress_mark {
@@ -48,9 +48,14 @@ static enum record_format choose_format(const struct records_bolt_config *config
     struct error unknown;
     if (format == RECORDS_AUTO && g_strv_contains(jsonl_format.extensions, extension))
         return RECORDS_JSONL;
-    if (format == RECORDS_AUTO && !choice_find(format_names, extension, &format, &unknown))
+    if (format == RECORDS_AUTO && !choice_find(record_format_names, extension, &format, &unknown))
         format = RECORDS_AUTO;
     return format != RECORDS_AUTO ? format : is_endless ? RECORDS_JSONL : RECORDS_CSV;
+}
+
+static bool knows_columns(const struct inflow *inflow) {
+    return inflow->fields && !inflow->is_endless &&
+           g_strv_length((char **)inflow->fields) <= MOST_CSV_COLUMNS;
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -71,7 +76,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
 static void *open_records(const void *pointer, struct task *task, struct error *error) {
     const struct records_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
-    struct output *output = facts->inflow.is_endless
+    struct output *output = config->buffer ? output_to_buffer(config->buffer)
+                            : facts->inflow.is_endless
                                 ? output_open_growing(config->path, facts->is_resuming, error)
                                 : output_open(config->path, error);
     if (!output)
@@ -85,8 +91,11 @@ static void *open_records(const void *pointer, struct task *task, struct error *
                                   .bytes = g_string_new(NULL),
                                   .columns = g_ptr_array_new_with_free_func(g_free),
                                   .column_set = g_hash_table_new(g_str_hash, g_str_equal)};
-    if (self->format == RECORDS_CSV && !config->counts)
+    if (self->format == RECORDS_CSV && !config->counts && !knows_columns(&facts->inflow))
         self->held = sort_new(SORT_AS_ADDED, self->parts);
+    else if (self->format == RECORDS_CSV && !config->counts)
+        for (const char *const *name = facts->inflow.fields; *name; name++)
+            g_ptr_array_add(self->columns, g_strdup(*name));
     if (self->format == RECORDS_GEOJSON && !config->counts)
         g_string_append(self->bytes, GEOJSON_START);
     return self;
@@ -107,6 +116,14 @@ static bool hold_for_csv(struct records_task *self, const struct batch *batch,
     return sort_add(self->held, batch, error);
 }
 
+static void write_csv(struct records_task *self, const struct batch *batch) {
+    if (!self->has_header)
+        csv_write_header(self->bytes, self->parts, self->columns);
+    self->has_header = true;
+    if (batch)
+        csv_write(self->bytes, batch, self->columns);
+}
+
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct records_task *self = state;
     uint64_t before = self->count;
@@ -115,7 +132,9 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         return true;
     if (self->held)
         return hold_for_csv(self, batch, error);
-    if (self->format == RECORDS_JSONL)
+    if (self->format == RECORDS_CSV)
+        write_csv(self, batch);
+    else if (self->format == RECORDS_JSONL)
         jsonl_write(self->bytes, batch);
     else if (self->format == RECORDS_GEOJSON)
         geojson_write(self->bytes, batch, before);
@@ -136,14 +155,10 @@ static enum step produce(void *state, struct error *error) {
         g_string_append_printf(self->bytes, "%" PRIu64 "\n", self->count);
     } else if (self->format == RECORDS_GEOJSON) {
         g_string_append(self->bytes, GEOJSON_END);
-    } else if (self->held) {
-        if (!self->has_header)
-            csv_write_header(self->bytes, self->parts, self->columns);
-        self->has_header = true;
-        if (!sort_next(self->held, &batch, error))
+    } else if (self->format == RECORDS_CSV) {
+        if (self->held && !sort_next(self->held, &batch, error))
             return STEP_FAILED;
-        if (batch)
-            csv_write(self->bytes, batch, self->columns);
+        write_csv(self, batch);
     }
     if (!output_drain(self->output, self->bytes, error) ||
         (!batch && !output_finish(self->output, error)))
@@ -191,9 +206,9 @@ static void close_records(void *state) {
 const struct option_spec records_bolt_options[] = {
     {"out", OPTION_TEXT, AT(path), .placeholder = "FILE", .default_text = "-",
      .help = "Where to write; - is standard output."},
-    {"format", OPTION_CHOICE, AT(format), .choices = format_names, .default_text = "auto",
+    {"format", OPTION_CHOICE, AT(format), .choices = record_format_names, .default_text = "auto",
      .help = "With auto: by the file's name, else csv, or jsonl for input that does not end. CSV "
-             "is written once the input has ended, when all its columns are known."},
+             "of files or feeds is written once they have ended, when all its columns are known."},
     {"count", OPTION_FLAG, AT(counts), .help = "Write only the number of records."},
     {0},
 };

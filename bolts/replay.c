@@ -63,6 +63,7 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .gives = inflow->parts,
                               .passes_rows_on = true,
                               .is_single = true,
+                              .fields = inflow->fields,
                               .sorts_by_time = true,
                               .identity = inflow->identity};
     return !inflow->is_endless ||

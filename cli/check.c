@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-static bool run(void *options, const char *const *operands, struct error *error) {
+static bool run(const struct command *command, void *options, const char *const *operands,
+                struct error *error) {
+    (void)command;
     g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
     g_autoptr(GString) graph = g_string_new(NULL);
     (void)options;

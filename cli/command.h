@@ -11,8 +11,10 @@ struct command {
     const struct option_spec *options;
     size_t config_size;
     /* `operands` ends with NULL. */
-    bool (*run)(void *config, const char *const *operands, struct error *error);
+    bool (*run)(const struct command *command, void *config, const char *const *operands,
+                struct error *error);
 };
 
-extern const struct command check_command, demo_command, density_command, keygen_command,
-    query_command, run_command, send_command, serve_command, sim_command;
+extern const struct command backup_command, check_command, compact_command, demo_command,
+    import_command, keygen_command, run_command, send_command, serve_command, sim_command,
+    verify_command;

@@ -87,7 +87,9 @@ static bool serve(const struct demo *demo, const struct demo_options *options,
            web_serve(topology, &options->web, &supervision, error);
 }
 
-static bool run(void *options, const char *const *operands, struct error *error) {
+static bool run(const struct command *command, void *options, const char *const *operands,
+                struct error *error) {
+    (void)command;
     (void)operands;
     /* An early Ctrl-C waits for the supervisor, so that the folder is always removed. */
     process_hold_signals();

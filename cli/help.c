@@ -7,12 +7,14 @@
 enum {
     LINE_WIDTH = 92,
     OPTION_INDENT = 6,
-    SUMMARY_INDENT = 11,
+    SUMMARY_INDENT = 13,
 };
 
 static const char inputs_help[] =
-    "An INPUT is a file of JSON lines, CSV or packed batches, - for standard input, or "
-    "redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?stream=KEY|?list=KEY].";
+    "An INPUT is a file in any format, - for standard input, a data directory, tcp://, udp://, "
+    "http(s)://, mqtt(s):// or "
+    "redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?stream=KEY|?list=KEY]. Options for it alone may "
+    "follow a #, as in #timezone=Europe/Zurich&expire=30.";
 
 const char *flag_name(const struct option_spec *spec) {
     g_autofree char *name = g_strdelimit(g_strdup(spec->name), "_", '-');

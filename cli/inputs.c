@@ -1,10 +1,12 @@
 #include "cli/inputs.h"
 
 #include "bolts/clean.h"
+#include "bolts/filter.h"
 #include "core/limits.h"
 #include "io/source.h"
 #include "spouts/feed.h"
 #include "spouts/file.h"
+#include "spouts/history.h"
 #include "spouts/inlet.h"
 #include "spouts/post.h"
 #include "spouts/redis.h"
@@ -21,6 +23,8 @@ enum {
 #define AT(member) .offset = offsetof(struct input_options, member)
 
 const struct option_spec input_option_table[] = {
+    {"selection", OPTION_GROUP, AT(selection), .group = selection_option_table},
+    EXPLAIN_OPTION(offsetof(struct input_options, explains)),
     {"drain", OPTION_FLAG, AT(drains), .help = DRAIN_HELP},
     POLL_OPTION(offsetof(struct input_options, poll_ms)),
     MAX_SPEED_OPTION(offsetof(struct input_options, max_speed_m_s), false),
@@ -50,9 +54,13 @@ unsigned inputs_bolt_parallelism(const struct input_options *options) {
                                 : (usable_cores() + SPOUTS_PER_BOLT - 1) / SPOUTS_PER_BOLT;
 }
 
-bool input_is_finished_file(const struct node *spout) {
+static bool is_finished_file(const struct node *spout) {
     return spout->component == &file_spout &&
            !((const struct file_spout_config *)spout->config)->is_live;
+}
+
+bool input_is_stored(const struct node *spout) {
+    return is_finished_file(spout) || spout->component == &history_spout;
 }
 
 bool input_is_followed(const struct node *spout) {
@@ -131,7 +139,7 @@ static bool add_file(struct topology *topology, const char *path,
     bool is_file = source_is_file(path, &size_bytes),
          is_live = keeps_running(use) && !is_file && !(use == INPUTS_FORWARDED && options->drains);
     struct node *spout = may_join && spouts->len > 0 ? spouts->pdata[spouts->len - 1] : NULL;
-    if (is_live || !spout || !input_is_finished_file(spout))
+    if (is_live || !spout || !is_finished_file(spout))
         spout = add_spout(topology, &file_spout, spouts);
     struct file_spout_config *config = spout->config;
     config->is_live = is_live;
@@ -141,8 +149,24 @@ static bool add_file(struct topology *topology, const char *path,
     if (keeps_order(use) || !is_file)
         spout->parallelism = 1;
     else if (config->paths->len == 1)
-        spout->parallelism = options->parallelism ? (unsigned)options->parallelism : usable_cores();
+        spout->parallelism = options->parallelism   ? (unsigned)options->parallelism
+                             : options->is_archived ? 1
+                                                    : usable_cores();
     return true;
+}
+
+/* Cleaning must see every report, so then the index cannot do the selecting. */
+static bool add_history(struct topology *topology, const char *path,
+                        const struct input_options *options, enum input_use use, GPtrArray *spouts,
+                        struct error *error) {
+    g_autoptr(shared_history) history = history_open(path, false, error);
+    struct node *spout = add_spout(topology, &history_spout, spouts);
+    *(struct history_spout_config *)spout->config = (struct history_spout_config){
+        path, options->max_speed_m_s > 0 ? (struct selection){0} : options->selection,
+        options->explains, options->expire_ms};
+    if (!keeps_order(use) && !options->explains && !options->is_archived)
+        spout->parallelism = options->parallelism ? (unsigned)options->parallelism : usable_cores();
+    return history != NULL;
 }
 
 static bool set_own_option(const char *setting, struct input_options *options,
@@ -184,39 +208,74 @@ bool inputs_add(struct topology *topology, const char *const *inputs,
         struct input_options own = *options;
         const char *input = *inputs;
         if (!take_own_options(&input, &own, error) ||
-            !(redis_is_url(input)  ? add_queue(topology, input, &own, use, spouts, error)
-              : feed_is_url(input) ? add_feed(topology, input, &own, use, spouts, error)
-                                   : add_file(topology, input, &own, use,
-                                              was_plain && input == *inputs, spouts, error)))
+            !(redis_is_url(input)       ? add_queue(topology, input, &own, use, spouts, error)
+              : history_is_meant(input) ? add_history(topology, input, &own, use, spouts, error)
+              : feed_is_url(input)      ? add_feed(topology, input, &own, use, spouts, error)
+                                        : add_file(topology, input, &own, use,
+                                                   was_plain && input == *inputs, spouts, error)))
             return false;
         was_plain = input == *inputs;
+        if (options->explains && !history_is_meant(input))
+            log_line("index: none; only a data directory has one");
     }
     return true;
 }
 
+/* Where the next spouts lead: to the bolts themselves, or to one that stands before them. */
+struct route {
+    struct node *const *bolts;
+    struct node *first;
+};
+
+static void lead(struct topology *topology, struct node *from, struct route route) {
+    for (struct node *const *bolt = route.first ? (struct node *[]){route.first, NULL}
+                                                : route.bolts;
+         *bolt; bolt++)
+        topology_connect(topology, from, *bolt);
+}
+
+/* Returns its configuration. */
+static void *put_in_front(struct topology *topology, const struct component *component,
+                          const char *id, unsigned parallelism, struct route *route) {
+    struct node *node = topology_add(topology, id, component);
+    node->parallelism = parallelism;
+    lead(topology, node, *route);
+    route->first = node;
+    return node->config;
+}
+
 void inputs_connect(struct topology *topology, const GPtrArray *spouts,
                     const struct input_options *options, const struct replay_bolt_config *pace,
-                    struct node *bolt) {
-    struct node *replay = NULL;
-    bool cleans = options->max_speed_m_s > 0;
-    if (cleans) {
-        struct node *clean = topology_add(topology, "clean", &clean_bolt);
-        ((struct clean_bolt_config *)clean->config)->max_speed_m_s = options->max_speed_m_s;
-        clean->parallelism = bolt->parallelism;
-        topology_connect(topology, clean, bolt);
-        bolt = clean;
-    }
+                    struct node *const *bolts) {
+    struct route routes[2] = {
+        {bolts}, {bolts}}; /* For live inputs, and for those that are put in time order. */
+    bool cleans = options->max_speed_m_s > 0, selects = !selection_is_all(&options->selection);
+    if (cleans && selects)
+        ((struct filter_bolt_config *)put_in_front(topology, &filter_bolt, "filter", 1, &routes[0]))
+            ->selection = options->selection;
+    if (cleans)
+        ((struct clean_bolt_config *)put_in_front(topology, &clean_bolt, "clean",
+                                                  bolts[0]->parallelism, &routes[0]))
+            ->max_speed_m_s = options->max_speed_m_s;
+    routes[1] = routes[0];
+    struct route filtered[2] = {{NULL}, {NULL}};
     for (guint i = 0; i < spouts->len; i++) {
         struct node *spout = spouts->pdata[i];
-        bool ends = spout->component == &file_spout ? input_is_finished_file(spout)
-                                                    : !input_is_followed(spout);
-        bool is_sorted = pace ? input_is_finished_file(spout) : cleans && ends;
-        if (is_sorted && !replay) {
-            replay = topology_add(topology, "replay", &replay_bolt);
-            *(struct replay_bolt_config *)replay->config =
+        bool ends =
+            spout->component == &file_spout ? is_finished_file(spout) : !input_is_followed(spout);
+        bool is_sorted = pace ? input_is_stored(spout) : cleans && ends;
+        bool is_filtered = selects && !cleans && spout->component != &history_spout;
+        if (is_sorted && routes[1].first == routes[0].first)
+            *(struct replay_bolt_config *)put_in_front(topology, &replay_bolt, "replay", 1,
+                                                       &routes[1]) =
                 pace ? *pace : (struct replay_bolt_config){INFINITY};
-            topology_connect(topology, replay, bolt);
+        if (is_filtered && !filtered[is_sorted].bolts) {
+            filtered[is_sorted] = routes[is_sorted];
+            ((struct filter_bolt_config *)put_in_front(topology, &filter_bolt,
+                                                       is_sorted ? "replay-filter" : "filter", 1,
+                                                       &filtered[is_sorted]))
+                ->selection = options->selection;
         }
-        topology_connect(topology, spout, is_sorted ? replay : bolt);
+        lead(topology, spout, (is_filtered ? filtered : routes)[is_sorted]);
     }
 }

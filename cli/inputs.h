@@ -2,16 +2,20 @@
 #pragma once
 
 #include "bolts/replay.h"
+#include "filter/selection.h"
 #include "formats/read_options.h"
 #include "topology/topology.h"
 
 struct input_options {
-    bool drains;
+    struct selection selection;
+    bool drains, explains;
     bool peeks;          /* Not in the table: it only matters to a command that serves. */
     int64_t parallelism; /* Zero to suit the machine. */
     int64_t poll_ms;
     double max_speed_m_s;
     int64_t expire_ms; /* Of one input alone. */
+    bool is_archived;  /* Not in the table: its reports go to history, so files should keep their
+                          order. */
     struct read_options read;
 };
 
@@ -24,23 +28,25 @@ enum input_use {
     INPUTS_FORWARDED,         /* The same, but in order, and no queue is changed. */
 };
 
-/* Adds a spout for each queue, feed or pipe, and for each run of files. `spouts` gets their nodes.
+/* Adds a spout for each queue, feed, pipe or history, and for each run of files. `spouts` gets
+ * their nodes.
  */
 bool inputs_add(struct topology *topology, const char *const *inputs,
                 const struct input_options *options, enum input_use use, GPtrArray *spouts,
                 struct error *error);
 
-/* Leads the spouts to a bolt, whose parallelism has been set, and cleans their reports on the way
- * if that was asked for. With a `pace`, finished files are replayed at it. */
+/* Leads the spouts to bolts, which end with NULL and have their parallelism set. On the way their
+ * reports are cleaned and then selected, if that was asked for. With a `pace`, finished files and
+ * histories are replayed at it. */
 void inputs_connect(struct topology *topology, const GPtrArray *spouts,
                     const struct input_options *options, const struct replay_bolt_config *pace,
-                    struct node *bolt);
+                    struct node *const *bolts);
 
 /* Whether a spout that inputs_add() made follows a queue or a feed for ever. */
 bool input_is_followed(const struct node *spout);
 
-/* Whether a spout that inputs_add() made reads files that end. */
-bool input_is_finished_file(const struct node *spout);
+/* Whether a spout that inputs_add() made reads a history, or files that end. */
+bool input_is_stored(const struct node *spout);
 
 /* How many tasks a bolt that is keyed by id should have. */
 unsigned inputs_bolt_parallelism(const struct input_options *options);

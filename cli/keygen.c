@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
-static bool run(void *options, const char *const *operands, struct error *error) {
+static bool run(const struct command *command, void *options, const char *const *operands,
+                struct error *error) {
+    (void)command;
     char public_key[KEY_TEXT_BYTES + 1];
     (void)options;
     return keys_generate(operands[0], public_key, error) &&

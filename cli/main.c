@@ -1,3 +1,4 @@
+#include "cli/ask.h"
 #include "cli/catalogue.h"
 #include "cli/help.h"
 
@@ -6,13 +7,30 @@
 #include <stdio.h>
 
 enum {
+    MOST_QUESTIONS = 32,
     FIRST_OPTION = 256 /* Above the letters, as a result of getopt_long(). */
 };
 
-static const struct command *const commands[] = {
-    &demo_command, &serve_command, &density_command, &query_command,  &send_command,
-    &sim_command,  &run_command,   &check_command,   &keygen_command, NULL,
-};
+static const struct command *const first_commands[] = {&demo_command, &serve_command,
+                                                       &import_command, &send_command};
+static const struct command *const last_commands[] = {
+    &verify_command, &backup_command, &compact_command, &sim_command,
+    &run_command,    &check_command,  &keygen_command};
+
+/* The questions come between those. */
+static const struct command
+    *commands[G_N_ELEMENTS(first_commands) + MOST_QUESTIONS + G_N_ELEMENTS(last_commands) + 1];
+
+static void list_commands(void) {
+    static struct ask_command asks[MOST_QUESTIONS];
+    const struct command **next = mempcpy(commands, first_commands, sizeof first_commands);
+    for (size_t i = 0; questions[i]; i++) {
+        g_assert(i < MOST_QUESTIONS);
+        ask_command_init(&asks[i], questions[i]);
+        *next++ = &asks[i].command;
+    }
+    memcpy(next, last_commands, sizeof last_commands);
+}
 
 static const struct command *find_command(const char *name) {
     const struct command *const *command = commands;
@@ -89,9 +107,10 @@ static bool run(int count, char **arguments, struct error *error) {
     g_autofree void *config = g_malloc0(command->config_size);
     bool wants_help = false;
     options_init(command->options, config);
-    bool succeeded = parse_flags(command, count, arguments, config, &wants_help, error) &&
-                     (wants_help ? print_help(name, error)
-                                 : command->run(config, (const char **)arguments + optind, error));
+    bool succeeded =
+        parse_flags(command, count, arguments, config, &wants_help, error) &&
+        (wants_help ? print_help(name, error)
+                    : command->run(command, config, (const char **)arguments + optind, error));
     options_clear(command->options, config);
     return succeeded;
 }
@@ -101,6 +120,7 @@ int main(int count, char **arguments) {
     /* A peer that hangs up, or a file at its size limit, is an error to handle where it happens. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    list_commands();
     if (count < 2) {
         g_autoptr(GString) help = g_string_new(NULL);
         help_overview(help, commands);

@@ -9,7 +9,9 @@ struct run_options {
     struct web_options web;
 };
 
-static bool run(void *pointer, const char *const *operands, struct error *error) {
+static bool run(const struct command *command, void *pointer, const char *const *operands,
+                struct error *error) {
+    (void)command;
     const struct run_options *options = pointer;
     g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
     if (!topology)

@@ -8,7 +8,9 @@ struct send_options {
     struct input_options input;
 };
 
-static bool run(void *pointer, const char *const *inputs, struct error *error) {
+static bool run(const struct command *command, void *pointer, const char *const *inputs,
+                struct error *error) {
+    (void)command;
     const struct send_options *options = pointer;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
@@ -16,7 +18,7 @@ static bool run(void *pointer, const char *const *inputs, struct error *error) {
         return false;
     struct node *queue = topology_add(topology, "queue", &queue_bolt);
     *(struct queue_bolt_config *)queue->config = options->queue;
-    inputs_connect(topology, spouts, &options->input, NULL, queue);
+    inputs_connect(topology, spouts, &options->input, NULL, (struct node *[]){queue, NULL});
     if (!topology_plan(topology, error))
         return false;
     EACH_NODE (node, topology)

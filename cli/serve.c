@@ -1,8 +1,10 @@
+#include "bolts/archive.h"
 #include "bolts/grid.h"
 #include "bolts/replay.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "core/time.h"
+#include "spouts/history.h"
 #include "spouts/post.h"
 #include "spouts/redis.h"
 #include "web/web.h"
@@ -13,33 +15,54 @@ struct serve_options {
     struct replay_bolt_config replay;
     int64_t expire_ms, max_targets;
     struct supervisor_options supervision;
+    bool has_no_history;
+    struct retention retention;
     unsigned measures;
     struct web_options web;
     struct input_options input;
 };
 
-static bool run(void *pointer, const char *const *inputs, struct error *error) {
-    const struct serve_options *options = pointer;
+static bool run(const struct command *command, void *pointer, const char *const *inputs,
+                struct error *error) {
+    (void)command;
+    struct serve_options *options = pointer;
+    options->input.is_archived = options->supervision.data && !options->has_no_history;
+    if (!options->input.is_archived && (options->retention.age_ms || options->retention.bytes))
+        return error_set(error, ERROR_CONFIG,
+                         "--keep-for and --keep-bytes are about the history in --data");
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
     if (!inputs_add(topology, inputs, &options->input, INPUTS_SERVED, spouts, error))
         return false;
     struct node *grid = topology_add(topology, "grid", &grid_bolt);
     struct grid_bolt_config *config = grid->config;
-    bool is_paced = !isinf(options->replay.speed), is_live = spouts->len == 0;
+    bool is_paced = !isinf(options->replay.speed), is_live = spouts->len == 0, is_sorted = false;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
     config->max_targets = options->max_targets;
     for (guint i = 0; i < spouts->len; i++) {
         is_live |= input_is_followed(spouts->pdata[i]);
-        config->measures |= (unsigned)input_is_finished_file(spouts->pdata[i]) << MEASURE_REPORTS;
+        config->measures |= (unsigned)input_is_stored(spouts->pdata[i]) << MEASURE_REPORTS;
     }
     if (is_live) {
         struct node *post = topology_add(topology, "post", &post_spout);
         ((struct post_spout_config *)post->config)->read = options->input.read;
         g_ptr_array_add(spouts, post);
     }
-    inputs_connect(topology, spouts, &options->input, is_paced ? &options->replay : NULL, grid);
+    struct node *archive =
+        options->input.is_archived ? topology_add(topology, "archive", &archive_bolt) : NULL;
+    if (archive) {
+        *(struct archive_bolt_config *)archive->config =
+            (struct archive_bolt_config){.retention = options->retention, .is_served = true};
+        archive->parallelism = grid->parallelism;
+    }
+    /* A history keeps no place of its own, so a replay must keep one for it. */
+    for (guint i = 0; i < spouts->len; i++)
+        is_sorted |= options->supervision.data &&
+                     ((const struct node *)spouts->pdata[i])->component == &history_spout;
+    inputs_connect(topology, spouts, &options->input,
+                   is_paced || is_sorted ? &options->replay : NULL,
+                   (struct node *[]){grid, archive, NULL});
     config->expire_ms = options->expire_ms    ? options->expire_ms
                         : is_paced || is_live ? EXPIRE_BY_FORMAT
                                               : DURATION_FOREVER_MS;
@@ -63,6 +86,9 @@ static const struct option_spec options[] = {
              "reports."},
     MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
     {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
+    {"no_history", OPTION_FLAG, AT(has_no_history),
+     .help = "Keep only checkpoints in the data directory, and no reports."},
+    {"retention", OPTION_GROUP, AT(retention), .group = retention_option_table},
     {"peek", OPTION_FLAG, AT(input.peeks), .help = PEEK_HELP},
     {"web", OPTION_GROUP, AT(web), .group = web_option_table},
     {"input", OPTION_GROUP, AT(input), .group = input_option_table},

@@ -176,8 +176,9 @@ static void print_totals(struct sky_totals totals, int64_t elapsed_ms) {
              (double)elapsed_ms / SECOND_MS, skipped);
 }
 
-static bool run_sim(void *options, const char *const *operands, struct error *error) {
-    (void)operands;
+static bool run_sim(const struct command *command, void *options, const char *const *operands,
+                    struct error *error) {
+    (void)command, (void)operands;
     struct sim_config *config = options;
     int64_t started_ms = clock_steady_ms();
     if (!settle_options(config, error))

@@ -22,6 +22,7 @@ enum loss {
     LOSS_REPEATED,
     LOSS_NOT_A_POINT,
     LOSS_TOO_FAST,
+    LOSS_DUPLICATE,
     LOSS_COUNT,
 };
 

@@ -8,6 +8,7 @@ const struct batch_array batch_arrays[BATCH_ARRAY_COUNT] = {
     {PART_ORDER, offsetof(struct batch, positions), sizeof(uint64_t)},
     {PART_ORDER, offsetof(struct batch, sources), sizeof(uint8_t)},
     {PART_TRACK, offsetof(struct batch, flags), sizeof(uint8_t)},
+    {PART_WEIGHT, offsetof(struct batch, weights), sizeof(uint64_t)},
 };
 
 void *batch_array_get(const struct batch *batch, const struct batch_array *array) {
@@ -18,6 +19,13 @@ void *batch_array_get(const struct batch *batch, const struct batch_array *array
 
 void batch_array_set(struct batch *batch, const struct batch_array *array, void *rows) {
     memcpy((char *)batch + array->pointer_offset, &rows, sizeof rows);
+}
+
+uint64_t batch_weight(const struct batch *batch) {
+    uint64_t weight = batch->weights ? 0 : batch->count;
+    for (size_t row = 0; batch->weights && row < batch->count; row++)
+        weight += batch->weights[row];
+    return weight;
 }
 
 const struct column *batch_field(const struct batch *batch, const char *name) {

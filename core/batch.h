@@ -20,6 +20,7 @@ enum batch_part {
     PART_ORDER = 8,  /* positions, sources */
     PART_REPORT = PART_POINT | PART_TRACK | PART_FIELDS,
     PART_ALL = PART_REPORT | PART_ORDER,
+    PART_WEIGHT = 16, /* weights; only in summaries, for a bolt that welcomes them */
 };
 
 enum report_flag {
@@ -46,6 +47,7 @@ struct batch {
     uint64_t *positions;  /* Grows through a source. Of equal times, (source, position) decides. */
     uint8_t *sources;     /* The spout's index in the topology. */
     uint8_t *flags;
+    uint64_t *weights; /* How many records each row stands for. */
     size_t field_count;
     struct column *fields;
     struct text heap;
@@ -74,6 +76,9 @@ static inline struct value column_value(const struct batch *batch, const struct 
     return (struct value){.tag = tag, .number = (int64_t)column->cells[row]};
 }
 
+/* How many records its rows stand for. */
+uint64_t batch_weight(const struct batch *batch);
+
 /* The field of that name, or NULL. */
 const struct column *batch_field(const struct batch *batch, const char *name);
 
@@ -81,13 +86,13 @@ const struct column *batch_field(const struct batch *batch, const char *name);
 bool column_is_used(const struct column *column, size_t count);
 
 /* The fixed-width arrays of a batch other than its ids and fields, for code that treats them all
- * alike. Wider ones come first. */
+ * alike. Their order is that of the packed format. */
 struct batch_array {
     enum batch_part part;
     size_t pointer_offset, row_bytes;
 };
 enum {
-    BATCH_ARRAY_COUNT = 5
+    BATCH_ARRAY_COUNT = 6
 };
 extern const struct batch_array batch_arrays[BATCH_ARRAY_COUNT];
 

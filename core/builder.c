@@ -45,14 +45,23 @@ void builder_destroy(struct builder *builder) {
     g_hash_table_unref(builder->field_indexes);
 }
 
-void builder_clear(struct builder *builder) {
+void builder_make_room(struct builder *builder, size_t count) {
+    if (builder->batch.count + count > builder->capacity)
+        resize(builder, MAX(builder->batch.count + count, 2 * builder->capacity));
+}
+
+void builder_truncate(struct builder *builder, size_t count) {
     struct batch *batch = &builder->batch;
-    for (size_t i = 0; i < batch->field_count; i++) {
-        memset(batch->fields[i].tags, 0, batch->count);
-        memset(batch->fields[i].cells, 0, batch->count * sizeof(uint64_t));
+    for (size_t i = 0; i < batch->field_count && count < batch->count; i++) {
+        memset(batch->fields[i].tags + count, 0, batch->count - count);
+        memset(batch->fields[i].cells + count, 0, (batch->count - count) * sizeof(uint64_t));
     }
-    batch->count = 0;
-    batch->heap = buffer_text(g_string_truncate(builder->heap, 0));
+    batch->count = count;
+}
+
+void builder_clear(struct builder *builder) {
+    builder_truncate(builder, 0);
+    builder->batch.heap = buffer_text(g_string_truncate(builder->heap, 0));
 }
 
 void builder_reset(struct builder *builder) {
@@ -138,8 +147,7 @@ void builder_append(struct builder *builder, const struct batch *from, const uin
     struct selection selection = {rows, first, count};
     if (count == 0)
         return;
-    if (to->count + count > builder->capacity)
-        resize(builder, MAX(to->count + count, 2 * builder->capacity));
+    builder_make_room(builder, count);
     for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
          array++)
         if (to->parts & from->parts & array->part)
@@ -156,11 +164,15 @@ void builder_append(struct builder *builder, const struct batch *from, const uin
     to->count += count;
 }
 
-size_t builder_bytes(const struct builder *builder) {
+size_t builder_row_bytes(size_t field_count) {
     enum {
         REPORT_BYTES = 35,
         FIELD_BYTES = 9
     };
-    const struct batch *batch = &builder->batch;
-    return batch->count * (REPORT_BYTES + FIELD_BYTES * batch->field_count) + batch->heap.length;
+    return REPORT_BYTES + FIELD_BYTES * field_count;
+}
+
+size_t builder_bytes(const struct builder *builder) {
+    return builder->batch.count * builder_row_bytes(builder->batch.field_count) +
+           builder->batch.heap.length;
 }

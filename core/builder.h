@@ -18,10 +18,15 @@ void builder_destroy(struct builder *builder);
 
 /* Drops the rows. Fields keep their indexes. */
 void builder_clear(struct builder *builder);
+/* Drops the rows after the first `count`. Their text stays in the heap. */
+void builder_truncate(struct builder *builder, size_t count);
 /* Drops the rows and the fields. */
 void builder_reset(struct builder *builder);
 /* Drops the rows, and the fields too once many have piled up. For use with builder_append(). */
 void builder_recycle(struct builder *builder);
+
+/* Grows so that `count` more rows fit. */
+void builder_make_room(struct builder *builder, size_t count);
 
 /* The index in `batch.fields` of the field of that name, which is added if it is new. */
 size_t builder_field(struct builder *builder, const char *name);
@@ -54,3 +59,5 @@ void builder_append(struct builder *builder, const struct batch *from, const uin
 
 /* About how much memory the rows take. */
 size_t builder_bytes(const struct builder *builder);
+/* The same for one row with so many fields, but without its text. */
+size_t builder_row_bytes(size_t field_count);

@@ -111,8 +111,8 @@ void geojson_write(GString *out, const struct batch *batch, size_t written) {
         char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
         at = stpcpy(at, "\n{\"type\":\"Feature\",\"geometry\":");
         if (geometries && geometries->tags[row] == VALUE_JSON) {
-            struct value geometry = column_value(batch, geometries, row);
-            at = write_value(at, &geometry);
+            struct text geometry = heap_text(batch, geometries->cells[row]);
+            at = mempcpy(at, geometry.bytes, geometry.length);
         } else if (batch->parts & PART_POINT) {
             at = stpcpy(at, "{\"type\":\"Point\",\"coordinates\":[");
             at = stpcpy(write_coordinates(at, batch->points[row], ","), "]}");

@@ -108,20 +108,28 @@ void packed_append(GString *out, const struct batch *batch, unsigned parts) {
     buffer_commit(out, at + bytes);
 }
 
-void packed_export(GString *out, const struct batch *batch, unsigned parts) {
-    if (batch->count == 1 || (batch->field_count <= LIMIT_PACKED_FIELDS &&
-                              packed_size(batch, parts) <= LIMIT_PACKED_BYTES)) {
-        packed_append(out, batch, parts);
+/* A copy shares no bytes between its cells, as the batch may. */
+static void export_rows(GString *out, const struct batch *batch, unsigned parts, size_t first,
+                        size_t count) {
+    struct builder copy;
+    builder_init(&copy, batch->parts & parts, count);
+    builder_append(&copy, batch, NULL, first, count);
+    bool fits = count == 1 || (copy.batch.field_count <= LIMIT_PACKED_FIELDS &&
+                               packed_size(&copy.batch, parts) <= LIMIT_PACKED_BYTES);
+    if (fits)
+        packed_append(out, &copy.batch, parts);
+    builder_destroy(&copy);
+    if (fits)
         return;
-    }
-    size_t cuts[] = {0, batch->count / 2, batch->count};
-    for (int i = 0; i < 2; i++) {
-        struct builder half;
-        builder_init(&half, batch->parts, cuts[i + 1] - cuts[i]);
-        builder_append(&half, batch, NULL, cuts[i], cuts[i + 1] - cuts[i]);
-        packed_export(out, &half.batch, parts);
-        builder_destroy(&half);
-    }
+    export_rows(out, batch, parts, first, count / 2);
+    export_rows(out, batch, parts, first + count / 2, count - count / 2);
+}
+
+void packed_export(GString *out, const struct batch *batch, unsigned parts) {
+    if (batch->heap.length == 0 && batch->field_count <= LIMIT_FIELDS)
+        packed_append(out, batch, parts);
+    else
+        export_rows(out, batch, parts, 0, batch->count);
 }
 
 static void *take_section(const char **at, size_t bytes) {
@@ -146,7 +154,8 @@ bool packed_open(struct packed_view *view, struct text bytes, struct error *erro
     if (header.total_bytes > bytes.length)
         return error_set(error, ERROR_INPUT, "packed batch is cut short: %zu bytes of %u",
                          bytes.length, header.total_bytes);
-    if (header.parts > PART_ALL || header.field_count > MIN(header.name_bytes, 1 << 24) ||
+    if (header.parts > (PART_ALL | PART_WEIGHT) ||
+        header.field_count > MIN(header.name_bytes, 1 << 24) ||
         size_of(&header) != header.total_bytes)
         return error_set(error, ERROR_INPUT, "packed batch has a damaged header");
 

@@ -34,6 +34,19 @@ static inline int64_t box_height_e7(struct box box) {
     return (int64_t)box.north_e7 - box.south_e7;
 }
 
+/* For boxes that do not cross the antimeridian, and that include their edges. */
+static inline struct box box_around_both(struct box a, struct box b) {
+    return (struct box){a.west_e7 < b.west_e7 ? a.west_e7 : b.west_e7,
+                        a.south_e7 < b.south_e7 ? a.south_e7 : b.south_e7,
+                        a.east_e7 > b.east_e7 ? a.east_e7 : b.east_e7,
+                        a.north_e7 > b.north_e7 ? a.north_e7 : b.north_e7};
+}
+
+static inline bool boxes_meet(struct box a, struct box b) {
+    return a.west_e7 <= b.east_e7 && b.west_e7 <= a.east_e7 && a.south_e7 <= b.north_e7 &&
+           b.south_e7 <= a.north_e7;
+}
+
 /* From west, south, east and north in degrees. Fails, saying what they must be, unless they are in
  * range and enclose some area. */
 bool box_from_degrees(const double degrees[4], struct box *box, struct error *error);

@@ -48,7 +48,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static void remove_tree(const char *path) {
+void folder_remove(const char *path) {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
@@ -66,7 +66,7 @@ static void remove_abandoned(const char *parent) {
         /* The sticky bit tells ours from a folder that someone gave such a name. */
         if (fstat(lock, &status) == 0 && status.st_uid == getuid() && (status.st_mode & S_ISVTX) &&
             status.st_mtime + ABANDONED_AFTER_S < time(NULL) && flock(lock, LOCK_EX | LOCK_NB) == 0)
-            remove_tree(path);
+            folder_remove(path);
         close(lock);
     }
 }
@@ -85,7 +85,7 @@ void folder_close(struct folder *folder) {
     if (!folder->path)
         return;
     if (folder->is_temporary)
-        remove_tree(folder->path);
+        folder_remove(folder->path);
     close(folder->lock);
     g_clear_pointer(&folder->path, g_free);
 }

@@ -16,6 +16,9 @@ bool folder_open_temporary(struct folder *folder, struct error *error);
 /* Removes a temporary folder with all in it. A zeroed folder is allowed. */
 void folder_close(struct folder *folder);
 
+/* Removes a folder with all in it, as far as it can. */
+void folder_remove(const char *path);
+
 /* Makes a folder inside another, and the way to it. */
 bool folder_make(const char *path, struct error *error);
 

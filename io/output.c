@@ -11,6 +11,7 @@
 
 struct output {
     int descriptor;
+    GString *buffer; /* In place of a descriptor. */
     bool is_growing_file;
     char *name;
     char *target, *draft; /* While the file is written under another name. */
@@ -65,6 +66,12 @@ struct output *output_open(const char *path, struct error *error) {
     return open_output(path, true, false, error);
 }
 
+struct output *output_to_buffer(GString *buffer) {
+    struct output *output = g_new(struct output, 1);
+    *output = (struct output){-1, buffer};
+    return output;
+}
+
 struct output *output_open_growing(const char *path, bool resumes, struct error *error) {
     return open_output(path, false, resumes, error);
 }
@@ -86,7 +93,9 @@ bool output_resume(struct output *output, uint64_t length, struct error *error) 
 }
 
 bool output_write(struct output *output, struct text bytes, struct error *error) {
-    if (write_fully(output->descriptor, bytes))
+    if (output->buffer)
+        buffer_append(output->buffer, bytes);
+    if (output->buffer || write_fully(output->descriptor, bytes))
         return true;
     if (errno == EPIPE)
         process_die_by(SIGPIPE);

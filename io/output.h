@@ -13,8 +13,11 @@ const char *output_identity(const char *path);
  * that fails leaves the old one whole, even if it was also the input. */
 struct output *output_open(const char *path, struct error *error);
 
-/* The same, but a file is written in place, and can be followed as it grows. It is emptied at once,
- * unless it is to be resumed. */
+/* What is written is appended to the buffer, which must outlive the output. */
+struct output *output_to_buffer(GString *buffer);
+
+/* As output_open(), but a file is written in place, and can be followed as it grows. It is emptied
+ * at once, unless it is to be resumed. */
 struct output *output_open_growing(const char *path, bool resumes, struct error *error);
 
 /* How long a growing file is, or 0 if it is no regular file. With `syncs`, that much is on the

@@ -1,5 +1,5 @@
-/* A question about records, such as "which were nearest". Each is one const descriptor that builds a
- * topology. Commands run that topology on their inputs, and the server runs it on its history. */
+/* A question about records, such as "which were nearest". Each is one const descriptor that builds
+ * a topology. Commands run that topology on their inputs, and the server runs it on its history. */
 #pragma once
 
 #include "bolts/records.h"
@@ -44,6 +44,8 @@ extern const struct question *const questions[];
 bool asking_feed(const struct asking *asking, struct topology *topology, char *narrowing,
                  struct node *bolt, struct error *error);
 
+/* Adds the bolt that writes the answer. */
+struct node *asking_add_output(const struct asking *asking, struct topology *topology);
 /* Writes what a bolt emits as the answer. */
 void asking_write(const struct asking *asking, struct topology *topology, struct node *bolt);
 

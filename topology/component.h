@@ -7,6 +7,7 @@
 #include "core/options.h"
 #include "geo/grid.h"
 #include "store/snapshot.h"
+#include "store/summary.h"
 
 struct read_options;
 struct task;
@@ -46,6 +47,11 @@ struct traits {
     size_t shared_bytes;  /* See task_lock_shared(). */
     struct grid_traits grid;           /* For a bolt that keeps a grid. */
     const struct redis_address *queue; /* For a spout that reads one. */
+    const char *const
+        *fields; /* All that its output can have, ending with NULL; or NULL if that is not known. */
+    const struct extent *extent;       /* Of all its output, if that is known. */
+    struct summary_traits summary;     /* For a bolt. */
+    const char *history_folder;        /* The data directory that a spout reads. */
     const struct read_options *posted; /* For a spout that reads what is posted to the server. */
     int64_t expire_ms; /* Of a spout's targets, or zero to leave that to the bolts. */
 };
@@ -54,8 +60,11 @@ struct traits {
 struct inflow {
     unsigned parts;
     bool is_endless, is_in_time_order, has_consumers;
-    const char *identity;    /* Of all that feeds it. */
-    struct grid_traits grid; /* If it is the cells of one grid. */
+    bool is_chained;      /* It runs as in chain.h, so nothing is saved and it needs no identity. */
+    const char *identity; /* Of all that feeds it. */
+    struct grid_traits grid;   /* If it is the cells of one grid. */
+    const char *const *fields; /* These two as in the traits, if it has one input. */
+    const struct extent *extent;
 };
 
 enum step {
@@ -70,6 +79,11 @@ struct component {
     const char *summary;
     const struct option_spec *options;
     size_t config_size;
+
+    /* Optional. Before anything else, it gets ready what all its tasks share, and keeps that in the
+     * configuration until release(), which is called even if it failed. */
+    bool (*prepare)(void *config, struct error *error);
+    void (*release)(void *config);
 
     /* Fills zeroed traits, or fails if the options do not go together or do not suit the input. */
     bool (*describe)(const void *config, const struct inflow *inflow, struct traits *traits,
@@ -88,6 +102,10 @@ struct component {
     /* Does a bounded piece of work, such as emitting one batch. It is a spout's whole life; a
      * bolt's is called once all its input has ended. Optional for bolts. */
     enum step (*produce)(void *state, struct error *error);
+
+    /* Optional, for a bolt with work of its own under way. It is called between other hooks, and
+     * again within `timeout_ms` if it lowers that. */
+    bool (*attend)(void *state, int64_t *timeout_ms, struct error *error);
 
     /* Optional. Answers a request from the control channel. Returning false keeps the request
      * waiting: it is put again after each piece of work, until answered or replaced. */
@@ -115,8 +133,12 @@ void task_emit(struct task *task, const struct batch *batch);
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record);
 
-/* Only counts a record that is lost as a matter of routine. */
-void task_pass_over(struct task *task, enum loss loss);
+/* Only counts records that are lost as a matter of routine. */
+void task_pass_over_many(struct task *task, enum loss loss, uint64_t count);
+
+static inline void task_pass_over(struct task *task, enum loss loss) {
+    task_pass_over_many(task, loss, 1);
+}
 
 /* Before STEP_WAITING: call again when `descriptor` (or -1) is readable, or after `timeout_ms` (or
  * -1). */
@@ -159,6 +181,11 @@ void task_unlock_shared(struct task *task);
  * fall at no one place in its input. */
 bool task_owes_checkpoint(const struct task *task);
 
+/* From snapshot(): the checkpoint must wait for something that is being written elsewhere. The task
+ * goes on, and says later, with 0 or an errno, how that went. */
+void task_hold_checkpoint(struct task *task);
+void task_release_checkpoint(struct task *task, int error_number);
+
 /* `lasting_bytes` of memory for a single task, zero at first, that a restart leaves as it is. */
 void *task_lasting(struct task *task);
 
@@ -168,9 +195,10 @@ struct task_facts {
     unsigned input_parts, output_parts;
     bool is_resuming;        /* restore() will be called. */
     const char *store_id;    /* Names the data directory that keeps its state; NULL if none does. */
-    const char *data_folder; /* Private to the run, or NULL. It is temporary unless there is a
-                                `store_id`. */
+    const char *data_folder; /* Private to the run, or NULL. */
+    bool is_durable;         /* That folder outlasts the run. */
     const int64_t *source_expire_ms; /* Each spout's own, by its number. */
+    struct summary_traits summary;   /* Of its consumer, if it has only one. */
     bool is_viewed;                  /* The web server shows its grid. */
     struct inflow inflow;
 };

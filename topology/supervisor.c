@@ -26,7 +26,8 @@ static bool parse_interval(const char *text, void *interval_ms, struct error *er
 
 const struct option_spec supervisor_option_table[] = {
     {"data", OPTION_TEXT, AT(data), .placeholder = "DIR",
-     .help = "Keep checkpoints and rejected records here, and resume from them. A Redis stream is "
+     .help = "Keep checkpoints, rejected records and any history here, and resume from them. A "
+             "Redis stream is "
              "then trimmed behind each checkpoint."},
     {"checkpoint_interval", OPTION_CUSTOM, AT(checkpoint_interval_ms), .parse = parse_interval,
      .placeholder = "SECONDS", .default_text = "1",

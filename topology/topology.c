@@ -5,6 +5,8 @@ const char *const grouping_names[] = {"fields", "shuffle", "all", "global", NULL
 
 static void free_node(void *pointer) {
     struct node *node = pointer;
+    if (node->is_prepared)
+        node->component->release(node->config);
     options_clear(node->component->options, node->config);
     g_free(node->config);
     g_free(node->id);
@@ -20,6 +22,7 @@ struct topology *topology_new(void) {
     struct topology *topology = g_new0(struct topology, 1);
     topology->nodes = g_ptr_array_new_null_terminated(1, free_node, TRUE);
     topology->streams = g_ptr_array_new_null_terminated(1, free_stream, TRUE);
+    topology->kept = g_ptr_array_new_with_free_func(g_free);
     topology->host_count = 1;
     return topology;
 }
@@ -27,7 +30,13 @@ struct topology *topology_new(void) {
 void topology_free(struct topology *topology) {
     g_ptr_array_unref(topology->nodes);
     g_ptr_array_unref(topology->streams);
+    g_ptr_array_unref(topology->kept);
     g_free(topology);
+}
+
+void *topology_keep(struct topology *topology, void *block) {
+    g_ptr_array_add(topology->kept, block);
+    return block;
 }
 
 struct node *topology_add(struct topology *topology, const char *id,
@@ -99,7 +108,7 @@ static bool order_nodes(struct topology *topology, struct error *error) {
 static bool check_unshared(const struct topology *topology, const struct node *node,
                            struct error *error) {
     const struct traits *traits = &node->traits;
-    bool writes_file = !traits->gives && !traits->writes_standard_output &&
+    bool writes_file = !traits->gives && traits->identity && !traits->writes_standard_output &&
                        !g_str_has_prefix(traits->identity, "/dev/");
     EACH_NODE (other, topology) {
         if (other == node || !(writes_file || traits->queue || traits->posted))
@@ -125,18 +134,23 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         if (stream->to != node)
             continue;
         bool is_only = ++inputs == 1;
-        g_autofree char *identity = g_strjoin(is_only ? "" : " + ", is_only ? "" : inflow->identity,
-                                              from->traits.identity, NULL);
+        g_autofree char *identity =
+            g_strjoin(is_only ? "" : " + ", is_only ? "" : inflow->identity,
+                      from->traits.identity ? from->traits.identity : "", NULL);
         inflow->identity = g_intern_string(identity);
         inflow->parts &= from->traits.gives;
         inflow->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
         inflow->is_in_time_order = is_only && from->traits.sorts_by_time;
+        inflow->fields = is_only ? from->traits.fields : NULL;
+        inflow->extent = is_only ? from->traits.extent : NULL;
         inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
     }
     if (component_is_spout(node->component) ? !node->facts.inflow.has_consumers : inputs == 0)
         return error_set(error, ERROR_CONFIG, "no stream leads %s it; add one under \"streams\"",
                          component_is_spout(node->component) ? "from" : "to");
-    if (!node->component->describe(node->config, inflow, &node->traits, error))
+    node->is_prepared = node->component->prepare != NULL;
+    if ((node->is_prepared && !node->component->prepare(node->config, error)) ||
+        !node->component->describe(node->config, inflow, &node->traits, error))
         return false;
     if (!check_unshared(topology, node, error))
         return false;
@@ -204,10 +218,15 @@ static bool check_stream(const struct topology *topology, struct stream *stream,
 static void push_down_needs(struct topology *topology) {
     for (guint i = topology->nodes->len; i-- > 0;) {
         struct node *node = topology->nodes->pdata[i];
+        unsigned consumers = 0;
         EACH_STREAM (stream, topology)
             if (stream->from == node) {
-                stream->parts = stream->to->facts.input_parts;
-                node->facts.output_parts |= stream->parts | parts_for_grouping(stream);
+                bool may_summarise = ++consumers == 1 && stream->grouping != GROUPING_FIELDS;
+                node->facts.summary =
+                    may_summarise ? stream->to->traits.summary : (struct summary_traits){0};
+                stream->parts = stream->to->facts.input_parts |
+                                (node->facts.summary.is_welcome ? PART_WEIGHT : 0);
+                node->facts.output_parts |= (stream->parts & PART_ALL) | parts_for_grouping(stream);
             }
         node->facts.input_parts =
             node->traits.needs | (node->traits.passes_rows_on ? node->facts.output_parts : 0);
@@ -253,7 +272,7 @@ bool topology_plan(struct topology *topology, struct error *error) {
     for (guint i = 0; i < topology->nodes->len; i++) {
         struct node *node = topology->nodes->pdata[i];
         if (!describe_node(topology, node, error))
-            return blame_node(node, error);
+            return topology->is_from_file && blame_node(node, error);
         node->first_task = topology->task_count;
         node->facts.count = node->parallelism;
         node->facts.source = (uint8_t)i;

@@ -40,6 +40,7 @@ struct node {
     /* Worked out by topology_plan(): */
     struct traits traits;
     struct task_facts facts;
+    bool is_prepared;
     bool is_restored;    /* From a checkpoint. If not, it starts afresh after a crash. */
     unsigned first_task; /* Tasks are numbered through the topology, upstream ones first. */
 };
@@ -58,8 +59,9 @@ struct stream {
 };
 
 struct topology {
-    GPtrArray *nodes, *streams;
+    GPtrArray *nodes, *streams, *kept;
     unsigned task_count, host_count;
+    bool is_from_file; /* So the user knows its nodes by name. */
     struct host hosts[LIMIT_HOSTS];
     int64_t source_expire_ms[LIMIT_SPOUTS];
 };
@@ -74,6 +76,9 @@ struct node *topology_add(struct topology *topology, const char *id,
                           const struct component *component);
 /* Adds a stream with the default grouping. */
 struct stream *topology_connect(struct topology *topology, struct node *from, struct node *to);
+
+/* Frees a block from g_malloc() with the topology. Returns it. */
+void *topology_keep(struct topology *topology, void *block);
 
 /* Checks the graph and each node's options, and puts the nodes in flow order. The error names the
  * node or stream at fault. */

@@ -252,6 +252,7 @@ struct topology *topology_load(const char *path, const struct component *const *
     }
     g_autoptr(cJSON) document = document_parse((struct text){contents, length}, error);
     g_autoptr(owned_topology) topology = topology_new();
+    topology->is_from_file = true;
     if (document && read_topology(topology, document, components, error))
         return g_steal_pointer(&topology);
     error_prefix(error, "%s", path);

@@ -3,6 +3,7 @@
 #include "formats/document.h"
 #include "formats/ramp.h"
 #include "store/dead_letters.h"
+#include "web/answers.h"
 #include "web/assets.h"
 #include "web/flights.h"
 #include "web/metrics.h"
@@ -42,6 +43,8 @@ static void handle_style(const struct request *request, struct response *respons
 
 const struct route *api_route(const char *path) {
     static const struct route asset = {.right = RIGHT_NONE, .handle = asset_handle};
+    static const struct route answer = {
+        .right = RIGHT_READ, .is_slow = true, .handle = answers_handle};
     static const struct route routes[] = {
         {"/health", RIGHT_NONE, .handle = handle_health},
         {"/metrics", RIGHT_READ, .handle = metrics_handle},
@@ -57,5 +60,5 @@ const struct route *api_route(const char *path) {
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         if (strcmp(routes[i].path, path) == 0)
             return &routes[i];
-    return asset_exists(path) ? &asset : NULL;
+    return g_str_has_prefix(path, ANSWERS_PATH) ? &answer : asset_exists(path) ? &asset : NULL;
 }

@@ -16,6 +16,7 @@ struct exchange {
     const struct route *route;
     struct request request;
     struct response response;
+    bool is_chunked, has_broken_off;
     bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
     size_t announced_bytes, sent_bytes;
 };
@@ -28,7 +29,58 @@ void response_fail(struct response *response, unsigned status, const char *messa
     document_print(g_string_truncate(response->body, 0), document);
 }
 
+void response_fail_by(struct response *response, const struct error *error) {
+    response_fail(response,
+                  error->kind == ERROR_CONFIG ? HTTP_STATUS_BAD_REQUEST
+                                              : HTTP_STATUS_INTERNAL_SERVER_ERROR,
+                  error->message);
+}
+
+static bool set_parameter(const GArray *flat, const char *argument, void *config, bool *given,
+                          struct error *error) {
+    const struct option_spec *specs = (void *)flat->data;
+    g_autofree const char **names = g_new0(const char *, flat->len + 1);
+    g_autofree char *name = g_strndup(argument, strcspn(argument, "="));
+    const char *value = argument + strlen(name) + (argument[strlen(name)] == '=');
+    int index;
+    for (guint i = 0; i < flat->len; i++)
+        names[i] = specs[i].name;
+    if (!choice_find(names, name, &index, error))
+        return error_prefix(error, "unknown parameter \"%.60s\"", name);
+    const struct option_spec *spec = &specs[index];
+    given[index] = true;
+    if (spec->type == OPTION_TEXT)
+        G_STRUCT_MEMBER(const char *, config, spec->offset) = value;
+    else if (spec->type == OPTION_TEXTS)
+        g_ptr_array_add(G_STRUCT_MEMBER(GPtrArray *, config, spec->offset), (void *)value);
+    else if (!option_set(spec, config, spec->type == OPTION_FLAG && !*value ? "true" : value,
+                         error))
+        return error_prefix(error, "%s", name);
+    return true;
+}
+
+bool request_parse(const struct request *request, const struct option_spec *table, void *config,
+                   struct error *error) {
+    g_autoptr(GArray) flat = options_flatten(table);
+    g_autofree bool *given = g_new0(bool, flat->len + 1);
+    options_init(table, config);
+    for (guint i = 0; i < request->query->len; i++)
+        if (!set_parameter(flat, request->query->pdata[i], config, given, error))
+            return false;
+    for (guint i = 0; i < flat->len; i++)
+        if (g_array_index(flat, struct option_spec, i).required && !given[i])
+            return error_set(error, ERROR_CONFIG, "the parameter %s is required",
+                             g_array_index(flat, struct option_spec, i).name);
+    return true;
+}
+
+static void end_stream(struct response *response) {
+    if (response->stream.state)
+        response->stream.free(g_steal_pointer(&response->stream.state));
+}
+
 static void free_exchange(struct exchange *exchange) {
+    end_stream(&exchange->response);
     exchange->request.server->body_bytes -= exchange->announced_bytes;
     g_free((char *)exchange->request.path);
     g_ptr_array_unref(exchange->request.query);
@@ -46,9 +98,39 @@ static void detach(struct lws *connection) {
         free_exchange(exchange);
 }
 
+/* An answer that is ready within one slice needs no chunks, and an early failure gets its status.
+ */
+static void continue_stream(struct job *job) {
+    struct exchange *exchange = OWNER_OF(job, struct exchange, job);
+    struct response *response = &exchange->response;
+    struct error error;
+    enum step step = response->stream.write_more(response->stream.state, response->body, &error);
+    if (step != STEP_WORKED)
+        end_stream(response);
+    if (step == STEP_FAILED && !(exchange->has_broken_off = exchange->is_chunked))
+        response_fail_by(response, &error);
+    exchange->is_chunked |= step == STEP_WORKED && response->body->len > 0;
+    if (exchange->is_chunked && response->body->len > 0) {
+        g_autofree char *size = g_strdup_printf("%zx\r\n", response->body->len);
+        g_string_append(g_string_prepend(response->body, size), "\r\n");
+    }
+    if (exchange->is_chunked && step == STEP_FINISHED)
+        g_string_append(response->body, "0\r\n\r\n");
+}
+
 static void handle(struct job *job) {
     struct exchange *exchange = OWNER_OF(job, struct exchange, job);
     exchange->route->handle(&exchange->request, &exchange->response);
+    if (exchange->response.stream.state)
+        continue_stream(job);
+}
+
+static void start_in_pool(struct exchange *exchange, void (*work)(struct job *job)) {
+    exchange->job.work = work;
+    exchange->is_in_pool = true;
+    exchange->is_ready = false;
+    lws_set_timeout(exchange->connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
+    server_start_job(exchange->request.server, &exchange->job);
 }
 
 static void respond(struct job *job) {
@@ -70,9 +152,7 @@ static void dispatch(struct exchange *exchange) {
     if (exchange->is_ready || exchange->is_in_pool)
         return;
     if (exchange->route->is_slow) {
-        exchange->is_in_pool = true;
-        lws_set_timeout(exchange->connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
-        server_start_job(exchange->request.server, &exchange->job);
+        start_in_pool(exchange, handle);
     } else {
         handle(&exchange->job);
         respond(&exchange->job);
@@ -202,6 +282,7 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
     const struct response *response = &exchange->response;
     g_autofree char *policy = security_policy(exchange->request.server->options);
     const char *const headers[][2] = {
+        {"content-type:", response->content_type},
         {"cache-control:", "no-cache"},
         {"x-content-type-options:", "nosniff"},
         {"content-security-policy:", policy},
@@ -209,12 +290,14 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
         {"www-authenticate:", response->status == HTTP_STATUS_UNAUTHORIZED ? "Bearer" : NULL},
         {"vary:", response->fixed_body.bytes ? "accept-encoding" : NULL},
         {"content-encoding:", response->is_gzipped ? "gzip" : NULL},
+        {"transfer-encoding:", exchange->is_chunked ? "chunked" : NULL},
         {"connection:", exchange->closes ? "close" : NULL},
     };
     unsigned char buffer[LWS_PRE + 2048], *start = buffer + LWS_PRE, *at = start;
     unsigned char *end = buffer + sizeof buffer;
-    int failed = lws_add_http_common_headers(exchange->connection, response->status,
-                                             response->content_type, body_bytes, &at, end);
+    int failed = lws_add_http_header_status(exchange->connection, response->status, &at, end) ||
+                 (!exchange->is_chunked &&
+                  lws_add_http_header_content_length(exchange->connection, body_bytes, &at, end));
     for (size_t i = 0; i < G_N_ELEMENTS(headers) && !failed; i++)
         if (headers[i][1])
             failed = lws_add_http_header_by_name(exchange->connection, (const void *)headers[i][0],
@@ -236,8 +319,16 @@ static bool send_more(struct exchange *exchange) {
     const struct response *response = &exchange->response;
     struct text body =
         response->fixed_body.bytes ? response->fixed_body : buffer_text(response->body);
+    bool has_more = response->stream.state && !(exchange->is_head && body.length > 0);
+    if (exchange->has_broken_off)
+        return false;
+    if (has_more && exchange->sent_bytes == body.length) {
+        exchange->sent_bytes = g_string_truncate(response->body, 0)->len;
+        start_in_pool(exchange, continue_stream);
+        return true;
+    }
     if (!exchange->has_sent_headers) {
-        exchange->closes |= may_be_pipelined(connection);
+        exchange->closes |= exchange->is_chunked || may_be_pipelined(connection);
         exchange->has_sent_headers = true;
         exchange->sent_bytes = exchange->is_head ? body.length : 0;
         if (!send_headers(exchange, body.length))
@@ -248,11 +339,11 @@ static bool send_more(struct exchange *exchange) {
         memcpy(piece + LWS_PRE, body.bytes + exchange->sent_bytes, bytes);
         exchange->sent_bytes += bytes;
         if (lws_write(connection, piece + LWS_PRE, bytes,
-                      exchange->sent_bytes == body.length ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) <
-            0)
+                      exchange->sent_bytes == body.length && !has_more ? LWS_WRITE_HTTP_FINAL
+                                                                       : LWS_WRITE_HTTP) < 0)
             return false;
     }
-    if (exchange->sent_bytes < body.length) {
+    if (exchange->sent_bytes < body.length || has_more) {
         lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
         lws_callback_on_writable(connection);
         return true;

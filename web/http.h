@@ -1,5 +1,5 @@
-/* HTTP requests and responses over libwebsockets. Handlers see whole requests and give whole
- * responses. */
+/* HTTP requests and responses over libwebsockets. Handlers see whole requests, and give whole
+ * responses or streams. */
 #pragma once
 
 #include "web/server.h"
@@ -12,12 +12,20 @@ struct request {
     bool accepts_gzip;
 };
 
+/* The rest of a body, made in the pool whenever the client has taken what there was. */
+struct response_stream {
+    void *state;
+    enum step (*write_more)(void *state, GString *body, struct error *error);
+    void (*free)(void *state);
+};
+
 struct response {
     unsigned status; /* 200 unless changed. */
     const char *content_type;
     bool is_gzipped;
     GString *body;
-    struct text fixed_body; /* If set, it is sent instead, and must last for ever. */
+    struct text fixed_body;        /* If set, it is sent instead, and must last for ever. */
+    struct response_stream stream; /* Only for a slow route. The request outlives it. */
 };
 
 struct route {
@@ -30,5 +38,13 @@ struct route {
 
 /* Answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
+
+/* The same with 400 if the error is the asker's, and otherwise 500. */
+void response_fail_by(struct response *response, const struct error *error);
+
+/* Sets the options of a table in a zeroed configuration, from the defaults and then the query. Text
+ * stays the request's. */
+bool request_parse(const struct request *request, const struct option_spec *table, void *config,
+                   struct error *error);
 
 int http_callback(struct lws *connection, enum lws_callback_reasons reason, struct text in);

@@ -18,19 +18,6 @@ static const struct option_spec parameters[] = {
     {0},
 };
 
-static bool parse_query(const GPtrArray *query, struct grid_request *scan, struct error *error) {
-    options_init(parameters, scan);
-    for (guint i = 0; i < query->len; i++) {
-        g_auto(GStrv) parts = g_strsplit(query->pdata[i], "=", 2);
-        int index;
-        if (!choice_find((const char *[]){"area", "size", NULL}, parts[0], &index, error))
-            return error_prefix(error, "unknown parameter \"%.60s\"", parts[0]);
-        if (!option_set(&parameters[index], scan, parts[1] ? parts[1] : "", error))
-            return error_prefix(error, "%s", parts[0]);
-    }
-    return true;
-}
-
 /* One try, within one generation of the tasks. */
 struct attempt {
     const struct run *run;
@@ -105,7 +92,7 @@ void occupancy_handle(const struct request *request, struct response *response) 
     struct error error;
     if (!grid || !(grid->traits.grid.measures & 1u << MEASURE_OCCUPANCY)) {
         response_fail(response, HTTP_STATUS_NOT_FOUND, "no grid bolt keeps the occupancy");
-    } else if (!parse_query(request->query, &scan, &error)) {
+    } else if (!request_parse(request, parameters, &scan, &error)) {
         response_fail(response, HTTP_STATUS_BAD_REQUEST, error.message);
     } else if (!gather(request->server, &scan, cells, &error)) {
         response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);

@@ -2,6 +2,7 @@
 
 #include "core/time.h"
 #include "spouts/post.h"
+#include "store/history.h"
 #include "web/flights.h"
 #include "web/http.h"
 #include "web/viewers.h"
@@ -37,6 +38,7 @@ struct process {
     } lingering[MOST_LINGERING];
     size_t lingering_count;
     struct simulator_probe *probe;
+    struct history *history; /* Held so that its segments stay open between questions. */
 };
 
 void server_watch(struct server *server, ev_io *watcher, int descriptor,
@@ -120,6 +122,15 @@ static void hear_bell(struct ev_loop *loop, ev_io *bell, int events) {
         ev_break(loop, EVBREAK_ALL);
 }
 
+/* The disk does not get a deleted segment back until it is let go. */
+static void refresh_history(struct process *process) {
+    struct error error; /* Each question reports it. */
+    if (!process->history && process->server.history_folder)
+        process->history = history_open(process->server.history_folder, false, &error);
+    if (process->history)
+        listing_release(history_list(process->history, &error));
+}
+
 static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)events;
     struct process *process = OWNER_OF(timer, struct process, tick);
@@ -127,6 +138,7 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
            clock_steady_ms() - process->lingering[0].since_ms > LINGER_MS)
         close_oldest_lingering(process);
     rates_sample(process->server.rates);
+    refresh_history(process);
     simulator_probe_start(process->probe);
     viewers_update_status(process->server.viewers);
 }
@@ -226,9 +238,13 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     EACH_NODE (node, run->topology) {
         if (!server->queue && node->traits.is_endless && node->host == run->host)
             server->queue = node->traits.queue;
+        if (!server->history_folder)
+            server->history_folder = node->traits.history_folder;
         if (node->traits.posted)
             server->post = node;
     }
+    if (run->is_durable)
+        server->history_folder = run->data_folder;
     g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
     server->posted = server->post ? journal_writer_new(posted_folder, run->is_durable) : NULL;
     server->pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
@@ -249,6 +265,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     simulator_probe_free(process.probe);
     rates_free(server->rates);
     journal_writer_free(server->posted);
+    history_close(process.history);
     g_async_queue_unref(server->finished_jobs);
     ev_loop_destroy(server->loop);
     return started;

@@ -48,6 +48,30 @@ WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue) {
     return item;
 }
 
+WRAP(void, g_mutex_lock, GMutex *mutex) {
+    __real_g_mutex_lock(mutex);
+    __tsan_acquire(mutex);
+}
+
+WRAP(void, g_mutex_unlock, GMutex *mutex) {
+    __tsan_release(mutex);
+    __real_g_mutex_unlock(mutex);
+}
+
+/* The last to let go of a block clears and frees it. */
+static _Thread_local GDestroyNotify clear_block;
+
+static void clear_shared_block(void *block) {
+    __tsan_acquire(block);
+    clear_block(block);
+}
+
+WRAP(void, g_atomic_rc_box_release_full, void *block, GDestroyNotify clear) {
+    __tsan_release(block);
+    clear_block = clear;
+    __real_g_atomic_rc_box_release_full(block, clear_shared_block);
+}
+
 /* The first caller allocates the name, and GLib publishes it to the others. */
 WRAP(const char *, g_get_tmp_dir, void) {
     const char *folder;

@@ -1,0 +1,265 @@
+/* Stores reports in history. One thread writes what has gathered while the task gathers more, and
+ * another tidies. It saves no state: a checkpoint waits until all before it is stored, and what is
+ * read again after a crash is a duplicate. */
+#include "bolts/archive.h"
+
+#include "core/limits.h"
+#include "store/compaction.h"
+#include "store/history_add.h"
+
+#include <errno.h>
+
+enum {
+    GATHERED_BYTES = 160 << 20, /* Between all the tasks. More gives longer runs. */
+    FEWEST_GATHERED_BYTES = 40 << 20,
+    PROMPT_WRITE_MS = 300,
+    RETRY_MS = 1000,
+    WATCH_STEP_MS = 2,
+    TIDY_INTERVAL_US = G_USEC_PER_SEC,
+};
+
+/* Work for a thread. */
+struct errand {
+    GThread *thread;
+    atomic_bool is_done;
+    bool succeeded;
+    struct error error;
+};
+
+struct archive_task {
+    const struct archive_bolt_config *config;
+    struct task *task;
+    struct history *history;
+    struct builder gathered,
+        leaving; /* The writer has the second, which keeps what it failed to store. */
+    int64_t write_due_ms;
+    struct errand writer, tidier;
+    uint64_t duplicates;  /* The writer's. */
+    unsigned writes_owed; /* To a checkpoint. */
+    bool is_failing, is_tidying_last;
+
+    atomic_bool stops;
+    GMutex stop_lock;
+    GCond stop_signal;
+};
+
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct archive_bolt_config *config = pointer;
+    (void)inflow, (void)error;
+    *traits =
+        (struct traits){.needs = PART_ALL,
+                        .is_keyed_by_id = true,
+                        .identity = g_intern_string(config->data ? config->data : "the history")};
+    return true;
+}
+
+static void *write_leaving(void *state) {
+    struct archive_task *self = state;
+    self->writer.succeeded =
+        history_add(self->history, &self->leaving, &self->duplicates, &self->writer.error);
+    if (self->writer.succeeded)
+        builder_recycle(&self->leaving);
+    self->writer.is_done = true;
+    return NULL;
+}
+
+static void *tidy_once(void *state) {
+    struct archive_task *self = state;
+    self->tidier.succeeded = history_tidy(self->history, self->config->retention, true,
+                                          &self->stops, &self->tidier.error);
+    self->tidier.is_done = true;
+    return NULL;
+}
+
+static void *keep_tidy(void *state) {
+    struct archive_task *self = state;
+    for (bool was_well = true; !self->stops;) {
+        struct error error;
+        bool is_well =
+            history_tidy(self->history, self->config->retention, false, &self->stops, &error);
+        if (was_well && !is_well)
+            log_line("history cannot be compacted: %s", error.message);
+        was_well = is_well;
+        g_mutex_lock(&self->stop_lock);
+        if (!self->stops)
+            g_cond_wait_until(&self->stop_signal, &self->stop_lock,
+                              g_get_monotonic_time() +
+                                  (int64_t)TIDY_INTERVAL_US * (is_well ? 1 : 30));
+        g_mutex_unlock(&self->stop_lock);
+    }
+    return NULL;
+}
+
+static void start_errand(struct errand *errand, const char *name, GThreadFunc work,
+                         struct archive_task *self) {
+    errand->is_done = false;
+    errand->thread = g_thread_new(name, work, self);
+}
+
+static void stop_tidier(struct archive_task *self) {
+    g_mutex_lock(&self->stop_lock);
+    self->stops = true;
+    g_cond_signal(&self->stop_signal);
+    g_mutex_unlock(&self->stop_lock);
+    g_clear_pointer(&self->tidier.thread, g_thread_join);
+}
+
+static void *open_archive(const void *pointer, struct task *task, struct error *error) {
+    const struct archive_bolt_config *config = pointer;
+    const struct task_facts *facts = task_facts(task);
+    if (!config->data && !facts->is_durable) {
+        error_set(error, ERROR_CONFIG,
+                  "an archive bolt needs its option data, or the run's --data");
+        return NULL;
+    }
+    struct history *history =
+        history_open(config->data ? config->data : facts->data_folder, true, error);
+    if (!history)
+        return NULL;
+    struct archive_task *self = g_new(struct archive_task, 1);
+    *self = (struct archive_task){config, task, history};
+    builder_init(&self->gathered, PART_ALL, BATCH_ROWS);
+    builder_init(&self->leaving, PART_ALL, BATCH_ROWS);
+    g_mutex_init(&self->stop_lock);
+    g_cond_init(&self->stop_signal);
+    if (facts->index == 0 && (!config->is_import || facts->inflow.is_endless))
+        start_errand(&self->tidier, "tidier", keep_tidy, self);
+    return self;
+}
+
+static size_t rows_left(const struct archive_task *self) {
+    return self->gathered.batch.count + (self->writer.thread ? 1 : self->leaving.batch.count);
+}
+
+static void start_write(struct archive_task *self) {
+    if (self->leaving.batch.count == 0) {
+        struct builder emptied = self->leaving;
+        self->leaving = self->gathered;
+        self->gathered = emptied;
+    }
+    start_errand(&self->writer, "writer", write_leaving, self);
+}
+
+/* With checkpoints, a failure stops the intake until a write works again. Without, it is the end.
+ */
+static bool finish_write(struct archive_task *self, struct error *error) {
+    g_clear_pointer(&self->writer.thread, g_thread_join);
+    bool succeeded = self->writer.succeeded;
+    if (self->config->is_import)
+        task_pass_over_many(self->task, LOSS_DUPLICATE, self->duplicates);
+    self->duplicates = 0;
+    if (!succeeded && (!task_facts(self->task)->store_id || self->writer.error.kind != ERROR_IO)) {
+        *error = self->writer.error;
+        return false;
+    }
+    if (!succeeded && !self->is_failing)
+        log_line("%s", self->writer.error.message);
+    if ((self->is_failing = !succeeded))
+        self->write_due_ms = clock_steady_ms() + RETRY_MS;
+    if (self->writes_owed > 0 && (self->writes_owed = succeeded ? self->writes_owed - 1 : 0) == 0)
+        task_release_checkpoint(self->task, succeeded ? 0 : EIO);
+    return true;
+}
+
+static bool attend(void *state, int64_t *timeout_ms, struct error *error) {
+    struct archive_task *self = state;
+    if (self->writer.thread && self->writer.is_done && !finish_write(self, error))
+        return false;
+    int64_t wait_ms = self->writes_owed > 0 ? 0 : self->write_due_ms - clock_steady_ms();
+    if (!self->writer.thread && (self->writes_owed > 0 || (rows_left(self) > 0 && wait_ms <= 0)))
+        start_write(self);
+    if (rows_left(self) > 0)
+        *timeout_ms = MIN(*timeout_ms, self->writer.thread ? WATCH_STEP_MS : wait_ms);
+    return true;
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct archive_task *self = state;
+    const struct task_facts *facts = task_facts(self->task);
+    if (self->gathered.batch.count == 0 && !self->is_failing)
+        self->write_due_ms =
+            clock_steady_ms() + (self->config->is_import && !facts->inflow.is_endless
+                                     ? DURATION_FOREVER_MS
+                                     : PROMPT_WRITE_MS);
+    builder_append(&self->gathered, batch, NULL, 0, batch->count);
+    if (builder_bytes(&self->gathered) <
+            MAX(GATHERED_BYTES / facts->count, FEWEST_GATHERED_BYTES) &&
+        self->gathered.batch.field_count <= LIMIT_PACKED_FIELDS)
+        return true;
+    for (; self->writer.thread && !self->writer.is_done; g_usleep(WATCH_STEP_MS * 500))
+        task_show_life(self->task);
+    if (self->writer.thread && !finish_write(self, error))
+        return false;
+    if (!self->is_failing)
+        start_write(self);
+    return true;
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct archive_task *self = state;
+    const struct task_facts *facts = task_facts(self->task);
+    task_wait(self->task, -1, WATCH_STEP_MS);
+    if (self->is_failing && !task_is_taking_in(self->task) && facts->inflow.is_endless) {
+        *error = self->writer.error;
+        return STEP_FAILED;
+    }
+    self->write_due_ms = self->is_failing ? self->write_due_ms : 0;
+    if (rows_left(self) > 0)
+        return STEP_WAITING;
+    if (facts->inflow.is_endless || self->config->is_served)
+        return STEP_FINISHED;
+    if (!self->is_tidying_last) {
+        stop_tidier(self);
+        self->stops = false;
+        self->is_tidying_last = true;
+        start_errand(&self->tidier, "tidier", tidy_once, self);
+    }
+    if (!self->tidier.is_done)
+        return STEP_WAITING;
+    *error = self->tidier.error;
+    return self->tidier.succeeded ? STEP_FINISHED : STEP_FAILED;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    struct archive_task *self = state;
+    (void)snapshot;
+    self->writes_owed =
+        (self->gathered.batch.count > 0) + (self->writer.thread || self->leaving.batch.count > 0);
+    if (self->writes_owed > 0)
+        task_hold_checkpoint(self->task);
+}
+
+static void close_archive(void *state) {
+    struct archive_task *self = state;
+    stop_tidier(self);
+    g_clear_pointer(&self->writer.thread, g_thread_join);
+    builder_destroy(&self->gathered);
+    builder_destroy(&self->leaving);
+    g_mutex_clear(&self->stop_lock);
+    g_cond_clear(&self->stop_signal);
+    history_close(self->history);
+    g_free(self);
+}
+
+static const struct option_spec options[] = {
+    {"data", OPTION_TEXT, offsetof(struct archive_bolt_config, data), .placeholder = "DIR",
+     .help = "The data directory whose history it adds to. By default that of the run."},
+    {"retention", OPTION_GROUP, offsetof(struct archive_bolt_config, retention),
+     .group = retention_option_table},
+    {0},
+};
+
+const struct component archive_bolt = {
+    .name = "archive",
+    .summary = "Stores the reports that reach it in a history.",
+    .options = options,
+    .config_size = sizeof(struct archive_bolt_config),
+    .describe = describe,
+    .open = open_archive,
+    .close = close_archive,
+    .consume = consume,
+    .attend = attend,
+    .produce = produce,
+    .snapshot = save,
+};

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "filter/selection.h"
+#include "topology/component.h"
+
+struct filter_bolt_config {
+    struct selection selection; /* With none, it passes everything on. */
+    struct filter *filter;      /* Prepared. */
+};
+
+extern const struct component filter_bolt;

@@ -1,0 +1,122 @@
+/* Reads a history through its indexes. */
+#include "spouts/history.h"
+
+#include "spouts/inlet.h"
+
+struct history_task {
+    const struct history_spout_config *config;
+    struct task *task;
+    struct scan *scan;
+};
+
+static bool prepare(void *pointer, struct error *error) {
+    struct history_spout_config *config = pointer;
+    struct filter *filter;
+    if (!selection_compile(&config->selection, &filter, error))
+        return false;
+    g_autoptr(shared_history) history = history_open(config->path, false, &config->failure);
+    if (!history) {
+        filter_free(filter);
+        return true;
+    }
+    config->failure.kind = ERROR_NONE;
+    if (!scan_plan_make(&config->plan, history, filter, error))
+        return false;
+    config->extent = EXTENT_EMPTY;
+    EACH_FACTS (facts, config->plan.view.listing) {
+        struct box box = facts->box;
+        extent_add_points(
+            &config->extent,
+            (struct point[]){{box.west_e7, box.south_e7}, {box.east_e7, box.north_e7}}, 2);
+        config->has_shapes |= facts->has_shapes;
+    }
+    return true;
+}
+
+static void release(void *config) {
+    scan_plan_destroy(&((struct history_spout_config *)config)->plan);
+}
+
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct history_spout_config *config = pointer;
+    const struct listing *listing = config->plan.view.listing;
+    (void)inflow, (void)error;
+    *traits = (struct traits){
+        .gives = PART_ALL,
+        .is_single = config->explains,
+        .holds_input = true,
+        .identity = g_intern_string(config->path),
+        .fields = listing && listing->segments->len > 0 ? (void *)listing->fields->pdata : NULL,
+        .extent = listing && !config->plan.filter && !config->has_shapes ? &config->extent : NULL,
+        .history_folder = config->path,
+        .expire_ms = config->expire_ms};
+    return true;
+}
+
+static void *open_history(const void *pointer, struct task *task, struct error *error) {
+    const struct history_spout_config *config = pointer;
+    const struct task_facts *facts = task_facts(task);
+    if (config->failure.kind) {
+        *error = config->failure;
+        return NULL;
+    }
+    struct history_task *self = g_new(struct history_task, 1);
+    *self = (struct history_task){
+        config, task,
+        scan_new(&config->plan,
+                 (struct scan_request){facts->output_parts, facts->source, facts->summary,
+                                       facts->index, facts->count, config->explains})};
+    return self;
+}
+
+static void explain(const struct scan *scan) {
+    g_autoptr(GString) lines = g_string_new(NULL);
+    scan_explain(scan, lines);
+    for (struct text rest = buffer_text(lines); rest.length > 0;) {
+        struct text line = text_take_until(&rest, '\n');
+        log_line("%.*s", (int)line.length, line.bytes);
+    }
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct history_task *self = state;
+    const struct batch *batch;
+    if (!scan_next(self->scan, &batch, error))
+        return STEP_FAILED;
+    if (batch)
+        task_emit(self->task, batch);
+    else if (self->config->explains)
+        explain(self->scan);
+    task_gauges(self->task)->fraction_done = scan_fraction_done(self->scan);
+    return batch ? STEP_WORKED : STEP_FINISHED;
+}
+
+static void close_history(void *state) {
+    scan_free(((struct history_task *)state)->scan);
+    g_free(state);
+}
+
+#define AT(member) offsetof(struct history_spout_config, member)
+
+static const struct option_spec options[] = {
+    {"data", OPTION_TEXT, AT(path), .placeholder = "DIR", .required = true,
+     .help = "The data directory."},
+    {"selection", OPTION_GROUP, AT(selection), .group = selection_option_table},
+    EXPLAIN_OPTION(AT(explains)),
+    SOURCE_EXPIRE_OPTION(AT(expire_ms)),
+    {0},
+};
+
+const struct component history_spout = {
+    .name = "history",
+    .summary = "Reads stored reports, in no set order. Its tasks share the work.",
+    .options = options,
+    .config_size = sizeof(struct history_spout_config),
+    .prepare = prepare,
+    .release = release,
+    .describe = describe,
+    .open = open_history,
+    .close = close_history,
+    .produce = produce,
+};

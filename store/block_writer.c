@@ -1,0 +1,122 @@
+#include "core/time.h"
+#include "store/block.h"
+
+#include <xxhash.h>
+
+struct block_writer {
+    struct column_coder *coder;
+    GString *section;
+    int64_t lengths[BLOCK_MOST_ROWS], numbers[BLOCK_MOST_ROWS];
+    uint8_t tags[BLOCK_MOST_ROWS];
+};
+
+#define EACH_STRETCH(stretch, stretches, count)                                                    \
+    for (const struct stretch *stretch = (stretches); stretch < (stretches) + (count); stretch++)
+
+struct block_bounds block_bounds_of(const struct batch *batch, const struct stretch *stretches,
+                                    size_t count) {
+    struct box box = {INT32_MAX, INT32_MAX, INT32_MIN, INT32_MIN};
+    int64_t first_ms = INT64_MAX, last_ms = INT64_MIN;
+    EACH_STRETCH (stretch, stretches, count)
+        for (size_t row = stretch->first, end = row + stretch->count; row < end; row++) {
+            struct point point = batch->points[row];
+            box = (struct box){MIN(box.west_e7, point.lon_e7), MIN(box.south_e7, point.lat_e7),
+                               MAX(box.east_e7, point.lon_e7), MAX(box.north_e7, point.lat_e7)};
+            first_ms = MIN(first_ms, batch->times_ms[row]);
+            last_ms = MAX(last_ms, batch->times_ms[row]);
+        }
+    bool has_shapes = box.south_e7 == POINT_NONE.lat_e7;
+    return (struct block_bounds){has_shapes ? BOX_WORLD : box, first_ms, last_ms, has_shapes};
+}
+
+struct block_writer *block_writer_new(void) {
+    struct block_writer *writer = g_new(struct block_writer, 1);
+    writer->coder = column_coder_new();
+    writer->section = g_string_new(NULL);
+    return writer;
+}
+
+void block_writer_free(struct block_writer *writer) {
+    column_coder_free(writer->coder);
+    g_string_free(writer->section, TRUE);
+    g_free(writer);
+}
+
+/* A section has its length in front, so that a reader can pass over it. */
+static void end_section(struct block_writer *writer, GString *out) {
+    varint_write(out, writer->section->len);
+    buffer_append(out, buffer_text(writer->section));
+    g_string_truncate(writer->section, 0);
+}
+
+/* The stretches' rows of an array, end to end; in place if there is only one. */
+static const void *gather(const void *array, size_t row_bytes, const struct stretch *stretches,
+                          size_t count, void *room) {
+    char *at = room;
+    if (count == 1)
+        return (const char *)array + stretches->first * row_bytes;
+    EACH_STRETCH (stretch, stretches, count)
+        at = mempcpy(at, (const char *)array + stretch->first * row_bytes,
+                     stretch->count * row_bytes);
+    return room;
+}
+
+static void write_core(struct block_writer *writer, const struct batch *batch,
+                       const struct stretch *stretches, struct pieces pieces, size_t rows,
+                       GString *out) {
+    for (int is_lat = 0; is_lat < 2; is_lat++) {
+        int64_t *number = writer->numbers;
+        EACH_STRETCH (stretch, stretches, pieces.count) {
+            const int32_t *coordinates =
+                (is_lat ? &batch->points->lat_e7 : &batch->points->lon_e7) +
+                (size_t)2 * stretch->first;
+            for (size_t i = 0; i < stretch->count; i++)
+                *number++ = coordinates[2 * i];
+        }
+        integers_write(writer->section, writer->numbers, rows, pieces);
+        end_section(writer, out);
+    }
+    integers_write(
+        writer->section,
+        gather(batch->times_ms, sizeof(int64_t), stretches, pieces.count, writer->numbers), rows,
+        pieces);
+    const uint8_t *flags = gather(batch->flags, 1, stretches, pieces.count, writer->tags);
+    size_t flag_count =
+        memcmp(flags, flags + 1, rows - 1) == 0 ? 1 : rows; /* A constant's count is not written. */
+    for (size_t row = 0; row < flag_count; row++)
+        writer->numbers[row] = flags[row];
+    integers_write(writer->section, writer->numbers, flag_count, ONE_PIECE);
+    end_section(writer, out);
+}
+
+void block_write(struct block_writer *writer, const struct batch *batch,
+                 const struct stretch *stretches, size_t count, struct field_numbering numbering,
+                 GString *out) {
+    struct pieces pieces = {count, writer->lengths};
+    size_t start = out->len, rows = 0;
+    g_string_set_size(out, start + sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++) {
+        writer->numbers[i] = stretches[i].target;
+        rows += (size_t)(writer->lengths[i] = stretches[i].count);
+    }
+    varint_write(out, count == 1 ? (uint64_t)stretches->target << 1 : count << 1 | 1);
+    if (count > 1) {
+        integers_write(out, writer->numbers, count, ONE_PIECE);
+        integers_write(out, writer->lengths, count, ONE_PIECE);
+    }
+    write_core(writer, batch, stretches, pieces, rows, out);
+    for (size_t column = 0; column < batch->field_count; column++) {
+        const uint8_t *tags = gather(batch->fields[column].tags, 1, stretches, count, writer->tags);
+        if (!column_is_used(&(struct column){.tags = (uint8_t *)tags}, rows))
+            continue;
+        column_write(writer->coder, writer->section, tags,
+                     gather(batch->fields[column].cells, sizeof(uint64_t), stretches, count,
+                            writer->numbers),
+                     rows, batch->heap, pieces);
+        varint_write(out, numbering.number_of(numbering.context, column));
+        end_section(writer, out);
+    }
+    uint32_t checksum = (uint32_t)XXH3_64bits(out->str + start + sizeof checksum,
+                                              out->len - start - sizeof checksum);
+    memcpy(out->str + start, &checksum, sizeof checksum);
+}

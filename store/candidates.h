@@ -1,0 +1,37 @@
+/* The index: finds the blocks that may hold what a filter wants, by their keys. */
+#pragma once
+
+#include "filter/filter.h"
+#include "store/history.h"
+
+/* A filter's limits. They are for points; a shape may meet two boxes that no point does. */
+struct search_bounds {
+    struct filter_bounds limits;
+    bool hold_for_shapes;
+};
+
+struct search_bounds search_bounds_of(const struct filter *filter);
+bool search_bounds_are_open(const struct search_bounds *bounds); /* They hold everything. */
+
+/* A segment_test, with the bounds as its context. */
+bool segment_may_match(const void *bounds, const struct segment_facts *facts);
+bool block_may_match(const struct search_bounds *bounds, struct block_bounds block);
+
+/* What a search has cost. */
+struct search_cost {
+    uint64_t keys, ranges;
+    GString *range_text; /* Gets a line for each of the first ranges, unless it is NULL. */
+};
+
+/* Puts the blocks of a segment that may match, in order, in an empty array of uint32_t. */
+void find_blocks_by_place(const struct search_bounds *bounds, const struct segment *segment,
+                          GArray *blocks, struct search_cost *cost);
+
+struct target_block {
+    uint32_t rank, target, block; /* `rank` is the segment's index in the view. */
+    int64_t first_ms, last_ms;
+};
+
+/* Appends an id's blocks that may match, in order of their first times. */
+void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,
+                       const char *id, GArray *blocks, struct search_cost *cost);

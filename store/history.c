@@ -1,0 +1,274 @@
+#include "store/history.h"
+
+#include "io/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    FORMAT = 1,
+    MOST_KEPT_SEGMENTS = 4096,
+    MOST_ATTEMPTS = 100,
+};
+
+struct history {
+    char *folder;
+    unsigned users; /* Under `all_lock`. */
+    GMutex lock;
+    struct manifest *manifest; /* NULL while there is none. */
+    struct listing *listing;
+    GHashTable *segments; /* Those that have been opened, by name. */
+};
+
+static GMutex all_lock;
+static GList *all;
+
+bool history_is_meant(const char *path) {
+    return g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+const char *history_folder(const struct history *history) {
+    return history->folder;
+}
+
+int history_lock(const struct history *history, int first, int last, enum lock_manner manner,
+                 struct error *error) {
+    g_autofree char *path = g_build_filename(history->folder, "locks", NULL);
+    struct flock range = {.l_type = manner == LOCK_SHARE ? F_RDLCK : F_WRLCK,
+                          .l_start = first,
+                          .l_len = last - first + 1};
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), result = -1;
+    while (descriptor >= 0 &&
+           (result = fcntl(descriptor, manner == LOCK_TRY ? F_OFD_SETLK : F_OFD_SETLKW, &range)) !=
+               0 &&
+           errno == EINTR)
+        continue;
+    if (result == 0)
+        return descriptor;
+    bool is_taken = descriptor >= 0 && errno == EAGAIN;
+    error_from_errno(error, "cannot write to %s", history->folder);
+    error->kind = is_taken ? ERROR_UNAVAILABLE : ERROR_IO;
+    if (descriptor >= 0)
+        close(descriptor);
+    return -1;
+}
+
+static bool holds_segments(const char *folder) {
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    const char *name;
+    while (names && (name = g_dir_read_name(names)))
+        if (g_str_has_suffix(name, SEGMENT_SUFFIX))
+            return true;
+    return false;
+}
+
+/* The file that names the format is written last, so a store either has it or is still empty. */
+static bool attach(struct history *history, struct error *error) {
+    g_autofree char *path = g_build_filename(history->folder, "format", NULL), *contents = NULL;
+    g_autoptr(GError) failure = NULL;
+    guint64 format;
+    if (history->manifest)
+        return true;
+    bool has_segments = access(path, F_OK) != 0 && holds_segments(history->folder);
+    if (!g_file_get_contents(path, &contents, NULL, &failure))
+        return (failure->code == G_FILE_ERROR_NOENT && !has_segments) ||
+               error_set(error, ERROR_IO, "%s", failure->message);
+    if (!g_ascii_string_to_unsigned(g_strchomp(contents), 10, 1, UINT32_MAX, &format, NULL))
+        return error_set(error, ERROR_INPUT,
+                         "%s is damaged; it should hold the number of the format", path);
+    if (format > FORMAT)
+        return error_set(
+            error, ERROR_INPUT,
+            "%s is in format %d, from a newer release of Updraft; this one reads up to format %d",
+            history->folder, (int)format, FORMAT);
+    return (history->manifest = manifest_open(history->folder, false, error)) != NULL;
+}
+
+static bool write_first_files(struct history *history, struct error *error) {
+    g_autofree char *path = g_build_filename(history->folder, "format", NULL),
+                    *manifest = g_build_filename(history->folder, "manifest", NULL);
+    g_autofree char *format = g_strdup_printf("%d\n", FORMAT),
+                    *parent = g_path_get_dirname(history->folder),
+                    *grandparent = g_path_get_dirname(parent);
+    g_autoptr(GError) failure = NULL;
+    unlink(manifest);
+    if (!(history->manifest = manifest_open(history->folder, true, error)))
+        return false;
+    if (!g_file_set_contents_full(path, format, -1,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                  0600, &failure)) {
+        g_clear_pointer(&history->manifest, manifest_close);
+        return error_set(error, ERROR_IO, "%s", failure->message);
+    }
+    path_sync(history->folder);
+    path_sync(parent);
+    path_sync(grandparent);
+    return true;
+}
+
+static bool create(struct history *history, struct error *error) {
+    int lock = folder_make(history->folder, error)
+                   ? history_lock(history, LOCK_ADDING, LOCK_ADDING, LOCK_WAIT, error)
+                   : -1;
+    if (lock < 0)
+        return false;
+    bool exists =
+        attach(history, error) && (history->manifest || write_first_files(history, error));
+    close(lock);
+    return exists;
+}
+
+static bool is_data_folder(const char *path) {
+    g_autofree char *history = g_build_filename(path, HISTORY_FOLDER, NULL),
+                    *checkpoints = g_build_filename(path, "checkpoints", NULL);
+    return history_is_meant(history) || history_is_meant(checkpoints);
+}
+
+static struct history *find_or_add(const char *real_path) {
+    g_autofree char *folder = g_build_filename(real_path, HISTORY_FOLDER, NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    GList *found = all;
+    while (found && strcmp(((struct history *)found->data)->folder, folder) != 0)
+        found = found->next;
+    if (!found) {
+        struct history *history = g_new(struct history, 1);
+        *history = (struct history){
+            g_steal_pointer(&folder),
+            .segments = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, segment_release)};
+        g_mutex_init(&history->lock);
+        found = all = g_list_prepend(all, history);
+    }
+    ((struct history *)found->data)->users++;
+    return found->data;
+}
+
+struct history *history_open(const char *data_folder, bool creates, struct error *error) {
+    if (creates && !folder_make(data_folder, error))
+        return NULL;
+    g_autofree char *real_path = realpath(data_folder, NULL);
+    if (!real_path || access(real_path, R_OK | X_OK) != 0) {
+        error_from_errno(error, "cannot read %s", data_folder);
+        return NULL;
+    }
+    if (!creates && !is_data_folder(real_path)) {
+        error_set(
+            error, ERROR_INPUT,
+            "%s is not a data directory; name the files in it, or make one with updraft import",
+            data_folder);
+        return NULL;
+    }
+    struct history *history = find_or_add(real_path);
+    g_mutex_lock(&history->lock);
+    bool is_open =
+        attach(history, error) && (history->manifest || !creates || create(history, error));
+    g_mutex_unlock(&history->lock);
+    if (!is_open)
+        g_clear_pointer(&history, history_close);
+    return history;
+}
+
+void history_close(struct history *history) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    if (!history || --history->users > 0)
+        return;
+    all = g_list_remove(all, history);
+    manifest_close(history->manifest);
+    listing_release(history->listing);
+    g_hash_table_unref(history->segments);
+    g_mutex_clear(&history->lock);
+    g_free(history->folder);
+    g_free(history);
+}
+
+static void keep_listed_segments(struct history *history) {
+    g_autoptr(GHashTable) old = history->segments;
+    history->segments = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, segment_release);
+    EACH_FACTS (facts, history->listing) {
+        struct segment *segment = g_hash_table_lookup(old, &facts->name);
+        if (segment)
+            g_hash_table_insert(history->segments, &segment->facts.name, segment_share(segment));
+    }
+}
+
+struct listing *history_list(struct history *history, struct error *error) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    uint64_t version = history->listing ? history->listing->version : 0;
+    if (!attach(history, error))
+        return NULL;
+    if (!history->manifest)
+        return listing_new();
+    if (!manifest_read(history->manifest, &history->listing, error))
+        return NULL;
+    if (history->listing->version != version)
+        keep_listed_segments(history);
+    return listing_share(history->listing);
+}
+
+static struct segment *find_segment(struct history *history, const struct segment_facts *facts,
+                                    struct error *error) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    struct segment *segment = g_hash_table_lookup(history->segments, &facts->name);
+    if (segment)
+        return segment_share(segment);
+    if ((segment = segment_open(history->folder, facts, error)) &&
+        g_hash_table_size(history->segments) < MOST_KEPT_SEGMENTS)
+        g_hash_table_insert(history->segments, &segment->facts.name, segment_share(segment));
+    return segment;
+}
+
+static bool open_segments(struct history_view *view, struct history *history,
+                          struct segment_test test, struct error *error) {
+    view->segments = g_ptr_array_new_with_free_func(segment_release);
+    EACH_FACTS (facts, view->listing) {
+        if (test.is_wanted && !test.is_wanted(test.context, facts))
+            continue;
+        struct segment *segment = find_segment(history, facts, error);
+        if (!segment)
+            return false;
+        g_ptr_array_add(view->segments, segment);
+    }
+    return true;
+}
+
+/* A file may be merged away between the listing and its opening; then a newer state has its rows.
+ */
+bool history_view_open(struct history_view *view, struct history *history, struct segment_test test,
+                       struct error *error) {
+    uint64_t failed_version = 0;
+    *view = (struct history_view){0};
+    for (int attempt = 0; attempt < MOST_ATTEMPTS && (view->listing = history_list(history, error));
+         attempt++) {
+        if (open_segments(view, history, test, error))
+            return true;
+        bool may_help =
+            error->kind == ERROR_UNAVAILABLE && view->listing->version != failed_version;
+        failed_version = view->listing->version;
+        history_view_close(view);
+        if (!may_help)
+            break;
+    }
+    if (error->kind == ERROR_UNAVAILABLE) {
+        error->kind = ERROR_INPUT;
+        error_prefix(error, "a segment is missing (see updraft verify --help)");
+    }
+    return false;
+}
+
+void history_view_close(struct history_view *view) {
+    g_clear_pointer(&view->segments, g_ptr_array_unref);
+    g_clear_pointer(&view->listing, listing_release);
+}
+
+bool history_change(struct history *history, struct manifest_change change, struct error *error) {
+    if (change.added_count > 0 && !path_sync(history->folder))
+        return error_from_errno(error, "cannot write to %s", history->folder);
+    if (!manifest_change(history->manifest, change, error))
+        return false;
+    for (size_t i = 0; i < change.removed_count; i++) {
+        g_autofree char *path = segment_path(history->folder, change.removed[i].name);
+        unlink(path);
+    }
+    return true;
+}

@@ -1,0 +1,62 @@
+/* The history in a data directory. Any number of threads and processes may read and add to it. */
+#pragma once
+
+#include "store/manifest.h"
+
+#define HISTORY_FOLDER "history"
+
+struct history;
+
+/* Whether the path is a directory, and so can only be meant as a data directory. */
+bool history_is_meant(const char *path);
+
+/* A process has one handle for each directory, which this shares; it must not be held across a
+ * fork. A data directory with no history has an empty one, unless it `creates` one. */
+struct history *history_open(const char *data_folder, bool creates, struct error *error);
+void history_close(struct history *history); /* NULL is allowed. */
+typedef struct history shared_history;       /* For g_autoptr(). */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(shared_history, history_close)
+
+const char *history_folder(const struct history *history); /* That holds the segments. */
+
+/* The current state. It also lets go of segments that have left it. NULL on failure. */
+struct listing *history_list(struct history *history, struct error *error);
+
+/* Some segments of one state. They stay readable whatever happens to the store, and across a fork.
+ */
+struct history_view {
+    struct listing *listing;
+    GPtrArray *segments; /* In the listing's order. */
+};
+
+struct segment_test {
+    const void *context;
+    bool (*is_wanted)(const void *context, const struct segment_facts *facts);
+};
+
+/* With a zeroed test, of all segments. */
+bool history_view_open(struct history_view *view, struct history *history, struct segment_test test,
+                       struct error *error);
+void history_view_close(struct history_view *view); /* A zeroed view is allowed. */
+
+/* For those who change it: */
+
+enum {
+    LOCK_FIRST_GROUP = 0, /* Whoever stores a key group's reports holds its lock. */
+    LOCK_ADDING = 256,    /* Shared, while there are files that the manifest does not list yet. */
+    LOCK_REMOVING = 257,
+};
+
+enum lock_manner {
+    LOCK_SHARE,
+    LOCK_WAIT,
+    LOCK_TRY,
+};
+
+/* Takes the locks from `first` to `last`, until the descriptor that it returns is closed. -1 on
+ * failure, which is ERROR_UNAVAILABLE if another holds one that was only tried. */
+int history_lock(const struct history *history, int first, int last, enum lock_manner manner,
+                 struct error *error);
+
+/* The added files must have been written. The removed ones are deleted. */
+bool history_change(struct history *history, struct manifest_change change, struct error *error);

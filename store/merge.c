@@ -1,0 +1,152 @@
+/* It goes through the inputs side by side, a slice of ids at a time. */
+#include "store/merge.h"
+
+#include "store/segment_writer.h"
+
+enum {
+    SLICE_BYTES = 32 << 20
+};
+
+struct input {
+    struct segment *segment;
+    uint32_t first_target, end_target; /* Of the slice. */
+    uint32_t *slice_of_block;          /* That last read it. */
+    size_t short_run_rows;             /* On average. */
+};
+
+struct merge {
+    struct input *inputs;
+    size_t count, slice_rows;
+    uint32_t slice;
+    struct block_reader *reader;
+    struct block_sink sink;
+};
+
+static bool open_input(struct input *input, const char *folder, const struct segment_facts *facts,
+                       struct error *error) {
+    if (!(input->segment = segment_open(folder, facts, error)))
+        return false;
+    const struct segment *segment = input->segment;
+    size_t mixed_rows = 0, short_runs = segment->counts.reference_count;
+    for (const struct block_key *key = segment->keys;
+         key < segment->keys + segment->counts.key_count; key++) {
+        mixed_rows += key->flags & BLOCK_IS_MIXED ? key->rows : 0;
+        short_runs -= !(key->flags & BLOCK_IS_MIXED);
+    }
+    input->short_run_rows = mixed_rows / MAX(short_runs, 1) + 1;
+    input->slice_of_block = g_new0(uint32_t, segment->counts.key_count);
+    return true;
+}
+
+/* Adds the next id to the slice. Returns about how many rows it has, or 0 at the end. */
+static size_t take_next_id(struct merge *merge) {
+    struct text least = {NULL};
+    size_t rows = 0;
+    for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
+        if (input->end_target < input->segment->counts.target_count &&
+            (!least.bytes || ids_compare(segment_id(input->segment, input->end_target), least) < 0))
+            least = segment_id(input->segment, input->end_target);
+    for (struct input *input = merge->inputs; least.bytes && input < merge->inputs + merge->count;
+         input++) {
+        if (!segment_has_at(input->segment, input->end_target, least))
+            continue;
+        EACH_REFERENCE (block, input->segment, input->end_target)
+            rows += input->segment->keys[*block].flags & BLOCK_IS_MIXED
+                        ? input->short_run_rows
+                        : input->segment->keys[*block].rows;
+        input->end_target++;
+        rows++;
+    }
+    return rows;
+}
+
+static bool read_slice(struct merge *merge, size_t rank, struct error *error) {
+    struct input *input = &merge->inputs[rank];
+    const struct segment *segment = input->segment;
+    uint32_t rows[BLOCK_MOST_ROWS];
+    for (uint32_t target = input->first_target; target < input->end_target; target++)
+        EACH_REFERENCE (block, segment, target) {
+            if (input->slice_of_block[*block] == merge->slice)
+                continue;
+            input->slice_of_block[*block] = merge->slice;
+            if (!segment_open_block(segment, *block, merge->reader, error))
+                return false;
+            struct row_choice choice = {NULL, merge->reader->count};
+            if (merge->reader->stretch_count > 1)
+                choice = (struct row_choice){rows, block_rows_of_targets(merge->reader,
+                                                                         input->first_target,
+                                                                         input->end_target, rows)};
+            if (!segment_append(segment, rank, *block, merge->reader, choice, 0, &merge->sink,
+                                error))
+                return false;
+        }
+    input->first_target = input->end_target;
+    return true;
+}
+
+static void write_slice(struct builder *rows, int64_t first_ms, struct segment_writer *writer) {
+    g_autoptr(GArray) runs = order_by_target(rows);
+    g_autofree bool *is_too_old = first_ms != TIME_NONE ? g_new(bool, rows->batch.count) : NULL;
+    for (size_t row = 0; is_too_old && row < rows->batch.count; row++)
+        is_too_old[row] = rows->batch.times_ms[row] < first_ms;
+    if (is_too_old)
+        remove_marked_rows(rows, runs, is_too_old);
+    for (guint i = 0; i < runs->len; i++)
+        segment_writer_add(writer, &rows->batch, g_array_index(runs, struct target_run, i));
+    segment_writer_leave_batch(writer);
+}
+
+static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_bool *stops,
+                         struct segment_writer *writer, struct error *error) {
+    for (merge->slice = 1; !*stops; merge->slice++) {
+        size_t rows = 0;
+        for (size_t more = 1; more > 0 && rows < merge->slice_rows; rows += more)
+            more = take_next_id(merge);
+        if (rows == 0)
+            break;
+        block_sink_clear(&merge->sink);
+        for (size_t rank = 0; rank < merge->count; rank++)
+            if (!read_slice(merge, rank, error))
+                return false;
+        write_slice(&merge->sink.builder, first_ms, writer);
+    }
+    return true;
+}
+
+bool history_merge(struct history *history, const struct segment_facts *inputs, size_t count,
+                   int64_t first_ms, const atomic_bool *stops, struct error *error) {
+    struct merge merge = {g_new0(struct input, count), count, .reader = block_reader_new()};
+    struct block_writer *blocks = block_writer_new();
+    struct segment_writer *writer = segment_writer_new(inputs->week, blocks);
+    g_autoptr(GHashTable) fields = g_hash_table_new(g_str_hash, g_str_equal);
+    struct segment_facts merged;
+    int64_t written_ms = 0;
+    bool is_well = true;
+    block_sink_init(&merge.sink, PART_ALL, NULL);
+    for (size_t i = 0; i < count && (is_well = open_input(&merge.inputs[i], history_folder(history),
+                                                          &inputs[i], error));
+         i++) {
+        for (const char *const *name = merge.inputs[i].segment->names.fields; *name; name++)
+            g_hash_table_add(fields, (void *)*name);
+        written_ms = MAX(written_ms, inputs[i].written_ms);
+    }
+    merge.slice_rows = SLICE_BYTES / builder_row_bytes(g_hash_table_size(fields)) + 1;
+    is_well = is_well && write_slices(&merge, first_ms, stops, writer, error);
+    if (is_well && !*stops &&
+        (is_well = segment_writer_finish(writer, history_folder(history), &merged, error))) {
+        merged.order = inputs[count - 1].order;
+        merged.written_ms = written_ms;
+        is_well = history_change(
+            history, (struct manifest_change){inputs, &merged, count, merged.rows > 0}, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        g_clear_pointer(&merge.inputs[i].segment, segment_release);
+        g_free(merge.inputs[i].slice_of_block);
+    }
+    g_free(merge.inputs);
+    block_sink_destroy(&merge.sink);
+    block_reader_free(merge.reader);
+    segment_writer_free(writer);
+    block_writer_free(blocks);
+    return is_well;
+}

@@ -1,0 +1,320 @@
+#include "store/scan.h"
+
+#include "core/limits.h"
+#include "store/sort.h"
+
+#include <inttypes.h>
+
+enum {
+    BLOCKS_PER_STEP = 512,
+    BLOCKS_PER_TURN = 64, /* Of one share. */
+    STEP_TEXT_BYTES = 1 << 20,
+    MOST_ORDERED_FIELDS = 128,
+};
+
+struct scan {
+    const struct scan_plan *plan;
+    struct scan_request request;
+    struct evaluator *evaluator;
+    struct grid grid;
+    bool goes_by_id, has_ended, summaries_are_out;
+
+    size_t next_list; /* The segment, or id, whose blocks are to be listed next. */
+    GArray *blocks;
+    size_t next_block, blocks_listed;
+    struct sort *sort; /* While an id's blocks overlap in time. */
+
+    struct block_reader *reader;
+    struct block_sink probe; /* What the filter reads of a block. */
+    GPtrArray *probed_fields;
+    struct block_sink output;
+    struct builder summaries;
+
+    struct search_cost cost;
+    uint64_t blocks_read, blocks_settled;
+};
+
+bool scan_plan_make(struct scan_plan *plan, struct history *history, struct filter *filter,
+                    struct error *error) {
+    *plan = (struct scan_plan){filter, search_bounds_of(filter)};
+    if (!history_view_open(&plan->view, history,
+                           (struct segment_test){&plan->bounds, segment_may_match}, error))
+        return false;
+    /* An empty history may yet get any field. */
+    return !filter || plan->view.listing->segments->len == 0 ||
+           filter_check_fields(filter, (void *)plan->view.listing->fields->pdata, error);
+}
+
+void scan_plan_destroy(struct scan_plan *plan) {
+    history_view_close(&plan->view);
+    g_clear_pointer(&plan->filter, filter_free);
+}
+
+static void start_probe(struct scan *scan) {
+    const struct filter *filter = scan->plan->filter;
+    scan->probed_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const char *const *name = filter ? filter_fields(filter) : NULL; name && *name; name++)
+        g_ptr_array_add(scan->probed_fields, (void *)*name);
+    if (filter && filter_reads_geometry(filter) &&
+        g_strv_contains((void *)scan->plan->view.listing->fields->pdata, GEOMETRY_FIELD))
+        g_ptr_array_add(scan->probed_fields, GEOMETRY_FIELD);
+    block_sink_init(&scan->probe,
+                    (filter ? filter_parts(filter) : 0) |
+                        (scan->probed_fields->len > 0 ? PART_FIELDS : 0),
+                    (void *)scan->probed_fields->pdata);
+    scan->evaluator = filter ? evaluator_new(filter) : NULL;
+}
+
+struct scan *scan_new(const struct scan_plan *plan, struct scan_request request) {
+    struct scan *scan = g_new(struct scan, 1);
+    const GPtrArray *fields = plan->view.listing->fields;
+    *scan = (struct scan){plan, request, .goes_by_id = plan->bounds.limits.ids != NULL,
+                          .reader = block_reader_new(),
+                          .cost = {.range_text = request.explains ? g_string_new(NULL) : NULL}};
+    scan->request.share_count = MAX(request.share_count, 1);
+    for (guint i = 0; i < plan->view.segments->len; i++)
+        scan->goes_by_id &=
+            plan->bounds.hold_for_shapes ||
+            !((const struct segment *)plan->view.segments->pdata[i])->facts.has_shapes;
+    scan->blocks = g_array_new(FALSE, FALSE,
+                               scan->goes_by_id ? sizeof(struct target_block) : sizeof(uint32_t));
+    if (box_is_set(request.summary.area))
+        scan->grid = grid_make(request.summary.area, request.summary.size);
+    start_probe(scan);
+    block_sink_init(&scan->output,
+                    (request.parts & PART_ALL) |
+                        (scan->goes_by_id && (request.parts & PART_TRACK) ? PART_ORDER : 0),
+                    NULL);
+    /* So that records have their fields in the order in which they first came. */
+    for (guint i = 0;
+         (request.parts & PART_FIELDS) && fields->len <= MOST_ORDERED_FIELDS && i < fields->len;
+         i++)
+        builder_field(&scan->output.builder, fields->pdata[i]);
+    builder_init(&scan->summaries, PART_POINT | PART_TRACK | PART_WEIGHT,
+                 request.summary.is_welcome ? 2 * BLOCKS_PER_STEP : 1);
+    return scan;
+}
+
+void scan_free(struct scan *scan) {
+    if (!scan)
+        return;
+    evaluator_free(scan->evaluator);
+    g_array_unref(scan->blocks);
+    sort_free(scan->sort);
+    block_reader_free(scan->reader);
+    block_sink_destroy(&scan->probe);
+    g_ptr_array_unref(scan->probed_fields);
+    block_sink_destroy(&scan->output);
+    builder_destroy(&scan->summaries);
+    if (scan->cost.range_text)
+        g_string_free(scan->cost.range_text, TRUE);
+    g_free(scan);
+}
+
+static bool is_coarse_enough(const struct scan *scan, struct block_bounds bounds) {
+    const struct summary_traits *summary = &scan->request.summary;
+    struct box box = bounds.box;
+    int64_t step_ms = summary->step_ms;
+    if (!summary->is_welcome || bounds.has_shapes ||
+        (step_ms && bounds.first_ms != TIME_NONE &&
+         bounds.last_ms - bounds.first_ms + (bounds.first_ms % step_ms + step_ms) % step_ms >=
+             step_ms))
+        return false;
+    if (!box_is_set(summary->area))
+        return true;
+    grid_cell cell = grid_locate(&scan->grid, (struct point){box.west_e7, box.south_e7});
+    return cell != CELL_NONE &&
+           cell == grid_locate(&scan->grid, (struct point){box.east_e7, box.north_e7}) &&
+           box_offset_e7(summary->area, box.east_e7) - box_offset_e7(summary->area, box.west_e7) ==
+               (int64_t)box.east_e7 - box.west_e7;
+}
+
+/* For a block whose rows all match. False if they must be read all the same. */
+static bool settle_by_key(struct scan *scan, struct block_bounds bounds, size_t rows) {
+    struct batch *summaries = &scan->summaries.batch;
+    if (!(scan->request.parts & PART_ALL) && !scan->request.summary.is_welcome) {
+        scan->output.builder.batch.count += rows;
+    } else if (rows >= 2 && is_coarse_enough(scan, bounds)) {
+        for (int is_last = 0; is_last < 2; is_last++, summaries->count++) {
+            size_t row = summaries->count;
+            summaries->points[row] = is_last
+                                         ? (struct point){bounds.box.east_e7, bounds.box.north_e7}
+                                         : (struct point){bounds.box.west_e7, bounds.box.south_e7};
+            summaries->times_ms[row] = is_last ? bounds.last_ms : bounds.first_ms;
+            summaries->flags[row] = bounds.first_ms == TIME_NONE ? REPORT_UNTIMED : 0;
+            summaries->weights[row] = is_last ? 1 : rows - 1;
+        }
+    } else {
+        return false;
+    }
+    scan->blocks_settled++;
+    return true;
+}
+
+/* Narrows a choice to the rows that meet the filter. `rows` may be its list. */
+static bool apply_filter(struct scan *scan, const struct segment *segment, uint32_t block,
+                         struct row_choice *choice, uint32_t *rows, struct error *error) {
+    uint32_t selected[BLOCK_MOST_ROWS];
+    block_sink_clear(&scan->probe);
+    if (!segment_append(segment, 0, block, scan->reader, *choice, 0, &scan->probe, error))
+        return false;
+    size_t count = choice->count > 0 ? evaluator_select(scan->evaluator, &scan->probe.builder.batch,
+                                                        choice->rows ? selected : rows)
+                                     : 0;
+    for (size_t i = 0; choice->rows && i < count; i++)
+        rows[i] = choice->rows[selected[i]];
+    if (count < choice->count)
+        *choice = (struct row_choice){rows, count};
+    return true;
+}
+
+/* Of one target only, if it goes by id. */
+static bool read_block(struct scan *scan, struct target_block which, struct error *error) {
+    const struct segment *segment = scan->plan->view.segments->pdata[which.rank];
+    const struct block_key *key = &segment->keys[which.block];
+    struct block_bounds bounds = key_bounds(segment->facts.week, key);
+    struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms,
+                                   scan->goes_by_id ? segment_id(segment, which.target)
+                                                    : (struct text){NULL}};
+    enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
+                                  : bounds.has_shapes ? FILTER_SOME
+                                                      : evaluator_judge(scan->evaluator, &region);
+    bool has_others = scan->goes_by_id && (key->flags & BLOCK_IS_MIXED);
+    if (verdict == FILTER_NONE ||
+        (verdict == FILTER_ALL && !has_others && settle_by_key(scan, bounds, key->rows)))
+        return true;
+    uint32_t rows[BLOCK_MOST_ROWS];
+    struct row_choice choice = {NULL, key->rows};
+    scan->blocks_read++;
+    if (!segment_open_block(segment, which.block, scan->reader, error))
+        return false;
+    if (has_others)
+        choice = (struct row_choice){
+            rows, block_rows_of_targets(scan->reader, which.target, which.target + 1, rows)};
+    return (verdict == FILTER_ALL ||
+            apply_filter(scan, segment, which.block, &choice, rows, error)) &&
+           segment_append(segment, which.rank, which.block, scan->reader, choice,
+                          scan->request.source, &scan->output, error);
+}
+
+static bool blocks_overlap(const GArray *blocks) {
+    const struct target_block *listed = (void *)blocks->data;
+    for (guint i = 1; i < blocks->len; i++)
+        if (listed[i].first_ms < listed[i - 1].last_ms ||
+            (listed[i].first_ms == listed[i - 1].last_ms && listed[i].rank < listed[i - 1].rank))
+            return true;
+    return false;
+}
+
+/* False at the end. */
+static bool list_more_blocks(struct scan *scan) {
+    const struct scan_plan *plan = scan->plan;
+    if (scan->goes_by_id ? !plan->bounds.limits.ids[scan->next_list]
+                         : scan->next_list == plan->view.segments->len)
+        return false;
+    scan->blocks_listed += scan->blocks->len;
+    scan->next_block = 0;
+    g_array_set_size(scan->blocks, 0);
+    size_t list = scan->next_list++;
+    if (!scan->goes_by_id)
+        find_blocks_by_place(&plan->bounds, plan->view.segments->pdata[list], scan->blocks,
+                             &scan->cost);
+    else if (list % scan->request.share_count == scan->request.share)
+        find_blocks_by_id(&plan->bounds, &plan->view, plan->bounds.limits.ids[list], scan->blocks,
+                          &scan->cost);
+    if (scan->goes_by_id && (scan->request.parts & PART_TRACK) &&
+        !scan->request.summary.is_welcome && blocks_overlap(scan->blocks))
+        scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
+    return true;
+}
+
+static bool output_is_full(const struct scan *scan) {
+    const struct batch *batch = &scan->output.builder.batch;
+    return (batch->parts && batch->count >= BATCH_ROWS) ||
+           scan->output.text_bytes >= STEP_TEXT_BYTES || batch->field_count > LIMIT_FIELDS ||
+           scan->summaries.batch.count >= 2 * (size_t)BLOCKS_PER_STEP;
+}
+
+/* Reads listed blocks until the output is full. */
+static bool read_blocks(struct scan *scan, size_t *budget, struct error *error) {
+    for (; scan->next_block<scan->blocks->len && * budget> 0 && !output_is_full(scan);
+         scan->next_block++) {
+        size_t index = scan->next_block;
+        if (!scan->goes_by_id &&
+            (scan->blocks_listed + index) / BLOCKS_PER_TURN % scan->request.share_count !=
+                scan->request.share)
+            continue;
+        --*budget;
+        if (!read_block(scan,
+                        scan->goes_by_id
+                            ? g_array_index(scan->blocks, struct target_block, index)
+                            : (struct target_block){(uint32_t)scan->next_list - 1, 0,
+                                                    g_array_index(scan->blocks, uint32_t, index)},
+                        error))
+            return false;
+    }
+    return true;
+}
+
+static bool step_sorted(struct scan *scan, const struct batch **batch, struct error *error) {
+    if (scan->next_block < scan->blocks->len) {
+        bool is_added = read_blocks(scan, &(size_t){BLOCKS_PER_STEP}, error) &&
+                        sort_add(scan->sort, *batch, error);
+        block_sink_clear(&scan->output);
+        return is_added;
+    }
+    const struct batch *sorted;
+    if (!sort_next(scan->sort, &sorted, error))
+        return false;
+    if (sorted)
+        *batch = sorted;
+    else
+        g_clear_pointer(&scan->sort, sort_free);
+    return true;
+}
+
+bool scan_next(struct scan *scan, const struct batch **batch, struct error *error) {
+    struct batch *summaries = &scan->summaries.batch;
+    block_sink_clear(&scan->output);
+    *batch = &scan->output.builder.batch;
+    if (scan->summaries_are_out)
+        builder_clear(&scan->summaries);
+    if ((scan->summaries_are_out =
+             summaries->count > 0 && (scan->has_ended || output_is_full(scan))))
+        *batch = summaries;
+    else if (scan->has_ended)
+        *batch = NULL;
+    else if (scan->sort)
+        return step_sorted(scan, batch, error);
+    for (size_t budget = BLOCKS_PER_STEP; *batch && !scan->summaries_are_out && budget > 0 &&
+                                          !scan->sort && !output_is_full(scan);) {
+        if (!read_blocks(scan, &budget, error))
+            return false;
+        if (scan->next_block < scan->blocks->len || (scan->has_ended = !list_more_blocks(scan)))
+            break;
+        budget -= budget > 0;
+    }
+    return true;
+}
+
+double scan_fraction_done(const struct scan *scan) {
+    return scan->goes_by_id ? 0
+                            : (double)(scan->next_list - (scan->next_list > 0)) /
+                                  MAX(scan->plan->view.segments->len, 1);
+}
+
+void scan_explain(const struct scan *scan, GString *out) {
+    const struct history_view *view = &scan->plan->view;
+    const GString *ranges = scan->cost.range_text;
+    g_string_append_printf(
+        out, "index: %s\nranges: %" PRIu64 " in %u of %u segments\n%s%s",
+        scan->goes_by_id                              ? "id"
+        : search_bounds_are_open(&scan->plan->bounds) ? "none"
+                                                      : "z3",
+        scan->cost.ranges, view->segments->len, view->listing->segments->len, ranges->str,
+        text_count(buffer_text(ranges), '\n') < scan->cost.ranges ? "  ...\n" : "");
+    g_string_append_printf(out,
+                           "keys read: %" PRIu64 "\nblocks read: %" PRIu64 "; %" PRIu64
+                           " settled by their keys alone\n",
+                           scan->cost.keys, scan->blocks_read, scan->blocks_settled);
+}

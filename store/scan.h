@@ -1,0 +1,42 @@
+/* Reads the records of a history that meet a filter. */
+#pragma once
+
+#include "store/candidates.h"
+#include "store/summary.h"
+
+/* A filter, and the segments that it needs, as they were at one moment. Several scans, in any
+ * threads or forked processes, may share it. */
+struct scan_plan {
+    struct filter *filter; /* NULL for all. */
+    struct search_bounds bounds;
+    struct history_view view;
+};
+
+/* It takes over the filter, also if it fails. Fails if that names a field that the history lacks.
+ */
+bool scan_plan_make(struct scan_plan *plan, struct history *history, struct filter *filter,
+                    struct error *error);
+void scan_plan_destroy(struct scan_plan *plan); /* A zeroed plan is allowed. */
+
+struct scan_request {
+    unsigned parts; /* With none, batches only count. */
+    uint8_t source;
+    struct summary_traits summary;
+    unsigned share,
+        share_count; /* Scans with the same count split the work between them. 0 is as 1. */
+    bool explains;
+};
+
+struct scan;
+
+/* The plan must outlive it. */
+struct scan *scan_new(const struct scan_plan *plan, struct scan_request request);
+void scan_free(struct scan *scan); /* NULL is allowed. */
+
+/* Does a bounded piece of work. The batch may be empty, is valid until the next call, and is NULL
+ * at the end. If the filter names ids, each one's reports come in time order. */
+bool scan_next(struct scan *scan, const struct batch **batch, struct error *error);
+
+double scan_fraction_done(const struct scan *scan);
+/* Appends lines that say which index it has used, and how much it has read. */
+void scan_explain(const struct scan *scan, GString *out);

@@ -1,0 +1,88 @@
+#include "topology/chain.h"
+
+#include "topology/task_inside.h"
+
+struct link_task {
+    struct task task;
+    struct chain *chain;
+    struct mark input;
+};
+
+struct chain {
+    struct run run;
+    struct error failure; /* Of a consumer, since emitting cannot fail. */
+    unsigned next;        /* The first task that has not ended. */
+    struct link_task tasks[];
+};
+
+/* With no batch, it only passes on the mark. */
+static void deliver(struct task *task, const struct batch *batch) {
+    struct chain *chain = ((struct link_task *)task)->chain;
+    const struct mark *mark = &task->counts.mark;
+    EACH_STREAM (stream, chain->run.topology) {
+        struct link_task *to = &chain->tasks[stream->to->first_task];
+        if (stream->from != task->node || chain->failure.kind)
+            continue;
+        /* Inputs are read one after another, so time must wait for the last of them. */
+        if (!batch && mark->time.reported_ms > to->input.time.reported_ms)
+            to->input.time = mark->time;
+        extent_merge(&to->input.extent, &mark->extent);
+        if (batch)
+            task_consume(&to->task, batch, &(struct mark){MARK_START.time, to->input.extent},
+                         &chain->failure);
+    }
+}
+
+struct chain *chain_open(struct topology *topology, struct error *error) {
+    EACH_NODE (node, topology) {
+        node->parallelism = 1;
+        node->facts.inflow.is_chained = true;
+    }
+    struct board *board = topology_plan(topology, error) ? board_new(topology, error) : NULL;
+    if (!board)
+        return NULL;
+    struct chain *chain = g_malloc0(sizeof *chain + topology->task_count * sizeof *chain->tasks);
+    chain->run = (struct run){topology, board};
+    board_reset_shared(board);
+    EACH_NODE (node, topology) {
+        struct link_task *link = &chain->tasks[node->first_task];
+        *link = (struct link_task){{&chain->run, node, node->first_task, node->facts,
+                                    .deliver = deliver, .counts = {.mark = MARK_START},
+                                    .is_quiet = true},
+                                   chain,
+                                   MARK_START};
+        if (!(link->task.state = node->component->open(node->config, &link->task, error))) {
+            chain_close(chain);
+            return NULL;
+        }
+    }
+    return chain;
+}
+
+void chain_close(struct chain *chain) {
+    if (!chain)
+        return;
+    for (struct link_task *link = chain->tasks;
+         link < chain->tasks + chain->run.topology->task_count; link++)
+        if (link->task.state)
+            link->task.node->component->close(link->task.state);
+    board_free(chain->run.board);
+    g_free(chain);
+}
+
+enum step chain_step(struct chain *chain, struct error *error) {
+    struct task *task = &chain->tasks[chain->next].task;
+    const struct component *component = task->node->component;
+    enum step step = component->produce ? component->produce(task->state, error) : STEP_FINISHED;
+    if (chain->failure.kind)
+        *error = chain->failure;
+    if (chain->failure.kind || step != STEP_FINISHED)
+        return chain->failure.kind || step == STEP_FAILED ? STEP_FAILED : STEP_WORKED;
+    deliver(task, NULL);
+    if (++chain->next == chain->run.topology->task_count)
+        return STEP_FINISHED;
+    struct link_task *next = &chain->tasks[chain->next];
+    if (!task_is_spout(&next->task))
+        task_consume(&next->task, NULL, &next->input, error);
+    return STEP_WORKED;
+}

@@ -1,0 +1,163 @@
+/* What a task's hooks may call. */
+#include "topology/task_inside.h"
+
+enum {
+    LOSSES_LOGGED_IN_FULL = 100
+};
+
+void task_set_time(struct task *task, int64_t time_ms) {
+    if (time_ms <= task->counts.mark.time.reported_ms)
+        return;
+    task->counts.mark.time = (struct stream_time){time_ms, time_ms};
+    task->counts.silence_ms = 0;
+}
+
+void task_show_life(struct task *task) {
+    board_beat(task->run->board, task->slot);
+}
+
+void task_emit(struct task *task, const struct batch *batch) {
+    struct task_counts *counts = &task->counts;
+    if (batch->count == 0)
+        return;
+    task_show_life(task);
+    if ((task_is_spout(task) || task->node->traits.picks_rows) && (batch->parts & PART_POINT))
+        extent_add_points(&counts->mark.extent, batch->points, batch->count);
+    if (task_is_spout(task)) {
+        counts->account.received += batch_weight(batch);
+        if (batch->parts & PART_TRACK)
+            task_set_time(task, source_clock_read(&counts->clock, batch, counts->mark.time,
+                                                  task->node->traits.is_live));
+    }
+    counts->emitted += batch_weight(batch);
+    task->deliver(task, batch);
+}
+
+void task_pass_over_many(struct task *task, enum loss loss, uint64_t count) {
+    task->counts.account.received += task_is_spout(task) ? count : 0;
+    task->counts.account.losses[loss] += count;
+}
+
+void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
+               struct text record) {
+    task_pass_over(task, loss);
+    task_show_life(task);
+    if (task->is_quiet ||
+        (task->dead_letters &&
+         !dead_letters_add(task->dead_letters, &(struct dead_letter){loss, place, cause, record})))
+        return;
+    if (++task->losses_seen == LOSSES_LOGGED_IN_FULL + 1)
+        log_line("%s: further bad records are all counted, but at most one a second is shown",
+                 task->node->id);
+    if (task->losses_seen > LOSSES_LOGGED_IN_FULL &&
+        clock_steady_ms() < task->loss_logged_ms + SECOND_MS)
+        return;
+    task->loss_logged_ms = clock_steady_ms();
+    log_line("%s: %s", place, cause);
+}
+
+void task_wait(struct task *task, int descriptor, int64_t timeout_ms) {
+    task->wait_descriptor = descriptor;
+    task->wait_timeout_ms = timeout_ms;
+}
+
+/* Silence before a crash counts again, so that the crash undoes no expiry. */
+void task_let_time_run_on(struct task *task) {
+    struct stream_time *time = &task->counts.mark.time;
+    struct stream_time before = board_time(task->run->board, task->slot);
+    if (task->counts.silence_ms >= SILENCE_STEP_MS) {
+        time->now_ms += task->counts.silence_ms;
+        task->counts.silence_ms = 0;
+    }
+    if (before.reported_ms == time->reported_ms)
+        time->now_ms = MAX(time->now_ms, before.now_ms);
+    board_post_time(task->run->board, task->slot, *time);
+}
+
+void task_set_caught_up(struct task *task, bool is_caught_up) {
+    struct mark *mark = &task->counts.mark;
+    if (is_caught_up && !mark->is_idle && task->node->traits.is_live &&
+        mark->time.now_ms != TIME_NONE)
+        task_let_time_run_on(task);
+    mark->is_idle = is_caught_up;
+}
+
+void task_will_write(struct task *task) {
+    if (task->status.has_written)
+        return;
+    task->status.has_written = true;
+    board_post(task->run->board, task->slot, &task->status);
+}
+
+bool task_is_taking_in(const struct task *task) {
+    struct orders orders = board_orders(task->run->board);
+    return orders.order == ORDER_WORK && !orders.is_paused && !task->counts.mark.has_ended;
+}
+
+void task_set_queued_time(struct task *task, int64_t queued_ms) {
+    task->origin.queued_ms = queued_ms;
+}
+
+struct task_gauges *task_gauges(struct task *task) {
+    return &task->status.gauges;
+}
+
+void *task_lock_shared(struct task *task) {
+    return board_lock_shared(task->run->board, task->node);
+}
+
+void task_unlock_shared(struct task *task) {
+    board_unlock_shared(task->run->board, task->node);
+}
+
+void *task_lasting(struct task *task) {
+    return board_lasting(task->run->board, task->node);
+}
+
+uint64_t task_checkpoint_due(const struct task *task) {
+    if (!task->node->is_restored || !task->run->checkpoints)
+        return 0;
+    uint64_t due = node_is_source(task->node) ? board_orders(task->run->board).requested
+                                              : inbox_mark(task->inbox)->checkpoint;
+    return due > task->taken ? due : 0;
+}
+
+bool task_owes_checkpoint(const struct task *task) {
+    return task_checkpoint_due(task) != 0;
+}
+
+const struct task_facts *task_facts(const struct task *task) {
+    return &task->facts;
+}
+
+const struct extent *task_extent(const struct task *task) {
+    return &task->counts.mark.extent;
+}
+
+void task_hold_checkpoint(struct task *task) {
+    task->holds_checkpoint = true;
+}
+
+void task_release_checkpoint(struct task *task, int error_number) {
+    task->holds_checkpoint = false;
+    task->status.save_errno = task->status.save_errno ? task->status.save_errno : error_number;
+    task->status.saved = task->taken;
+}
+
+bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,
+                  struct error *error) {
+    const struct component *component = task->node->component;
+    struct mark *mark = &task->counts.mark;
+    if (batch && !component->consume(task->state, batch, error))
+        return false;
+    task->counts.consumed += batch ? batch_weight(batch) : 0;
+    if (component->advance)
+        component->advance(task->state, input->time);
+    if (!task->node->traits.picks_rows)
+        extent_merge(&mark->extent, &input->extent);
+    if (!task->node->traits.sorts_by_time && !mark->has_ended) {
+        mark->time = input->time;
+        mark->is_idle = input->is_idle;
+    }
+    return true;
+}

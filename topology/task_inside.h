@@ -1,0 +1,57 @@
+/* What a task is made of, for the code that runs one. Components see only component.h. */
+#pragma once
+
+#include "store/dead_letters.h"
+#include "topology/inbox.h"
+#include "topology/outbox.h"
+#include "topology/task_state.h"
+
+enum {
+    SILENCE_STEP_MS = 200 /* How often a silent spout moves time on. */
+};
+
+struct task {
+    const struct run *run;
+    const struct node *node;
+    unsigned slot;
+    struct task_facts facts;
+    void *state;
+
+    /* Where its output goes. */
+    void (*deliver)(struct task *task, const struct batch *batch);
+
+    struct inbox *inbox;
+    struct outbox *outbox;
+    void *control;
+    struct envelope request;
+    bool request_is_waiting;
+    GString *reply;
+
+    struct task_counts counts;
+    struct origin origin; /* Of what it is working on. */
+    struct task_status status;
+    uint64_t taken; /* The last checkpoint that it took part in. */
+    bool holds_checkpoint;
+    struct account flagged_account;
+    struct dead_letters *dead_letters;
+    bool is_quiet; /* It counts its losses, but shows none. */
+    uint64_t losses_seen;
+    int64_t loss_logged_ms;
+
+    int wait_descriptor;
+    int64_t wait_timeout_ms;
+    GArray *poll_items;
+};
+
+static inline bool task_is_spout(const struct task *task) {
+    return component_is_spout(task->node->component);
+}
+
+/* Hands a bolt a batch, which may be NULL, and tells it how far its input has got. */
+bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,
+                  struct error *error);
+
+void task_let_time_run_on(struct task *task);
+
+/* The checkpoint that the task should save now, or 0. */
+uint64_t task_checkpoint_due(const struct task *task);

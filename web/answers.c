@@ -1,0 +1,147 @@
+/* Runs a question's topology in the pool, a slice at a time, as fast as the client takes the
+ * answer. */
+#include "web/answers.h"
+
+#include "questions/question.h"
+#include "spouts/history.h"
+#include "topology/chain.h"
+
+enum {
+    MOST_ANSWERS = 32,
+    SLICE_BYTES = 256 << 10,
+    SLICE_MS = 20,
+};
+
+struct parameters {
+    struct asking asking;
+    bool is_picture;
+    max_align_t own[]; /* The question's. */
+};
+
+struct answer {
+    struct server *server;
+    struct option_spec table[5];
+    struct parameters *parameters;
+    struct topology *topology;
+    struct chain *chain;
+};
+
+static bool add_history(const struct asking *asking, struct topology *topology,
+                        struct selection selection, bool keeps_order, struct node *bolt,
+                        struct error *error) {
+    struct node *spout = topology_add(topology, "history", &history_spout);
+    (void)keeps_order, (void)error;
+    *(struct history_spout_config *)spout->config =
+        (struct history_spout_config){asking->context, selection};
+    topology_connect(topology, spout, bolt);
+    return true;
+}
+
+static bool parse_picture_format(const char *text, void *is_picture, struct error *error) {
+    int index;
+    bool is_known = choice_find((const char *[]){"csv", "png", NULL}, text, &index, error);
+    *(bool *)is_picture = index == 1;
+    return is_known;
+}
+
+#define AT(member) offsetof(struct parameters, member)
+
+static void make_table(struct answer *answer, const struct question *question) {
+    struct option_spec *table = answer->table;
+    *table++ = (struct option_spec){"own", OPTION_GROUP, AT(own), .group = question->options};
+    *table++ = (struct option_spec){"selection", OPTION_GROUP, AT(asking.selection),
+                                    .group = selection_option_table};
+    if (question->writes_grid) {
+        *table = (struct option_spec){"format", OPTION_CUSTOM, AT(is_picture),
+                                      .parse = parse_picture_format};
+    } else {
+        *table++ = (struct option_spec){"format", OPTION_CHOICE, AT(asking.output.format),
+                                        .choices = record_format_names};
+        *table = (struct option_spec){"count", OPTION_FLAG, AT(asking.output.counts)};
+    }
+}
+
+static const char *content_type_of(const struct parameters *parameters) {
+    static const char *const types[] = {"text/csv; charset=utf-8", "text/csv; charset=utf-8",
+                                        "application/x-ndjson", "application/geo+json",
+                                        "application/octet-stream"};
+    return parameters->is_picture             ? "image/png"
+           : parameters->asking.output.counts ? "text/plain"
+                                              : types[parameters->asking.output.format];
+}
+
+static bool start(struct answer *answer, const struct question *question,
+                  const struct request *request, struct response *response, struct error *error) {
+    struct parameters *parameters = answer->parameters =
+        g_malloc0(sizeof *parameters + question->config_size);
+    make_table(answer, question);
+    parameters->asking = (struct asking){.output = {.buffer = response->body},
+                                         .parallelism = 1,
+                                         .is_indexed = true,
+                                         .can_read_twice = true,
+                                         .add_inputs = add_history,
+                                         .context = answer->server->history_folder};
+    if (!request_parse(request, answer->table, parameters, error))
+        return false;
+    parameters->asking.output.path = parameters->is_picture ? "answer.png" : "-";
+    response->content_type = content_type_of(parameters);
+    return question->build(parameters->own, &parameters->asking, answer->topology, error) &&
+           (answer->chain = chain_open(answer->topology, error));
+}
+
+static enum step write_more(void *state, GString *body, struct error *error) {
+    struct answer *answer = state;
+    int64_t until_ms = clock_steady_ms() + SLICE_MS;
+    enum step step;
+    do
+        step = chain_step(answer->chain, error);
+    while (step == STEP_WORKED && body->len < SLICE_BYTES && clock_steady_ms() < until_ms);
+    return step;
+}
+
+static void free_answer(void *state) {
+    struct answer *answer = state;
+    chain_close(answer->chain);
+    topology_free(answer->topology);
+    options_clear(answer->table, answer->parameters);
+    g_free(answer->parameters);
+    answer->server->answers--;
+    g_free(answer);
+}
+
+static const struct question *find_question(const char *name, struct error *error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    int index;
+    for (const struct question *const *question = questions; *question; question++)
+        g_ptr_array_add(names, (void *)(*question)->name);
+    return choice_find((void *)names->pdata, name, &index, error) ||
+                   error_prefix(error, "the question")
+               ? questions[index]
+               : NULL;
+}
+
+void answers_handle(const struct request *request, struct response *response) {
+    struct server *server = request->server;
+    struct error error;
+    const struct question *question = find_question(request->path + strlen(ANSWERS_PATH), &error);
+    if (!question || !server->history_folder) {
+        response_fail(response, HTTP_STATUS_NOT_FOUND,
+                      question ? "this server has no history; start it with --data"
+                               : error.message);
+        return;
+    }
+    if (server->answers++ >= MOST_ANSWERS) {
+        server->answers--;
+        response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE,
+                      "too many questions are being answered; try again later");
+        return;
+    }
+    struct answer *answer = g_new(struct answer, 1);
+    *answer = (struct answer){server, .topology = topology_new()};
+    if (start(answer, question, request, response, &error)) {
+        response->stream = (struct response_stream){answer, write_more, free_answer};
+        return;
+    }
+    free_answer(answer);
+    response_fail_by(response, &error);
+}
