@@ -58,7 +58,7 @@ static void *open_filter(const void *pointer, struct task *task, struct error *e
     const struct task_facts *facts = task_facts(task);
     struct filter_task *self = g_new(struct filter_task, 1);
     bool must_learn = config->filter && *filter_fields(config->filter) && !facts->inflow.fields &&
-                      !facts->is_resuming;
+                      !facts->is_resuming && !config->trusts_names;
     (void)error;
     *self = (struct filter_task){
         config,

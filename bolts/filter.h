@@ -5,6 +5,7 @@
 
 struct filter_bolt_config {
     struct selection selection; /* With none, it passes everything on. */
+    bool trusts_names;          /* Only code sets this, when the input need not show every field. */
     struct filter *filter;      /* Prepared. */
 };
 

@@ -2,12 +2,19 @@
 
 #include "bolts/archive.h"
 #include "bolts/clean.h"
+#include "bolts/distinct.h"
 #include "bolts/filter.h"
 #include "bolts/grid.h"
+#include "bolts/histogram.h"
+#include "bolts/nearest.h"
 #include "bolts/queue.h"
 #include "bolts/raster.h"
 #include "bolts/records.h"
 #include "bolts/replay.h"
+#include "bolts/state.h"
+#include "bolts/stats.h"
+#include "bolts/tracks.h"
+#include "bolts/tube.h"
 #include "spouts/feed.h"
 #include "spouts/file.h"
 #include "spouts/history.h"
@@ -15,7 +22,8 @@
 #include "spouts/redis.h"
 
 const struct component *const catalogue[] = {
-    &feed_spout,   &file_spout,   &history_spout, &post_spout, &redis_spout,
-    &archive_bolt, &clean_bolt,   &filter_bolt,   &grid_bolt,  &queue_bolt,
-    &raster_bolt,  &records_bolt, &replay_bolt,   NULL,
+    &feed_spout,  &file_spout,    &history_spout, &post_spout,  &redis_spout,    &archive_bolt,
+    &clean_bolt,  &distinct_bolt, &filter_bolt,   &grid_bolt,   &histogram_bolt, &nearest_bolt,
+    &queue_bolt,  &raster_bolt,   &records_bolt,  &replay_bolt, &state_bolt,     &stats_bolt,
+    &tracks_bolt, &tube_bolt,     NULL,
 };

@@ -4,7 +4,9 @@
 #include "store/sort.h"
 
 #include "core/builder.h"
+#include "core/id_table.h"
 #include "core/pairs.h"
+#include "core/row_order.h"
 #include "store/spool.h"
 
 enum {
@@ -63,11 +65,31 @@ static inline uint64_t key_part(const struct batch *batch, size_t row, int part)
                        : batch->positions[row];
 }
 
-static bool comes_after(const struct batch *a, size_t a_row, const struct batch *b, size_t b_row) {
-    int part = 0;
-    while (part < KEY_PARTS - 1 && key_part(a, a_row, part) == key_part(b, b_row, part))
-        part++;
-    return key_part(a, a_row, part) > key_part(b, b_row, part);
+static bool comes_after(const struct sort *sort, const struct batch *a, size_t a_row,
+                        const struct batch *b, size_t b_row) {
+    int order = sort->order == SORT_BY_ID ? rows_id_order(a, a_row, b, b_row) : 0;
+    return (order ? order : rows_time_order(a, a_row, b, b_row)) > 0;
+}
+
+static int by_id(const void *left, const void *right, void *batch) {
+    return rows_id_order(batch, *(const uint32_t *)left, batch, *(const uint32_t *)right);
+}
+
+/* Ids are of any length, so each row's key is the rank of its id. */
+static void key_by_id(const struct batch *batch, struct pair *ranks) {
+    struct id_table *ids = id_table_new();
+    g_autofree uint32_t *numbers = g_new(uint32_t, batch->count);
+    id_table_number(ids, batch, ID_REFUSED, numbers);
+    size_t id_count = id_table_count(ids);
+    id_table_free(ids);
+    g_autofree uint32_t *examples = g_new(uint32_t, id_count), *keys = g_new(uint32_t, id_count);
+    for (uint32_t row = 0; row < batch->count; row++)
+        examples[numbers[row]] = row;
+    g_qsort_with_data(examples, (int)id_count, sizeof *examples, by_id, (void *)batch);
+    for (uint32_t i = 0; i < id_count; i++)
+        keys[numbers[examples[i]]] = batch->ids.tags[examples[i]] == VALUE_ABSENT ? 0 : i;
+    for (size_t i = 0; i < batch->count; i++)
+        ranks[i].key = keys[numbers[ranks[i].value]];
 }
 
 static void rank_gathered(struct sort *sort) {
@@ -78,6 +100,10 @@ static void rank_gathered(struct sort *sort) {
     for (int part = KEY_PARTS - 1; part >= 0; part--) {
         for (size_t i = 0; i < batch->count; i++)
             ranks[i].key = key_part(batch, (size_t)ranks[i].value, part);
+        pairs_sort(ranks, batch->count);
+    }
+    if (sort->order == SORT_BY_ID && batch->count > 0) {
+        key_by_id(batch, ranks);
         pairs_sort(ranks, batch->count);
     }
     sort->next_rank = 0;
@@ -131,7 +157,7 @@ static bool gather_round(struct sort *sort, struct error *error) {
             run->next_row = 0;
         }
         if (run->next_row < batch->count &&
-            (!bound || comes_after(bound, bound->count - 1, batch, batch->count - 1)))
+            (!bound || comes_after(sort, bound, bound->count - 1, batch, batch->count - 1)))
             bound = batch;
     }
     builder_recycle(&sort->gathered);
@@ -139,7 +165,7 @@ static bool gather_round(struct sort *sort, struct error *error) {
         const struct batch *batch = &run->reader.view.batch;
         size_t first = run->next_row;
         while (run->next_row < batch->count &&
-               !comes_after(batch, run->next_row, bound, bound->count - 1))
+               !comes_after(sort, batch, run->next_row, bound, bound->count - 1))
             run->next_row++;
         builder_append(&sort->gathered, batch, NULL, first, run->next_row - first);
     }

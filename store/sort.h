@@ -8,6 +8,7 @@
 enum sort_order {
     SORT_AS_ADDED,
     SORT_BY_TIME, /* Then by source and position. Needs the track and order parts. */
+    SORT_BY_ID,   /* As in rows_id_order(), and then as by time. */
 };
 
 struct sort;

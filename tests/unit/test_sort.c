@@ -65,20 +65,30 @@ static char *text_for(const struct row *row) {
     return g_strdup_printf("%0*d", row->number % 400, row->number);
 }
 
+/* Ids are short or long, and many rows share one. */
+static char *id_for(const struct row *row) {
+    return g_strdup_printf("%0*d", row->number % 14, row->number % 100);
+}
+
+static int compare_ids_and_rows(const void *left, const void *right) {
+    g_autofree char *a = id_for(left), *b = id_for(right);
+    return strcmp(a, b) != 0 ? strcmp(a, b) : compare_rows(left, right);
+}
+
 static void add_rows(struct sort *sort, const struct row *rows, size_t count) {
     struct builder builder;
     struct batch *batch = &builder.batch;
     struct error error;
     builder_init(&builder, PART_ALL, count);
     for (size_t i = 0; i < count; i++, batch->count++) {
-        g_autofree char *text = text_for(&rows[i]);
+        g_autofree char *text = text_for(&rows[i]), *id = id_for(&rows[i]);
         size_t field = builder_field(&builder, field_of(&rows[i]));
         batch->points[i] = (struct point){rows[i].number, 0};
         batch->times_ms[i] = rows[i].time_ms;
         batch->positions[i] = rows[i].position;
         batch->sources[i] = rows[i].source;
         batch->flags[i] = 0;
-        set_text(&builder, &batch->ids, text);
+        set_text(&builder, &batch->ids, id);
         set_text(&builder, &batch->fields[field], text);
     }
     assert_true(sort_add(sort, batch, &error));
@@ -91,11 +101,11 @@ static void assert_text(struct value value, const char *expected) {
 }
 
 static void assert_holds(const struct batch *batch, size_t index, const struct row *row) {
-    g_autofree char *text = text_for(row);
+    g_autofree char *text = text_for(row), *id = id_for(row);
     const struct column *field = batch_field(batch, field_of(row));
     assert_int_equal(batch->points[index].lon_e7, row->number);
     assert_int_equal(batch->times_ms[index], row->time_ms);
-    assert_text(column_value(batch, &batch->ids, index), text);
+    assert_text(column_value(batch, &batch->ids, index), id);
     assert_text(field ? column_value(batch, field, index) : (struct value){0}, text);
 }
 
@@ -112,8 +122,8 @@ static void assert_sorts(enum sort_order order, size_t count, int64_t spread_ms,
     struct sort *sort = sort_new(order, PART_ALL);
     for (size_t first = 0; first < count; first += BATCH_ROWS)
         add_rows(sort, rows + first, MIN(BATCH_ROWS, count - first));
-    if (order == SORT_BY_TIME)
-        qsort(rows, count, sizeof *rows, compare_rows);
+    if (order != SORT_AS_ADDED)
+        qsort(rows, count, sizeof *rows, order == SORT_BY_ID ? compare_ids_and_rows : compare_rows);
 
     size_t seen = 0;
     struct error error;
@@ -131,7 +141,7 @@ static void assert_sorts(enum sort_order order, size_t count, int64_t spread_ms,
 
 static void test_records_come_back_in_order(void **state) {
     (void)state;
-    /* 150,000 of these rows take 70 MB, which is several runs. */
+    /* 150,000 of these rows take 40 MB, which is several runs. */
     static const struct {
         size_t count;
         int64_t spread_ms;
@@ -141,7 +151,8 @@ static void test_records_come_back_in_order(void **state) {
         {0, 0, 0, SORT_BY_TIME},        {1, 0, 0, SORT_BY_TIME},
         {150000, 50, 0, SORT_BY_TIME},  {150000, TIME_MAX_MS / 8, 0, SORT_BY_TIME},
         {150000, 0, -1, SORT_BY_TIME},  {0, 0, 0, SORT_AS_ADDED},
-        {150000, 50, 0, SORT_AS_ADDED},
+        {150000, 50, 0, SORT_AS_ADDED}, {0, 0, 0, SORT_BY_ID},
+        {150000, 50, 0, SORT_BY_ID},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_sorts(cases[i].order, cases[i].count, cases[i].spread_ms, cases[i].step_ms);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "topology/component.h"
+
+struct distinct_bolt_config {
+    const char *field;
+    int64_t top; /* Zero for all. */
+};
+
+extern const struct component distinct_bolt;
+extern const struct option_spec distinct_bolt_options[];

@@ -1,0 +1,67 @@
+#include "bolts/field.h"
+
+enum {
+    MOST_NAMES_LISTED = 64
+};
+
+static const char *const core_names[] = {"id", "t", "lon", "lat", NULL};
+
+static enum field_kind kind_of(const char *name) {
+    int kind = FIELD_ID;
+    while (kind < FIELD_OTHER && strcmp(core_names[kind], name) != 0)
+        kind++;
+    return kind;
+}
+
+static bool is_known_in_advance(const char *name, const struct inflow *inflow) {
+    return kind_of(name) != FIELD_OTHER ||
+           (inflow->fields && g_strv_contains(inflow->fields, name));
+}
+
+static bool refuse(const char *name, const char *const *known, struct error *error) {
+    g_autofree char *listed = g_strjoinv(", ", (char **)known);
+    return error_set(error, ERROR_CONFIG,
+                     "no record has a field \"%.60s\"; the known ones are id, t, lon, lat%s%s",
+                     name, *listed ? ", " : "", listed);
+}
+
+bool field_describe(const char *name, const struct inflow *inflow, unsigned *needs,
+                    struct error *error) {
+    static const unsigned parts[] = {PART_TRACK, PART_TRACK, PART_POINT, PART_POINT, PART_FIELDS};
+    *needs |= parts[kind_of(name)];
+    return !inflow->fields || is_known_in_advance(name, inflow) ||
+           refuse(name, inflow->fields, error);
+}
+
+void field_init(struct field *field, const char *name, const struct inflow *inflow) {
+    *field = (struct field){name, kind_of(name), .is_known = is_known_in_advance(name, inflow)};
+}
+
+void field_destroy(struct field *field) {
+    g_clear_pointer(&field->other_names, g_ptr_array_unref);
+}
+
+static void note_other_names(struct field *field, const struct batch *batch) {
+    if (!field->other_names)
+        field->other_names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    GPtrArray *names = field->other_names;
+    for (size_t i = 0; i < batch->field_count && names->len < MOST_NAMES_LISTED; i++)
+        if (!g_ptr_array_find_with_equal_func(names, batch->fields[i].name, g_str_equal, NULL))
+            g_ptr_array_add(names, g_strdup(batch->fields[i].name));
+}
+
+void field_meet(struct field *field, const struct batch *batch) {
+    if (field->kind == FIELD_ID)
+        field->column = &batch->ids;
+    if (field->kind != FIELD_OTHER)
+        return;
+    field->column = batch_field(batch, field->name);
+    field->is_known |= field->column != NULL;
+    if (!field->is_known)
+        note_other_names(field, batch);
+}
+
+bool field_check(const struct field *field, struct error *error) {
+    return field->is_known || !field->other_names ||
+           refuse(field->name, (const char *const *)field->other_names->pdata, error);
+}

@@ -1,0 +1,261 @@
+/* Sums up its input: a row for all records, one each for the time span and the extent's two sides,
+ * and one for each field that is asked for. */
+#include "bolts/stats.h"
+
+#include "bolts/field.h"
+#include "bolts/table.h"
+#include "core/limits.h"
+#include "core/moments.h"
+#include "core/time.h"
+#include "core/value_order.h"
+
+enum {
+    MEAN_DIGITS = 15,
+    DEVIATION_DIGITS = 12, /* Further ones depend on the order of the records. */
+};
+
+enum {
+    COLUMN_FIELD,
+    COLUMN_COUNT,
+    COLUMN_NULLS,
+    COLUMN_MIN,
+    COLUMN_MAX,
+    COLUMN_NUMBERS,
+    COLUMN_MEAN,
+    COLUMN_SUM,
+    COLUMN_DEVIATION,
+};
+
+static const char *const column_names[] = {"field",   "count", "nulls", "min",    "max",
+                                           "numbers", "mean",  "sum",   "stddev", NULL};
+
+/* A value that outlives its batch. */
+struct extreme {
+    struct value value;
+    GString *text;
+    long double magnitude;
+};
+
+struct field_stats {
+    struct field field;
+    uint64_t count;
+    struct moments moments;
+    struct extreme least, greatest; /* Among its numbers; while it has none, its text or times. */
+};
+
+/* Of a core field, which needs no more than a summary gives. */
+struct range {
+    uint64_t count;
+    int64_t least, greatest;
+};
+
+#define RANGE_EMPTY ((struct range){0, INT64_MAX, INT64_MIN})
+
+struct stats_task {
+    struct task *task;
+    uint64_t count;
+    struct range times_ms, lons_e7, lats_e7;
+    GStrv names;
+    size_t field_count;
+    struct field_stats *fields;
+};
+
+static GStrv split_names(const struct stats_bolt_config *config) {
+    GStrv names = g_strsplit(config->fields ? config->fields : "", ",", -1);
+    for (char **name = names; *name; name++)
+        g_strstrip(*name);
+    return names;
+}
+
+static bool describe(const void *config, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    g_auto(GStrv) names = split_names(config);
+    *traits = (struct traits){.needs = PART_POINT | PART_TRACK,
+                              .gives = PART_FIELDS,
+                              .fields = column_names,
+                              .summary = {.is_welcome = !*names},
+                              .is_single = true,
+                              .holds_input = true,
+                              .identity = g_intern_static_string("stats")};
+    if (g_strv_length(names) > LIMIT_FIELDS)
+        return error_set(error, ERROR_CONFIG, "fields: there must be at most %d", LIMIT_FIELDS);
+    for (char **name = names; *name; name++)
+        if (!field_describe(*name, inflow, &traits->needs, error))
+            return false;
+    return true;
+}
+
+static void *open_stats(const void *config, struct task *task, struct error *error) {
+    struct stats_task *self = g_new(struct stats_task, 1);
+    (void)error;
+    *self =
+        (struct stats_task){task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY, split_names(config)};
+    self->field_count = g_strv_length(self->names);
+    self->fields = g_new0(struct field_stats, self->field_count);
+    for (size_t i = 0; i < self->field_count; i++) {
+        field_init(&self->fields[i].field, self->names[i], &task_facts(task)->inflow);
+        self->fields[i].least.text = g_string_new(NULL);
+        self->fields[i].greatest.text = g_string_new(NULL);
+    }
+    return self;
+}
+
+static inline void range_add(struct range *range, int64_t number, uint64_t weight) {
+    *range = (struct range){range->count + weight, MIN(range->least, number),
+                            MAX(range->greatest, number)};
+}
+
+static void add_core_fields(struct stats_task *restrict self, const struct batch *batch) {
+    for (size_t row = 0; row < batch->count; row++) {
+        uint64_t weight = batch->weights ? batch->weights[row] : 1;
+        self->count += weight;
+        if (batch->times_ms[row] != TIME_NONE)
+            range_add(&self->times_ms, batch->times_ms[row], weight);
+        if (point_is_set(batch->points[row])) {
+            range_add(&self->lons_e7, batch->points[row].lon_e7, weight);
+            range_add(&self->lats_e7, batch->points[row].lat_e7, weight);
+        }
+    }
+}
+
+static void extreme_set(struct extreme *extreme, const struct value *value, long double magnitude) {
+    extreme->value = *value;
+    extreme->magnitude = magnitude;
+    if (!tag_is_in_heap(value->tag))
+        return;
+    buffer_append(g_string_truncate(extreme->text, 0), value->text);
+    extreme->value.text = buffer_text(extreme->text);
+}
+
+static void add_number(struct field_stats *stats, const struct value *value) {
+    long double magnitude = value_magnitude(value);
+    if (stats->moments.count == 0 || magnitude < stats->least.magnitude)
+        extreme_set(&stats->least, value, magnitude);
+    if (stats->moments.count == 0 || magnitude > stats->greatest.magnitude)
+        extreme_set(&stats->greatest, value, magnitude);
+    moments_add(&stats->moments, value, magnitude);
+}
+
+static void add_other(struct field_stats *stats, const struct value *value) {
+    bool is_first = value_is_missing(&stats->least.value);
+    if (is_first || value_order(value, &stats->least.value) < 0)
+        extreme_set(&stats->least, value, 0);
+    if (is_first || value_order(value, &stats->greatest.value) > 0)
+        extreme_set(&stats->greatest, value, 0);
+}
+
+static void add_field(struct field_stats *stats, const struct batch *batch) {
+    field_meet(&stats->field, batch);
+    for (size_t row = 0; row < batch->count; row++) {
+        struct value value = field_value(&stats->field, batch, row);
+        if (value_is_missing(&value))
+            continue;
+        stats->count++;
+        if (value_is_decimal(&value) || value.tag == VALUE_NUMERAL)
+            add_number(stats, &value);
+        else if (stats->moments.count == 0 && value.tag != VALUE_JSON)
+            add_other(stats, &value);
+    }
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct stats_task *self = state;
+    (void)error;
+    add_core_fields(self, batch);
+    for (size_t i = 0; i < self->field_count; i++)
+        add_field(&self->fields[i], batch);
+    return true;
+}
+
+/* What the caller does not go on to set is null. */
+static void start_row(const struct stats_task *self, struct builder *table, const char *name,
+                      uint64_t count) {
+    for (size_t i = 0; i < table->batch.field_count; i++)
+        table_set(table, i, (struct value){.tag = VALUE_NULL});
+    table_set(table, COLUMN_FIELD, value_text(text_of(name)));
+    table_set_count(table, COLUMN_COUNT, count);
+    table_set_count(table, COLUMN_NULLS, self->count - count);
+}
+
+static void add_range_row(const struct stats_task *self, struct builder *table, const char *name,
+                          struct range range, unsigned tag) {
+    if (g_strv_contains((const char *const *)self->names, name))
+        return;
+    start_row(self, table, name, range.count);
+    if (range.count > 0) {
+        table_set(table, COLUMN_MIN, value_plainest((struct value){tag, range.least}));
+        table_set(table, COLUMN_MAX, value_plainest((struct value){tag, range.greatest}));
+    }
+    table->batch.count++;
+}
+
+static void add_field_row(const struct stats_task *self, struct builder *table,
+                          const struct field_stats *stats) {
+    const struct moments *moments = &stats->moments;
+    struct value sum;
+    start_row(self, table, stats->field.name, stats->count);
+    table_set(table, COLUMN_MIN, value_plainest(stats->least.value));
+    table_set(table, COLUMN_MAX, value_plainest(stats->greatest.value));
+    table_set_count(table, COLUMN_NUMBERS, moments->count);
+    if (moments->count > 0) {
+        table_set_real(table, COLUMN_MEAN, moments_sum(moments) / (double)moments->count,
+                       MEAN_DIGITS);
+        if (moments_exact_sum(moments, &sum))
+            table_set(table, COLUMN_SUM, sum);
+        else
+            table_set_real(table, COLUMN_SUM, moments_sum(moments), MEAN_DIGITS);
+        table_set_real(table, COLUMN_DEVIATION, moments_standard_deviation(moments),
+                       DEVIATION_DIGITS);
+    }
+    table->batch.count++;
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct stats_task *self = state;
+    struct builder table;
+    for (size_t i = 0; i < self->field_count; i++)
+        if (!field_check(&self->fields[i].field, error))
+            return STEP_FAILED;
+    table_init(&table, PART_FIELDS, column_names);
+    start_row(self, &table, "*", self->count);
+    table.batch.count++;
+    add_range_row(self, &table, "t", self->times_ms, VALUE_INSTANT);
+    add_range_row(self, &table, "lon", self->lons_e7, VALUE_DECIMAL + DEGREE_PLACES);
+    add_range_row(self, &table, "lat", self->lats_e7, VALUE_DECIMAL + DEGREE_PLACES);
+    for (size_t i = 0; i < self->field_count; i++)
+        add_field_row(self, &table, &self->fields[i]);
+    table_emit(&table, self->task);
+    builder_destroy(&table);
+    return STEP_FINISHED;
+}
+
+static void close_stats(void *state) {
+    struct stats_task *self = state;
+    for (size_t i = 0; i < self->field_count; i++) {
+        field_destroy(&self->fields[i].field);
+        g_string_free(self->fields[i].least.text, TRUE);
+        g_string_free(self->fields[i].greatest.text, TRUE);
+    }
+    g_free(self->fields);
+    g_strfreev(self->names);
+    g_free(self);
+}
+
+const struct option_spec stats_bolt_options[] = {
+    {"fields", OPTION_TEXT, offsetof(struct stats_bolt_config, fields), .placeholder = "NAME,...",
+     .help = "Fields to give the count, range, mean, sum and standard deviation of."},
+    {0},
+};
+
+const struct component stats_bolt = {
+    .name = "stats",
+    .summary = "Waits for its input to end, then emits its count, time span and extent, and "
+               "statistics of some fields.",
+    .options = stats_bolt_options,
+    .config_size = sizeof(struct stats_bolt_config),
+    .describe = describe,
+    .open = open_stats,
+    .close = close_stats,
+    .consume = consume,
+    .produce = produce,
+};

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "topology/component.h"
+
+struct stats_bolt_config {
+    const char *fields; /* Names with commas between, or NULL. */
+};
+
+extern const struct component stats_bolt;
+extern const struct option_spec stats_bolt_options[];

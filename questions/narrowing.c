@@ -1,0 +1,55 @@
+#include "questions/narrowing.h"
+
+#include "core/time.h"
+#include "core/value.h"
+
+#include <inttypes.h>
+
+enum {
+    MARGIN_M = 2
+};
+
+static void append_time(GString *cql, const char *comparison, int64_t time_ms) {
+    char text[TIME_TEXT_BYTES + 1];
+    *time_write(text, CLAMP(time_ms, TIME_MIN_MS, TIME_MAX_MS)) = '\0';
+    g_string_append_printf(cql, "%s TIMESTAMP('%s')", comparison, text);
+}
+
+static void append_degrees(GString *cql, const char *before, int32_t degrees_e7) {
+    char *out = buffer_reserve(g_string_append(cql, before), DECIMAL_TEXT_BYTES);
+    buffer_commit(cql, decimal_write_trimmed(out, degrees_e7, DEGREE_PLACES));
+}
+
+void narrow_to_times(GString *cql, int64_t first_ms, int64_t last_ms) {
+    append_time(cql, "(t >=", first_ms);
+    append_time(cql, " AND t <=", last_ms);
+    g_string_append(cql, ")");
+}
+
+void narrow_to_box(GString *cql, struct box box) {
+    append_degrees(cql, "BBOX(geom, ", box.west_e7);
+    append_degrees(cql, ", ", box.south_e7);
+    append_degrees(cql, ", ", box.east_e7);
+    append_degrees(cql, ", ", box.north_e7);
+    g_string_append(cql, ")");
+}
+
+void narrow_to_circle(GString *cql, struct point centre, double radius_m) {
+    append_degrees(cql, "DWITHIN(geom, POINT(", centre.lon_e7);
+    append_degrees(cql, " ", centre.lat_e7);
+    g_string_append_printf(cql, "), %" PRId64 ", meters)", (int64_t)radius_m + MARGIN_M);
+}
+
+/* Only a pattern can spell a backslash wherever it stands, but only an equality uses the index. */
+void narrow_to_target(GString *cql, const char *id) {
+    bool is_pattern = strchr(id, '\\') != NULL;
+    g_string_append(cql, is_pattern ? "id LIKE '" : "id = '");
+    for (; *id; id++) {
+        if (*id == '\'')
+            g_string_append_c(cql, '\'');
+        else if (is_pattern && strchr("\\%_", *id))
+            g_string_append_c(cql, '\\');
+        g_string_append_c(cql, *id);
+    }
+    g_string_append(cql, "'");
+}

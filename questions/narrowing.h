@@ -1,0 +1,15 @@
+/* Writes the CQL with which a question leaves out what cannot matter to it. */
+#pragma once
+
+#include "geo/box.h"
+
+#include <glib.h>
+
+/* Each appends one condition. */
+
+/* Both ends are included, and may lie outside the years. */
+void narrow_to_times(GString *cql, int64_t first_ms, int64_t last_ms);
+void narrow_to_box(GString *cql, struct box box);
+/* With a margin, so that no rounding can lose a point. */
+void narrow_to_circle(GString *cql, struct point centre, double radius_m);
+void narrow_to_target(GString *cql, const char *id);
