@@ -110,8 +110,11 @@ static enum method choose_method(struct area *area, enum relation relation, stru
         area->circle = circle_make(*shape->positions, area->distance_m);
         return METHOD_CIRCLE;
     }
+    /* Only GEOS can tell that a point is right on a line. */
     if (!shape_is_polygonal(shape))
-        return is_near && shape->type != SHAPE_COLLECTION ? METHOD_OUTLINE : METHOD_GENERAL;
+        return area->distance_m > OUTLINE_TOLERANCE_M && shape->type != SHAPE_COLLECTION
+                   ? METHOD_OUTLINE
+                   : METHOD_GENERAL;
     if (relation == RELATION_INTERSECTS || relation == RELATION_WITHIN)
         area->locations |= LOCATION_INSIDE;
     if (relation == RELATION_INTERSECTS || relation == RELATION_TOUCHES)
@@ -228,7 +231,7 @@ __attribute__((always_inline)) static inline bool selects_point(const struct are
                                                                 struct scope *scope, size_t row,
                                                                 struct point point) {
     const struct box *boxes = method == METHOD_BOXES ? area->boxes : area->reach;
-    bool holds = box_holds(boxes[0], point) | box_holds(boxes[1], point);
+    bool holds = box_holds(boxes[0], point) + box_holds(boxes[1], point);
     if (method != METHOD_BOXES && holds) {
         struct position position = position_of_point(point);
         if (method == METHOD_POLYGON)

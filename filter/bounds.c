@@ -22,8 +22,7 @@ static double box_area(struct box box) {
     return ((double)box_width_e7(box) + 1) * ((double)box_height_e7(box) + 1);
 }
 
-/* Two boxes become one if that adds nothing, or if there is no room: then the two that add least.
- */
+/* The two boxes that add least by it become one, if they add nothing or there is no room. */
 static void add_box(void *context, struct box box) {
     struct filter_bounds *bounds = context;
     struct box boxes[FILTER_MOST_BOXES + 1];

@@ -14,20 +14,15 @@ struct callable {
     struct node *(*finish)(struct tree *tree, struct node *call);
 };
 
-/* a AND b AND c is one node, however it was grouped. */
+/* a AND b AND c is one node. Groups on the right stay, or each level would copy all below it. */
 static struct node *flatten(struct tree *tree, struct node *call) {
-    struct node *first = call->arguments[0];
-    struct node *flat = first->kind == call->kind ? first : tree_node(tree, NULL, call->kind);
+    struct node *flat = call->arguments[0];
+    if (flat->kind != call->kind)
+        return call;
     flat->place = call->place;
-    flat->name = call->name;
     flat->parentheses = 0;
-    for (size_t i = flat == first; i < call->count; i++) {
-        struct node *argument = call->arguments[i];
-        if (argument->kind != call->kind)
-            flat = tree_append(tree, flat, argument);
-        for (size_t j = 0; argument->kind == call->kind && j < argument->count; j++)
-            flat = tree_append(tree, flat, argument->arguments[j]);
-    }
+    for (size_t i = 1; i < call->count; i++)
+        flat = tree_append(tree, flat, call->arguments[i]);
     return flat;
 }
 
@@ -60,8 +55,7 @@ static struct node *restore_arrays(struct tree *tree, struct node *node) {
 
 struct node *tree_time(struct tree *tree, const char *at, struct text spelling) {
     struct datum text = datum_text(spelling, TEXT_OF_FIELD), time;
-    if (spelling.length < strlen("2021-09-07") || spelling.bytes[4] != '-' ||
-        !datum_as_time(&text, &time))
+    if (!datum_starts_like_date(&text) || !datum_as_time(&text, &time))
         return tree_fail(tree, at, "expected a time such as 2021-09-07 or 2021-09-07T12:00:00Z");
     return tree_literal(tree, at, time);
 }
@@ -222,7 +216,7 @@ static struct node *finish_near(struct tree *tree, struct node *call) {
     return is_beyond ? tree_unary(tree, call->place.at, "not", call) : call;
 }
 
-static const struct callable callables[] = {
+static const struct callable operators[] = {
     {"AND", 2, ANY_NUMBER, NODE_AND, 0, flatten},
     {"OR", 2, ANY_NUMBER, NODE_OR, 0, flatten},
     {"NOT", 1, 1, NODE_NOT},
@@ -238,8 +232,6 @@ static const struct callable callables[] = {
     {"BETWEEN", 3, 3, NODE_BETWEEN},
     {"IN", 2, 2, NODE_IN, 0, finish_in},
     {"isNull", 1, 1, NODE_IS_NULL},
-    {"CASEI", 1, 1, NODE_CASEI},
-    {"ACCENTI", 1, 1, NODE_ACCENTI},
     {"+", 2, 2, NODE_ARITHMETIC, ARITHMETIC_ADD},
     {"-", 2, 2, NODE_ARITHMETIC, ARITHMETIC_SUBTRACT},
     {"*", 2, 2, NODE_ARITHMETIC, ARITHMETIC_MULTIPLY},
@@ -247,6 +239,14 @@ static const struct callable callables[] = {
     {"DIV", 2, 2, NODE_ARITHMETIC, ARITHMETIC_QUOTIENT},
     {"%", 2, 2, NODE_ARITHMETIC, ARITHMETIC_REMAINDER},
     {"^", 2, 2, NODE_ARITHMETIC, ARITHMETIC_POWER},
+    {"BEFORE OR DURING", 2, 2, NODE_TEMPORAL, TIMING_BEFORE, finish_half_open},
+    {"DURING OR AFTER", 2, 2, NODE_TEMPORAL, TIMING_AFTER, finish_half_open},
+    {0},
+};
+
+static const struct callable functions[] = {
+    {"CASEI", 1, 1, NODE_CASEI},
+    {"ACCENTI", 1, 1, NODE_ACCENTI},
     {"DATE", 1, 1, NODE_LITERAL, 1, finish_instant},
     {"TIMESTAMP", 1, 1, NODE_LITERAL, 0, finish_instant},
     {"INTERVAL", 2, 2, NODE_INTERVAL, 0, finish_interval},
@@ -277,12 +277,11 @@ static const struct callable callables[] = {
     {"T_OVERLAPS", 2, 2, NODE_TEMPORAL, TIMING_OVERLAPS},
     {"T_STARTEDBY", 2, 2, NODE_TEMPORAL, TIMING_STARTED_BY},
     {"T_STARTS", 2, 2, NODE_TEMPORAL, TIMING_STARTS},
-    {"BEFORE OR DURING", 2, 2, NODE_TEMPORAL, TIMING_BEFORE, finish_half_open},
-    {"DURING OR AFTER", 2, 2, NODE_TEMPORAL, TIMING_AFTER, finish_half_open},
     {"A_EQUALS", 2, 2, NODE_ARRAYS, SETS_EQUAL, restore_arrays},
     {"A_CONTAINS", 2, 2, NODE_ARRAYS, SETS_CONTAIN, restore_arrays},
     {"A_CONTAINEDBY", 2, 2, NODE_ARRAYS, SETS_CONTAINED_BY, restore_arrays},
     {"A_OVERLAPS", 2, 2, NODE_ARRAYS, SETS_OVERLAP, restore_arrays},
+    {0},
 };
 
 static bool is_spelled(struct text name, const char *spelling) {
@@ -290,21 +289,30 @@ static bool is_spelled(struct text name, const char *spelling) {
            g_ascii_strncasecmp(name.bytes, spelling, name.length) == 0;
 }
 
-static const struct callable *find_callable(struct text name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(callables); i++) {
-        const char *known = callables[i].name;
+static const struct callable *find_callable(const struct callable *table, struct text name) {
+    for (; table->name; table++) {
+        const char *known = table->name;
         /* ECQL has the spatial functions without their S_. */
         if (is_spelled(name, known) ||
             (known[0] == 'S' && known[1] == '_' && is_spelled(name, known + 2)))
-            return &callables[i];
+            return table;
     }
     return NULL;
+}
+
+bool fail_unknown_function(const struct node *call, struct error *error) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (const struct callable *function = functions; function->name; function++)
+        g_string_append_printf(list, "%s%s", list->len ? ", " : "", function->name);
+    return place_fail(call->place, error, "unknown function \"%.60s\"; the known ones are %s",
+                      call->name, list->str);
 }
 
 struct node *tree_call(struct tree *tree, const char *at, struct text name, struct node *list) {
     if (!list)
         return NULL;
-    const struct callable *callable = find_callable(name);
+    const struct callable *callable = find_callable(operators, name);
+    callable = callable ? callable : find_callable(functions, name);
     list->place.at = at;
     if (!callable) {
         list->kind = NODE_FUNCTION;

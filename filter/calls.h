@@ -9,7 +9,10 @@
  * give what CQL2 has for them, and an unknown name gives a NODE_FUNCTION. */
 struct node *tree_call(struct tree *tree, const char *at, struct text name, struct node *list);
 
-/* The same for one and for two arguments. */
+/* For a NODE_FUNCTION: an error that lists the known functions. */
+bool fail_unknown_function(const struct node *call, struct error *error);
+
+/* As tree_call(), for one and for two arguments. */
 struct node *tree_unary(struct tree *tree, const char *at, const char *name, struct node *a);
 struct node *tree_binary(struct tree *tree, const char *at, const char *name, struct node *a,
                          struct node *b);

@@ -28,7 +28,8 @@ struct parser;
 struct parser {
     struct tree *tree;
     void *scanner;
-    const char *at; /* Of the last token. */
+    const char *at;    /* Of the last token. */
+    bool follows_like; /* With nothing in between but the likes of CASEI(. */
     struct node *root;
 };
 
@@ -40,8 +41,10 @@ int cql_lex_destroy(void *scanner);
 
 static int next_token(CQL_STYPE *value, struct parser *parser) {
     int token = cql_lex(value, parser->scanner);
+    bool is_pattern = parser->follows_like;
     parser->at = value->text.bytes;
-    return token;
+    parser->follows_like = token == LIKE || (is_pattern && (token == NAME || token == '('));
+    return token == STRING && is_pattern ? PATTERN : token;
 }
 #undef yylex
 #define yylex next_token
@@ -61,7 +64,8 @@ static struct node *list_of(struct tree *tree, const char *at, struct node *firs
 static struct node *infix(struct tree *tree, struct node *a, struct text name, struct node *b);
 static struct node *negate_if(struct tree *tree, struct text word, struct node *node);
 static struct node *signed_operand(struct tree *tree, struct text sign, struct node *operand);
-static struct text unquote(struct tree *tree, struct text quoted);
+static struct text unquote(struct tree *tree, struct text quoted, bool is_pattern);
+static struct node *string_literal(struct tree *tree, struct text quoted, bool is_pattern);
 static cJSON *append(cJSON *array, cJSON *item);
 static cJSON *coordinate(struct text digits, int sign);
 static cJSON *geojson(struct text opening, const char *key, cJSON *contents);
@@ -71,7 +75,7 @@ static struct node *geometry_literal(struct tree *tree, const char *at, cJSON *g
 %token <text> AND OR NOT LIKE BETWEEN IN IS NULL_WORD TRUE_WORD FALSE_WORD DIV
 %token <text> BEFORE AFTER DURING TEQUALS BEFORE_OR_DURING DURING_OR_AFTER
 %token <text> POINT MULTIPOINT GEOMETRY COLLECTION /* Each with its opening parenthesis. */
-%token <text> TIME PERIOD NUMBER NAME QUOTED_NAME STRING COMPARISON OPEN_QUOTE
+%token <text> TIME PERIOD NUMBER NAME QUOTED_NAME STRING PATTERN COMPARISON OPEN_QUOTE
 %token <text> '+' '-' '*' '/' '%' '^' '(' CLOSING
 
 %type <node> expression conjunction negation predicate sum product power operand primary list
@@ -130,13 +134,14 @@ operand: primary | adding operand { SET($$, signed_operand(TREE, $1, $2)); };
 
 primary:
     NUMBER { SET($$, tree_number(TREE, $1.bytes, $1)); }
-  | STRING { $$ = tree_literal(TREE, $1.bytes, datum_text(unquote(TREE, $1), TEXT_QUOTED)); }
+  | STRING { $$ = string_literal(TREE, $1, false); }
+  | PATTERN { $$ = string_literal(TREE, $1, true); }
   | TRUE_WORD { $$ = tree_literal(TREE, $1.bytes, datum_boolean(true)); }
   | FALSE_WORD { $$ = tree_literal(TREE, $1.bytes, datum_boolean(false)); }
   | TIME { SET($$, tree_time(TREE, $1.bytes, $1)); }
   | PERIOD { SET($$, tree_period(TREE, $1.bytes, $1)); }
   | name { $$ = tree_property(TREE, $1.bytes, $1); }
-  | QUOTED_NAME { $$ = tree_property(TREE, $1.bytes, unquote(TREE, $1)); }
+  | QUOTED_NAME { $$ = tree_property(TREE, $1.bytes, unquote(TREE, $1, false)); }
   | NAME '(' list CLOSING { SET($$, tree_call(TREE, $1.bytes, $1, $3)); }
   | NAME '(' CLOSING { SET($$, tree_call(TREE, $1.bytes, $1, tree_node(TREE, $1.bytes, NODE_LIST))); }
   | '(' CLOSING { $$ = tree_node(TREE, $1.bytes, NODE_LIST); }
@@ -203,16 +208,23 @@ static struct node *signed_operand(struct tree *tree, struct text sign, struct n
     return infix(tree, factor, text_of("*"), operand);
 }
 
-/* Backslashes stay, for LIKE, except before a single quote. */
-static struct text unquote(struct tree *tree, struct text quoted) {
+/* A backslash that starts no escape stays. So does a pair of them in a pattern, for LIKE to read. */
+static struct text unquote(struct tree *tree, struct text quoted, bool is_pattern) {
+    static const char letters[] = "abtnvfr'\\", meanings[] = "\a\b\t\n\v\f\r'\\";
     char quote = *quoted.bytes, *start = POOL_NEW(tree->pool, char, quoted.length), *out = start;
-    for (const char *at = quoted.bytes + 1; at < text_end(quoted) - 1; *out++ = *at++) {
-        bool is_escape = quote == '\'' && *at == '\\';
-        if (is_escape && at[1] != quote)
-            *out++ = *at;
-        at += is_escape || *at == quote;
+    for (const char *at = quoted.bytes + 1; at < text_end(quoted) - 1; at++) {
+        const char *letter = quote == '\'' && *at == '\\' ? strchr(letters, at[1]) : NULL;
+        if (letter && *letter == '\\' && is_pattern)
+            *out++ = '\\';
+        *out++ = letter ? meanings[letter - letters] : *at;
+        at += letter || *at == quote;
     }
     return text_between(start, out);
+}
+
+static struct node *string_literal(struct tree *tree, struct text quoted, bool is_pattern) {
+    struct text text = unquote(tree, quoted, is_pattern);
+    return tree_literal(tree, quoted.bytes, datum_text(text, TEXT_QUOTED));
 }
 
 /* To a new array, if there is none yet. */

@@ -2,6 +2,10 @@
 
 #include "formats/time_reader.h"
 
+enum {
+    DATE_BYTES = sizeof "2021-09-07" - 1
+};
+
 struct datum datum_of_value(const struct value *value) {
     if (value_is_decimal(value))
         return datum_number(number_exact(value->number, (int)(value->tag - VALUE_DECIMAL)));
@@ -43,6 +47,11 @@ bool datum_as_text(const struct datum *datum, char room[NUMBER_TEXT_BYTES], stru
     return true;
 }
 
+bool datum_starts_like_date(const struct datum *datum) {
+    return datum->kind == DATUM_TEXT && datum->origin == TEXT_OF_FIELD &&
+           datum->text.length >= DATE_BYTES && datum->text.bytes[4] == '-';
+}
+
 bool datum_as_time(const struct datum *datum, struct datum *time) {
     if (datum->kind == DATUM_TIME) {
         *time = *datum;
@@ -57,8 +66,7 @@ bool datum_as_time(const struct datum *datum, struct datum *time) {
     time_reader_destroy(&reader);
     if (!is_time)
         return false;
-    bool is_date = datum->kind == DATUM_TEXT && datum->origin == TEXT_OF_FIELD &&
-                   value.text.length == strlen("2021-09-07") && value.text.bytes[4] == '-';
+    bool is_date = datum_starts_like_date(datum) && value.text.length == DATE_BYTES;
     *time = datum_time(time_ms);
     time->is_date = is_date;
     return true;
@@ -101,8 +109,12 @@ enum order datum_compare(const struct datum *a, const struct datum *b) {
         return order_of(number_compare(&a->number, &b->number));
     if (a->kind == DATUM_TIME || b->kind == DATUM_TIME)
         return compare_as_times(a, b);
-    if (a->kind != DATUM_NUMBER && b->kind != DATUM_NUMBER)
-        return compare_as_texts(a, b);
+    if (a->kind != DATUM_NUMBER && b->kind != DATUM_NUMBER) {
+        /* Two fields may write their times with different zones or fractions. */
+        bool are_dated = datum_starts_like_date(a) && datum_starts_like_date(b);
+        enum order order = are_dated ? compare_as_times(a, b) : ORDER_UNKNOWN;
+        return order != ORDER_UNKNOWN ? order : compare_as_texts(a, b);
+    }
     const struct datum *text = a->kind == DATUM_NUMBER ? b : a;
     struct number number;
     if (text->kind != DATUM_TEXT)

@@ -75,6 +75,8 @@ bool datum_as_time(const struct datum *datum, struct datum *time);
 /* Numbers and booleans are spelled, in `room` if need be. */
 bool datum_as_text(const struct datum *datum, char room[NUMBER_TEXT_BYTES], struct text *text);
 
+/* Whether it is a field's text that could be ISO 8601. */
+bool datum_starts_like_date(const struct datum *datum);
 /* Whether text is compared with numbers as a number. */
 bool datum_text_is_numeric(const struct datum *text, struct number *number);
 

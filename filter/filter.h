@@ -19,8 +19,7 @@ void filter_free(struct filter *filter); /* NULL is allowed. */
 unsigned filter_parts(const struct filter *filter);
 /* Whether it looks at `geom`, and so at a GEOMETRY_FIELD if batches have one. */
 bool filter_reads_geometry(const struct filter *filter);
-/* The properties that it names, other than id, t, lon, lat and geom; once each, ending with NULL.
- */
+/* The properties that it names but id, t, lon, lat and geom; once each, ending with NULL. */
 const char *const *filter_fields(const struct filter *filter);
 /* Fails, pointing at the property and listing the known ones, unless each of filter_fields() is
  * among `known`, which end with NULL. */

@@ -16,8 +16,8 @@ static __int128 magnitude(__int128 digits) {
 
 /* These two are false if the result would have too many digits. */
 static bool multiply(__int128 a, __int128 b, __int128 *product) {
-    return !__builtin_mul_overflow(a, b, product) &&
-           *product<DIGITS_LIMIT && * product> - DIGITS_LIMIT;
+    return !__builtin_mul_overflow(a, b, product) && -DIGITS_LIMIT < *product &&
+           *product < DIGITS_LIMIT;
 }
 
 static bool add_places(struct number *number, int places) {

@@ -1,5 +1,6 @@
 #include "filter/resolve.h"
 
+#include "filter/calls.h"
 #include "filter/scope.h"
 
 /* Sets of the kinds that a value may have. */
@@ -13,6 +14,10 @@ enum {
     GEOMETRIES = 1 << DATUM_GEOMETRY,
     SCALARS = BOOLEANS | NUMBERS | TEXTS | TIMES,
     ANYTHING = SCALARS | INTERVALS | ARRAYS | GEOMETRIES,
+};
+
+enum {
+    MOST_PATTERN_BYTES = 1024 /* Matching may take its length times the text's. */
 };
 
 #define A_CONDITION "a condition, such as a comparison"
@@ -88,7 +93,7 @@ static bool convert_pair(struct resolver *resolver, struct node *a, struct node 
            (b->kind != NODE_PROPERTY || convert(resolver, a, b->variant));
 }
 
-/* Where the value that is tested comes first, operand 0 is that. IN's others are its list's. */
+/* The arguments, but with IN's list spread out and without a distance. */
 static size_t operand_count(const struct node *node) {
     return node->kind == NODE_IN     ? 1 + node->arguments[1]->count
            : node->kind == NODE_NEAR ? 2
@@ -100,7 +105,7 @@ static struct node *operand(const struct node *node, size_t index) {
                                               : node->arguments[index];
 }
 
-static bool convert_operand(struct resolver *resolver, struct node *node, size_t index) {
+static bool fit_operand(struct resolver *resolver, struct node *node, size_t index) {
     switch (node->kind) {
     case NODE_COMPARE:
     case NODE_BETWEEN:
@@ -109,6 +114,10 @@ static bool convert_operand(struct resolver *resolver, struct node *node, size_t
     case NODE_INTERVAL:
     case NODE_TEMPORAL:
         return convert(resolver, operand(node, index), PROPERTY_T);
+    case NODE_LIKE:
+        return index == 0 || operand(node, 1)->literal.text.length <= MOST_PATTERN_BYTES ||
+               place_fail(operand(node, 1)->place, resolver->error,
+                          "a pattern may have at most %d bytes", MOST_PATTERN_BYTES);
     case NODE_ARITHMETIC:
         return convert(resolver, operand(node, index), PROPERTY_LON);
     default:
@@ -127,13 +136,13 @@ static bool is_constant(const struct node *node) {
 static bool resolve(struct resolver *resolver, struct node *node, unsigned kinds,
                     const char *expected) {
     if (node->kind == NODE_FUNCTION)
-        return place_fail(node->place, resolver->error, "unknown function \"%.60s\"", node->name);
+        return fail_unknown_function(node, resolver->error);
     if (!(kinds_of(node) & kinds))
         return place_fail(node->place, resolver->error, "expected %s", expected);
     const struct signature *signature = &signatures[node->kind];
     for (size_t i = 0; i < operand_count(node); i++)
         if (!resolve(resolver, operand(node, i), signature->takes, signature->taken) ||
-            !convert_operand(resolver, node, i))
+            !fit_operand(resolver, node, i))
             return false;
     if ((node->kind == NODE_SPATIAL || node->kind == NODE_NEAR) &&
         node->arguments[0]->kind == NODE_LITERAL) {

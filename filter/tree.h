@@ -5,7 +5,7 @@
 #include "filter/pool.h"
 
 enum {
-    FILTER_MOST_BYTES = 4 << 20,
+    FILTER_MOST_BYTES = 1 << 20,
     TREE_MOST_DEPTH = 128,
 };
 

@@ -4,7 +4,8 @@
 #include <float.h>
 
 enum {
-    MOST_BANDS_PER_EDGE = 8 /* On average. It bounds the memory that long edges take. */
+    LEAST_BANDS = 32,
+    MOST_BANDS_PER_EDGE = 8, /* On average. It bounds the memory that long edges take. */
 };
 
 struct edge {
@@ -78,7 +79,9 @@ struct polygon_index *polygon_index_new(const struct shape *shape) {
     index->envelope = shape->envelope;
     index->band_count = 1;
     if (isnormal(height) && isnormal(climb)) {
-        index->band_count += (size_t)(list->len * MIN(2, MOST_BANDS_PER_EDGE * (height / climb)));
+        double wanted = MAX(2. * list->len, LEAST_BANDS);
+        double affordable = (double)list->len * MOST_BANDS_PER_EDGE * (height / climb);
+        index->band_count += (size_t)MIN(wanted, affordable);
         index->bands_per_degree = (double)index->band_count / height;
     }
     /* Each start is first the band's end, and moves down as the band is filled. */

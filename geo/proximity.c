@@ -1,6 +1,8 @@
 #include "geo/proximity.h"
 
 #define DEGREE_M (EARTH_RADIUS_M * DEGREE_RADIANS)
+/* Two names of one place, as at a pole, come out a few nanometres apart. */
+#define SAME_PLACE_M 1e-7
 #define HALF_GLOBE_M (180 * DEGREE_M)
 
 struct circle circle_make(struct position centre, double radius_m) {
@@ -48,9 +50,8 @@ double envelope_radius_m(struct envelope envelope) {
 
 struct envelope envelope_reach(struct envelope envelope, double distance_m) {
     double up = (distance_m + OUTLINE_TOLERANCE_M) / DEGREE_M;
-    double highest = MAX(-envelope.south, envelope.north);
-    struct envelope reach = {-180, MAX(envelope.south - up, -90), 180,
-                             MIN(envelope.north + up, 90)};
+    double highest = MAX(fabs(envelope.south), fabs(envelope.north));
+    struct envelope reach = {-180, envelope.south - up, 180, envelope.north + up};
     if (highest + up >= 90)
         return reach;
     double sine = sin(up * DEGREE_RADIANS) / cos(highest * DEGREE_RADIANS);
@@ -96,7 +97,7 @@ static double to_arc_m(struct vector place, const struct vector ends[2]) {
 static bool edges_are_near(struct edge a, struct edge b, double distance_m) {
     double a_radius_m = envelope_radius_m(envelope_between(a.from, a.to));
     double b_radius_m = envelope_radius_m(envelope_between(b.from, b.to));
-    double apart_m = between_m(vector_of(edge_middle(a)), vector_of(edge_middle(b)));
+    double apart_m = between_m(vector_of(edge_middle(a)), vector_of(edge_middle(b))) - SAME_PLACE_M;
     if (apart_m <= distance_m || apart_m - a_radius_m - b_radius_m > distance_m)
         return apart_m <= distance_m;
     bool a_is_arc = is_like_arc(a, a_radius_m), b_is_arc = is_like_arc(b, b_radius_m);
@@ -115,6 +116,20 @@ static bool edges_are_near(struct edge a, struct edge b, double distance_m) {
            edges_are_near((struct edge){middle, longer.to}, other, distance_m);
 }
 
+/* Halving a long edge until it is about the size of the reach takes no trigonometry. */
+static bool edge_is_near_edge(struct edge edge, struct envelope reach, struct edge other,
+                              double distance_m) {
+    struct envelope bounds = envelope_between(other.from, other.to);
+    if (!is_in_reach(reach, bounds))
+        return false;
+    if (bounds.east - bounds.west <= reach.east - reach.west &&
+        bounds.north - bounds.south <= reach.north - reach.south)
+        return edges_are_near(edge, other, distance_m);
+    struct position middle = edge_middle(other);
+    return edge_is_near_edge(edge, reach, (struct edge){other.from, middle}, distance_m) ||
+           edge_is_near_edge(edge, reach, (struct edge){middle, other.to}, distance_m);
+}
+
 static size_t edge_count(const struct shape *shape) {
     return shape->position_count - (shape->type == SHAPE_LINE);
 }
@@ -131,12 +146,9 @@ static bool edge_is_near(struct edge edge, struct envelope reach, const struct s
     for (size_t i = 0; i < shape->part_count; i++)
         if (edge_is_near(edge, reach, &shape->parts[i], distance_m))
             return true;
-    for (size_t i = 0; i < edge_count(shape); i++) {
-        struct edge other = edge_at(shape, i);
-        if (is_in_reach(reach, envelope_between(other.from, other.to)) &&
-            edges_are_near(edge, other, distance_m))
+    for (size_t i = 0; i < edge_count(shape); i++)
+        if (edge_is_near_edge(edge, reach, edge_at(shape, i), distance_m))
             return true;
-    }
     return false;
 }
 

@@ -38,7 +38,7 @@ double envelope_farthest_m(struct envelope envelope, struct position from);
 /* No place in the envelope is farther than this from its middle. */
 double envelope_radius_m(struct envelope envelope);
 
-/* Holds all that is within a distance of an envelope. It may stick out past 180 or -180. */
+/* Holds all that is within a distance of an envelope. It may stick out past 180 or a pole. */
 struct envelope envelope_reach(struct envelope envelope, double distance_m);
 
 /* Whether some point or edge of one shape is within a distance of one of the other. Edges are

@@ -44,7 +44,7 @@ static bool is_coordinate(const cJSON *item) {
 
 static bool read_position(struct shape *shape, const cJSON *array, struct error *error) {
     const cJSON *lon = cJSON_IsArray(array) ? array->child : NULL;
-    if (!is_coordinate(lon) || !is_coordinate(lon->next))
+    if (!lon || !is_coordinate(lon) || !is_coordinate(lon->next))
         return error_set(error, ERROR_INPUT, "a position must be a longitude and a latitude");
     add_position(shape, (struct position){lon->valuedouble, lon->next->valuedouble});
     return true;
@@ -61,7 +61,7 @@ static bool read_geometry(struct shape *shape, const cJSON *geometry, struct err
 static bool read_contents(struct shape *shape, enum shape_type type, const cJSON *array,
                           struct error *error) {
     if (!array || !cJSON_IsArray(array))
-        return error_set(error, ERROR_INPUT, "a %s lacks an array of %s", type_names[type],
+        return error_set(error, ERROR_INPUT, "expected an array of %s",
                          type == SHAPE_COLLECTION ? "geometries" : "coordinates");
     start_shape(shape, array->child ? type : SHAPE_COLLECTION, (size_t)cJSON_GetArraySize(array));
     if (shape->type == SHAPE_POINT)
