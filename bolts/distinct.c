@@ -3,6 +3,7 @@
 
 #include "bolts/field.h"
 #include "bolts/table.h"
+#include "core/pairs.h"
 #include "core/tally.h"
 #include "core/value_order.h"
 
@@ -10,6 +11,7 @@ enum {
     MOST_VALUES = 4 * 1000 * 1000,
     MOST_TEXT_BYTES = 256 << 20,
     TEXT_CHUNK_BYTES = 64 << 10,
+    STRETCH = 32,
     KEY_STRIDE = 256, /* Above every tag. */
 };
 
@@ -31,6 +33,7 @@ struct distinct_task {
     struct field field;
     GArray *entries;
     struct tally indexes; /* Of the entries, plus one. */
+    GArray *ranking;      /* Once the input has ended: pairs whose values are the indexes. */
     GStringChunk *texts;
     size_t text_bytes, next;
     struct builder table;
@@ -58,46 +61,87 @@ static void *open_distinct(const void *config, struct task *task, struct error *
     return self;
 }
 
-static struct entry *add_entry(struct distinct_task *self, struct value value, uint64_t key,
-                               uint64_t subkey) {
+static struct entry *entry_at(const struct distinct_task *self, int64_t index) {
+    return &g_array_index(self->entries, struct entry, index);
+}
+
+static void add_entry(struct distinct_task *self, struct value value) {
     if (tag_is_in_heap(value.tag)) {
         value.text.bytes =
             g_string_chunk_insert_len(self->texts, value.text.bytes, (gssize)value.text.length);
         self->text_bytes += value.text.length;
     }
     g_array_append_vals(self->entries, &(struct entry){value}, 1);
-    tally_add(&self->indexes, key, subkey, self->entries->len);
-    return &g_array_index(self->entries, struct entry, self->entries->len - 1);
 }
 
 /* Texts whose hashes collide take the next key. */
-static struct entry *entry_of(struct distinct_task *self, struct value value) {
-    bool is_hashed = tag_is_in_heap(value.tag);
-    uint64_t subkey = is_hashed ? hash_text(value.text) : (uint64_t)value.number;
-    for (uint64_t key = value.tag;; key += KEY_STRIDE) {
-        int64_t found = tally_get(&self->indexes, key, subkey);
-        if (!found)
-            return add_entry(self, value, key, subkey);
-        struct entry *entry = &g_array_index(self->entries, struct entry, found - 1);
-        if (!is_hashed || text_equal(entry->value.text, value.text))
-            return entry;
+static int64_t index_of(struct distinct_task *self, const struct value *value, uint64_t subkey) {
+    for (uint64_t key = value->tag;; key += KEY_STRIDE) {
+        int64_t index = tally_get(&self->indexes, key, subkey) - 1;
+        if (index < 0) {
+            add_entry(self, *value);
+            return tally_add(&self->indexes, key, subkey, self->entries->len) - 1;
+        }
+        if (!tag_is_in_heap(value->tag) ||
+            text_equal(entry_at(self, index)->value.text, value->text))
+            return index;
     }
+}
+
+/* In three passes, so that the rows' cache misses overlap. */
+static void count_stretch(struct distinct_task *self, const struct batch *batch, size_t first,
+                          size_t count) {
+    struct value values[STRETCH];
+    uint64_t subkeys[STRETCH];
+    int64_t indexes[STRETCH];
+    for (size_t i = 0; i < count; i++) {
+        values[i] = value_plainest(field_value(&self->field, batch, first + i));
+        subkeys[i] =
+            tag_is_in_heap(values[i].tag) ? hash_text(values[i].text) : (uint64_t)values[i].number;
+        tally_prefetch(&self->indexes, values[i].tag, subkeys[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        indexes[i] = index_of(self, &values[i], subkeys[i]);
+    for (size_t i = 0; i < count; i++)
+        entry_at(self, indexes[i])->count++;
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct distinct_task *self = state;
     field_meet(&self->field, batch);
-    for (size_t row = 0; row < batch->count; row++)
-        entry_of(self, value_plainest(field_value(&self->field, batch, row)))->count++;
+    for (size_t first = 0; first < batch->count; first += STRETCH)
+        count_stretch(self, batch, first, MIN(STRETCH, batch->count - first));
     return (self->entries->len <= MOST_VALUES && self->text_bytes <= MOST_TEXT_BYTES) ||
            error_set(error, ERROR_CONFIG,
                      "%.60s has over %d values or %d MB of them; select fewer records",
                      self->config->field, MOST_VALUES, MOST_TEXT_BYTES >> 20);
 }
 
-static int most_frequent_first(const void *left, const void *right) {
-    const struct entry *a = left, *b = right;
-    return a->count != b->count ? THREE_WAY(b->count, a->count) : value_order(&a->value, &b->value);
+static int by_value(const void *a, const void *b, void *self) {
+    return value_order(&entry_at(self, ((const struct pair *)a)->value)->value,
+                       &entry_at(self, ((const struct pair *)b)->value)->value);
+}
+
+/* By value first, which the stable sort by count then leaves to break its ties. */
+static void rank_entries(struct distinct_task *self) {
+    guint count = self->entries->len;
+    tally_destroy(&self->indexes);
+    self->ranking = g_array_set_size(pairs_new(), count);
+    struct pair *ranks = (void *)self->ranking->data;
+    for (guint i = 0; i < count; i++)
+        ranks[i] = (struct pair){value_order_key(&entry_at(self, i)->value), i};
+    pairs_sort(ranks, count);
+    for (guint first = 0, end = 0; first < count; first = end) {
+        while (end < count && ranks[end].key == ranks[first].key)
+            end++;
+        if (end - first > 1)
+            g_qsort_with_data(ranks + first, (int)(end - first), sizeof *ranks, by_value, self);
+    }
+    for (guint i = 0; i < count; i++)
+        ranks[i].key = ~entry_at(self, ranks[i].value)->count;
+    pairs_sort(ranks, count);
+    if (self->config->top > 0 && self->config->top < count)
+        g_array_set_size(self->ranking, (guint)self->config->top);
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -105,25 +149,25 @@ static enum step produce(void *state, struct error *error) {
     struct builder *table = &self->table;
     if (!field_check(&self->field, error))
         return STEP_FAILED;
-    if (self->next == 0) {
-        tally_destroy(&self->indexes);
-        g_array_sort(self->entries, most_frequent_first);
-        if (self->config->top > 0 && self->config->top < self->entries->len)
-            g_array_set_size(self->entries, (guint)self->config->top);
-    }
-    for (; self->next < self->entries->len && !table_is_full(table); table->batch.count++) {
-        const struct entry *entry = &g_array_index(self->entries, struct entry, self->next++);
+    if (!self->ranking)
+        rank_entries(self);
+    const struct pair *ranks = (void *)self->ranking->data;
+    for (; self->next < self->ranking->len && !table_is_full(table); table->batch.count++) {
+        __builtin_prefetch(
+            entry_at(self, ranks[MIN(self->next + STRETCH, self->ranking->len - 1)].value));
+        const struct entry *entry = entry_at(self, ranks[self->next++].value);
         table_set(table, COLUMN_VALUE, entry->value);
         table_set_count(table, COLUMN_COUNT, entry->count);
     }
     table_emit(table, self->task);
-    return self->next < self->entries->len ? STEP_WORKED : STEP_FINISHED;
+    return self->next < self->ranking->len ? STEP_WORKED : STEP_FINISHED;
 }
 
 static void close_distinct(void *state) {
     struct distinct_task *self = state;
     field_destroy(&self->field);
     g_array_unref(self->entries);
+    g_clear_pointer(&self->ranking, g_array_unref);
     tally_destroy(&self->indexes);
     g_string_chunk_free(self->texts);
     builder_destroy(&self->table);

@@ -64,3 +64,21 @@ int value_order(const struct value *a, const struct value *b) {
     return left == right && a->tag == b->tag ? text_order(a->text, b->text)
                                              : THREE_WAY(left, right);
 }
+
+uint64_t value_order_key(const struct value *value) {
+    enum {
+        KIND_BITS = 3
+    };
+    const uint64_t sign = UINT64_C(1) << 63;
+    uint64_t key = 0;
+    if (kind_of(value) >= KIND_TEXT) {
+        memcpy(&key, value->text.bytes, MIN(value->text.length, sizeof key));
+        key = GUINT64_FROM_BE(key);
+    } else if (kind_of(value) == KIND_NUMBER) {
+        key = load_word(&(double){(double)value_magnitude(value) + 0.0});
+        key = key & sign ? ~key : key | sign;
+    } else if (kind_of(value) == KIND_INSTANT) {
+        key = ((uint64_t)value->number << KIND_BITS) ^ sign;
+    }
+    return (uint64_t)kind_of(value) << (64 - KIND_BITS) | key >> KIND_BITS;
+}

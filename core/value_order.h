@@ -21,3 +21,5 @@ long double value_magnitude(const struct value *value);
 
 /* Nulls, booleans, numbers, instants, text, then arrays and objects. */
 int value_order(const struct value *a, const struct value *b);
+/* For a radix sort: of two values with different keys, that with the lesser comes first. */
+uint64_t value_order_key(const struct value *value);

@@ -1,40 +1,49 @@
 #include "geo/corridor.h"
 
+#include "geo/proximity.h"
+
 #include <string.h>
+
+struct branch {
+    struct corridor_part part;
+    struct box track; /* Round its hops alone. */
+};
 
 struct corridor {
     int64_t slack_ms;
     size_t leaf_count;
     struct timed_hop *hops;
-    /* A binary tree: part n holds parts 2n and 2n + 1, and hop i is part leaf_count + i. */
-    struct corridor_part parts[];
+    /* A binary tree: branch n holds branches 2n and 2n + 1, and hop i is branch leaf_count + i. */
+    struct branch branches[];
 };
 
-#define PART_EMPTY                                                                                 \
-    ((struct corridor_part){{INT32_MAX, INT32_MAX, INT32_MIN, INT32_MIN}, INT64_MAX, INT64_MIN})
+#define BOX_EMPTY ((struct box){INT32_MAX, INT32_MAX, INT32_MIN, INT32_MIN})
 
-static struct corridor_part part_around(struct corridor_part a, struct corridor_part b) {
-    return (struct corridor_part){box_around_both(a.box, b.box), MIN(a.first_ms, b.first_ms),
-                                  MAX(a.last_ms, b.last_ms)};
+static struct branch branch_around(const struct branch *a, const struct branch *b) {
+    return (struct branch){{box_around_both(a->part.box, b->part.box),
+                            MIN(a->part.first_ms, b->part.first_ms),
+                            MAX(a->part.last_ms, b->part.last_ms)},
+                           box_around_both(a->track, b->track)};
 }
 
 struct corridor *corridor_new(const struct timed_hop *hops, size_t count, double distance_m,
                               int64_t slack_ms) {
     size_t leaf_count = (size_t)1 << g_bit_storage(count - 1);
     struct corridor *corridor = g_malloc(
-        sizeof *corridor + 2 * leaf_count * sizeof *corridor->parts + count * sizeof *hops);
-    struct corridor_part *parts = corridor->parts;
+        sizeof *corridor + 2 * leaf_count * sizeof *corridor->branches + count * sizeof *hops);
+    struct branch *branches = corridor->branches;
     corridor->slack_ms = slack_ms;
     corridor->leaf_count = leaf_count;
-    corridor->hops = memcpy(parts + 2 * leaf_count, hops, count * sizeof *hops);
-    for (size_t i = 0; i < leaf_count; i++)
-        parts[leaf_count + i] =
-            i < count
-                ? (struct corridor_part){hop_surroundings(hops[i].hop, distance_m),
-                                         hops[i].first_ms - slack_ms, hops[i].last_ms + slack_ms}
-                : PART_EMPTY;
+    corridor->hops = memcpy(branches + 2 * leaf_count, hops, count * sizeof *hops);
+    for (size_t i = 0; i < count; i++)
+        branches[leaf_count + i] =
+            (struct branch){{hop_surroundings(hops[i].hop, distance_m), hops[i].first_ms - slack_ms,
+                             hops[i].last_ms + slack_ms},
+                            hop_surroundings(hops[i].hop, 0)};
+    for (size_t i = count; i < leaf_count; i++)
+        branches[leaf_count + i] = (struct branch){{BOX_EMPTY, INT64_MAX, INT64_MIN}, BOX_EMPTY};
     for (size_t i = leaf_count - 1; i > 0; i--)
-        parts[i] = part_around(parts[2 * i], parts[2 * i + 1]);
+        branches[i] = branch_around(&branches[2 * i], &branches[2 * i + 1]);
     return corridor;
 }
 
@@ -48,26 +57,49 @@ static double distance_to_hop_m(const struct timed_hop *timed, int64_t slack_ms,
     return hop_distance_m(timed->hop, first, last, vector_from_point(point));
 }
 
+static bool part_holds(const struct corridor_part *part, struct point point, int64_t time_ms) {
+    return time_ms >= part->first_ms && time_ms <= part->last_ms &&
+           plain_box_holds(part->box, point);
+}
+
+static double distance_to_box_m(struct box box, struct point point) {
+    struct position low = position_of_point((struct point){box.west_e7, box.south_e7}),
+                    high = position_of_point((struct point){box.east_e7, box.north_e7});
+    return envelope_nearest_m((struct envelope){low.lon, low.lat, high.lon, high.lat},
+                              position_of_point(point));
+}
+
+/* Lowers `least_m`, in a branch that holds the point. With a long slack many hops do, so the nearer
+ * half goes first, and a half that cannot come nearer is passed by. */
 static double search(const struct corridor *corridor, size_t index, struct point point,
-                     int64_t time_ms) {
-    const struct corridor_part *part = &corridor->parts[index];
-    if (time_ms < part->first_ms || time_ms > part->last_ms || !plain_box_holds(part->box, point))
-        return INFINITY;
+                     int64_t time_ms, double least_m) {
     if (index >= corridor->leaf_count)
-        return distance_to_hop_m(&corridor->hops[index - corridor->leaf_count], corridor->slack_ms,
-                                 point, time_ms);
-    return fmin(search(corridor, 2 * index, point, time_ms),
-                search(corridor, 2 * index + 1, point, time_ms));
+        return fmin(least_m, distance_to_hop_m(&corridor->hops[index - corridor->leaf_count],
+                                               corridor->slack_ms, point, time_ms));
+    const struct branch *halves = &corridor->branches[2 * index];
+    bool holds[] = {part_holds(&halves[0].part, point, time_ms),
+                    part_holds(&halves[1].part, point, time_ms)};
+    double bounds_m[2];
+    for (size_t i = 0; i < 2; i++)
+        bounds_m[i] = !holds[i]   ? INFINITY
+                      : holds[!i] ? distance_to_box_m(halves[i].track, point)
+                                  : 0;
+    size_t half = bounds_m[1] < bounds_m[0];
+    for (int turn = 0; turn < 2 && bounds_m[half] < least_m; turn++, half = !half)
+        least_m = search(corridor, 2 * index + half, point, time_ms, least_m);
+    return least_m;
 }
 
 double corridor_distance_m(const struct corridor *corridor, struct point point, int64_t time_ms) {
-    return search(corridor, 1, point, time_ms);
+    return part_holds(&corridor->branches[1].part, point, time_ms)
+               ? search(corridor, 1, point, time_ms, INFINITY)
+               : INFINITY;
 }
 
 size_t corridor_outline(const struct corridor *corridor, struct corridor_part *parts, size_t most) {
     size_t level = MIN(most, corridor->leaf_count), count = 0;
     for (size_t i = level; i < 2 * level; i++)
-        if (corridor->parts[i].first_ms <= corridor->parts[i].last_ms)
-            parts[count++] = corridor->parts[i];
+        if (corridor->branches[i].part.first_ms <= corridor->branches[i].part.last_ms)
+            parts[count++] = corridor->branches[i].part;
     return count;
 }

@@ -52,8 +52,11 @@ static struct corridor *look_up_track(const struct tube_question_config *config,
                         : add_track_file(config->track_path, asking, topology, all, error)) &&
         asking_collect(topology, all, MOST_TRACK_REPORTS, &reports, error) &&
         !(corridor = tube_corridor_from_reports(&config->tube, &reports.batch, error)))
-        error_prefix(error, "%s \"%.200s\"", config->target ? "target" : "track",
-                     config->target ? config->target : config->track_path);
+        error_prefix(error, "%s \"%.200s\"%s", config->target ? "target" : "track",
+                     config->target ? config->target : config->track_path,
+                     config->target && !selection_is_all(&asking->selection)
+                         ? ", in the times that are selected"
+                         : "");
     builder_destroy(&reports);
     return corridor;
 }

@@ -133,6 +133,13 @@ def test_a_track_is_nowhere_during_a_long_gap(tmp_path):
     assert '"b"' in run_updraft("tube", path, "--target=a", "--format=jsonl", "--gap=never").out
 
 
+def test_values_that_are_as_frequent_come_in_order():
+    values = [None, False, True, -1e30, -2, 0.5, 10**17, 10**17 + 1, 1e30, "", "a", "long text a",
+              "long text b", "é", [1]]
+    text = lines(*(("a", 0, 0, 0, {"x": value}) for value in reversed(values)))
+    assert column(ask("distinct", text, "--field=x"), "value") == values
+
+
 def test_numbers_are_equal_however_spelled_and_add_up_exactly():
     spellings = ["1.50", "15e-1", "1.5", '"1.5"', "-0.0", "0", "9007199254740993", "[1]"]
     text = "".join(f'{{"lon":0,"lat":0,"x":{x}}}\n' for x in spellings)
