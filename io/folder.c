@@ -99,3 +99,11 @@ bool path_sync(const char *path) {
     errno = cause;
     return synced;
 }
+
+bool file_replace(const char *path, struct text contents, struct error *error) {
+    g_autoptr(GError) failure = NULL;
+    return g_file_set_contents_full(path, contents.bytes, (gssize)contents.length,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    0600, &failure) ||
+           error_set(error, ERROR_IO, "%s", failure->message);
+}

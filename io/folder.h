@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/text.h"
 
 struct folder {
     char *path;
@@ -24,3 +25,7 @@ bool folder_make(const char *path, struct error *error);
 
 /* Waits until a file, or a folder's list of files, is on the disk. On failure errno tells why. */
 bool path_sync(const char *path);
+
+/* Writes a private file under a name that starts with its own and a dot, and renames that once it
+ * is on the disk. */
+bool file_replace(const char *path, struct text contents, struct error *error);

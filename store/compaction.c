@@ -69,7 +69,8 @@ static bool delete_strays(struct history *history, struct error *error) {
             g_hash_table_add(listed, segment_path(history_folder(history), facts->name));
     for (const char *name; names && (name = g_dir_read_name(names));) {
         g_autofree char *path = g_build_filename(history_folder(history), name, NULL);
-        if (g_str_has_suffix(name, SEGMENT_SUFFIX) && !g_hash_table_contains(listed, path))
+        if (g_str_has_suffix(name, SEGMENT_SUFFIX) ? !g_hash_table_contains(listed, path)
+                                                   : g_str_has_prefix(name, MANIFEST_NAME "."))
             unlink(path);
     }
     close(lock);

@@ -17,7 +17,7 @@ struct history {
     char *folder;
     unsigned users; /* Under `all_lock`. */
     GMutex lock;
-    struct manifest *manifest; /* NULL while there is none. */
+    bool exists;
     struct listing *listing;
     GHashTable *segments; /* Those that have been opened, by name. */
 };
@@ -69,7 +69,7 @@ static bool attach(struct history *history, struct error *error) {
     g_autofree char *path = g_build_filename(history->folder, "format", NULL), *contents = NULL;
     g_autoptr(GError) failure = NULL;
     guint64 format;
-    if (history->manifest)
+    if (history->exists)
         return true;
     bool has_segments = access(path, F_OK) != 0 && holds_segments(history->folder);
     if (!g_file_get_contents(path, &contents, NULL, &failure))
@@ -83,29 +83,21 @@ static bool attach(struct history *history, struct error *error) {
             error, ERROR_INPUT,
             "%s is in format %d, from a newer release of Updraft; this one reads up to format %d",
             history->folder, (int)format, FORMAT);
-    return (history->manifest = manifest_open(history->folder, false, error)) != NULL;
+    return history->exists = true;
 }
 
 static bool write_first_files(struct history *history, struct error *error) {
     g_autofree char *path = g_build_filename(history->folder, "format", NULL),
-                    *manifest = g_build_filename(history->folder, "manifest", NULL);
-    g_autofree char *format = g_strdup_printf("%d\n", FORMAT),
-                    *parent = g_path_get_dirname(history->folder),
+                    *format = g_strdup_printf("%d\n", FORMAT);
+    g_autofree char *parent = g_path_get_dirname(history->folder),
                     *grandparent = g_path_get_dirname(parent);
-    g_autoptr(GError) failure = NULL;
-    unlink(manifest);
-    if (!(history->manifest = manifest_open(history->folder, true, error)))
+    g_autoptr(shared_listing) empty = listing_new();
+    if (!manifest_write(history->folder, empty, error) ||
+        !file_replace(path, text_of(format), error))
         return false;
-    if (!g_file_set_contents_full(path, format, -1,
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                  0600, &failure)) {
-        g_clear_pointer(&history->manifest, manifest_close);
-        return error_set(error, ERROR_IO, "%s", failure->message);
-    }
-    path_sync(history->folder);
     path_sync(parent);
     path_sync(grandparent);
-    return true;
+    return history->exists = true;
 }
 
 static bool create(struct history *history, struct error *error) {
@@ -114,8 +106,7 @@ static bool create(struct history *history, struct error *error) {
                    : -1;
     if (lock < 0)
         return false;
-    bool exists =
-        attach(history, error) && (history->manifest || write_first_files(history, error));
+    bool exists = attach(history, error) && (history->exists || write_first_files(history, error));
     close(lock);
     return exists;
 }
@@ -162,7 +153,7 @@ struct history *history_open(const char *data_folder, bool creates, struct error
     struct history *history = find_or_add(real_path);
     g_mutex_lock(&history->lock);
     bool is_open =
-        attach(history, error) && (history->manifest || !creates || create(history, error));
+        attach(history, error) && (history->exists || !creates || create(history, error));
     g_mutex_unlock(&history->lock);
     if (!is_open)
         g_clear_pointer(&history, history_close);
@@ -174,7 +165,6 @@ void history_close(struct history *history) {
     if (!history || --history->users > 0)
         return;
     all = g_list_remove(all, history);
-    manifest_close(history->manifest);
     listing_release(history->listing);
     g_hash_table_unref(history->segments);
     g_mutex_clear(&history->lock);
@@ -197,9 +187,9 @@ struct listing *history_list(struct history *history, struct error *error) {
     uint64_t version = history->listing ? history->listing->version : 0;
     if (!attach(history, error))
         return NULL;
-    if (!history->manifest)
+    if (!history->exists)
         return listing_new();
-    if (!manifest_read(history->manifest, &history->listing, error))
+    if (!manifest_read(history->folder, &history->listing, error))
         return NULL;
     if (history->listing->version != version)
         keep_listed_segments(history);
@@ -261,10 +251,22 @@ void history_view_close(struct history_view *view) {
     g_clear_pointer(&view->listing, listing_release);
 }
 
+static bool change_manifest(struct history *history, struct manifest_change change,
+                            struct error *error) {
+    int lock = history_lock(history, LOCK_MANIFEST, LOCK_MANIFEST, LOCK_WAIT, error);
+    if (lock < 0)
+        return false;
+    g_autoptr(shared_listing) listing = history_list(history, error);
+    g_autoptr(shared_listing) changed = listing ? listing_change(listing, change) : NULL;
+    bool is_written = changed && manifest_write(history->folder, changed, error);
+    close(lock);
+    return is_written;
+}
+
 bool history_change(struct history *history, struct manifest_change change, struct error *error) {
     if (change.added_count > 0 && !path_sync(history->folder))
         return error_from_errno(error, "cannot write to %s", history->folder);
-    if (!manifest_change(history->manifest, change, error))
+    if (!change_manifest(history, change, error))
         return false;
     for (size_t i = 0; i < change.removed_count; i++) {
         g_autofree char *path = segment_path(history->folder, change.removed[i].name);

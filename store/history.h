@@ -10,8 +10,8 @@ struct history;
 /* Whether the path is a directory, and so can only be meant as a data directory. */
 bool history_is_meant(const char *path);
 
-/* A process has one handle for each directory, which this shares; it must not be held across a
- * fork. A data directory with no history has an empty one, unless it `creates` one. */
+/* A process has one handle for each directory, which this shares. A data directory with no history
+ * has an empty one, unless it `creates` one. */
 struct history *history_open(const char *data_folder, bool creates, struct error *error);
 void history_close(struct history *history); /* NULL is allowed. */
 typedef struct history shared_history;       /* For g_autoptr(). */
@@ -45,6 +45,7 @@ enum {
     LOCK_FIRST_GROUP = 0, /* Whoever stores a key group's reports holds its lock. */
     LOCK_ADDING = 256,    /* Shared, while there are files that the manifest does not list yet. */
     LOCK_REMOVING = 257,
+    LOCK_MANIFEST = 258,
 };
 
 enum lock_manner {

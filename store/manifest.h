@@ -1,12 +1,15 @@
-/* Which segments make up a history, and which fields it has had. It is kept in LMDB, which makes
- * each change atomic and durable, and lets readers in any process see one state without a lock. */
+/* Which segments make up a history, and which fields it has had. It is one file, which a change
+ * replaces whole, so readers in any process see one state without a lock. */
 #pragma once
 
 #include "store/segment.h"
 
+#define MANIFEST_NAME "manifest"
+
 /* One state of the manifest. It never changes, and threads may share it. */
 struct listing {
-    uint64_t version;
+    uint64_t version; /* Equal for equal states. */
+    uint64_t last_order;
     GArray *segments;  /* Their facts, by week and then order. */
     GPtrArray *fields; /* Names, as they first appeared. It ends with NULL. */
 };
@@ -23,14 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(shared_listing, listing_release)
                                                          : facts;                                  \
          facts != facts##_end; facts++)
 
-struct manifest;
-
-/* A process must not have one folder's open twice, or across a fork. */
-struct manifest *manifest_open(const char *folder, bool creates, struct error *error);
-void manifest_close(struct manifest *manifest); /* NULL is allowed. */
-
 /* Replaces `*listing`, which may be NULL, unless it is current. */
-bool manifest_read(struct manifest *manifest, struct listing **listing, struct error *error);
+bool manifest_read(const char *folder, struct listing **listing, struct error *error);
+/* Once this succeeds, the listing is on the disk. Writers must take turns. */
+bool manifest_write(const char *folder, const struct listing *listing, struct error *error);
 
 struct manifest_change {
     const struct segment_facts *removed, *added; /* Added ones with no order get the next. */
@@ -38,4 +37,5 @@ struct manifest_change {
     const char *const *fields; /* Those that are new are added. NULL, or it ends with NULL. */
 };
 
-bool manifest_change(struct manifest *manifest, struct manifest_change change, struct error *error);
+/* A new listing, with no version. */
+struct listing *listing_change(const struct listing *listing, struct manifest_change change);

@@ -66,7 +66,7 @@ static void count_segment(struct history_census *census, const struct segment_fa
 }
 
 static void count_manifest(struct history_census *census, const struct history *history) {
-    g_autofree char *path = g_build_filename(history_folder(history), "manifest", NULL);
+    g_autofree char *path = g_build_filename(history_folder(history), MANIFEST_NAME, NULL);
     struct stat file;
     census->bytes += stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
 }
@@ -115,13 +115,11 @@ static bool copy_segments(const struct history_view *view, struct history *copy,
     for (guint i = 0; i < view->segments->len; i++) {
         const struct segment *segment = view->segments->pdata[i];
         g_autofree char *path = segment_path(history_folder(copy), segment->facts.name);
-        g_autoptr(GError) failure = NULL;
-        if (!check_segment(segment, error))
+        if (!check_segment(segment, error) ||
+            !file_replace(
+                path, (struct text){g_bytes_get_data(segment->bytes, NULL), segment->facts.bytes},
+                error))
             return false;
-        if (!g_file_set_contents_full(
-                path, g_bytes_get_data(segment->bytes, NULL), (gssize)segment->facts.bytes,
-                G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &failure))
-            return error_set(error, ERROR_IO, "%s", failure->message);
         count_segment(census, &segment->facts);
     }
     const struct listing *listing = view->listing;

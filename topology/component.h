@@ -49,7 +49,7 @@ struct traits {
     const struct redis_address *queue; /* For a spout that reads one. */
     const char *const
         *fields; /* All that its output can have, ending with NULL; or NULL if that is not known. */
-    const struct extent *extent;       /* Of all its output, if that is known. */
+    const struct extent *extent;       /* Of all its output, if known; only for extent_bounds(). */
     struct summary_traits summary;     /* For a bolt. */
     const char *history_folder;        /* The data directory that a spout reads. */
     const struct read_options *posted; /* For a spout that reads what is posted to the server. */
