@@ -2,7 +2,7 @@ enable_language(CXX)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(simdjson REQUIRED IMPORTED_TARGET simdjson)
 
-# None links the engine: a client that shared its code could share its mistakes.
+# These do not link the engine: a client that shared its code could share its mistakes.
 add_library(bench_support STATIC clients/frame.c clients/helper.c clients/websocket.c)
 target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_support PUBLIC PkgConfig::hiredis m)
@@ -13,6 +13,10 @@ foreach(source clients/first_frame.c clients/outage.c clients/probes.c clients/v
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE bench_support)
 endforeach()
+
+# This one times the engine itself, in process. Its answers are checked against DuckDB's.
+add_executable(history_query clients/history_query.c)
+target_link_libraries(history_query PRIVATE bench_support engine)
 
 add_executable(feed feeds/aircraft.c feeds/main.c feeds/ships.c feeds/vehicles.c)
 target_link_libraries(feed PRIVATE bench_support)

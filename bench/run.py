@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def list_benchmarks() -> None:
     for name, benchmark in BENCHMARKS.items():
-        print(f"{name:13}{str(sys.modules[benchmark.__module__].__doc__).splitlines()[0]}")
+        print(f"{name:17}{str(sys.modules[benchmark.__module__].__doc__).splitlines()[0]}")
 
 
 def run_benchmark(name: str, settings: Settings, rows: list[table.Row]) -> None:

@@ -6,12 +6,11 @@ from itertools import product
 
 from harness import density, duckdb, inputs
 from harness.failure import require_equal
-from harness.inputs import Checksum, Tracks
+from harness.inputs import TRACK_COLUMNS, Checksum, Tracks
 from harness.processes import run
 from harness.settings import Settings
 from harness.table import Peer, Row, at_least
 
-TRACK_COLUMNS = "id,t,lon,lat,alt,speed,heading"
 DEGREES_TYPES = ["DOUBLE", "DECIMAL(8,5)"]
 TUNINGS = ["", ", buffer_size = 4000000"]
 CHECKSUM = (

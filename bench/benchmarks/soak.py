@@ -93,7 +93,7 @@ def measure(settings: Settings) -> Iterator[Row]:
         private_queue() as queue,
         connected(queue) as client,
         data_directory.on_disk() as data,
-        serving(queue.url, "--data", data, "--expire", life_s) as server,
+        serving(queue.url, "--data", data, "--no-history", "--expire", life_s) as server,
         _viewer(server) as reader,
         _viewer(server) as stalled,
     ):

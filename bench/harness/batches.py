@@ -11,9 +11,9 @@ HEADER = struct.Struct("<8xII16x")  # The batch's whole length, and its rows.
 POINT_BYTES = TIME_BYTES = 8
 
 
-def batches(tracks: Tracks) -> Iterator[bytes]:
+def batches(tracks: Tracks, *options: object) -> Iterator[bytes]:
     """Never cached, because the format belongs to the build."""
-    with started([UPDRAFT, "query", tracks.path, "--format", "packed"]) as query:
+    with started([UPDRAFT, "query", tracks.path, *options, "--format", "packed"]) as query:
         while header := query.stdout.read(HEADER.size):
             batch_bytes, _ = HEADER.unpack(header)
             yield header + query.stdout.read(batch_bytes - len(header))

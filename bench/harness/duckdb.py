@@ -1,17 +1,19 @@
-"""Queries timed inside DuckDB's own process, by peers/duckdb_query.py."""
+"""Queries timed inside DuckDB's own process, by the programs in peers/."""
 
 import functools
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness import conda
-from harness.processes import run_for_json
+from harness.processes import Command, run, run_for_json
+from harness.queries import split_tables
 from harness.settings import BENCH, CACHE, Settings, say
 
 PREFIX = CACHE / "duckdb"
-PACKAGES = ["python-duckdb=1.5", "pyarrow"]
+PACKAGES = ["python-duckdb=1.5", "pyarrow", "numpy"]
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,23 @@ class Answer:
     summary: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Best:
+    figure: float
+    way: str
+    tables: list[bytes]
+
+
 @functools.cache
 def is_available() -> bool:
-    is_installed = any(PREFIX.glob("conda-meta/python-duckdb-*.json"))
+    names = (package.partition("=")[0] for package in PACKAGES)
+    is_installed = all(any(PREFIX.glob(f"conda-meta/{name}-*.json")) for name in names)
     return is_installed or conda.install("DuckDB", PREFIX, *PACKAGES)
+
+
+def _program(name: str) -> Command:
+    say("running DuckDB")
+    return [PREFIX / "bin" / "python", "-B", "-E", "-s", BENCH / "peers" / name]
 
 
 def literal(path: Path) -> str:
@@ -35,6 +50,10 @@ def best(settings: Settings, ways: Sequence[str], summary: str) -> Answer:
 
     `summary` is not timed. It reduces the query's result, the table `answer`, to one row.
     """
-    say("running DuckDB")
-    program = [PREFIX / "bin" / "python", "-I", BENCH / "peers" / "duckdb_query.py"]
-    return Answer(**run_for_json([*program, settings.repeats, summary, *ways]))
+    return Answer(**run_for_json([*_program("duckdb_query.py"), settings.repeats, summary, *ways]))
+
+
+def history(folder: Path, *arguments: object) -> Best:
+    """One command of peers/duckdb_history.py."""
+    tables, result = split_tables(run([*_program("duckdb_history.py"), folder, *arguments]))
+    return Best(**json.loads(result), tables=tables)

@@ -12,6 +12,7 @@ from harness.processes import Child, Command, started
 from harness.settings import CACHE, Settings, helper, say
 
 INTERVAL_S = 5
+TRACK_COLUMNS = "id,t,lon,lat,alt,speed,heading"  # Of its CSV, which has no header.
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,14 @@ def _generated(name: str, targets: int, command: Command) -> Tracks:
     return Tracks(path, targets, records, reports, Checksum.from_json(expected))
 
 
-def tracks(targets: int, reports: int, form: str = "jsonl") -> Tracks:
-    rounds = reports // targets
-    command = [helper("tracks"), form, targets, rounds, INTERVAL_S]
-    return _generated(f"tracks-{targets}x{rounds}.{form}", targets, command)
+def tracks_command(targets: int, reports: int, form: str, interval_s: int) -> Command:
+    return [helper("tracks"), form, targets, reports // targets, interval_s]
+
+
+def tracks(targets: int, reports: int, form: str = "jsonl", interval_s: int = INTERVAL_S) -> Tracks:
+    pace = "" if interval_s == INTERVAL_S else f"-{interval_s}s"
+    name = f"tracks-{targets}x{reports // targets}{pace}.{form}"
+    return _generated(name, targets, tracks_command(targets, reports, form, interval_s))
 
 
 def feed(form: str, targets: int, messages: int) -> Tracks:

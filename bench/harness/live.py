@@ -21,10 +21,21 @@ class Server:
         self.child = child
         self.port = urllib.parse.urlsplit(child.read_line().strip()).port
 
-    def status(self) -> Any:
+    def get(self, path: str, **parameters: object) -> bytes:
+        """Over a connection of its own."""
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 30)) as client:
-            client.request("GET", "/api/status")
-            return json.load(client.getresponse())
+            try:
+                client.request("GET", f"{path}?{urllib.parse.urlencode(parameters)}".rstrip("?"))
+                response = client.getresponse()
+                body = response.read()
+            except http.client.HTTPException as error:
+                raise self.child.failure(f"broke off its answer to {path}: {error!r}") from None
+        if response.status != http.HTTPStatus.OK:
+            raise self.child.failure(f"answered {path} with {response.status}: {body!r}")
+        return body
+
+    def status(self) -> Any:
+        return json.loads(self.get("/api/status"))
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Child processes that are waited for only so long, and never outlive the run."""
 
 import contextlib
+import io
 import json
 import os
 import select
@@ -36,9 +37,9 @@ class Child:
     """A process in a group of its own, with pipes to its standard input and output."""
 
     def __init__(self, process: "subprocess.Popen[bytes]", name: str, log: IO[bytes]) -> None:
-        assert process.stdin and process.stdout
+        assert process.stdout
         self.pid = process.pid
-        self.stdin: IO[bytes] = process.stdin
+        self.stdin: IO[bytes] = process.stdin or io.BytesIO()
         self.stdout: IO[bytes] = process.stdout
         self._process, self._name, self._log = process, name, log
 
@@ -95,13 +96,16 @@ class Child:
 
 
 @contextlib.contextmanager
-def started(command: Command, environment: Mapping[str, str] | None = None) -> Iterator[Child]:
+def started(
+    command: Command, environment: Mapping[str, str] | None = None, source: Child | None = None
+) -> Iterator[Child]:
+    """With a `source`, it reads that one's output."""
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             # The signal comes even if this program is killed outright.
             ["setpriv", "--pdeathsig", "TERM", *words],
-            stdin=subprocess.PIPE,
+            stdin=source.stdout if source else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             env=environment,

@@ -30,6 +30,11 @@ class Settings:
         """Updraft gets as many tries as a peer gets warm ones."""
         return self.choose(full=3, quick=1)
 
+    @property
+    def small_queries(self) -> int:
+        """How many different ones a median is taken of."""
+        return self.choose(full=51, quick=5)
+
 
 def helper(name: str) -> Path:
     """A program of bench/CMakeLists.txt."""

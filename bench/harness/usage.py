@@ -32,7 +32,7 @@ def _note_peaks(child: Child, peaks_bytes: dict[int, int]) -> None:
                 peaks_bytes[pid] = max(peaks_bytes.get(pid, 0), int(peak[1]) * 1024)
 
 
-def run_for_peak_memory(command: Command) -> tuple[int, bytes]:
+def run_for_peak_memory(command: Command, source: Child | None = None) -> tuple[int, bytes]:
     """Returns the sum of its processes' peak resident bytes, and its output.
 
     Shared pages count once for each process. The kernel keeps the peaks, so sampling can only miss
@@ -42,7 +42,7 @@ def run_for_peak_memory(command: Command) -> tuple[int, bytes]:
     peaks_bytes: dict[int, int] = {}
     output = bytearray()
     deadline_s = time.monotonic() + PATIENCE_S
-    with started(command) as child:
+    with started(command, source=source) as child:
         chunks = child.chunks()
         while time.monotonic() < deadline_s:
             _note_peaks(child, peaks_bytes)
