@@ -17,7 +17,8 @@ static const char reports[] =
     "'code':'7700','name':'100%_\\\\','tags':[],'höhe m':3,'big':18446744073709551615}\n"
     "{'id':'7','t':'2020-07-01T00:00:00Z','lon':90,'lat':85,'alt':null,'code':7700,"
     "'name':'O\\u0027Hare','tags':[['y'],null],'seen':1593561600}\n"
-    "{'lon':10,'lat':10,'code':'N1','tags':'[1, 2]'}\n"
+    "{'lon':10,'lat':10,'code':'N1','tags':'[1, 2]',"
+    "'east':'2020-06-30T12:00:00+02:00','west':'2020-06-30T11:00:00Z'}\n"
     "{'type':'Feature','properties':{},'geometry':{'type':'Polygon','coordinates':"
     "[[[0,0,1],[4,0,1],[4,4,1],[0,4,1],[0,0,1]]]}}\n"
     "{'type':'Feature','properties':{},'geometry':{'type':'Point','coordinates':"
@@ -122,6 +123,7 @@ static void test_patterns_and_arrays(void **state) {
         {"name ILIKE 'STRA%'", "a"},
         {"name = 'O''Hare' AND name = 'O\\'Hare'", "d"},
         {"name = '100%_\\\\'", "c"},
+        {"name ILIKE '100%\\\\%'", "c"},
         {"CASEI(name) = CASEI('STRASSE')", "a"},
         {"ACCENTI(name) = 'Chisinau'", "b"},
         {"ACCENTI('が') = 'か' OR NOT ACCENTI('한') LIKE '_'", ""},
@@ -162,10 +164,31 @@ static void test_times(void **state) {
         {"T_CONTAINS(day, t)", ""},
         {"T_EQUALS(day, t)", "a"},
         {"day > t", "b"},
+        {"east < west", "e"},
         {"seen = t", "d"},
         {"name < TIMESTAMP('2020-06-30T00:00:00Z')", ""},
     };
     check_matches(cases, G_N_ELEMENTS(cases));
+}
+
+/* Two intervals have exactly one of Allen's thirteen relations. */
+static void test_intervals(void **state) {
+    (void)state;
+    static const char *const others[][3] = {
+        {"BEFORE", "21", "25"},   {"AFTER", "01", "09"},     {"MEETS", "20", "25"},
+        {"METBY", "01", "10"},    {"OVERLAPS", "15", "25"},  {"OVERLAPPEDBY", "01", "15"},
+        {"STARTS", "10", "25"},   {"STARTEDBY", "10", "15"}, {"DURING", "01", "25"},
+        {"CONTAINS", "12", "18"}, {"FINISHES", "01", "20"},  {"FINISHEDBY", "15", "20"},
+        {"EQUALS", "10", "20"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        for (size_t j = 0; j < G_N_ELEMENTS(others); j++) {
+            g_autofree char *filter =
+                g_strdup_printf("up AND T_%s(INTERVAL('2021-03-10', '2021-03-20'), "
+                                "INTERVAL('2021-03-%s', '2021-03-%s'))",
+                                others[i][0], others[j][1], others[j][2]);
+            check_matches(&(struct match){filter, i == j ? "a" : ""}, 1);
+        }
 }
 
 static void test_places(void **state) {
@@ -217,6 +240,8 @@ static void test_errors_point_at_their_place(void **state) {
         {"a = NULL", "test for it with IS NULL"},
         {"a = '\xff'", "column 6, at the end: what follows is not UTF-8"},
         {"a = 1 AND avg(b) > 2", "column 11, at `avg(b) > 2`: unknown function \"avg\""},
+        {"avg(b)", "; the known ones are CASEI, ACCENTI, "},
+        {"avg(b)", ", A_OVERLAPS"},
         {"a = 1 AND 2", "column 11, at `2`: expected a condition"},
         {"t > 'noon'", "column 5, at `'noon'`: expected a time"},
         {"t > DATE('2021-02-29')", "column 10, at `'2021-02-29')`: expected a time"},
@@ -302,6 +327,7 @@ static void test_spellings_give_one_tree(void **state) {
     check_trees("BBOX(geom, 1, 2, 3, 4)", "s_intersects(\"geom\", BBOX(1, 2, 3, 4))", true);
     check_trees("t DURING 2020-01-31T00:00:00Z/P1M",
                 "T_DURING(t, INTERVAL('2020-01-31T00:00:00Z', '2020-02-29T00:00:00Z'))", true);
+    check_trees("'\\a\\b\\t\\n\\v\\f\\r \\d'", "'\a\b\t\n\v\f\r \\\\d'", true);
     check_trees("a = 1", "a = '1'", false);
     check_trees("a = 1", "A = 1", false);
     check_trees("f(POINT(1 2))", "f(POINT(2 1))", false);
@@ -330,6 +356,7 @@ int main(void) {
         cmocka_unit_test(test_unknown_is_neither_true_nor_false),
         cmocka_unit_test(test_patterns_and_arrays),
         cmocka_unit_test(test_times),
+        cmocka_unit_test(test_intervals),
         cmocka_unit_test(test_places),
         cmocka_unit_test(test_errors_point_at_their_place),
         cmocka_unit_test(test_size_is_bounded),
