@@ -120,7 +120,10 @@ class Rig:
                 node("tracks", "redis", 1, spout_placement, url=url + "tracks"),
                 node("ties", "redis", spouts, spout_placement, url=url + "ties"),
             ],
-            [node("grid", "grid", bolts, bolt_placement, measures=MEASURES, expire="never")],
+            [
+                node("grid", "grid", bolts, bolt_placement, measures=MEASURES, expire="never"),
+                node("history", "archive", bolts, bolt_placement),
+            ],
         )
         interval_s = self.rng.choice([0.005, 0.05, 0.2, 1])
         self.server = self._serve(

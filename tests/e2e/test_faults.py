@@ -12,6 +12,8 @@ from collections import Counter
 import pytest
 
 from faults import FAULTS, Producer, Rig, deal_faults, make_feed
+from harness import run_updraft
+from history_model import as_rows, parse_rows, stored
 from model import LIVE, MEASURES, WORLD, density, in_time
 
 FAULT_COUNT = int(os.environ.get("UPDRAFT_FAULTS", len(FAULTS)))
@@ -49,6 +51,10 @@ def observe_dead_letters(server, _):
     return sorted((letter["reason"], letter["record"].strip()) for letter in letters)
 
 
+def observe_history(server, _):
+    return Counter(parse_rows(server.get("/api/history/query?format=jsonl")))
+
+
 # How to read each result from the program, and how to work it out from the feed.
 RESULTS = {
     "account": (observe_account, predict_account),
@@ -61,6 +67,7 @@ RESULTS = {
         observe_dead_letters,
         lambda feed: sorted((reason, line.strip()) for reason, line in feed.bad),
     ),
+    "history": (observe_history, lambda feed: as_rows(feed.reports)),
 }
 
 
@@ -96,6 +103,8 @@ def test_faults_change_no_result(serve, start_redis, watch, tmp_path_factory, ki
         rig.server.wait_until(lambda now: now["healthy"] and rig.queued() == 0, "empty queues")
         results = {name: observe(rig.server, watch) for name, (observe, _) in RESULTS.items()}
         assert rig.server.stop() == 0
+        assert stored(rig.data) == results["history"]
+        run_updraft("verify", rig.data)
         return results
 
     undisturbed, disturbed = run(0), run(FAULT_COUNT)
