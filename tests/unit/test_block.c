@@ -133,7 +133,7 @@ static struct value some_value(GRand *random, unsigned kind, int64_t number) {
         return (struct value){VALUE_DECIMAL + 2, number % powers_of_ten[DECIMAL_DIGITS]};
     default:
         return (struct value){VALUE_DECIMAL + (unsigned)random_between(random, 0, DECIMAL_DIGITS),
-                              number % powers_of_ten[DECIMAL_DIGITS]};
+                              number % powers_of_ten[DECIMAL_DIGITS], text};
     }
 }
 
