@@ -38,7 +38,7 @@ struct archive_task {
     unsigned writes_owed; /* To a checkpoint. */
     bool is_failing, is_tidying_last;
 
-    atomic_bool stops;
+    atomic_bool stops, cannot_tidy;
     GMutex stop_lock;
     GCond stop_signal;
 };
@@ -74,13 +74,13 @@ static void *tidy_once(void *state) {
 
 static void *keep_tidy(void *state) {
     struct archive_task *self = state;
-    for (bool was_well = true; !self->stops;) {
+    while (!self->stops) {
         struct error error;
         bool is_well =
             history_tidy(self->history, self->config->retention, false, &self->stops, &error);
-        if (was_well && !is_well)
+        if (!self->cannot_tidy && !is_well)
             log_line("history cannot be compacted: %s", error.message);
-        was_well = is_well;
+        self->cannot_tidy = !is_well;
         g_mutex_lock(&self->stop_lock);
         if (!self->stops)
             g_cond_wait_until(&self->stop_signal, &self->stop_lock,
@@ -149,7 +149,9 @@ static bool finish_write(struct archive_task *self, struct error *error) {
     if (self->config->is_import)
         task_pass_over_many(self->task, LOSS_DUPLICATE, self->duplicates);
     self->duplicates = 0;
-    if (!succeeded && (!task_facts(self->task)->store_id || self->writer.error.kind != ERROR_IO)) {
+    if (!succeeded &&
+        (!task_facts(self->task)->store_id ||
+         (self->writer.error.kind != ERROR_IO && !task_facts(self->task)->inflow.is_endless))) {
         *error = self->writer.error;
         return false;
     }
@@ -164,6 +166,7 @@ static bool finish_write(struct archive_task *self, struct error *error) {
 
 static bool attend(void *state, int64_t *timeout_ms, struct error *error) {
     struct archive_task *self = state;
+    task_gauges(self->task)->cannot_tidy = self->cannot_tidy;
     if (self->writer.thread && self->writer.is_done && !finish_write(self, error))
         return false;
     int64_t wait_ms = self->writes_owed > 0 ? 0 : self->write_due_ms - clock_steady_ms();

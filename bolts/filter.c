@@ -37,7 +37,8 @@ static void release(void *config) {
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
-    const struct filter *filter = ((const struct filter_bolt_config *)pointer)->filter;
+    const struct filter_bolt_config *config = pointer;
+    const struct filter *filter = config->filter;
     bool may_have_shapes = !inflow->fields || g_strv_contains(inflow->fields, GEOMETRY_FIELD);
     *traits = (struct traits){
         .needs = filter ? filter_parts(filter) |
@@ -50,7 +51,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         .fields = inflow->fields,
         .shared_bytes =
             sizeof(struct shared) + (filter ? g_strv_length((char **)filter_fields(filter)) : 0)};
-    return !filter || !inflow->fields || filter_check_fields(filter, inflow->fields, error);
+    return !inflow->fields ||
+           selection_check_fields(&config->selection, filter, inflow->fields, error);
 }
 
 static void *open_filter(const void *pointer, struct task *task, struct error *error) {
@@ -58,7 +60,7 @@ static void *open_filter(const void *pointer, struct task *task, struct error *e
     const struct task_facts *facts = task_facts(task);
     struct filter_task *self = g_new(struct filter_task, 1);
     bool must_learn = config->filter && *filter_fields(config->filter) && !facts->inflow.fields &&
-                      !facts->is_resuming && !config->trusts_names;
+                      !facts->is_resuming;
     (void)error;
     *self = (struct filter_task){
         config,
@@ -88,7 +90,8 @@ static void learn_fields(struct filter_task *self, const struct batch *batch) {
     if ((self->rows_seen += batch->count) < LIVE_ROWS_BEFORE_HINT ||
         !task_facts(self->task)->inflow.is_endless)
         return;
-    if (!filter_check_fields(self->config->filter, (void *)self->known->pdata, &unknown))
+    if (!selection_check_fields(&self->config->selection, self->config->filter,
+                                (void *)self->known->pdata, &unknown))
         log_line("filter: so far, %s", unknown.message);
     g_clear_pointer(&self->known, g_ptr_array_unref);
 }
@@ -100,6 +103,8 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     (void)error;
     if (self->known)
         learn_fields(self, batch);
+    if (self->config->counts_drops)
+        task_pass_over_many(self->task, LOSS_FILTERED, batch->count - count);
     builder_recycle(&self->passed);
     if (count < batch->count)
         builder_append(&self->passed, batch, rows, 0, count);
@@ -119,7 +124,8 @@ static enum step check_fields(void *state, struct error *error) {
     bool is_last = ++shared->tasks_ended == task_facts(self->task)->count;
     task_unlock_shared(self->task);
     return !is_last || self->rows_seen == 0 ||
-                   filter_check_fields(self->config->filter, (void *)self->known->pdata, error)
+                   selection_check_fields(&self->config->selection, self->config->filter,
+                                          (void *)self->known->pdata, error)
                ? STEP_FINISHED
                : STEP_FAILED;
 }

@@ -5,7 +5,7 @@
 
 struct filter_bolt_config {
     struct selection selection; /* With none, it passes everything on. */
-    bool trusts_names;          /* Only code sets this, when the input need not show every field. */
+    bool counts_drops;          /* Only commands set this, where what does not pass is lost. */
     struct filter *filter;      /* Prepared. */
 };
 

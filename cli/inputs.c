@@ -215,6 +215,10 @@ bool inputs_add(struct topology *topology, const char *const *inputs,
                                                    was_plain && input == *inputs, spouts, error)))
             return false;
         was_plain = input == *inputs;
+        for (int role = 0; role < ROLE_COUNT && history_is_meant(input); role++)
+            if (own.read.role_names[role])
+                log_line("%s is a data directory, so \"%s\" does not become a core field there",
+                         input, own.read.role_names[role]);
         if (options->explains && !history_is_meant(input))
             log_line("index: none; only a data directory has one");
     }
@@ -244,15 +248,47 @@ static void *put_in_front(struct topology *topology, const struct component *com
     return node->config;
 }
 
+/* A property is unknown only if no input has it. Those of files show only as they are read. */
+static struct selection share_fields(struct topology *topology, const GPtrArray *spouts,
+                                     struct selection selection) {
+    GPtrArray *fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    bool has_others = false;
+    for (guint i = 0; i < spouts->len && spouts->len > 1; i++) {
+        const struct node *spout = spouts->pdata[i];
+        struct error ignored; /* The spout will meet it again. */
+        g_autoptr(shared_history) history =
+            spout->component == &history_spout
+                ? history_open(((struct history_spout_config *)spout->config)->path, false,
+                               &ignored)
+                : NULL;
+        g_autoptr(shared_listing) listing = history ? history_list(history, &ignored) : NULL;
+        has_others |= !listing;
+        for (guint field = 0; listing && field < listing->fields->len; field++)
+            g_ptr_array_add(fields, (void *)g_intern_string(listing->fields->pdata[field]));
+    }
+    selection.other_fields = topology_keep(topology, g_ptr_array_free(fields, FALSE));
+    for (guint i = 0; i < spouts->len; i++) {
+        const struct node *spout = spouts->pdata[i];
+        if (spout->component != &history_spout)
+            continue;
+        struct selection *own = &((struct history_spout_config *)spout->config)->selection;
+        own->other_fields = selection.other_fields;
+        own->trusts_names |= has_others;
+    }
+    return selection;
+}
+
 void inputs_connect(struct topology *topology, const GPtrArray *spouts,
                     const struct input_options *options, const struct replay_bolt_config *pace,
                     struct node *const *bolts) {
     struct route routes[2] = {
         {bolts}, {bolts}}; /* For live inputs, and for those that are put in time order. */
     bool cleans = options->max_speed_m_s > 0, selects = !selection_is_all(&options->selection);
+    struct filter_bolt_config filter = {share_fields(topology, spouts, options->selection),
+                                        options->is_archived};
     if (cleans && selects)
-        ((struct filter_bolt_config *)put_in_front(topology, &filter_bolt, "filter", 1, &routes[0]))
-            ->selection = options->selection;
+        *(struct filter_bolt_config *)put_in_front(topology, &filter_bolt, "filter", 1,
+                                                   &routes[0]) = filter;
     if (cleans)
         ((struct clean_bolt_config *)put_in_front(topology, &clean_bolt, "clean",
                                                   bolts[0]->parallelism, &routes[0]))
@@ -271,10 +307,9 @@ void inputs_connect(struct topology *topology, const GPtrArray *spouts,
                 pace ? *pace : (struct replay_bolt_config){INFINITY};
         if (is_filtered && !filtered[is_sorted].bolts) {
             filtered[is_sorted] = routes[is_sorted];
-            ((struct filter_bolt_config *)put_in_front(topology, &filter_bolt,
+            *(struct filter_bolt_config *)put_in_front(topology, &filter_bolt,
                                                        is_sorted ? "replay-filter" : "filter", 1,
-                                                       &filtered[is_sorted]))
-                ->selection = options->selection;
+                                                       &filtered[is_sorted]) = filter;
         }
         lead(topology, spout, (is_filtered ? filtered : routes)[is_sorted]);
     }

@@ -18,6 +18,7 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_NOT_A_POINT] = "not_a_point",
     [LOSS_TOO_FAST] = "too_fast",
     [LOSS_DUPLICATE] = "duplicate",
+    [LOSS_FILTERED] = "filtered",
 };
 
 static uint64_t sum_losses(const struct account *account, bool of_drops) {

@@ -23,6 +23,7 @@ enum loss {
     LOSS_NOT_A_POINT,
     LOSS_TOO_FAST,
     LOSS_DUPLICATE,
+    LOSS_FILTERED,
     LOSS_COUNT,
 };
 

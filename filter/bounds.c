@@ -114,11 +114,18 @@ static void limit_by_ranges(struct filter_bounds *bounds, const struct step *ste
     }
 }
 
-static struct limits limits_of(const struct step *step) {
+static bool is_about_place(const struct step *step) {
+    return step->kind == STEP_AREA ||
+           (step->kind == STEP_RANGES && step->property->variant != PROPERTY_T);
+}
+
+static struct limits limits_of(const struct step *step, bool ignores_place) {
+    if (ignores_place && is_about_place(step))
+        return (struct limits){filter_bounds(NULL)};
     struct limits limits =
         step->kind == STEP_ANY ? nothing() : (struct limits){filter_bounds(NULL)};
     for (size_t i = 0; i < step->child_count; i++) {
-        struct limits child = limits_of(&step->children[i]);
+        struct limits child = limits_of(&step->children[i], ignores_place);
         if (step->kind == STEP_ANY)
             unite(&limits, &child);
         else
@@ -143,8 +150,8 @@ static int compare_ids(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-struct filter_bounds plan_bounds(const struct plan *plan, struct pool *pool) {
-    struct limits limits = limits_of(&plan->root);
+struct filter_bounds plan_bounds(const struct plan *plan, bool ignores_place, struct pool *pool) {
+    struct limits limits = limits_of(&plan->root, ignores_place);
     if (is_nothing(&limits))
         limits.bounds.box_count = 0;
     if (limits.ids) {

@@ -7,7 +7,7 @@ struct filter {
     struct pool pool;
     struct node *root; /* Resolved. */
     struct plan plan;
-    struct filter_bounds bounds;
+    struct filter_bounds bounds, shape_bounds;
     unsigned parts;
     bool reads_geometry;
     size_t field_count;

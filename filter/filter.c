@@ -41,7 +41,10 @@ static struct filter *compile(struct filter *filter) {
         filter->field_places[i] = first->place;
     }
     filter->plan = plan_make(filter->root, &filter->pool);
-    filter->bounds = plan_bounds(&filter->plan, &filter->pool);
+    filter->bounds = plan_bounds(&filter->plan, false, &filter->pool);
+    filter->shape_bounds = filter->parts & PART_POINT
+                               ? plan_bounds(&filter->plan, true, &filter->pool)
+                               : filter->bounds;
     return filter;
 }
 
@@ -133,4 +136,8 @@ struct filter_bounds filter_bounds(const struct filter *filter) {
                                   .first_ms = TIME_MIN_MS,
                                   .last_ms = TIME_MAX_MS,
                                   .allows_untimed = true};
+}
+
+struct filter_bounds filter_shape_bounds(const struct filter *filter) {
+    return filter ? filter->shape_bounds : filter_bounds(NULL);
 }

@@ -42,6 +42,9 @@ struct filter_bounds {
 
 /* The ids are the filter's. With a NULL filter, the bounds hold everything. */
 struct filter_bounds filter_bounds(const struct filter *filter);
+/* Those that hold for shapes too. They set no limit on place, since a shape may meet two boxes that
+ * no point does. */
+struct filter_bounds filter_shape_bounds(const struct filter *filter);
 
 /* What is known of some points without reading them. */
 struct filter_region {

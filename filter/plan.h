@@ -42,4 +42,4 @@ struct plan {
 struct plan plan_make(const struct node *condition, struct pool *pool);
 
 /* The ids are the pool's. */
-struct filter_bounds plan_bounds(const struct plan *plan, struct pool *pool);
+struct filter_bounds plan_bounds(const struct plan *plan, bool ignores_place, struct pool *pool);

@@ -7,7 +7,9 @@
 /* Each may be NULL. */
 struct selection {
     const char *filter, *from, *until;
-    const char *narrowing; /* More CQL, which only code sets. */
+    const char *narrowing;           /* More CQL. Only code sets it, and what follows. */
+    const char *const *other_fields; /* That other inputs have, ending with NULL. */
+    bool trusts_names;               /* This input need not show every field. */
 };
 
 extern const struct option_spec selection_option_table[];
@@ -19,6 +21,10 @@ static inline bool selection_is_all(const struct selection *selection) {
 /* `*filter` is NULL if it selects everything. */
 bool selection_compile(const struct selection *selection, struct filter **filter,
                        struct error *error);
+
+/* As filter_check_fields(), for what the selection compiled to. */
+bool selection_check_fields(const struct selection *selection, const struct filter *filter,
+                            const char *const *known, struct error *error);
 
 /* An option parser: a time as in a report, in UTC unless it has a zone, into an int64_t. */
 bool instant_parse(const char *text, void *time_ms, struct error *error);

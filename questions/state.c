@@ -6,9 +6,9 @@
 
 static struct node *add_filter(struct topology *topology, const char *id,
                                struct selection selection, bool trusts_names) {
+    selection.trusts_names = trusts_names;
     struct node *filter = topology_add(topology, id, &filter_bolt);
-    *(struct filter_bolt_config *)filter->config =
-        (struct filter_bolt_config){.selection = selection, .trusts_names = trusts_names};
+    *(struct filter_bolt_config *)filter->config = (struct filter_bolt_config){selection};
     return filter;
 }
 

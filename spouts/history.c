@@ -22,8 +22,13 @@ static bool prepare(void *pointer, struct error *error) {
     config->failure.kind = ERROR_NONE;
     if (!scan_plan_make(&config->plan, history, filter, error))
         return false;
+    const struct listing *listing = config->plan.view.listing;
+    /* An empty history may yet get any field. */
+    if (listing->segments->len > 0 &&
+        !selection_check_fields(&config->selection, filter, (void *)listing->fields->pdata, error))
+        return false;
     config->extent = EXTENT_EMPTY;
-    EACH_FACTS (facts, config->plan.view.listing) {
+    EACH_FACTS (facts, listing) {
         struct box box = facts->box;
         extent_add_points(
             &config->extent,

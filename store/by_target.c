@@ -4,6 +4,7 @@
 #include "core/id_table.h"
 #include "core/pages.h"
 #include "core/pairs.h"
+#include "core/row_order.h"
 #include "store/segment.h"
 
 struct target {
@@ -13,7 +14,7 @@ struct target {
 
 static int compare_ids(const void *a, const void *b, void *context) {
     const struct batch *batch = context;
-    return ids_compare(
+    return text_order(
         target_run_id(batch, (struct target_run){(uint32_t)((const struct pair *)a)->key}),
         target_run_id(batch, (struct target_run){(uint32_t)((const struct pair *)b)->key}));
 }
@@ -42,15 +43,8 @@ static GArray *rank_targets(const struct batch *batch, const struct target *targ
     return ranking;
 }
 
-static inline bool comes_before(const struct batch *batch, size_t a, size_t b) {
-    return batch->times_ms[a] != batch->times_ms[b] ? batch->times_ms[a] < batch->times_ms[b]
-           : batch->sources[a] != batch->sources[b] ? batch->sources[a] < batch->sources[b]
-                                                    : batch->positions[a] < batch->positions[b];
-}
-
 static int compare_rows(const void *a, const void *b, void *batch) {
-    uint32_t a_row = *(const uint32_t *)a, b_row = *(const uint32_t *)b;
-    return comes_before(batch, a_row, b_row) ? -1 : comes_before(batch, b_row, a_row);
+    return rows_time_order(batch, *(const uint32_t *)a, batch, *(const uint32_t *)b);
 }
 
 static void sort_by_place(const struct batch *batch, uint32_t *rows, size_t count) {
@@ -155,7 +149,7 @@ GArray *order_by_target(struct builder *builder) {
     for (uint32_t row = 0; row < batch->count; row++) {
         struct target *target = &targets[places[row]];
         target->is_out_of_order |=
-            target->count++ > 0 && comes_before(batch, row, target->last_row);
+            target->count++ > 0 && rows_time_order(batch, row, batch, target->last_row) < 0;
         target->last_row = row;
     }
     g_autoptr(GArray) ranking = rank_targets(batch, targets, count);

@@ -7,8 +7,7 @@ enum {
 };
 
 struct search_bounds search_bounds_of(const struct filter *filter) {
-    return (struct search_bounds){filter_bounds(filter),
-                                  !filter || !(filter_parts(filter) & PART_POINT)};
+    return (struct search_bounds){filter_bounds(filter), filter_shape_bounds(filter)};
 }
 
 bool search_bounds_are_open(const struct search_bounds *bounds) {
@@ -19,9 +18,7 @@ bool search_bounds_are_open(const struct search_bounds *bounds) {
 }
 
 bool block_may_match(const struct search_bounds *bounds, struct block_bounds block) {
-    const struct filter_bounds *limits = &bounds->limits;
-    if (block.has_shapes && !bounds->hold_for_shapes)
-        return true;
+    const struct filter_bounds *limits = block.has_shapes ? &bounds->shape_limits : &bounds->limits;
     if (block.first_ms == TIME_NONE
             ? !limits->allows_untimed
             : MAX(block.first_ms, limits->first_ms) > MIN(block.last_ms, limits->last_ms))
@@ -101,27 +98,32 @@ static int compare_blocks(const void *a, const void *b) {
            (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
+static void search_class(struct key_search *search, size_t index) {
+    const struct segment *segment = search->segment;
+    const struct filter_bounds *limits = &search->bounds->limits;
+    const struct key_class *class = &segment->classes[index];
+    size_t count =
+        (index + 1 < segment->counts.class_count ? class[1].first_key : segment->counts.key_count) -
+        class->first_key;
+    /* The bounds of a block with shapes are the world. */
+    bool takes_all = search_bounds_are_open(search->bounds) ||
+                     (segment->facts.has_shapes && class->widest_e7 == FULL_CIRCLE_E7);
+    search->first_key = search->range_first = search->range_end = class->first_key;
+    for (size_t i = 0; takes_all && i < count; i++, search->cost->keys++)
+        visit_key(search, i);
+    for (size_t i = 0; !takes_all && i < limits->box_count; i++)
+        if (boxes_meet(limits->boxes[i], segment->facts.box))
+            z_search(corners_for(limits, limits->boxes[i], segment->facts.week, class),
+                     &(struct z_list){search, count, z_at, visit_key});
+    end_range(search);
+}
+
 void find_blocks_by_place(const struct search_bounds *bounds, const struct segment *segment,
                           GArray *blocks, struct search_cost *cost) {
-    const struct segment_footer *counts = &segment->counts;
     struct key_search search = {bounds, segment, blocks, cost};
-    bool takes_all =
-        search_bounds_are_open(bounds) || (segment->facts.has_shapes && !bounds->hold_for_shapes);
-    for (size_t block = 0; takes_all && block < counts->key_count; block++, cost->keys++)
-        visit_key(&search, block);
-    for (size_t box = 0; !takes_all && box < bounds->limits.box_count; box++)
-        for (size_t i = 0;
-             i < counts->class_count && boxes_meet(bounds->limits.boxes[box], segment->facts.box);
-             i++) {
-            search.first_key = segment->classes[i].first_key;
-            size_t end_key =
-                i + 1 < counts->class_count ? segment->classes[i + 1].first_key : counts->key_count;
-            z_search(corners_for(&bounds->limits, bounds->limits.boxes[box], segment->facts.week,
-                                 &segment->classes[i]),
-                     &(struct z_list){&search, end_key - search.first_key, z_at, visit_key});
-        }
-    end_range(&search);
-    if (takes_all || bounds->limits.box_count < 2)
+    for (size_t i = 0; i < segment->counts.class_count; i++)
+        search_class(&search, i);
+    if (bounds->limits.box_count < 2)
         return;
     g_array_sort(blocks, compare_blocks);
     uint32_t *found = (void *)blocks->data, kept = 0;

@@ -4,10 +4,9 @@
 #include "filter/filter.h"
 #include "store/history.h"
 
-/* A filter's limits. They are for points; a shape may meet two boxes that no point does. */
+/* A filter's limits: for points, and the wider ones for blocks that have shapes. */
 struct search_bounds {
-    struct filter_bounds limits;
-    bool hold_for_shapes;
+    struct filter_bounds limits, shape_limits;
 };
 
 struct search_bounds search_bounds_of(const struct filter *filter);

@@ -5,7 +5,7 @@
 enum {
     MOST_MERGED_BYTES = 192 << 20,
     MOST_MERGED_SEGMENTS = 64,
-    MOST_TARGET_ROWS = 2 << 20, /* One target is merged in memory. */
+    MOST_TARGET_BYTES = 128 << 20, /* One target is merged in memory. */
     RIPE_BYTES = 4 << 20,
     RIPE_TARGET_ROWS = 192,
     SMALL_BYTES = 256 << 10,
@@ -24,12 +24,12 @@ static bool is_ripe(const struct segment_facts *facts, uint64_t most_bytes) {
 static size_t count_worth_merging(const struct segment_facts *first,
                                   const struct segment_facts *week_end, bool is_quiet,
                                   uint64_t most_bytes) {
-    uint64_t bytes = 0, largest = 0, target_rows = 0;
+    uint64_t bytes = 0, largest = 0, target_bytes = 0;
     size_t count = 0;
     for (const struct segment_facts *next = first;
          next < week_end && count < MOST_MERGED_SEGMENTS && !is_ripe(next, most_bytes) &&
          bytes + next->bytes <= most_bytes &&
-         (target_rows += next->most_target_rows) <= MOST_TARGET_ROWS;
+         (target_bytes += next->most_target_bytes) <= MOST_TARGET_BYTES;
          next++) {
         bytes += next->bytes;
         largest = MAX(largest, next->bytes);

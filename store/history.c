@@ -139,15 +139,16 @@ struct history *history_open(const char *data_folder, bool creates, struct error
     if (creates && !folder_make(data_folder, error))
         return NULL;
     g_autofree char *real_path = realpath(data_folder, NULL);
-    if (!real_path || access(real_path, R_OK | X_OK) != 0) {
+    if (!real_path || (history_is_meant(real_path) && access(real_path, R_OK | X_OK) != 0)) {
         error_from_errno(error, "cannot read %s", data_folder);
         return NULL;
     }
     if (!creates && !is_data_folder(real_path)) {
-        error_set(
-            error, ERROR_INPUT,
-            "%s is not a data directory; name the files in it, or make one with updraft import",
-            data_folder);
+        error_set(error, ERROR_INPUT, "%s is not a data directory; %s", data_folder,
+                  holds_segments(real_path) ? "name the folder that holds it"
+                  : history_is_meant(real_path)
+                      ? "name the files in it, or make one with updraft import"
+                      : "make one with updraft import");
         return NULL;
     }
     struct history *history = find_or_add(real_path);

@@ -16,7 +16,7 @@ struct input {
 
 struct merge {
     struct input *inputs;
-    size_t count, slice_rows;
+    size_t count, slice_rows, slice_ids;
     uint32_t slice;
     struct block_reader *reader;
     struct block_sink sink;
@@ -44,7 +44,7 @@ static size_t take_next_id(struct merge *merge) {
     size_t rows = 0;
     for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
         if (input->end_target < input->segment->counts.target_count &&
-            (!least.bytes || ids_compare(segment_id(input->segment, input->end_target), least) < 0))
+            (!least.bytes || text_order(segment_id(input->segment, input->end_target), least) < 0))
             least = segment_id(input->segment, input->end_target);
     for (struct input *input = merge->inputs; least.bytes && input < merge->inputs + merge->count;
          input++) {
@@ -60,13 +60,19 @@ static size_t take_next_id(struct merge *merge) {
     return rows;
 }
 
+static bool is_too_large(const struct merge *merge) {
+    return merge->slice_ids > 1 &&
+           builder_bytes(&merge->sink.builder) + merge->sink.text_bytes > 2 * (size_t)SLICE_BYTES;
+}
+
+/* It stops early if the slice proves too large. */
 static bool read_slice(struct merge *merge, size_t rank, struct error *error) {
     struct input *input = &merge->inputs[rank];
     const struct segment *segment = input->segment;
     uint32_t rows[BLOCK_MOST_ROWS];
     for (uint32_t target = input->first_target; target < input->end_target; target++)
         EACH_REFERENCE (block, segment, target) {
-            if (input->slice_of_block[*block] == merge->slice)
+            if (input->slice_of_block[*block] == merge->slice || is_too_large(merge))
                 continue;
             input->slice_of_block[*block] = merge->slice;
             if (!segment_open_block(segment, *block, merge->reader, error))
@@ -80,7 +86,6 @@ static bool read_slice(struct merge *merge, size_t rank, struct error *error) {
                                 error))
                 return false;
         }
-    input->first_target = input->end_target;
     return true;
 }
 
@@ -96,19 +101,29 @@ static void write_slice(struct builder *rows, int64_t first_ms, struct segment_w
     segment_writer_leave_batch(writer);
 }
 
+/* Keys do not say how much text their rows have, so a slice is sometimes tried again, smaller. */
 static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_bool *stops,
                          struct segment_writer *writer, struct error *error) {
+    size_t wanted_rows = merge->slice_rows;
     for (merge->slice = 1; !*stops; merge->slice++) {
         size_t rows = 0;
-        for (size_t more = 1; more > 0 && rows < merge->slice_rows; rows += more)
-            more = take_next_id(merge);
+        merge->slice_ids = 0;
+        for (size_t more; rows < wanted_rows && (more = take_next_id(merge)); rows += more)
+            merge->slice_ids++;
         if (rows == 0)
             break;
         block_sink_clear(&merge->sink);
         for (size_t rank = 0; rank < merge->count; rank++)
             if (!read_slice(merge, rank, error))
                 return false;
-        write_slice(&merge->sink.builder, first_ms, writer);
+        bool fits = !is_too_large(merge);
+        for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
+            input->first_target = input->end_target =
+                fits ? input->end_target : input->first_target;
+        wanted_rows = fits ? MIN(wanted_rows + wanted_rows / 8 + 1, merge->slice_rows)
+                           : MIN(rows, wanted_rows) / 4 + 1;
+        if (fits)
+            write_slice(&merge->sink.builder, first_ms, writer);
     }
     return true;
 }

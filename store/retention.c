@@ -126,8 +126,8 @@ static bool delete_beyond(struct history *history, double bytes, const atomic_bo
     return is_done;
 }
 
-bool retention_apply(struct history *history, struct retention retention, bool is_exact,
-                     const atomic_bool *stops, struct error *error) {
+static bool delete_oldest(struct history *history, struct retention retention, bool is_exact,
+                          const atomic_bool *stops, struct error *error) {
     if (retention.age_ms &&
         !delete_before(history, clock_wall_ms() - retention.age_ms, is_exact, stops, error))
         return false;
@@ -146,4 +146,26 @@ bool retention_apply(struct history *history, struct retention retention, bool i
             return false;
     }
     return true;
+}
+
+static uint64_t rows_of(const struct listing *listing, uint64_t last_order) {
+    uint64_t rows = 0;
+    EACH_FACTS (facts, listing)
+        rows += facts->order <= last_order ? facts->rows : 0;
+    return rows;
+}
+
+bool retention_apply(struct history *history, struct retention retention, bool is_exact,
+                     const atomic_bool *stops, struct error *error) {
+    g_autoptr(shared_listing) before = history_list(history, error);
+    g_autoptr(shared_listing) after =
+        before && delete_oldest(history, retention, is_exact, stops, error)
+            ? history_list(history, error)
+            : NULL;
+    uint64_t deleted =
+        after && is_exact ? rows_of(before, before->last_order) - rows_of(after, before->last_order)
+                          : 0;
+    if (deleted > 0)
+        log_line("retention deleted %" G_GUINT64_FORMAT " reports", deleted);
+    return after != NULL;
 }

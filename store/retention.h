@@ -11,7 +11,7 @@ struct retention {
 
 extern const struct option_spec retention_option_table[];
 
-/* Unless it `is_exact`, a segment is not written again for the sake of a few reports. The caller
- * holds LOCK_REMOVING. */
+/* Unless it `is_exact`, a segment is not written again for the sake of a few reports, and nothing
+ * is logged. The caller holds LOCK_REMOVING. */
 bool retention_apply(struct history *history, struct retention retention, bool is_exact,
                      const atomic_bool *stops, struct error *error);

@@ -17,7 +17,8 @@ struct scan {
     struct scan_request request;
     struct evaluator *evaluator;
     struct grid grid;
-    bool goes_by_id, has_ended, summaries_are_out;
+    const char *const *ids; /* NULL unless it goes by id. */
+    bool has_ended, summaries_are_out;
 
     size_t next_list; /* The segment, or id, whose blocks are to be listed next. */
     GArray *blocks;
@@ -37,12 +38,8 @@ struct scan {
 bool scan_plan_make(struct scan_plan *plan, struct history *history, struct filter *filter,
                     struct error *error) {
     *plan = (struct scan_plan){filter, search_bounds_of(filter)};
-    if (!history_view_open(&plan->view, history,
-                           (struct segment_test){&plan->bounds, segment_may_match}, error))
-        return false;
-    /* An empty history may yet get any field. */
-    return !filter || plan->view.listing->segments->len == 0 ||
-           filter_check_fields(filter, (void *)plan->view.listing->fields->pdata, error);
+    return history_view_open(&plan->view, history,
+                             (struct segment_test){&plan->bounds, segment_may_match}, error);
 }
 
 void scan_plan_destroy(struct scan_plan *plan) {
@@ -68,22 +65,21 @@ static void start_probe(struct scan *scan) {
 struct scan *scan_new(const struct scan_plan *plan, struct scan_request request) {
     struct scan *scan = g_new(struct scan, 1);
     const GPtrArray *fields = plan->view.listing->fields;
-    *scan = (struct scan){plan, request, .goes_by_id = plan->bounds.limits.ids != NULL,
-                          .reader = block_reader_new(),
-                          .cost = {.range_text = request.explains ? g_string_new(NULL) : NULL}};
+    *scan =
+        (struct scan){plan, request, .ids = plan->bounds.limits.ids, .reader = block_reader_new(),
+                      .cost = {.range_text = request.explains ? g_string_new(NULL) : NULL}};
     scan->request.share_count = MAX(request.share_count, 1);
     for (guint i = 0; i < plan->view.segments->len; i++)
-        scan->goes_by_id &=
-            plan->bounds.hold_for_shapes ||
-            !((const struct segment *)plan->view.segments->pdata[i])->facts.has_shapes;
-    scan->blocks = g_array_new(FALSE, FALSE,
-                               scan->goes_by_id ? sizeof(struct target_block) : sizeof(uint32_t));
+        if (((const struct segment *)plan->view.segments->pdata[i])->facts.has_shapes)
+            scan->ids = plan->bounds.shape_limits.ids;
+    scan->blocks =
+        g_array_new(FALSE, FALSE, scan->ids ? sizeof(struct target_block) : sizeof(uint32_t));
     if (box_is_set(request.summary.area))
         scan->grid = grid_make(request.summary.area, request.summary.size);
     start_probe(scan);
     block_sink_init(&scan->output,
                     (request.parts & PART_ALL) |
-                        (scan->goes_by_id && (request.parts & PART_TRACK) ? PART_ORDER : 0),
+                        (scan->ids && (request.parts & PART_TRACK) ? PART_ORDER : 0),
                     NULL);
     /* So that records have their fields in the order in which they first came. */
     for (guint i = 0;
@@ -174,12 +170,12 @@ static bool read_block(struct scan *scan, struct target_block which, struct erro
     const struct block_key *key = &segment->keys[which.block];
     struct block_bounds bounds = key_bounds(segment->facts.week, key);
     struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms,
-                                   scan->goes_by_id ? segment_id(segment, which.target)
-                                                    : (struct text){NULL}};
+                                   scan->ids ? segment_id(segment, which.target)
+                                             : (struct text){NULL}};
     enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
                                   : bounds.has_shapes ? FILTER_SOME
                                                       : evaluator_judge(scan->evaluator, &region);
-    bool has_others = scan->goes_by_id && (key->flags & BLOCK_IS_MIXED);
+    bool has_others = scan->ids && (key->flags & BLOCK_IS_MIXED);
     if (verdict == FILTER_NONE ||
         (verdict == FILTER_ALL && !has_others && settle_by_key(scan, bounds, key->rows)))
         return true;
@@ -209,21 +205,19 @@ static bool blocks_overlap(const GArray *blocks) {
 /* False at the end. */
 static bool list_more_blocks(struct scan *scan) {
     const struct scan_plan *plan = scan->plan;
-    if (scan->goes_by_id ? !plan->bounds.limits.ids[scan->next_list]
-                         : scan->next_list == plan->view.segments->len)
+    if (scan->ids ? !scan->ids[scan->next_list] : scan->next_list == plan->view.segments->len)
         return false;
     scan->blocks_listed += scan->blocks->len;
     scan->next_block = 0;
     g_array_set_size(scan->blocks, 0);
     size_t list = scan->next_list++;
-    if (!scan->goes_by_id)
+    if (!scan->ids)
         find_blocks_by_place(&plan->bounds, plan->view.segments->pdata[list], scan->blocks,
                              &scan->cost);
     else if (list % scan->request.share_count == scan->request.share)
-        find_blocks_by_id(&plan->bounds, &plan->view, plan->bounds.limits.ids[list], scan->blocks,
-                          &scan->cost);
-    if (scan->goes_by_id && (scan->request.parts & PART_TRACK) &&
-        !scan->request.summary.is_welcome && blocks_overlap(scan->blocks))
+        find_blocks_by_id(&plan->bounds, &plan->view, scan->ids[list], scan->blocks, &scan->cost);
+    if (scan->ids && (scan->request.parts & PART_TRACK) && !scan->request.summary.is_welcome &&
+        blocks_overlap(scan->blocks))
         scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
     return true;
 }
@@ -237,16 +231,16 @@ static bool output_is_full(const struct scan *scan) {
 
 /* Reads listed blocks until the output is full. */
 static bool read_blocks(struct scan *scan, size_t *budget, struct error *error) {
-    for (; scan->next_block<scan->blocks->len && * budget> 0 && !output_is_full(scan);
+    for (; *budget > 0 && scan->next_block < scan->blocks->len && !output_is_full(scan);
          scan->next_block++) {
         size_t index = scan->next_block;
-        if (!scan->goes_by_id &&
+        if (!scan->ids &&
             (scan->blocks_listed + index) / BLOCKS_PER_TURN % scan->request.share_count !=
                 scan->request.share)
             continue;
         --*budget;
         if (!read_block(scan,
-                        scan->goes_by_id
+                        scan->ids
                             ? g_array_index(scan->blocks, struct target_block, index)
                             : (struct target_block){(uint32_t)scan->next_list - 1, 0,
                                                     g_array_index(scan->blocks, uint32_t, index)},
@@ -298,9 +292,9 @@ bool scan_next(struct scan *scan, const struct batch **batch, struct error *erro
 }
 
 double scan_fraction_done(const struct scan *scan) {
-    return scan->goes_by_id ? 0
-                            : (double)(scan->next_list - (scan->next_list > 0)) /
-                                  MAX(scan->plan->view.segments->len, 1);
+    return scan->ids ? 0
+                     : (double)(scan->next_list - (scan->next_list > 0)) /
+                           MAX(scan->plan->view.segments->len, 1);
 }
 
 void scan_explain(const struct scan *scan, GString *out) {
@@ -308,7 +302,7 @@ void scan_explain(const struct scan *scan, GString *out) {
     const GString *ranges = scan->cost.range_text;
     g_string_append_printf(
         out, "index: %s\nranges: %" PRIu64 " in %u of %u segments\n%s%s",
-        scan->goes_by_id                              ? "id"
+        scan->ids                                     ? "id"
         : search_bounds_are_open(&scan->plan->bounds) ? "none"
                                                       : "z3",
         scan->cost.ranges, view->segments->len, view->listing->segments->len, ranges->str,

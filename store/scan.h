@@ -12,8 +12,7 @@ struct scan_plan {
     struct history_view view;
 };
 
-/* It takes over the filter, also if it fails. Fails if that names a field that the history lacks.
- */
+/* It takes over the filter, also if it fails. */
 bool scan_plan_make(struct scan_plan *plan, struct history *history, struct filter *filter,
                     struct error *error);
 void scan_plan_destroy(struct scan_plan *plan); /* A zeroed plan is allowed. */

@@ -124,14 +124,14 @@ void segment_release(void *segment) {
 
 uint32_t segment_seek(const struct segment *segment, uint32_t from, struct text id) {
     size_t low = from, high = from, count = segment->counts.target_count;
-    for (size_t stride = 1;
-         high < count && ids_compare(segment_id(segment, (uint32_t)high), id) < 0; stride *= 4) {
+    for (size_t stride = 1; high < count && text_order(segment_id(segment, (uint32_t)high), id) < 0;
+         stride *= 4) {
         low = high + 1;
         high = MIN(high + stride, count);
     }
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (ids_compare(segment_id(segment, (uint32_t)middle), id) < 0)
+        if (text_order(segment_id(segment, (uint32_t)middle), id) < 0)
             low = middle + 1;
         else
             high = middle;

@@ -2,6 +2,7 @@
  * docs/storage.md gives the layout. */
 #pragma once
 
+#include "core/value_order.h"
 #include "geo/z_curve.h"
 #include "store/block.h"
 
@@ -16,7 +17,8 @@ static inline int32_t bin_of(int64_t time_ms) {
 struct segment_facts {
     uint64_t name;  /* Random. */
     uint64_t order; /* Of two reports with the same time, that of the later segment is the newer. */
-    uint64_t bytes, rows, targets, most_target_rows;
+    uint64_t bytes, rows, targets;
+    uint64_t most_target_bytes; /* That one target's reports take in memory. */
     uint64_t index_checksum;
     int64_t first_ms, last_ms;
     int64_t written_ms; /* When its newest reports were stored. */
@@ -87,12 +89,6 @@ void segment_release(void *segment);
 static inline struct text segment_id(const struct segment *segment, uint32_t target) {
     return text_between(segment->ids + segment->targets[target].id_offset,
                         segment->ids + segment->targets[target + 1].id_offset);
-}
-
-/* By their bytes, with the shorter first. */
-static inline int ids_compare(struct text a, struct text b) {
-    int order = memcmp(a.bytes, b.bytes, MIN(a.length, b.length));
-    return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 
 /* The first target from `from` on whose id is not before this one. It is quick if that is near. */

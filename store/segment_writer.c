@@ -168,9 +168,11 @@ void segment_writer_add(struct segment_writer *writer, const struct batch *batch
     unsigned group = target_run_group(batch, run);
     facts->first_group = (uint8_t)MIN(facts->first_group, group);
     facts->last_group = (uint8_t)MAX(facts->last_group, group);
-    facts->most_target_rows = MAX(facts->most_target_rows, run.count);
+    size_t text_bytes = text_bytes_of(batch, stretch);
+    facts->most_target_bytes = MAX(facts->most_target_bytes,
+                                   text_bytes + run.count * builder_row_bytes(batch->field_count));
     if (run.count >= FEWEST_ROWS_ALONE ||
-        text_bytes_of(batch, stretch) > run.count * (size_t)(BLOCK_TEXT_BYTES / MIXED_BLOCK_ROWS)) {
+        text_bytes > run.count * (size_t)(BLOCK_TEXT_BYTES / MIXED_BLOCK_ROWS)) {
         add_long_run(writer, stretch);
         return;
     }

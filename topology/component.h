@@ -166,6 +166,8 @@ struct task_gauges {
     uint64_t targets;
     double fraction_done;
 
+    uint64_t cannot_tidy; /* Its history. */
+
     uint64_t source_is_down;
     uint64_t backlog_entries; /* Waiting in its queue. */
     uint64_t trimmed_entries; /* That someone else deleted from its queue before they were read. */

@@ -96,9 +96,12 @@ static bool halt_for_restart(struct coordinator *self, struct error *error) {
     struct orders *orders = &self->orders;
     uint64_t received = board_account(self->board).received;
     int64_t lived_ms = clock_steady_ms() - self->backoff.started_ms;
-    bool was_healthy = !orders->is_recovering && lived_ms >= (received > self->received_before
-                                                                  ? HEALTHY_WITH_PROGRESS_AFTER_MS
-                                                                  : HEALTHY_AFTER_MS);
+    /* A job that should end may die at the same place each time, however long it takes to get
+     * there. */
+    bool may_idle = self->outlives_input || topology_is_endless(self->topology);
+    bool was_healthy = !orders->is_recovering && (received > self->received_before
+                                                      ? lived_ms >= HEALTHY_WITH_PROGRESS_AFTER_MS
+                                                      : may_idle && lived_ms >= HEALTHY_AFTER_MS);
     self->received_before = MAX(self->received_before, received);
     orders->generation = number_after(orders->generation);
     orders->order = ORDER_HALT;

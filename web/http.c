@@ -48,6 +48,8 @@ static bool set_parameter(const GArray *flat, const char *argument, void *config
     if (!choice_find(names, name, &index, error))
         return error_prefix(error, "unknown parameter \"%.60s\"", name);
     const struct option_spec *spec = &specs[index];
+    if (given[index] && spec->type != OPTION_TEXTS)
+        return error_set(error, ERROR_CONFIG, "the parameter %s is given twice", name);
     given[index] = true;
     if (spec->type == OPTION_TEXT)
         G_STRUCT_MEMBER(const char *, config, spec->offset) = value;
