@@ -13,6 +13,7 @@ enum {
     GATHERED_BYTES = 160 << 20, /* Between all the tasks. More gives longer runs. */
     FEWEST_GATHERED_BYTES = 40 << 20,
     PROMPT_WRITE_MS = 300,
+    PIPE_WRITE_MS = 3000,
     RETRY_MS = 1000,
     WATCH_STEP_MS = 2,
     TIDY_INTERVAL_US = G_USEC_PER_SEC,
@@ -177,25 +178,42 @@ static bool attend(void *state, int64_t *timeout_ms, struct error *error) {
     return true;
 }
 
-static bool consume(void *state, const struct batch *batch, struct error *error) {
-    struct archive_task *self = state;
-    const struct task_facts *facts = task_facts(self->task);
-    if (self->gathered.batch.count == 0 && !self->is_failing)
-        self->write_due_ms =
-            clock_steady_ms() + (self->config->is_import && !facts->inflow.is_endless
-                                     ? DURATION_FOREVER_MS
-                                     : PROMPT_WRITE_MS);
-    builder_append(&self->gathered, batch, NULL, 0, batch->count);
-    if (builder_bytes(&self->gathered) <
-            MAX(GATHERED_BYTES / facts->count, FEWEST_GATHERED_BYTES) &&
-        self->gathered.batch.field_count <= LIMIT_PACKED_FIELDS)
-        return true;
+/* Every row has a cell for every field, so one wide record can multiply what has gathered. */
+static bool has_room(const struct archive_task *self, const struct batch *batch) {
+    const struct batch *gathered = &self->gathered.batch;
+    size_t fields = gathered->field_count;
+    for (size_t i = 0; i < batch->field_count; i++)
+        fields += !g_hash_table_contains(self->gathered.field_indexes, batch->fields[i].name);
+    return gathered->count == 0 ||
+           (fields <= LIMIT_PACKED_FIELDS &&
+            (gathered->count + batch->count) * builder_row_bytes(fields) + gathered->heap.length <
+                MAX(GATHERED_BYTES / task_facts(self->task)->count, FEWEST_GATHERED_BYTES));
+}
+
+static bool make_room(struct archive_task *self, struct error *error) {
     for (; self->writer.thread && !self->writer.is_done; g_usleep(WATCH_STEP_MS * 500))
         task_show_life(self->task);
     if (self->writer.thread && !finish_write(self, error))
         return false;
     if (!self->is_failing)
         start_write(self);
+    return true;
+}
+
+static int64_t write_delay_ms(const struct archive_task *self) {
+    const struct inflow *inflow = &task_facts(self->task)->inflow;
+    return !self->config->is_import || inflow->is_endless ? PROMPT_WRITE_MS
+           : strstr(inflow->identity, PIPE_IDENTITY)      ? PIPE_WRITE_MS
+                                                          : DURATION_FOREVER_MS;
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct archive_task *self = state;
+    if (!has_room(self, batch) && !make_room(self, error))
+        return false;
+    if (self->gathered.batch.count == 0 && !self->is_failing)
+        self->write_due_ms = clock_steady_ms() + write_delay_ms(self);
+    builder_append(&self->gathered, batch, NULL, 0, batch->count);
     return true;
 }
 

@@ -137,7 +137,27 @@ static void count_visit(struct density *density, grid_cell cell, uint32_t number
     }
 }
 
+/* In two passes, so that the cells are on their way from memory before they are needed. */
+WIDE_LOOP static void count_in_array(const struct density *density, const struct point *points,
+                                     size_t count) {
+    const struct grid grid = density->grid;
+    int64_t *restrict array = density->report_array;
+    for (size_t first = 0; first < count; first += STRETCH) {
+        uint32_t indexes[STRETCH], column, line;
+        size_t found = 0;
+        for (size_t row = first; row < MIN(count, first + STRETCH); row++)
+            if (grid_find(&grid, points[row], &column, &line))
+                __builtin_prefetch(&array[indexes[found++] = line * grid.size.columns + column], 1);
+        for (size_t i = 0; i < found; i++)
+            array[indexes[i]]++;
+    }
+}
+
 const uint32_t *density_consume(struct density *density, const struct batch *batch) {
+    if (density->report_array && !density->targets && !batch->weights) {
+        count_in_array(density, batch->points, batch->count);
+        return NULL;
+    }
     const uint32_t *numbers =
         density->targets ? targets_apply(density->targets, batch, listener_of(density)) : NULL;
     if (!keeps(density, MEASURE_REPORTS) && !keeps(density, MEASURE_TARGETS))

@@ -61,12 +61,20 @@ static inline uint32_t grid_axis_index(const struct grid_axis *axis, uint64_t of
     return index < axis->last ? (uint32_t)index : axis->last;
 }
 
-/* The level 0 cell of a point, or CELL_NONE outside the area. */
-static inline grid_cell grid_locate(const struct grid *grid, struct point point) {
+/* False outside the area. */
+static inline bool grid_find(const struct grid *grid, struct point point, uint32_t *column,
+                             uint32_t *row) {
     uint64_t east_e7 = (uint64_t)box_offset_e7(grid->area, point.lon_e7);
     uint64_t north_e7 = (uint64_t)((int64_t)point.lat_e7 - grid->area.south_e7);
     if (east_e7 > grid->across.span_e7 || north_e7 > grid->up.span_e7)
-        return CELL_NONE;
-    return cell_make(0, grid_axis_index(&grid->across, east_e7),
-                     grid_axis_index(&grid->up, north_e7));
+        return false;
+    *column = grid_axis_index(&grid->across, east_e7);
+    *row = grid_axis_index(&grid->up, north_e7);
+    return true;
+}
+
+/* The level 0 cell of a point, or CELL_NONE outside the area. */
+static inline grid_cell grid_locate(const struct grid *grid, struct point point) {
+    uint32_t column, row;
+    return grid_find(grid, point, &column, &row) ? cell_make(0, column, row) : CELL_NONE;
 }

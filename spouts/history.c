@@ -1,7 +1,10 @@
 /* Reads a history through its indexes. */
 #include "spouts/history.h"
 
+#include "core/hash.h"
 #include "spouts/inlet.h"
+
+#include <inttypes.h>
 
 struct history_task {
     const struct history_spout_config *config;
@@ -42,16 +45,36 @@ static void release(void *config) {
     scan_plan_destroy(&((struct history_spout_config *)config)->plan);
 }
 
+/* Other rows are another input. Compaction changes neither number. */
+static const char *identify(const struct history_spout_config *config) {
+    const struct listing *listing = config->plan.view.listing;
+    const struct selection *selection = &config->selection;
+    g_autofree char *path = g_canonicalize_filename(config->path, NULL),
+                    *name = g_filename_display_name(path);
+    g_autoptr(GString) terms = g_string_new(NULL);
+    uint64_t rows = 0;
+    const char *given[] = {selection->filter, selection->from, selection->until};
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++)
+        g_string_append_printf(terms, "%s\n", given[i] ? given[i] : "");
+    if (listing)
+        EACH_FACTS (facts, listing)
+            rows += facts->rows;
+    g_autofree char *identity =
+        g_strdup_printf("%s of %" PRIu64 " reports at %" PRIu64 ", selection %016" PRIx64, name,
+                        rows, listing ? listing->last_order : 0, hash_text(buffer_text(terms)));
+    return g_intern_string(identity);
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct history_spout_config *config = pointer;
     const struct listing *listing = config->plan.view.listing;
-    (void)inflow, (void)error;
+    (void)error;
     *traits = (struct traits){
         .gives = PART_ALL,
         .is_single = config->explains,
         .holds_input = true,
-        .identity = g_intern_string(config->path),
+        .identity = inflow->is_chained ? NULL : identify(config),
         .fields = listing && listing->segments->len > 0 ? (void *)listing->fields->pdata : NULL,
         .extent = listing && !config->plan.filter && !config->has_shapes ? &config->extent : NULL,
         .history_folder = config->path,

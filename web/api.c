@@ -44,7 +44,7 @@ static void handle_style(const struct request *request, struct response *respons
 const struct route *api_route(const char *path) {
     static const struct route asset = {.right = RIGHT_NONE, .handle = asset_handle};
     static const struct route answer = {
-        .right = RIGHT_READ, .is_slow = true, .handle = answers_handle};
+        .right = RIGHT_READ, .is_slow = true, .is_long = true, .handle = answers_handle};
     static const struct route routes[] = {
         {"/health", RIGHT_NONE, .handle = handle_health},
         {"/metrics", RIGHT_READ, .handle = metrics_handle},

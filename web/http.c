@@ -129,6 +129,7 @@ static void handle(struct job *job) {
 
 static void start_in_pool(struct exchange *exchange, void (*work)(struct job *job)) {
     exchange->job.work = work;
+    exchange->job.is_long = exchange->route->is_long;
     exchange->is_in_pool = true;
     exchange->is_ready = false;
     lws_set_timeout(exchange->connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);

@@ -33,6 +33,7 @@ struct route {
     enum right right;
     size_t body_limit_bytes; /* Zero unless it is for POST. */
     bool is_slow;            /* The handler runs in the pool. */
+    bool is_long;            /* As for a job. */
     void (*handle)(const struct request *request, struct response *response);
 };
 

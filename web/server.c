@@ -57,7 +57,7 @@ static void work_in_pool(void *pointer, void *context) {
 }
 
 void server_start_job(struct server *server, struct job *job) {
-    g_thread_pool_push(server->pool, job, NULL);
+    g_thread_pool_push(server->pools[job->is_long], job, NULL);
 }
 
 static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
@@ -247,7 +247,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         server->history_folder = run->data_folder;
     g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
     server->posted = server->post ? journal_writer_new(posted_folder, run->is_durable) : NULL;
-    server->pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
+        server->pools[i] = g_thread_pool_new(work_in_pool, server, POOL_THREADS, FALSE, NULL);
     process.probe = simulator_probe_new(server);
 
     bool started = start(&process, error);
@@ -256,7 +257,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
 
     while (process.lingering_count > 0)
         close_oldest_lingering(&process);
-    g_thread_pool_free(server->pool, FALSE, TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
+        g_thread_pool_free(server->pools[i], FALSE, TRUE);
     finish_jobs(server->loop, &server->jobs_finished, 0);
     lws_sul_cancel(&process.pulse);
     if (server->context)

@@ -37,8 +37,8 @@ struct server {
     struct lws_vhost *vhost;
     struct viewers *viewers;
     struct rates *rates;
-    size_t body_bytes; /* That requests in progress have announced. */
-    GThreadPool *pool;
+    size_t body_bytes;     /* That requests in progress have announced. */
+    GThreadPool *pools[2]; /* By whether a job is long. */
     GAsyncQueue *finished_jobs;
 };
 
@@ -58,6 +58,7 @@ void server_watch(struct server *server, ev_io *watcher, int descriptor,
 struct job {
     void (*work)(struct job *job);
     void (*finish)(struct job *job);
+    bool is_long; /* It takes turns only with its like. */
 };
 
 void server_start_job(struct server *server, struct job *job);

@@ -79,7 +79,7 @@ WRAP(const char *, g_get_tmp_dir, void) {
     return folder;
 }
 
-/* The one pool that a process has. */
+/* All pools have the same work. */
 static GFunc pool_work;
 
 static void work_on_job(void *job, void *context) {
@@ -90,7 +90,7 @@ static void work_on_job(void *job, void *context) {
 
 WRAP(GThreadPool *, g_thread_pool_new, GFunc work, void *context, int threads,
      gboolean is_exclusive, GError **error) {
-    g_assert(!pool_work);
+    g_assert(!pool_work || pool_work == work);
     pool_work = work;
     return __real_g_thread_pool_new(work_on_job, context, threads, is_exclusive, error);
 }
