@@ -5,7 +5,8 @@ import resource
 import time
 from collections import Counter
 
-from harness import PATIENCE_S, node, parse_account, run_density, run_query, write_topology
+from harness import (PATIENCE_S, node, parse_account, run_density, run_query, run_updraft,
+                     write_topology)
 from history_model import (HOUR_MS, WEEK_MS, Row, as_rows, count, explain, fleet, history_bytes,
                            history_files, import_rows, parse_rows, stored, world)
 from model import START_MS, WORLD, jsonl, report
@@ -93,6 +94,17 @@ def test_a_served_file_is_kept_once(serve, data, tmp_path):
         wait_for_rows(server, data, as_rows(REPORTS))
         assert server.stop() == 0
     assert stored(data) == as_rows(REPORTS)
+
+
+def test_a_replay_is_not_resumed_from_another_selection(serve, data, tmp_path):
+    rows = fleet(4, 20)
+    import_rows(tmp_path / "past", rows)
+    for speeds in 2, 4:
+        server = serve("serve", tmp_path / "past", "--filter", f"speed < {speeds}",
+                       "--speed", "max", "--data", data)
+        wait_for_rows(server, data, Counter(row for row in rows if row.speed < speeds))
+        server.wait_for(targets=speeds)
+        assert server.stop() == 0
 
 
 def test_a_topology_writes_history(updraft, data, tmp_path):
@@ -231,6 +243,20 @@ def test_a_server_deletes_what_is_too_old(serve, data):
     server = serve("serve", "--data", data, "--keep-for", "2d", *OFTEN)
     post(server, old[50:] + recent[50:])
     server.wait_until(lambda _: stored(data) == Counter(recent), "retention")
+
+
+def test_a_server_that_meets_damage_waits_until_it_is_mended(serve_queue, redis_server, data):
+    rows = fleet(2, 50)
+    import_rows(data, rows)
+    [path] = (data / "history").glob("*.segment")
+    path.write_bytes(b"damaged!" + path.read_bytes()[8:])
+    redis_server.add(jsonl(rows))
+    server = serve_queue("--data", data, *OFTEN)
+    server.wait_for_log(path.name)
+    assert redis_server.client.xlen("reports") == 1
+    run_updraft("verify", data, "--discard-damaged")
+    wait_for_length(redis_server, 0)
+    assert stored(data) == Counter(rows)
 
 
 def test_history_that_cannot_be_written_releases_nothing(serve_queue, redis_server, data):

@@ -96,6 +96,14 @@ def test_named_targets_come_in_time_order(store, more):
             row.t for row in ROWS if row.id == id)
 
 
+def test_a_shape_does_not_put_the_index_of_ids_out_of_use(tmp_path):
+    rows = [Row("a", step, -step * 10**6, 0) for step in range(500)]
+    import_rows(tmp_path, [*rows, Row("lake", 0, None, None, box=(0, 0, 1, 1))])
+    plan = explain("query", tmp_path, "--format", "jsonl",
+                   "--filter", "id = 'a' AND BBOX(geom, -180, -90, 180, 90)")
+    assert (plan.index, parse_rows(plan.out)) == ("id", rows)
+
+
 @pytest.mark.parametrize("measure", ["occupancy", "seconds"])
 def test_of_reports_with_one_time_the_later_stays_the_newer(updraft, tmp_path, measure):
     ties = [Row(f"tie {n % 3}", 0, n * 7919 % 179 * 10**7, n) for n in range(1500)]
@@ -135,6 +143,11 @@ def test_one_store_is_imported_into_another(updraft, store, tmp_path):
 def test_an_unknown_property_lists_the_known_ones(updraft, store):
     error = updraft("query", store, "--filter", "sped > 1", status=2).err
     assert all(word in error for word in ("sped", "speed", "kind"))
+
+
+def test_a_property_is_known_if_any_input_has_it(store, tmp_path):
+    import_rows(tmp_path, [Row("plain", 0, 0, 0)])
+    assert count(tmp_path, store, "--filter", "speed = 1") == sum(row.speed == 1 for row in ROWS)
 
 
 def at(time, lon=8, lat=47):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 from collections import Counter
 from decimal import Decimal
@@ -96,6 +97,29 @@ def test_more_fields_than_one_record_may_have(tmp_path):
     assert records_of(tmp_path) == sum((records_of("-", stdin=part) for part in parts), Counter())
 
 
+def test_text_that_does_not_fit_one_slice_of_a_merge(updraft, tmp_path):
+    note = "again and " * 4000
+    for first in 0, 1:
+        lines = (line(step, [("note", f'"{note}{step}"')], step % 31)
+                 for step in range(first, 2000, 2))
+        updraft("import", "-", "--data", tmp_path, stdin="".join(lines))
+    assert explain("query", tmp_path, "--count").segments == 1
+    records = run_query(tmp_path).records
+    assert sorted((record["lon"], record["note"].removeprefix(note)) for record in records) == [
+        (step / 1000, str(step)) for step in range(2000)]
+
+
+def test_one_wide_record_does_not_widen_all_the_others(background, tmp_path):
+    """A cell for each of its fields in every row would take 1.8 GB."""
+    path = tmp_path / "wide.jsonl"
+    path.write_text("".join(line(step // 1000, [], step % 1000) for step in range(200_000))
+                    + line(0, [(f"field {index}", 1) for index in range(1000)], "wide"))
+    process = background("import", path, "--data", tmp_path / "data", "--parallelism", 1)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert (status, count(tmp_path / "data")) == (0, 200_001)
+    assert usage.ru_maxrss < 900 << 10
+
+
 def test_odd_names(tmp_path):
     names = ["", " ", "é", "a.b", "A", "a", "n" * 1024, "source_id", "end"]
     lines = [line(step, [(name, step + 2)]) for step, name in enumerate(names)]
@@ -186,6 +210,14 @@ def test_bad_records_are_counted_and_left_out(updraft, tmp_path):
     result = updraft("import", "-", "--data", tmp_path, stdin=text)
     assert parse_account(result.err) == (2, {"bad_position": 1, "malformed": 1, "duplicate": 1})
     assert count(tmp_path) == 2
+
+
+def test_what_an_import_filters_out_or_expires_is_told(updraft, tmp_path):
+    text = "".join(line(step, [("v", step)]) for step in range(5))
+    flags = ["--filter", "v > 2", "--keep-for", "1d"]
+    result = updraft("import", "-", "--data", tmp_path, *flags, stdin=text)
+    assert parse_account(result.err) == (2, {"filtered": 3})
+    assert "deleted 2 reports" in result.err
 
 
 def test_an_empty_import_makes_an_empty_store(updraft, tmp_path):
