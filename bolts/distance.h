@@ -10,6 +10,7 @@
 enum {
     METRE_MM = 1000,
     FARTHEST_M = 20015115, /* To the antipodes. */
+    CIRCLE_MARGIN_M = 10,  /* More than circle_contains() is off by, even there. */
 };
 
 static inline int64_t distance_rounded_mm(double distance_m) {

@@ -2,10 +2,10 @@
 #include "bolts/distinct.h"
 
 #include "bolts/field.h"
+#include "bolts/ranking.h"
 #include "bolts/table.h"
 #include "core/pairs.h"
 #include "core/tally.h"
-#include "core/value_order.h"
 
 enum {
     MOST_VALUES = 4 * 1000 * 1000,
@@ -147,7 +147,7 @@ static void rank_entries(struct distinct_task *self) {
 static enum step produce(void *state, struct error *error) {
     struct distinct_task *self = state;
     struct builder *table = &self->table;
-    if (!field_check(&self->field, error))
+    if (!field_check(&self->field, self->config->is_filtered, error))
         return STEP_FAILED;
     if (!self->ranking)
         rank_entries(self);

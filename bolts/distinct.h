@@ -4,7 +4,8 @@
 
 struct distinct_bolt_config {
     const char *field;
-    int64_t top; /* Zero for all. */
+    int64_t top;      /* Zero for all. */
+    bool is_filtered; /* Only code sets this. See field_check(). */
 };
 
 extern const struct component distinct_bolt;

@@ -61,7 +61,13 @@ void field_meet(struct field *field, const struct batch *batch) {
         note_other_names(field, batch);
 }
 
-bool field_check(const struct field *field, struct error *error) {
-    return field->is_known || !field->other_names ||
-           refuse(field->name, (const char *const *)field->other_names->pdata, error);
+bool field_check(const struct field *field, bool are_filtered, struct error *error) {
+    struct error warning;
+    if (field->is_known || !field->other_names)
+        return true;
+    refuse(field->name, (const char *const *)field->other_names->pdata,
+           are_filtered ? &warning : error);
+    if (are_filtered)
+        log_line("of those selected, %s", warning.message);
+    return are_filtered;
 }

@@ -45,5 +45,5 @@ static inline struct value field_value(const struct field *field, const struct b
 }
 
 /* Once the input has ended: fails, listing the known ones, if there were records and none had it.
- */
-bool field_check(const struct field *field, struct error *error);
+ * If they `are_filtered`, it only warns, since those left out may have had it. */
+bool field_check(const struct field *field, bool are_filtered, struct error *error);

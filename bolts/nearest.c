@@ -4,6 +4,7 @@
 #include "bolts/distance.h"
 #include "bolts/shortlist.h"
 #include "geo/hop.h"
+#include "geo/proximity.h"
 
 enum {
     MOST_NEIGHBOURS = 1000 * 1000
@@ -57,17 +58,19 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         MIN(distance_rounded_mm(self->config->within_m), shortlist_worst_score(self->nearest));
     struct box box =
         hop_surroundings((struct hop){self->config->to}, distance_bound_m(farthest_mm));
+    struct circle circle = circle_make(position_of_point(self->config->to),
+                                       distance_bound_m(farthest_mm) + CIRCLE_MARGIN_M);
     struct vector to = vector_from_point(self->config->to);
     for (size_t row = 0; row < batch->count; row++) {
         struct point point = batch->points[row];
         if (!point_is_set(point))
             task_pass_over(self->task, LOSS_NOT_A_POINT);
-        if (!plain_box_holds(box, point))
+        if (!plain_box_holds(box, point) || !circle_contains(&circle, position_of_point(point)))
             continue;
         int64_t distance_mm = distance_rounded_mm(
             EARTH_RADIUS_M * vector_angle_radians(to, vector_from_point(point)));
         if (distance_mm <= farthest_mm)
-            shortlist_offer(self->nearest, row, distance_mm);
+            shortlist_offer(self->nearest, batch, row, distance_mm);
     }
     return shortlist_take_in(self->nearest, batch, error);
 }

@@ -45,6 +45,17 @@ static int64_t score_of(const struct shortlist *shortlist, uint32_t row) {
     return g_array_index(shortlist->scores, int64_t, row);
 }
 
+static int point_order(struct point a, struct point b) {
+    return a.lon_e7 != b.lon_e7 ? THREE_WAY(a.lon_e7, b.lon_e7) : THREE_WAY(a.lat_e7, b.lat_e7);
+}
+
+/* Of two reports of one target. */
+static bool is_better(const struct batch *batch, size_t row, int64_t score, size_t rival,
+                      int64_t rival_score) {
+    return score != rival_score ? score < rival_score
+                                : rows_time_order(batch, row, batch, rival) > 0;
+}
+
 static int best_first(const void *left, const void *right, void *context) {
     const struct shortlist *shortlist = context;
     const struct batch *pile = &shortlist->pile.batch;
@@ -52,6 +63,9 @@ static int best_first(const void *left, const void *right, void *context) {
     int order = THREE_WAY(score_of(shortlist, a), score_of(shortlist, b));
     if (order == 0)
         order = rows_id_order(pile, a, pile, b);
+    /* History does not keep the order in which such reports came. */
+    if (order == 0 && !row_has_id(pile, a))
+        order = point_order(pile->points[a], pile->points[b]);
     return order ? order : rows_time_order(pile, b, pile, a);
 }
 
@@ -67,9 +81,7 @@ static size_t pick_for_each_target(const struct shortlist *shortlist, uint32_t *
         uint32_t *best = &rows[numbers[row]];
         if (numbers[row] == count)
             rows[count++] = row;
-        else if (score_of(shortlist, row) != score_of(shortlist, *best)
-                     ? score_of(shortlist, row) < score_of(shortlist, *best)
-                     : rows_time_order(pile, row, pile, *best) > 0)
+        else if (is_better(pile, row, score_of(shortlist, row), *best, score_of(shortlist, *best)))
             *best = row;
     }
     return count;
@@ -102,7 +114,22 @@ static void weed(struct shortlist *shortlist) {
     keep_only(shortlist, rows, MIN(count, shortlist->most));
 }
 
-void shortlist_offer(struct shortlist *shortlist, size_t row, int64_t score) {
+/* History gives a target's reports in a row, so most are weeded out here, before they are copied.
+ */
+void shortlist_offer(struct shortlist *shortlist, const struct batch *batch, size_t row,
+                     int64_t score) {
+    if (shortlist->is_by_target && shortlist->offered->len > 0 && row_has_id(batch, row)) {
+        uint32_t *last = &g_array_index(shortlist->offered, uint32_t, shortlist->offered->len - 1);
+        int64_t *last_score =
+            &g_array_index(shortlist->scores, int64_t, shortlist->scores->len - 1);
+        if (rows_id_order(batch, row, batch, *last) == 0) {
+            if (is_better(batch, row, score, *last, *last_score)) {
+                *last = (uint32_t)row;
+                *last_score = score;
+            }
+            return;
+        }
+    }
     g_array_append_vals(shortlist->offered, &(uint32_t){(uint32_t)row}, 1);
     g_array_append_val(shortlist->scores, score);
 }

@@ -1,5 +1,6 @@
 /* Keeps the best of the reports that it is offered, whole. A lower score is better, then a lesser
- * id, then a newer report by time, source and position. Memory follows what it keeps. */
+ * id, then a newer report by time, source and position. Of those without an id, the westernmost and
+ * then the southernmost come first. Memory follows what it keeps. */
 #pragma once
 
 #include "core/builder.h"
@@ -8,12 +9,13 @@
 struct shortlist;
 
 /* It keeps the `most` best reports, and if `is_by_target` no more than one of each target. The
- * parts must include the track and the order. */
+ * parts must include the point, the track and the order. */
 struct shortlist *shortlist_new(unsigned parts, size_t most, bool is_by_target);
 void shortlist_free(struct shortlist *shortlist);
 
 /* Offers a row of the batch that the next shortlist_take_in() brings. */
-void shortlist_offer(struct shortlist *shortlist, size_t row, int64_t score);
+void shortlist_offer(struct shortlist *shortlist, const struct batch *batch, size_t row,
+                     int64_t score);
 /* Fails if what it must keep outgrows its limit on memory. */
 bool shortlist_take_in(struct shortlist *shortlist, const struct batch *batch, struct error *error);
 

@@ -50,7 +50,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         if (batch->times_ms[row] < self->oldest_ms || batch->times_ms[row] > self->at_ms)
             continue;
         if (point_is_set(batch->points[row]))
-            shortlist_offer(self->newest, row, 0);
+            shortlist_offer(self->newest, batch, row, 0);
         else
             task_pass_over(self->task, LOSS_NOT_A_POINT);
     }

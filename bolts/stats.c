@@ -3,16 +3,10 @@
 #include "bolts/stats.h"
 
 #include "bolts/field.h"
+#include "bolts/moments.h"
 #include "bolts/table.h"
 #include "core/limits.h"
-#include "core/moments.h"
 #include "core/time.h"
-#include "core/value_order.h"
-
-enum {
-    MEAN_DIGITS = 15,
-    DEVIATION_DIGITS = 12, /* Further ones depend on the order of the records. */
-};
 
 enum {
     COLUMN_FIELD,
@@ -33,17 +27,9 @@ static const char *const column_names[] = {"field",   "count", "nulls", "min",  
 struct extreme {
     struct value value;
     GString *text;
-    long double magnitude;
 };
 
-struct field_stats {
-    struct field field;
-    uint64_t count;
-    struct moments moments;
-    struct extreme least, greatest; /* Among its numbers; while it has none, its text or times. */
-};
-
-/* Of a core field, which needs no more than a summary gives. */
+/* Of whole numbers of one unit. */
 struct range {
     uint64_t count;
     int64_t least, greatest;
@@ -51,7 +37,17 @@ struct range {
 
 #define RANGE_EMPTY ((struct range){0, INT64_MAX, INT64_MIN})
 
+struct field_stats {
+    struct field field;
+    uint64_t count;
+    struct moments moments;
+    struct range
+        decimals[DECIMAL_DIGITS + 1]; /* By their places, which are slow to compare across. */
+    struct extreme least, greatest;   /* Among its numbers; while it has none, its text or times. */
+};
+
 struct stats_task {
+    const struct stats_bolt_config *config;
     struct task *task;
     uint64_t count;
     struct range times_ms, lons_e7, lats_e7;
@@ -88,12 +84,14 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
 static void *open_stats(const void *config, struct task *task, struct error *error) {
     struct stats_task *self = g_new(struct stats_task, 1);
     (void)error;
-    *self =
-        (struct stats_task){task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY, split_names(config)};
+    *self = (struct stats_task){
+        config, task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY, split_names(config)};
     self->field_count = g_strv_length(self->names);
     self->fields = g_new0(struct field_stats, self->field_count);
     for (size_t i = 0; i < self->field_count; i++) {
         field_init(&self->fields[i].field, self->names[i], &task_facts(task)->inflow);
+        for (size_t places = 0; places <= DECIMAL_DIGITS; places++)
+            self->fields[i].decimals[places] = RANGE_EMPTY;
         self->fields[i].least.text = g_string_new(NULL);
         self->fields[i].greatest.text = g_string_new(NULL);
     }
@@ -118,30 +116,21 @@ static void add_core_fields(struct stats_task *restrict self, const struct batch
     }
 }
 
-static void extreme_set(struct extreme *extreme, const struct value *value, long double magnitude) {
+static void extreme_set(struct extreme *extreme, const struct value *value) {
     extreme->value = *value;
-    extreme->magnitude = magnitude;
     if (!tag_is_in_heap(value->tag))
         return;
     buffer_append(g_string_truncate(extreme->text, 0), value->text);
     extreme->value.text = buffer_text(extreme->text);
 }
 
-static void add_number(struct field_stats *stats, const struct value *value) {
-    long double magnitude = value_magnitude(value);
-    if (stats->moments.count == 0 || magnitude < stats->least.magnitude)
-        extreme_set(&stats->least, value, magnitude);
-    if (stats->moments.count == 0 || magnitude > stats->greatest.magnitude)
-        extreme_set(&stats->greatest, value, magnitude);
-    moments_add(&stats->moments, value, magnitude);
-}
-
-static void add_other(struct field_stats *stats, const struct value *value) {
-    bool is_first = value_is_missing(&stats->least.value);
-    if (is_first || value_order(value, &stats->least.value) < 0)
-        extreme_set(&stats->least, value, 0);
-    if (is_first || value_order(value, &stats->greatest.value) > 0)
-        extreme_set(&stats->greatest, value, 0);
+static void widen_extremes(struct field_stats *stats, struct value value) {
+    bool is_first = value_is_missing(&stats->least.value) ||
+                    (value_is_number(&value) && !value_is_number(&stats->least.value));
+    if (is_first || value_order(&value, &stats->least.value) < 0)
+        extreme_set(&stats->least, &value);
+    if (is_first || value_order(&value, &stats->greatest.value) > 0)
+        extreme_set(&stats->greatest, &value);
 }
 
 static void add_field(struct field_stats *stats, const struct batch *batch) {
@@ -151,10 +140,15 @@ static void add_field(struct field_stats *stats, const struct batch *batch) {
         if (value_is_missing(&value))
             continue;
         stats->count++;
-        if (value_is_decimal(&value) || value.tag == VALUE_NUMERAL)
-            add_number(stats, &value);
-        else if (stats->moments.count == 0 && value.tag != VALUE_JSON)
-            add_other(stats, &value);
+        if (value.tag == VALUE_NUMERAL)
+            value = value_plainest(value);
+        if (value_is_number(&value))
+            moments_add(&stats->moments, &value);
+        if (value_is_decimal(&value))
+            range_add(&stats->decimals[value.tag - VALUE_DECIMAL], value.number, 1);
+        else if (value.tag == VALUE_NUMERAL ||
+                 (stats->moments.count == 0 && value.tag != VALUE_JSON))
+            widen_extremes(stats, value);
     }
 }
 
@@ -190,23 +184,23 @@ static void add_range_row(const struct stats_task *self, struct builder *table, 
 }
 
 static void add_field_row(const struct stats_task *self, struct builder *table,
-                          const struct field_stats *stats) {
-    const struct moments *moments = &stats->moments;
-    struct value sum;
+                          struct field_stats *stats) {
+    struct moments_result result = moments_result(&stats->moments);
+    for (unsigned places = 0; places <= DECIMAL_DIGITS; places++)
+        if (stats->decimals[places].count > 0) {
+            widen_extremes(stats, value_decimal(stats->decimals[places].least, places));
+            widen_extremes(stats, value_decimal(stats->decimals[places].greatest, places));
+        }
     start_row(self, table, stats->field.name, stats->count);
     table_set(table, COLUMN_MIN, value_plainest(stats->least.value));
     table_set(table, COLUMN_MAX, value_plainest(stats->greatest.value));
-    table_set_count(table, COLUMN_NUMBERS, moments->count);
-    if (moments->count > 0) {
-        table_set_real(table, COLUMN_MEAN, moments_sum(moments) / (double)moments->count,
-                       MEAN_DIGITS);
-        if (moments_exact_sum(moments, &sum))
-            table_set(table, COLUMN_SUM, sum);
-        else
-            table_set_real(table, COLUMN_SUM, moments_sum(moments), MEAN_DIGITS);
-        table_set_real(table, COLUMN_DEVIATION, moments_standard_deviation(moments),
-                       DEVIATION_DIGITS);
-    }
+    table_set_count(table, COLUMN_NUMBERS, stats->moments.count);
+    table_set_real(table, COLUMN_MEAN, result.mean);
+    if (value_is_decimal(&result.exact_sum))
+        table_set(table, COLUMN_SUM, result.exact_sum);
+    else
+        table_set_real(table, COLUMN_SUM, result.sum);
+    table_set_real(table, COLUMN_DEVIATION, result.standard_deviation);
     table->batch.count++;
 }
 
@@ -214,7 +208,7 @@ static enum step produce(void *state, struct error *error) {
     struct stats_task *self = state;
     struct builder table;
     for (size_t i = 0; i < self->field_count; i++)
-        if (!field_check(&self->fields[i].field, error))
+        if (!field_check(&self->fields[i].field, self->config->is_filtered, error))
             return STEP_FAILED;
     table_init(&table, PART_FIELDS, column_names);
     start_row(self, &table, "*", self->count);
@@ -233,6 +227,7 @@ static void close_stats(void *state) {
     struct stats_task *self = state;
     for (size_t i = 0; i < self->field_count; i++) {
         field_destroy(&self->fields[i].field);
+        moments_destroy(&self->fields[i].moments);
         g_string_free(self->fields[i].least.text, TRUE);
         g_string_free(self->fields[i].greatest.text, TRUE);
     }

@@ -4,6 +4,7 @@
 
 struct stats_bolt_config {
     const char *fields; /* Names with commas between, or NULL. */
+    bool is_filtered;   /* Only code sets this. See field_check(). */
 };
 
 extern const struct component stats_bolt;

@@ -19,10 +19,9 @@ void table_set(struct builder *table, size_t field, struct value value) {
     builder_set(table, &table->batch.fields[field], &value);
 }
 
-void table_set_real(struct builder *table, size_t field, double real, int significant_digits) {
-    char format[16], spelling[G_ASCII_DTOSTR_BUF_SIZE];
-    g_snprintf(format, sizeof format, "%%.%dg", significant_digits);
-    g_ascii_formatd(spelling, sizeof spelling, format, real + 0.0);
+void table_set_real(struct builder *table, size_t field, double real) {
+    char spelling[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(spelling, sizeof spelling, "%.15g", real + 0.0);
     table_set(table, field,
               (struct value){.tag = isfinite(real) ? VALUE_NUMERAL : VALUE_NULL,
                              .text = text_of(spelling)});

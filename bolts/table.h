@@ -12,8 +12,8 @@ void table_set(struct builder *table, size_t field, struct value value);
 static inline void table_set_count(struct builder *table, size_t field, uint64_t count) {
     table_set(table, field, value_decimal((int64_t)count, 0));
 }
-/* Null unless it is finite. */
-void table_set_real(struct builder *table, size_t field, double real, int significant_digits);
+/* To 15 digits. Null unless it is finite. */
+void table_set_real(struct builder *table, size_t field, double real);
 
 static inline bool table_is_full(const struct builder *table) {
     enum {

@@ -119,6 +119,11 @@ static void *open_tube(const void *config, struct task *task, struct error *erro
     return self;
 }
 
+static bool is_own(const struct tube_bolt_config *config, const struct batch *batch, size_t row) {
+    return config->own_id && row_has_id(batch, row) &&
+           text_equal(row_id(batch, row), text_of(config->own_id));
+}
+
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct tube_task *self = state;
     uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
@@ -131,7 +136,8 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
             task_pass_over(self->task, LOSS_NOT_A_POINT);
         double distance_m =
             corridor_distance_m(self->config->corridor, batch->points[row], batch->times_ms[row]);
-        if (isinf(distance_m) || distance_rounded_mm(distance_m) > farthest_mm)
+        if (isinf(distance_m) || distance_rounded_mm(distance_m) > farthest_mm ||
+            is_own(self->config, batch, row))
             continue;
         rows[count] = row;
         distances_mm[count++] = distance_rounded_mm(distance_m);

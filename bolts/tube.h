@@ -7,7 +7,8 @@ struct tube_bolt_config {
     const char *track;
     double distance_m;
     int64_t slack_ms;
-    int64_t gap_ms; /* Zero for the default. */
+    int64_t gap_ms;     /* Zero for the default. */
+    const char *own_id; /* Only code sets this, to leave out that target's reports. */
     /* Prepared from the track, unless code sets one that outlives the topology. */
     const struct corridor *corridor;
     struct corridor *own_corridor; /* Prepared. */

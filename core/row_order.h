@@ -14,6 +14,18 @@ static inline int rows_time_order(const struct batch *a, size_t a_row, const str
                : THREE_WAY(a->positions[a_row], b->positions[b_row]);
 }
 
+static inline bool row_has_id(const struct batch *batch, size_t row) {
+    return batch->ids.tags[row] > VALUE_NULL;
+}
+
+/* Of a row that has one. */
+static inline struct text row_id(const struct batch *batch, size_t row) {
+    unsigned tag = batch->ids.tags[row];
+    return tag_is_short_text(tag)
+               ? (struct text){(const char *)&batch->ids.cells[row], tag - VALUE_SHORT_TEXT}
+               : heap_text(batch, batch->ids.cells[row]);
+}
+
 /* By the bytes of their ids. Rows without one come first. */
 static inline int rows_id_order(const struct batch *a, size_t a_row, const struct batch *b,
                                 size_t b_row) {
@@ -23,6 +35,7 @@ static inline int rows_id_order(const struct batch *a, size_t a_row, const struc
                  b_key = GUINT64_TO_BE(b->ids.cells[b_row]);
         return a_key != b_key ? THREE_WAY(a_key, b_key) : THREE_WAY(a_tag, b_tag);
     }
-    struct value a_id = column_value(a, &a->ids, a_row), b_id = column_value(b, &b->ids, b_row);
-    return value_order(&a_id, &b_id);
+    if (!row_has_id(a, a_row) || !row_has_id(b, b_row))
+        return row_has_id(a, a_row) - row_has_id(b, b_row);
+    return text_order(row_id(a, a_row), row_id(b, b_row));
 }

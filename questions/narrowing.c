@@ -1,13 +1,9 @@
 #include "questions/narrowing.h"
 
+#include "bolts/distance.h"
 #include "core/time.h"
-#include "core/value.h"
 
 #include <inttypes.h>
-
-enum {
-    MARGIN_M = 2
-};
 
 static void append_time(GString *cql, const char *comparison, int64_t time_ms) {
     char text[TIME_TEXT_BYTES + 1];
@@ -37,19 +33,21 @@ void narrow_to_box(GString *cql, struct box box) {
 void narrow_to_circle(GString *cql, struct point centre, double radius_m) {
     append_degrees(cql, "DWITHIN(geom, POINT(", centre.lon_e7);
     append_degrees(cql, " ", centre.lat_e7);
-    g_string_append_printf(cql, "), %" PRId64 ", meters)", (int64_t)radius_m + MARGIN_M);
+    g_string_append_printf(cql, "), %" PRId64 ", meters)", (int64_t)radius_m + CIRCLE_MARGIN_M);
 }
 
-/* Only a pattern can spell a backslash wherever it stands, but only an equality uses the index. */
-void narrow_to_target(GString *cql, const char *id) {
-    bool is_pattern = strchr(id, '\\') != NULL;
-    g_string_append(cql, is_pattern ? "id LIKE '" : "id = '");
+static void append_quoted(GString *cql, const char *id) {
+    g_string_append(cql, "'");
     for (; *id; id++) {
-        if (*id == '\'')
-            g_string_append_c(cql, '\'');
-        else if (is_pattern && strchr("\\%_", *id))
-            g_string_append_c(cql, '\\');
+        if (*id == '\'' || *id == '\\')
+            g_string_append_c(cql, *id);
         g_string_append_c(cql, *id);
     }
     g_string_append(cql, "'");
+}
+
+void narrow_to_targets(GString *cql, const char *const *ids) {
+    for (size_t i = 0; ids[i]; i++)
+        append_quoted(g_string_append(cql, i > 0 ? ", " : "id IN ("), ids[i]);
+    g_string_append(cql, ")");
 }

@@ -12,4 +12,5 @@ void narrow_to_times(GString *cql, int64_t first_ms, int64_t last_ms);
 void narrow_to_box(GString *cql, struct box box);
 /* With a margin, so that no rounding can lose a point. */
 void narrow_to_circle(GString *cql, struct point centre, double radius_m);
-void narrow_to_target(GString *cql, const char *id);
+/* There is at least one, and they end with NULL. */
+void narrow_to_targets(GString *cql, const char *const *ids);

@@ -1,5 +1,6 @@
 #include "bolts/nearest.h"
 #include "bolts/distance.h"
+#include "core/id_table.h"
 #include "geo/geodesy.h"
 #include "questions/narrowing.h"
 #include "questions/question.h"
@@ -10,45 +11,71 @@ enum {
     LAST_RADIUS_M = 4000 * 1000, /* A wider circle leaves out too little to be worth a look. */
 };
 
-/* NULL on failure. */
-static struct node *add_search(struct nearest_bolt_config config, double radius_m,
-                               const struct asking *asking, struct topology *topology,
-                               struct error *error) {
+/* What the rings so far have held. */
+struct search {
+    const struct nearest_bolt_config *config;
+    const struct asking *asking;
+    struct id_table *ids;
+    int64_t count;
+    double farthest_m;
+};
+
+/* Searches beyond `inner_m`, if that is not zero, and up to `outer_m`. NULL on failure. */
+static struct node *add_ring(const struct search *search, double inner_m, double outer_m,
+                             struct topology *topology, struct error *error) {
     struct node *bolt = topology_add(topology, "nearest", &nearest_bolt);
-    char *narrowing = NULL;
-    config.within_m = radius_m;
-    *(struct nearest_bolt_config *)bolt->config = config;
-    if (asking->is_indexed && radius_m < FARTHEST_M) {
-        GString *cql = g_string_new(NULL);
-        narrow_to_circle(cql, config.to, radius_m);
-        narrowing = g_string_free(cql, FALSE);
-    }
-    return asking_feed(asking, topology, narrowing, bolt, error) ? bolt : NULL;
+    GString *cql = g_string_new(NULL);
+    *(struct nearest_bolt_config *)bolt->config = *search->config;
+    if (search->asking->is_indexed && outer_m < FARTHEST_M)
+        narrow_to_circle(cql, search->config->to, outer_m);
+    if (inner_m > 0)
+        narrow_to_circle(g_string_append(cql, " AND NOT "), search->config->to, inner_m);
+    return asking_feed(search->asking, topology, g_string_free(cql, cql->len == 0), bolt, error)
+               ? bolt
+               : NULL;
 }
 
-/* If the circle holds enough neighbours, lowers `*needed_m` to the distance of the last. */
-static bool try_circle(const struct nearest_bolt_config *config, double radius_m,
-                       const struct asking *asking, double *needed_m, struct error *error) {
+/* They come nearest first. */
+static void count_neighbours(struct search *search, const struct batch *found) {
+    g_autofree uint32_t *numbers = g_new(uint32_t, found->count + 1);
+    id_table_number(search->ids, found, ID_REFUSED, numbers);
+    for (size_t row = 0; row < found->count && search->count < search->config->count; row++)
+        if (search->config->ranks_reports || numbers[row] == search->count) {
+            search->count++;
+            search->farthest_m =
+                fmax(search->farthest_m,
+                     great_circle_distance_m(search->config->to, found->points[row]));
+        }
+}
+
+static bool look_in_ring(struct search *search, double inner_m, double outer_m,
+                         struct error *error) {
     g_autoptr(owned_topology) topology = topology_new();
-    struct node *bolt = add_search(*config, radius_m, asking, topology, error);
+    struct node *bolt = add_ring(search, inner_m, outer_m, topology, error);
     struct builder found;
-    builder_init(&found, PART_POINT, 1);
-    bool has_run = bolt && asking_collect(topology, bolt, (size_t)config->count, &found, error);
-    if (has_run && found.batch.count == (size_t)config->count)
-        *needed_m = great_circle_distance_m(config->to, found.batch.points[config->count - 1]);
+    builder_init(&found, PART_POINT | PART_TRACK, 1);
+    bool has_run =
+        bolt && asking_collect(topology, bolt, (size_t)search->config->count, &found, error);
+    count_neighbours(search, &found.batch);
     builder_destroy(&found);
     return has_run;
 }
 
+/* Looks in widening rings until they hold enough neighbours. The answer is then no farther off than
+ * the last of those. */
 static bool build(const void *pointer, const struct asking *asking, struct topology *topology,
                   struct error *error) {
     const struct nearest_bolt_config *config = pointer;
-    double needed_m = config->within_m;
-    for (int radius_m = FIRST_RADIUS_M;
-         asking->is_indexed && radius_m < MIN(needed_m, LAST_RADIUS_M); radius_m *= RADIUS_GROWTH)
-        if (!try_circle(config, radius_m, asking, &needed_m, error))
-            return false;
-    struct node *bolt = add_search(*config, needed_m, asking, topology, error);
+    struct search search = {config, asking, id_table_new()};
+    bool has_looked = true;
+    for (int inner_m = 0, outer_m = FIRST_RADIUS_M;
+         has_looked && asking->is_indexed && search.count < config->count &&
+         outer_m < MIN(config->within_m, LAST_RADIUS_M);
+         inner_m = outer_m, outer_m *= RADIUS_GROWTH)
+        has_looked = look_in_ring(&search, inner_m, outer_m, error);
+    id_table_free(search.ids);
+    double radius_m = search.count == config->count ? search.farthest_m : config->within_m;
+    struct node *bolt = has_looked ? add_ring(&search, 0, radius_m, topology, error) : NULL;
     if (bolt)
         asking_write(asking, topology, bolt);
     return bolt != NULL;

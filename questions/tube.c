@@ -27,7 +27,7 @@ static bool add_target(const struct tube_question_config *config, const struct a
     int64_t margin_ms =
         config->tube.slack_ms + (config->tube.gap_ms ? config->tube.gap_ms : LEG_GAP_MS);
     GString *cql = g_string_new(NULL);
-    narrow_to_target(cql, config->target);
+    narrow_to_targets(cql, (const char *[]){config->target, NULL});
     narrow_to_times(g_string_append(cql, " AND "),
                     CLAMP(bounds.first_ms, TIME_MIN_MS, TIME_MAX_MS) - margin_ms,
                     CLAMP(bounds.last_ms, TIME_MIN_MS, TIME_MAX_MS) + margin_ms);
@@ -61,27 +61,15 @@ static struct corridor *look_up_track(const struct tube_question_config *config,
     return corridor;
 }
 
-static void narrow_to_corridor(GString *cql, const struct corridor *corridor) {
+static char *narrow_to_corridor(const struct corridor *corridor) {
+    GString *cql = g_string_new(NULL);
     struct corridor_part parts[FILTER_MOST_BOXES];
     size_t count = corridor_outline(corridor, parts, G_N_ELEMENTS(parts));
     for (size_t i = 0; i < count; i++) {
         narrow_to_box(g_string_append(cql, i > 0 ? " OR " : "("), parts[i].box);
         narrow_to_times(g_string_append(cql, " AND "), parts[i].first_ms, parts[i].last_ms);
     }
-    g_string_append(cql, ")");
-}
-
-/* NULL if there is nothing to leave out. */
-static char *narrowing_for(const struct corridor *corridor, const char *target, bool is_indexed) {
-    GString *cql = g_string_new(NULL);
-    if (is_indexed)
-        narrow_to_corridor(cql, corridor);
-    if (target) {
-        g_string_append(cql, is_indexed ? " AND " : "");
-        narrow_to_target(g_string_append(cql, "(id IS NULL OR NOT "), target);
-        g_string_append(cql, ")");
-    }
-    return g_string_free(cql, cql->len == 0);
+    return g_string_free(g_string_append(cql, ")"), FALSE);
 }
 
 static bool build(const void *pointer, const struct asking *asking, struct topology *topology,
@@ -99,10 +87,11 @@ static bool build(const void *pointer, const struct asking *asking, struct topol
     struct tube_bolt_config *tube = bolt->config;
     *tube = config->tube;
     tube->corridor = topology_keep(topology, corridor);
+    tube->own_id = config->target;
     bolt->parallelism = asking->parallelism;
     asking_write(asking, topology, bolt);
-    return asking_feed(asking, topology,
-                       narrowing_for(corridor, config->target, asking->is_indexed), bolt, error);
+    return asking_feed(asking, topology, asking->is_indexed ? narrow_to_corridor(corridor) : NULL,
+                       bolt, error);
 }
 
 #define AT(member) .offset = offsetof(struct tube_question_config, member)

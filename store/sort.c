@@ -87,7 +87,7 @@ static void key_by_id(const struct batch *batch, struct pair *ranks) {
         examples[numbers[row]] = row;
     g_qsort_with_data(examples, (int)id_count, sizeof *examples, by_id, (void *)batch);
     for (uint32_t i = 0; i < id_count; i++)
-        keys[numbers[examples[i]]] = batch->ids.tags[examples[i]] == VALUE_ABSENT ? 0 : i;
+        keys[numbers[examples[i]]] = row_has_id(batch, examples[i]) ? i : 0;
     for (size_t i = 0; i < batch->count; i++)
         ranks[i].key = keys[numbers[ranks[i].value]];
 }
@@ -175,7 +175,9 @@ static bool gather_round(struct sort *sort, struct error *error) {
 
 bool sort_next(struct sort *sort, const struct batch **batch, struct error *error) {
     *batch = NULL;
-    if (!sort->is_merging && !spill_gathered(sort, error))
+    if (!sort->is_merging && sort->order != SORT_AS_ADDED && sort->runs->len == 0)
+        rank_gathered(sort); /* It all fits in memory. */
+    else if (!sort->is_merging && !spill_gathered(sort, error))
         return false;
     sort->is_merging = true;
     if (sort->order == SORT_AS_ADDED) {

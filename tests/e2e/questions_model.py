@@ -41,19 +41,33 @@ def eastward(a, b):
     return east - math.copysign(360, east) if abs(east) > 180 else east
 
 
+def age_rank(record):
+    return -math.inf if record["t"] is None else record["t"]
+
+
 def by_target(records):
-    """{id: its timed records from oldest to newest}, in order of id."""
+    """{id: its records, untimed ones and then from oldest to newest}, in order of id."""
     targets = collections.defaultdict(list)
-    for record in sorted((r for r in records if r["t"] is not None), key=lambda r: r["t"]):
+    for record in sorted(records, key=age_rank):
         targets[record["id"]].append(record)
     return dict(sorted(targets.items()))
+
+
+def timed(records):
+    return [record for record in records if record["t"] is not None]
+
+
+def is_joined(before, record, gap_ms):
+    if before["t"] is None:
+        return record["t"] is None and not before.get("end")
+    return record["t"] - before["t"] <= gap_ms and not before.get("end")
 
 
 def legs(records, gap_ms):
     """Of one target's records, in time order."""
     found = []
     for before, record in zip([None, *records], records):
-        if not before or before.get("end") or record["t"] - before["t"] > gap_ms:
+        if not before or not is_joined(before, record, gap_ms):
             found.append([])
         found[-1].append(record)
     return found
@@ -73,16 +87,13 @@ def line_parts(places):
 
 
 def state(records, at_ms, expire_ms):
-    newest = [
-        own[-1]
-        for own in by_target(r for r in records if r["t"] is not None and r["t"] <= at_ms).values()
-    ]
+    newest = [own[-1] for own in by_target(r for r in timed(records) if r["t"] <= at_ms).values()]
     return [r for r in newest if not r.get("end") and at_ms < r["t"] + expire_ms]
 
 
 def nearest(records, to, k, within_m=math.inf, ranks_reports=False):
     ranked = sorted(
-        (round(distance_m(to, place(r)), 3), r["id"], math.inf if r["t"] is None else -r["t"], -i)
+        (round(distance_m(to, place(r)), 3), r["id"], -age_rank(r), -i)
         for i, r in enumerate(records)
     )
     found = {}
@@ -112,10 +123,10 @@ def distance_to_step_m(a, b, record, slack_ms):
 
 def tube(records, track, within_m, slack_ms, gap_ms):
     """The track is in time order."""
-    steps = [step for leg in legs(track, gap_ms) for step in zip(leg, leg[1:] + leg[-1:])]
+    steps = [step for leg in legs(timed(track), gap_ms) for step in zip(leg, leg[1:] + leg[-1:])]
     ends_ms = [b["t"] for _, b in steps]
     found = []
-    for record in (r for r in records if r["t"] is not None):
+    for record in timed(records):
         distances = []
         for a, b in steps[bisect.bisect_left(ends_ms, record["t"] - slack_ms) :]:
             if a["t"] > record["t"] + slack_ms:
@@ -140,7 +151,7 @@ def field_stats(records, name):
 
 
 def histogram(records, step_ms):
-    starts = [r["t"] // step_ms * step_ms for r in records if r["t"] is not None]
+    starts = [r["t"] // step_ms * step_ms for r in timed(records)]
     rows = [dict(t=iso(t), reports=n) for t, n in sorted(collections.Counter(starts).items())]
     untimed = len(records) - len(starts)
     return rows + ([dict(t=None, reports=untimed)] if untimed else [])

@@ -7,6 +7,7 @@ import random
 import urllib.parse
 from datetime import datetime, timezone
 
+
 import pytest
 
 import questions_model as model
@@ -14,20 +15,21 @@ from harness import Server, run_updraft
 from model import units
 from questions_model import iso
 
-START_MS = 1593475200000
+WEEK_EDGE_MS = 2635 * 7 * 86400000
+START_MS = WEEK_EDGE_MS - 900000
 HOMES = [(8, 47), (179.99, -17), (0, 89.99), (120, -89.99)]
-AWKWARD_IDS = ["o'hara", "back\\'slash_%\\", "an id that is in the heap", "007", "Ålesund"]
+AWKWARD_IDS = ["o'hara", "back\\'slash\\n_%\\", "an id that is in the heap", "007", "Ålesund"]
 
 
 def wander(rng, id, home):
     lon, lat = home
-    time_ms = START_MS + rng.randrange(600) * 1000
-    for _ in range(80 if id in AWKWARD_IDS else rng.choice([1, 40, 60, 80])):
+    time_ms = START_MS + rng.randrange(60) * 1000
+    for _ in range(1 if id == "v0" else rng.choice([20, 60, 80])):
         time_ms += rng.choice([0, 250, *[30000] * 20, 600000, 1800000, 1800001])
         stride = 0.01 if abs(lat) < 89 else 40
         lon = round((lon + rng.uniform(-stride, stride) + 180) % 360 - 180, 7)
         lat = round(max(-90, min(90, lat + rng.uniform(-0.004, 0.004))), 7)
-        record = dict(id=id, t=time_ms, lon=lon, lat=lat)
+        record = dict(id=id, t=None if rng.random() < 0.05 else time_ms, lon=lon, lat=lat)
         record["speed"] = rng.choice([None, rng.randrange(30), round(rng.uniform(-5, 40), 2)])
         record["alt"] = rng.choice(["ground", 1e9 + rng.randrange(9), True])
         if rng.random() < 0.7:
@@ -42,9 +44,21 @@ def random_records():
     ids = AWKWARD_IDS + [f"v{number}" for number in range(35)]
     records = [r for i, id in enumerate(ids) for r in wander(rng, id, HOMES[i % len(HOMES)])]
     records += [dict(id=id, t=START_MS, lon=lon, lat=0) for id, lon in zip("cab", (1, -1, 1))]
-    records += [dict(id="a", t=-1500, lon=1, lat=0)]
+    records += [dict(id="a", t=-1500, lon=1, lat=0), dict(id="untimed", t=None, lon=8, lat=47)]
+    records += [dict(id="edge", t=WEEK_EDGE_MS + ms, lon=8, lat=47.001) for ms in (-1, 0, 1)]
+    rims = [(180, -17), (-180, -17), (0, 90), (-33, 90), (5, -90)]
+    records += [dict(id=f"rim{i}", t=WEEK_EDGE_MS, lon=x, lat=y) for i, (x, y) in enumerate(rims)]
     rng.shuffle(records)
     return [{**record, "serial": serial} for serial, record in enumerate(records)]
+
+
+def flags_of(options):
+    return [f"--{name}={value}".removesuffix("=true") for name, value in options.items()]
+
+
+def path_of(question, options):
+    query = urllib.parse.urlencode(options, quote_via=urllib.parse.quote)
+    return f"/api/history/{question}?{query}"
 
 
 class Asker:
@@ -57,10 +71,9 @@ class Asker:
 
     def __call__(self, question, **options):
         options["format"] = "jsonl"
-        flags = [f"--{name}={value}".removesuffix("=true") for name, value in options.items()]
+        flags = flags_of(options)
         answers = [run_updraft(question, input, *flags).out for input in (self.path, self.history)]
-        query = urllib.parse.urlencode(options, quote_via=urllib.parse.quote)
-        answers.append(self.server.get(f"/api/history/{question}?{query}"))
+        answers.append(self.server.get(path_of(question, options)))
         return [[json.loads(line) for line in answer.splitlines()] for answer in answers]
 
 
@@ -93,8 +106,9 @@ def assert_reports(answers, expected, order=None):
 
 
 def numbers_in(nested):
-    return [x for part in nested for x in numbers_in(part)] if isinstance(nested, (list, tuple)) \
-        else [nested]
+    if not isinstance(nested, (list, tuple)):
+        return [nested]
+    return [number for part in nested for number in numbers_in(part)]
 
 
 def check_tracks(ask, gap_ms, **options):
@@ -110,31 +124,30 @@ def check_tracks(ask, gap_ms, **options):
         parts = model.line_parts(places)
         geometry = found.pop("geom")
         length_m = pytest.approx(sum(map(model.distance_m, places, places[1:])), abs=0.002)
-        assert without_nulls(found) == dict(
-            id=id, t=iso(leg[0]["t"]), end_time=iso(leg[-1]["t"]), leg=number, reports=len(leg),
-            length_m=length_m,
-        )
+        times = dict(t=iso(leg[0]["t"]), end_time=iso(leg[-1]["t"]))
+        summary = dict(id=id, **times, leg=number, reports=len(leg), length_m=length_m)
+        assert without_nulls(found) == without_nulls(summary)
         kind = "MultiLineString" if parts[1:] else "LineString" if leg[1:] else "Point"
         assert geometry["type"] == kind
         assert not parts[1:] or list(map(len, geometry["coordinates"])) == list(map(len, parts))
         pairs = zip(numbers_in(geometry["coordinates"]), numbers_in(parts), strict=True)
-        assert max(abs(a - b) for a, b in pairs) < 1e-7
+        assert max(abs(a - b) for a, b in pairs) < 0.51e-7
 
 
 def check_stats(ask, *names):
     count = len(ask.records)
     expected = [dict(field="*", count=count, nulls=0)]
     for name, spell in ("t", iso), ("lon", float), ("lat", float):
-        values = [record[name] for record in ask.records]
+        values = [record[name] for record in ask.records if record[name] is not None]
         if name not in names:
             span = dict(min=spell(min(values)), max=spell(max(values)))
-            expected.append(dict(field=name, count=count, nulls=0, **span))
+            expected.append(dict(field=name, count=len(values), nulls=count - len(values), **span))
     for name in names:
         row = model.field_stats(ask.records, name)
         inexact = row.keys() & {"mean", "stddev"}
-        expected.append({**row, **{key: pytest.approx(row[key], rel=1e-10) for key in inexact}})
-    for answer in ask("stats", **({"fields": ",".join(names)} if names else {})):
-        assert list(map(without_nulls, answer)) == expected
+        expected.append({**row, **{key: pytest.approx(row[key], rel=1e-13) for key in inexact}})
+    answer, *others = ask("stats", **({"fields": ",".join(names)} if names else {}))
+    assert others == [answer, answer] and list(map(without_nulls, answer)) == expected
 
 
 def check_tube_of_target(ask, target, distance, slack, gap_ms=1800000, **options):
@@ -158,10 +171,10 @@ def test_tracks(ask, gap_ms, options):
     "expire_ms, options", [(600000, {}), (30000, {"expire": 30}), (math.inf, {"expire": "never"})]
 )
 def test_state(ask, expire_ms, options):
-    times = [(record["id"], record["t"]) for record in ask.records]
+    times = [(record["id"], record["t"]) for record in model.timed(ask.records)]
     tie_ms = next(t for id, t in times if times.count((id, t)) > 1)
-    end_ms = next(record["t"] for record in ask.records if record.get("end"))
-    for at_ms in tie_ms, end_ms, START_MS + 600000:
+    end_ms = next(record["t"] for record in model.timed(ask.records) if record.get("end"))
+    for at_ms in tie_ms, end_ms, WEEK_EDGE_MS - 1, WEEK_EDGE_MS:
         expected = model.state(ask.records, at_ms, expire_ms)
         assert_reports(ask("state", at=iso(at_ms), **options), expected)
 
@@ -170,6 +183,14 @@ def test_state_is_filtered_afterwards(ask):
     at_ms = START_MS + 900000
     expected = [r for r in model.state(ask.records, at_ms, 600000) if r.get("driver") == "Bob"]
     assert_reports(ask("state", at=iso(at_ms), filter="driver = 'Bob'"), expected)
+    expected = [r for r in model.state(ask.records, at_ms, math.inf) if r["id"] in ("a", "o'hara")]
+    answers = ask("state", at=iso(at_ms), expire="never", filter="id IN ('o''hara', 'a')")
+    assert_reports(answers, expected)
+
+
+def test_a_field_that_only_other_records_have_is_null(ask):
+    assert ask("state", at=iso(0), filter="driver = 'Bob'") == [[]] * 3
+    assert ask("distinct", field="driver", filter="id = 'a'") == [[dict(value=None, count=2)]] * 3
 
 
 @pytest.mark.parametrize(
@@ -198,7 +219,7 @@ def test_tube_of_a_target(ask, target, slack):
 def test_tube_across_gaps_and_within_times(ask):
     check_tube_of_target(ask, AWKWARD_IDS[0], 2000, 0, math.inf, gap="never")
     from_ms = START_MS + 1000000
-    others = [r for r in ask.records if r["id"] != "007" and r["t"] >= from_ms]
+    others = [r for r in model.timed(ask.records) if r["id"] != "007" and r["t"] >= from_ms]
     expected = model.tube(others, model.by_target(ask.records)["007"], 1000, 0, 1800000)
     answers = ask("tube", target="007", **{"from": iso(from_ms)})
     assert_reports(answers, expected, order=lambda record: record["serial"])
@@ -233,12 +254,19 @@ def test_distinct(ask, field):
     assert ask("distinct", field=field) == [model.distinct(ask.records, field)] * 3
 
 
-@pytest.mark.parametrize("question, option", [("stats", "fields"), ("distinct", "field")])
-def test_an_unknown_field_lists_the_known_ones(ask, question, option):
+@pytest.mark.parametrize(
+    "question, options",
+    [
+        ("stats", dict(fields="sped")),
+        ("distinct", dict(field="sped")),
+        ("state", dict(at=0, filter="sped>1")),
+    ],
+)
+def test_an_unknown_field_lists_the_known_ones(ask, question, options):
     for input in ask.path, ask.history:
-        result = run_updraft(question, input, f"--{option}", "sped", status=2)
-        assert '"sped"' in result.err and "speed" in result.err and not result.out
-    status, _, body = ask.server.request(f"/api/history/{question}?{option}=sped")
+        result = run_updraft(question, input, *flags_of(options), status=2)
+        assert "sped" in result.err and "speed" in result.err and not result.out
+    status, _, body = ask.server.request(path_of(question, options))
     assert status == 400 and b"speed" in body
 
 
@@ -261,6 +289,7 @@ def epoch_ms(text):
 
 def read_sample(path, core_names):
     """History keeps one of several equal rows, so this does too."""
+
     def typed(text):
         try:
             return json.loads(text)

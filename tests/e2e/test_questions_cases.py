@@ -1,6 +1,9 @@
 """Small cases for the questions, whose answers can be seen at a glance."""
 
 import json
+import re
+import statistics
+from fractions import Fraction
 
 import pytest
 
@@ -65,7 +68,7 @@ def test_reports_without_a_time_or_an_id():
                  (None, 2, 4, 0))
     shapes = [track["geom"]["coordinates"] for track in ask("tracks", text)]
     assert shapes == [[3, 0], [4, 0], [[2, 0], [1, 0]], [0, 0]]
-    assert column(ask("state", text, "--at=9"), "lon") == [4, 3, 0]
+    assert column(ask("state", text, "--at=9"), "lon") == [3, 4, 0]
     assert column(ask("nearest", text, "--to=2,0"), "lon") == [2, 3, 4]
     assert column(ask("tube", text, "--track=2,0,0", "--slack=any", "--distance=any"), "lon") == [
         0, 3, 4]
@@ -179,6 +182,76 @@ def test_wrong_usage_is_explained(arguments, message):
     assert message in run_updraft(*arguments, "-", status=2).err
 
 
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        [str(10**18 - 1 - step % 7) for step in range(999)],
+        [str((10**18 - step) * (-1) ** step) for step in range(1, 999)],
+        ["1e-30", "-2.5e-31", "0.0012345678901234567", "3", "1e25", "5e-324", "-0.25"],
+    ],
+)
+def test_statistics_are_precise_in_any_order(spellings):
+    texts = [f'{{"lon":0,"lat":0,"x":{x}}}\n' for x in spellings]
+    row, other = (ask("stats", "".join(texts[::step]), "--fields=x")[-1] for step in (1, -1))
+    numbers = list(map(Fraction, spellings))
+    expected = [min(numbers), max(numbers), statistics.mean(numbers), statistics.stdev(numbers)]
+    found = [row[name] for name in ("min", "max", "mean", "stddev")]
+    assert row == other and found == pytest.approx(list(map(float, expected)), rel=1e-14)
+
+
+def test_a_formula_stays_text():
+    text = lines(("=1+1", 0, 0, 0, {"@name": "-cmd"}))
+    for arguments in ["tracks"], ["state", "--at=0"], ["distinct", "--field=id"]:
+        assert "\n'=1+1," in run_updraft(*arguments, "-", stdin=text).out
+    assert "\n'@name,1,0,'-cmd," in run_updraft("stats", "-", "--fields=@name", stdin=text).out
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """A file and its history: 40 targets a degree apart, that report each minute for 15 hours."""
+    folder = tmp_path_factory.mktemp("fleet")
+    reports = ((f"v{i}", 60 * step, i, step / 1000) for step in range(900) for i in range(40))
+    (folder / "fleet.jsonl").write_text(lines(*reports))
+    run_updraft("import", folder / "fleet.jsonl", "--data", folder / "history")
+    return folder / "fleet.jsonl", folder / "history"
+
+
+@pytest.mark.parametrize(
+    "arguments, most_share",
+    [
+        (["stats"], 0),
+        (["stats", "--filter=lon < 9.5"], 0),
+        (["stats", "--until=30000"], 0.3),
+        (["histogram", "--step=86400"], 0),
+        (["histogram", "--step=36000"], 0.3),
+        (["state", "--at=30000"], 0.3),
+        (["state", "--at=30000", "--expire=never", "--filter=id = 'v7'"], 0.03),
+        (["nearest", "--to=20.4,0.5", "--k=2"], 0.15),
+        (["tube", "--target=v7", "--distance=120000"], 0.15),
+        (["tracks", "--filter=id = 'v7'"], 0.03),
+    ],
+)
+def test_history_reads_few_blocks(fleet, arguments, most_share):
+    def blocks_read(result):
+        counts = re.findall(r"blocks read: (\d+)", result.err)
+        assert counts
+        return sum(map(int, counts))
+
+    whole = run_updraft("distinct", "--field=lat", fleet[1], "--explain")
+    scanned, indexed = (run_updraft(*arguments, input, "--explain") for input in fleet)
+    assert scanned.out.count("\n") > 1
+    assert sorted(indexed.out.splitlines()) == sorted(scanned.out.splitlines())
+    assert blocks_read(indexed) <= most_share * blocks_read(whole)
+
+
+def test_ties_without_an_id_go_by_place(tmp_path):
+    text = lines(*((None, None, *place) for place in [(0, 1), (-1, 0), (1, 0), (0, -1)]))
+    run_updraft("import", "-", "--data", tmp_path / "history", stdin=text)
+    for input in "-", tmp_path / "history":
+        result = run_updraft("nearest", input, "--to=0,0", "--k=2", stdin=text)
+        assert result.out.splitlines()[1:] == [",,-1,0,111195.080", ",,0,-1,111195.080"]
+
+
 def test_the_bolts_chain_in_a_topology(tmp_path):
     path = tmp_path / "reports.jsonl"
     path.write_text(lines(("a", 0, 0, 0), ("a", 9, 0.001, 0), ("b", 5, 0.002, 0), ("c", 5, 1, 0)))
@@ -192,3 +265,21 @@ def test_the_bolts_chain_in_a_topology(tmp_path):
     spouts = [node("in", "file", path=path)]
     topology = write_topology(tmp_path, spouts, bolts, list(map(stream, names, names[1:])))
     assert run_updraft("run", topology).out == "value,count\na,1\nb,1\n"
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("tracks", dict(gap=30000)),
+        ("nearest", dict(to="20.4,0.5", k=3)),
+        ("stats", dict(fields="lat")),
+        ("histogram", dict(step=36000)),
+    ],
+)
+def test_a_bolt_answers_as_its_command_does(fleet, tmp_path, name, options):
+    spouts = [node("in", "history", parallelism=2, data=fleet[1])]
+    bolts = [node("asked", name, placement="process", **options), node("out", "records")]
+    streams = [stream("in", "asked"), stream("asked", "out")]
+    answer = run_updraft("run", write_topology(tmp_path, spouts, bolts, streams)).out
+    flags = [f"--{option}={value}" for option, value in options.items()]
+    assert answer.count("\n") > 1 and answer == run_updraft(name, fleet[0], *flags).out

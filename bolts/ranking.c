@@ -1,34 +1,31 @@
+#include "bolts/ranking.h"
+
 #include "core/value_order.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-long double value_magnitude(const struct value *value) {
+struct number value_number(const struct value *value) {
+    struct number number;
     if (value_is_decimal(value))
-        return (long double)value->number / powers_of_ten[value->tag - VALUE_DECIMAL];
-    char room[64] = "";
-    g_autofree char *copy =
-        value->text.length < sizeof room ? NULL : g_strndup(value->text.bytes, value->text.length);
-    return strtold(copy ? copy : memcpy(room, value->text.bytes, value->text.length), NULL);
+        return number_exact(value->number, (int)(value->tag - VALUE_DECIMAL));
+    if (number_parse(value->text, true, &number))
+        return number;
+    g_autofree char *very_long = g_strndup(value->text.bytes, value->text.length);
+    return (struct number){.places = NUMBER_INEXACT, .real = g_ascii_strtod(very_long, NULL)};
 }
 
-static struct value numeral_as_decimal(struct value numeral) {
-    long double magnitude = value_magnitude(&numeral);
-    unsigned scale = DECIMAL_DIGITS;
-    while (scale > 0 && fabsl(magnitude) >= powers_of_ten[DECIMAL_DIGITS - scale])
-        scale--;
-    struct value decimal = value_decimal(0, scale);
-    bool is_same = fabsl(magnitude) < powers_of_ten[DECIMAL_DIGITS] &&
-                   value_rescale(&numeral, scale, &decimal.number) &&
-                   value_magnitude(&decimal) == magnitude;
-    return is_same ? decimal : numeral;
+struct value number_as_decimal(struct number number, struct value otherwise) {
+    for (; number.places > 0 && number.digits % 10 == 0; number.places--)
+        number.digits /= 10;
+    return number.places != NUMBER_INEXACT && number.places <= DECIMAL_DIGITS &&
+                   ABS(number.digits) < powers_of_ten[DECIMAL_DIGITS]
+               ? value_decimal((int64_t)number.digits, (unsigned)number.places)
+               : otherwise;
 }
 
 struct value value_plainest(struct value value) {
     if (value_is_missing(&value))
         return (struct value){.tag = VALUE_NULL};
     if (value.tag == VALUE_NUMERAL)
-        value = numeral_as_decimal(value);
+        return number_as_decimal(value_number(&value), value);
     for (; value.tag > VALUE_DECIMAL && value.number % 10 == 0; value.tag--)
         value.number /= 10;
     return value;
@@ -46,10 +43,9 @@ enum kind {
 static enum kind kind_of(const struct value *value) {
     static const enum kind kinds[] = {[VALUE_BOOLEAN] = KIND_BOOLEAN,
                                       [VALUE_TEXT] = KIND_TEXT,
-                                      [VALUE_NUMERAL] = KIND_NUMBER,
                                       [VALUE_JSON] = KIND_JSON,
                                       [VALUE_INSTANT] = KIND_INSTANT};
-    return value_is_decimal(value) ? KIND_NUMBER : kinds[value->tag];
+    return value_is_number(value) ? KIND_NUMBER : kinds[value->tag];
 }
 
 int value_order(const struct value *a, const struct value *b) {
@@ -59,10 +55,10 @@ int value_order(const struct value *a, const struct value *b) {
         return text_order(a->text, b->text);
     if (a->tag == b->tag && a->tag != VALUE_NUMERAL)
         return THREE_WAY(a->number, b->number);
-    long double left = value_magnitude(a), right = value_magnitude(b);
-    /* Numerals can differ by less than that shows. */
-    return left == right && a->tag == b->tag ? text_order(a->text, b->text)
-                                             : THREE_WAY(left, right);
+    struct number left = value_number(a), right = value_number(b);
+    int order = number_compare(&left, &right);
+    /* Numerals can be spelled in two ways, or differ by less than a double shows. */
+    return order == 0 && a->tag == b->tag ? text_order(a->text, b->text) : order;
 }
 
 uint64_t value_order_key(const struct value *value) {
@@ -75,7 +71,8 @@ uint64_t value_order_key(const struct value *value) {
         memcpy(&key, value->text.bytes, MIN(value->text.length, sizeof key));
         key = GUINT64_FROM_BE(key);
     } else if (kind_of(value) == KIND_NUMBER) {
-        key = load_word(&(double){(double)value_magnitude(value) + 0.0});
+        struct number number = value_number(value);
+        key = load_word(&(double){number_real(&number) + 0.0});
         key = key & sign ? ~key : key | sign;
     } else if (kind_of(value) == KIND_INSTANT) {
         key = ((uint64_t)value->number << KIND_BITS) ^ sign;
