@@ -161,7 +161,7 @@ static bool finish_write(struct archive_task *self, struct error *error) {
     if ((self->is_failing = !succeeded))
         self->write_due_ms = clock_steady_ms() + RETRY_MS;
     if (self->writes_owed > 0 && (self->writes_owed = succeeded ? self->writes_owed - 1 : 0) == 0)
-        task_release_checkpoint(self->task, succeeded ? 0 : EIO);
+        task_release_checkpoint(self->task, succeeded ? 0 : ECANCELED);
     return true;
 }
 

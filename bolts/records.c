@@ -61,7 +61,9 @@ static bool knows_columns(const struct inflow *inflow) {
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct records_bolt_config *config = pointer;
-    (void)error;
+    if (choose_format(config, false) == RECORDS_PACKED && !config->counts &&
+        (inflow->parts & PART_REPORT) != PART_REPORT)
+        return error_set(error, ERROR_CONFIG, "the packed format is for reports; use csv or jsonl");
     *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
                               .is_single = true,
                               /* Otherwise its output appears only at the end, all at once. */

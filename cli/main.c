@@ -81,6 +81,8 @@ static bool parse_flags(const struct command *command, int count, char **argumen
                              command->name);
         }
         const struct option_spec *spec = &specs[found - FIRST_OPTION];
+        if (given[found - FIRST_OPTION] && spec->type == OPTION_TEXT)
+            return error_set(error, ERROR_CONFIG, "--%s is given twice", flag_name(spec));
         given[found - FIRST_OPTION] = true;
         if (!option_set(spec, config, optarg ? optarg : "true", error))
             return error_prefix(error, "--%s", flag_name(spec));

@@ -21,19 +21,35 @@ static void distribute(const struct pair *from, struct pair *to, size_t count, i
         to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
+/* Of two runs that are in order, such as two tasks' shares of a grid. */
+static void merge(const struct pair *from, struct pair *to, size_t second, size_t count) {
+    const struct pair *a = from, *b = from + second;
+    while (a < from + second && b < from + count) {
+        bool takes_b = b->key < a->key;
+        *to++ = *(takes_b ? b : a);
+        a += !takes_b;
+        b += takes_b;
+    }
+    memcpy(mempcpy(to, a, (size_t)(from + second - a) * sizeof *a), b,
+           (size_t)(from + count - b) * sizeof *b);
+}
+
 void pairs_sort(struct pair *pairs, size_t count) {
     uint64_t differing = 0;
-    bool in_order = true;
+    size_t descents = 0, last_descent = 0;
     for (size_t i = 1; i < count; i++) {
         differing |= pairs[i].key ^ pairs[0].key;
-        in_order &= pairs[i - 1].key <= pairs[i].key;
+        descents += pairs[i - 1].key > pairs[i].key;
+        last_descent = pairs[i - 1].key > pairs[i].key ? i : last_descent;
     }
-    if (in_order)
+    if (descents == 0)
         return;
     size_t bytes = count * sizeof *pairs;
     struct pair *spare = bytes <= SMALL_BYTES ? g_malloc(bytes) : pages_resize(NULL, 0, bytes);
     struct pair *from = pairs, *to = spare;
-    while (differing) {
+    if (descents == 1)
+        merge(pairs, from = spare, last_descent, count);
+    while (descents > 1 && differing) {
         int shift = __builtin_ctzll(differing);
         distribute(from, to, count, shift);
         differing &= ~((uint64_t)(DIGITS - 1) << shift);

@@ -27,8 +27,9 @@ static GArray *rank_targets(const struct batch *batch, const struct target *targ
             continue;
         struct text id = target_run_id(batch, (struct target_run){targets[number].last_row});
         uint64_t start = 0;
-        memcpy(&start, id.bytes, MIN(id.length, sizeof start));
-        g_array_append_vals(ranking, &(struct pair){GUINT64_FROM_BE(start), (int64_t)number}, 1);
+        for (size_t i = 0; i < MIN(id.length, sizeof start); i++)
+            start |= (uint64_t)(uint8_t)id.bytes[i] << (56 - 8 * i);
+        g_array_append_vals(ranking, &(struct pair){start, (int64_t)number}, 1);
     }
     struct pair *pairs = (void *)ranking->data;
     pairs_sort(pairs, ranking->len);

@@ -184,7 +184,8 @@ void task_unlock_shared(struct task *task);
 bool task_owes_checkpoint(const struct task *task);
 
 /* From snapshot(): the checkpoint must wait for something that is being written elsewhere. The task
- * goes on, and says later, with 0 or an errno, how that went. */
+ * goes on, and says later, with 0 or an errno, how that went: ECANCELED if it has logged the cause.
+ */
 void task_hold_checkpoint(struct task *task);
 void task_release_checkpoint(struct task *task, int error_number);
 

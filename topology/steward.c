@@ -107,7 +107,8 @@ static bool all_have_saved(const struct steward *self, uint64_t checkpoint, stru
             return false;
         if (status.save_errno)
             error_set(failure, ERROR_IO, "%s: %s", run->data_folder,
-                      g_strerror((int)status.save_errno));
+                      status.save_errno == ECANCELED ? "what came before it is not stored"
+                                                     : g_strerror((int)status.save_errno));
     }
     for (unsigned host = 1; run->host == 0 && host < run->topology->host_count; host++) {
         struct host_report report = board_report(run->board, host);
