@@ -6,7 +6,7 @@
 enum {
     STRETCH = 512,
     PEAK_CANDIDATE_BITS = 16,
-    MOST_ARRAY_CELLS = 1 << 24,
+    MOST_ARRAY_CELLS = 17 << 20,
     ARRAY_CELLS_PER_ENTRY = 128, /* The array takes over once the tally has filled that far. */
 };
 
@@ -47,8 +47,14 @@ struct density *density_new(unsigned measures, const struct expiry *expiry, size
     return density;
 }
 
+/* Rows that were a power of two apart would compete for the same places in the cache. */
+static uint32_t array_width(const struct density *density) {
+    return density->grid.size.columns + density->grid.size.columns / 128;
+}
+
+/* The last is for what lies outside. */
 static size_t cell_count(const struct density *density) {
-    return (size_t)density->grid.size.columns * density->grid.size.rows;
+    return (size_t)array_width(density) * density->grid.size.rows + 1;
 }
 
 void density_free(struct density *density) {
@@ -78,7 +84,7 @@ static void add_weights(struct density *density, enum measure measure,
 }
 
 static inline size_t array_index(const struct density *density, grid_cell cell) {
-    return (size_t)cell_row(cell) * density->grid.size.columns + cell_column(cell);
+    return (size_t)cell_row(cell) * array_width(density) + cell_column(cell);
 }
 
 static void move_reports_to_array_if_due(struct density *density) {
@@ -137,19 +143,27 @@ static void count_visit(struct density *density, grid_cell cell, uint32_t number
     }
 }
 
-/* In two passes, so that the cells are on their way from memory before they are needed. */
+/* A track stays in a cell for a while, and each addition there must wait for the last. So they are
+ * made in turn from several places in the batch. */
 WIDE_LOOP static void count_in_array(const struct density *density, const struct point *points,
                                      size_t count) {
+    enum {
+        STRANDS = 8
+    };
     const struct grid grid = density->grid;
+    uint32_t width = array_width(density), spare = (uint32_t)cell_count(density) - 1;
     int64_t *restrict array = density->report_array;
     for (size_t first = 0; first < count; first += STRETCH) {
         uint32_t indexes[STRETCH], column, line;
-        size_t found = 0;
-        for (size_t row = first; row < MIN(count, first + STRETCH); row++)
-            if (grid_find(&grid, points[row], &column, &line))
-                __builtin_prefetch(&array[indexes[found++] = line * grid.size.columns + column], 1);
-        for (size_t i = 0; i < found; i++)
-            array[indexes[i]]++;
+        size_t length = MIN(count - first, STRETCH);
+        for (size_t i = 0; i < length; i++)
+            indexes[i] =
+                grid_find(&grid, points[first + i], &column, &line) ? line * width + column : spare;
+        for (size_t i = length; i < STRETCH; i++)
+            indexes[i] = spare;
+        for (size_t i = 0; i < STRETCH / STRANDS; i++)
+            for (size_t strand = 0; strand < STRANDS; strand++)
+                array[indexes[strand * (STRETCH / STRANDS) + i]]++;
     }
 }
 
@@ -213,13 +227,14 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
 }
 
 static void scan_report_array(const struct density *density, cell_visitor *visit, void *context) {
-    const int64_t *weight = density->report_array;
+
     struct pair cells[STRETCH];
     size_t count = 0;
     for (uint32_t row = 0; row < density->grid.size.rows; row++)
-        for (uint32_t column = 0; column < density->grid.size.columns; column++, weight++) {
-            cells[count] = (struct pair){cell_make(0, column, row), *weight};
-            if ((count += *weight != 0) == STRETCH) {
+        for (uint32_t column = 0; column < density->grid.size.columns; column++) {
+            int64_t weight = density->report_array[(size_t)row * array_width(density) + column];
+            cells[count] = (struct pair){cell_make(0, column, row), weight};
+            if ((count += weight != 0) == STRETCH) {
                 visit(context, cells, count);
                 count = 0;
             }

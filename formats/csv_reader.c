@@ -208,6 +208,8 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
     for (size_t i = 0; i < reader->used_count; i++)
         wanted = MAX(wanted, reader->used[i] + 1u);
     row.unwanted = columns - wanted;
+    const uint16_t *used_end = reader->used + reader->used_count;
+    char point = reader->decimal_point;
     bool is_utf8 = text_is_utf8(block);
     for (const char *at = block.bytes; at < text_end(block); at = row.end) {
         enum csv_outcome outcome =
@@ -224,9 +226,8 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
             intake_reject(intake, LOSS_NOT_UTF8, record,
                           "the text is not UTF-8; name its encoding with --encoding");
         } else {
-            for (size_t i = 0; i < reader->used_count; i++)
-                value_from_untyped(row.cells[reader->used[i]], reader->decimal_point,
-                                   &reader->values[reader->used[i]]);
+            for (const uint16_t *used = reader->used; used < used_end; used++)
+                value_from_untyped(reader->cells[*used], point, &reader->values[*used]);
             if (G_UNLIKELY(reader->hemisphere_columns[0] | reader->hemisphere_columns[1]))
                 apply_hemispheres(reader);
             intake_record(intake, &reader->layout, reader->values, record);

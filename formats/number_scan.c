@@ -29,3 +29,27 @@ void value_from_untyped_slowly(struct text text, char point, struct value *value
         value->number = text.bytes[0] == 't';
     }
 }
+
+#ifdef __SSSE3__
+/* A negative index gives zero. */
+#define DIGIT(length, whole, lane) ((lane)-16 + (length) - ((whole) < (length)))
+#define LANE(length, whole, lane)                                                                  \
+    (DIGIT(length, whole, lane) + (DIGIT(length, whole, lane) >= (whole)))
+#define LANES(length, whole, at)                                                                   \
+    LANE(length, whole, at), LANE(length, whole, at + 1), LANE(length, whole, at + 2),             \
+        LANE(length, whole, at + 3)
+#define SHUFFLE(length, whole)                                                                     \
+    {                                                                                              \
+        LANES(length, whole, 0), LANES(length, whole, 4), LANES(length, whole, 8),                 \
+            LANES(length, whole, 12)                                                               \
+    }
+#define SHUFFLES(length, at)                                                                       \
+    SHUFFLE(length, at), SHUFFLE(length, at + 1), SHUFFLE(length, at + 2), SHUFFLE(length, at + 3)
+#define ROW(length)                                                                                \
+    {                                                                                              \
+        SHUFFLES(length, 0), SHUFFLES(length, 4), SHUFFLES(length, 8), SHUFFLES(length, 12),       \
+            SHUFFLE(length, 16)                                                                    \
+    }
+#define ROWS(at) ROW(at), ROW(at + 1), ROW(at + 2), ROW(at + 3)
+const int8_t digit_shuffles[17][17][16] = {ROWS(0), ROWS(4), ROWS(8), ROWS(12), ROW(16)};
+#endif

@@ -30,29 +30,46 @@ struct digit_run {
     size_t whole, length;
 };
 
+#ifdef __SSSE3__
+/* Sixteen bytes as digits, and a bit for each that is none. */
+struct digit_lanes {
+    __m128i digits;
+    unsigned others;
+};
+
+__attribute__((always_inline)) static inline struct digit_lanes load_digits(const char *first) {
+    __m128i digits = _mm_sub_epi8(_mm_loadu_si128((const void *)first), _mm_set1_epi8('0'));
+    return (struct digit_lanes){digits, ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(
+                                            _mm_min_epu8(digits, _mm_set1_epi8(9)), digits))};
+}
+
+/* By a run's length and its whole digits: where each digit goes, so that they end up last and
+ * without the point. */
+extern const int8_t digit_shuffles[17][17][16];
+
+__attribute__((always_inline)) static inline uint64_t join_digits(__m128i digits, size_t length,
+                                                                  size_t whole) {
+    __m128i sums = _mm_maddubs_epi16(
+        _mm_shuffle_epi8(digits, _mm_loadu_si128((const void *)digit_shuffles[length][whole])),
+        _mm_set1_epi16(1 << 8 | 10));
+    sums = _mm_madd_epi16(sums, _mm_set1_epi32(1 << 16 | 100));
+    sums = _mm_madd_epi16(_mm_packs_epi32(sums, sums), _mm_set1_epi32(1 << 16 | 10000));
+    uint64_t halves = (uint64_t)_mm_cvtsi128_si64(sums);
+    return (uint32_t)halves * UINT64_C(100000000) + (halves >> 32);
+}
+#endif
+
 /* All at once, if the run is shorter than 16 bytes. */
 __attribute__((always_inline)) static inline bool scan_short_run(const char *first, char point,
                                                                  struct digit_run *run) {
 #ifdef __SSSE3__
-    __m128i bytes = _mm_sub_epi8(_mm_loadu_si128((const void *)first), _mm_set1_epi8('0'));
-    unsigned others =
-        ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(9)), bytes));
-    run->whole = (size_t)__builtin_ctz(others);
-    unsigned point_mark =
-        others & -others &
-        (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)(point - '0'))));
-    bool has_point = point_mark != 0;
-    run->length = (size_t)__builtin_ctz(others ^ point_mark);
-    /* The digits move to the end, without the point; a negative index gives zero. */
-    __m128i from =
-        _mm_add_epi8(_mm_set_epi64x((int64_t)0xfffefdfcfbfaf9f8, (int64_t)0xf7f6f5f4f3f2f1f0),
-                     _mm_set1_epi8((char)(run->length - has_point)));
-    from = _mm_sub_epi8(from, _mm_cmpgt_epi8(from, _mm_set1_epi8((char)(run->whole - 1))));
-    __m128i sums = _mm_maddubs_epi16(_mm_shuffle_epi8(bytes, from), _mm_set1_epi16(1 << 8 | 10));
-    sums = _mm_madd_epi16(sums, _mm_set1_epi32(1 << 16 | 100));
-    sums = _mm_madd_epi16(_mm_packs_epi32(sums, sums), _mm_set1_epi32(1 << 16 | 10000));
-    uint64_t halves = (uint64_t)_mm_cvtsi128_si64(sums);
-    run->digits = (uint32_t)halves * UINT64_C(100000000) + (halves >> 32);
+    struct digit_lanes lanes = load_digits(first);
+    run->whole = (size_t)__builtin_ctz(lanes.others);
+    unsigned point_mark = lanes.others & -lanes.others &
+                          (unsigned)_mm_movemask_epi8(
+                              _mm_cmpeq_epi8(lanes.digits, _mm_set1_epi8((char)(point - '0'))));
+    run->length = (size_t)__builtin_ctz(lanes.others ^ point_mark);
+    run->digits = join_digits(lanes.digits, run->length, run->whole);
     return run->length < 16;
 #else
     (void)first, (void)point, (void)run;
@@ -91,6 +108,33 @@ __attribute__((always_inline)) static inline const char *number_scan(const char 
     return at;
 }
 
+/* What most cells are: a short decimal and nothing else. Knowing its length saves half the work. */
+__attribute__((always_inline)) static inline bool read_short_decimal(struct text text, char point,
+                                                                     struct value *value) {
+#ifdef __SSSE3__
+    bool negative = *text.bytes == '-';
+    const char *first = text.bytes + negative;
+    size_t length = text.length - negative;
+    if (length - 1 >= 15)
+        return false;
+    struct digit_lanes lanes = load_digits(first);
+    unsigned end_mark = 1u << length, others = (lanes.others & (end_mark - 1)) | end_mark;
+    size_t whole = (size_t)__builtin_ctz(others);
+    uint64_t digits = join_digits(lanes.digits, length, whole);
+    if (whole < length && ((others & (others - 1)) != end_mark || first[whole] != point ||
+                           whole == 0 || whole + 1 == length))
+        return false;
+    if (G_UNLIKELY(*first == '0') && (whole > 1 || (negative && digits == 0)))
+        return false;
+    *value = (struct value){VALUE_DECIMAL + (unsigned)(length - whole - (whole < length)),
+                            (int64_t)(negative ? -digits : digits), text};
+    return true;
+#else
+    (void)text, (void)point, (void)value;
+    return false;
+#endif
+}
+
 void value_from_untyped_slowly(struct text text, char point, struct value *value);
 
 /* Types text from a format that has no types: a number, true or false, null if it is empty, and
@@ -98,7 +142,10 @@ void value_from_untyped_slowly(struct text text, char point, struct value *value
  * the first of which must not continue a number. */
 __attribute__((always_inline)) static inline void value_from_untyped(struct text text, char point,
                                                                      struct value *value) {
-    bool is_number = number_scan(text.bytes, point, value) == text_end(text);
+    if (read_short_decimal(text, point, value))
+        return;
+    bool may_be_number = g_ascii_isdigit(*text.bytes) || *text.bytes == '-';
+    bool is_number = may_be_number && number_scan(text.bytes, point, value) == text_end(text);
     if (is_number && G_LIKELY(value->tag != VALUE_NUMERAL))
         return;
     *value = value_text(text);

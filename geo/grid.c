@@ -19,7 +19,8 @@ bool grid_size_parse(const char *text, void *size, struct error *error) {
 static struct grid_axis make_axis(int64_t span_e7, uint32_t cells) {
     uint64_t span = (uint64_t)span_e7;
     unsigned __int128 per_unit = (((unsigned __int128)cells << 64) + span - 1) / span;
-    return (struct grid_axis){span, (uint64_t)(per_unit >> 64), (uint64_t)per_unit, cells - 1};
+    return (struct grid_axis){(uint32_t)span, (uint32_t)(per_unit >> 64),
+                              (uint32_t)(per_unit >> 32), (uint32_t)per_unit, cells - 1};
 }
 
 struct grid grid_make(struct box area, struct grid_size size) {

@@ -12,8 +12,10 @@ struct grid_size {
 bool grid_size_parse(const char *text, void *size, struct error *error);
 
 struct grid_axis {
-    uint64_t span_e7;
-    uint64_t whole, fraction; /* Cells per unit, with 64 bits after the point, rounded up. */
+    uint32_t span_e7;
+    /* Cells per unit, with 64 bits after the point, rounded up. Vector instructions can multiply
+     * halves. */
+    uint32_t whole, fraction_high, fraction_low;
     uint32_t last;
 };
 
@@ -55,22 +57,25 @@ static inline grid_cell cell_ancestor(grid_cell cell, unsigned levels) {
 
 /* floor(offset * cells / span) without a division. It is exact because offset and span are below
  * 2^32, so the rounding of the fraction adds less than 1 / span. */
-static inline uint32_t grid_axis_index(const struct grid_axis *axis, uint64_t offset_e7) {
-    uint64_t index =
-        offset_e7 * axis->whole + (uint64_t)((unsigned __int128)offset_e7 * axis->fraction >> 64);
-    return index < axis->last ? (uint32_t)index : axis->last;
+static inline uint32_t grid_axis_index(const struct grid_axis *axis, uint32_t offset_e7) {
+    uint64_t part = (uint64_t)offset_e7 * axis->fraction_high +
+                    ((uint64_t)offset_e7 * axis->fraction_low >> 32);
+    uint32_t index = offset_e7 * axis->whole + (uint32_t)(part >> 32);
+    return index < axis->last ? index : axis->last;
 }
 
 /* False outside the area. */
 static inline bool grid_find(const struct grid *grid, struct point point, uint32_t *column,
                              uint32_t *row) {
-    uint64_t east_e7 = (uint64_t)box_offset_e7(grid->area, point.lon_e7);
-    uint64_t north_e7 = (uint64_t)((int64_t)point.lat_e7 - grid->area.south_e7);
-    if (east_e7 > grid->across.span_e7 || north_e7 > grid->up.span_e7)
-        return false;
+    struct box area = grid->area;
+    uint32_t is_west = point.lon_e7<area.west_e7, crosses = area.west_e7> area.east_e7;
+    uint32_t east_e7 =
+        (uint32_t)point.lon_e7 - (uint32_t)area.west_e7 + (-is_west & (uint32_t)FULL_CIRCLE_E7);
+    uint32_t north_e7 = (uint32_t)point.lat_e7 - (uint32_t)area.south_e7;
     *column = grid_axis_index(&grid->across, east_e7);
     *row = grid_axis_index(&grid->up, north_e7);
-    return true;
+    return (is_west <= crosses) & (east_e7 <= grid->across.span_e7) &
+           (point.lat_e7 >= area.south_e7) & (point.lat_e7 <= area.north_e7);
 }
 
 /* The level 0 cell of a point, or CELL_NONE outside the area. */

@@ -11,8 +11,8 @@ struct span {
 static struct span clip(const struct grid_axis *axis, int64_t from_e7, int64_t to_e7) {
     if (to_e7 < 0 || from_e7 > (int64_t)axis->span_e7)
         return (struct span){0};
-    return (struct span){grid_axis_index(axis, (uint64_t)MAX(from_e7, 0)),
-                         grid_axis_index(axis, MIN((uint64_t)to_e7, axis->span_e7)), true};
+    return (struct span){grid_axis_index(axis, (uint32_t)MAX(from_e7, 0)),
+                         grid_axis_index(axis, (uint32_t)MIN(to_e7, axis->span_e7)), true};
 }
 
 static struct span columns_in_view(const struct grid *grid, struct box view) {
@@ -32,7 +32,7 @@ unsigned grid_top_level(const struct grid *grid) {
 }
 
 static bool fits(int64_t view_e7, const struct grid_axis *axis, unsigned level, uint32_t most) {
-    return (double)view_e7 * (axis->last + 1) <= (double)(axis->span_e7 << level) * most;
+    return (double)view_e7 * (axis->last + 1) <= (double)((uint64_t)axis->span_e7 << level) * most;
 }
 
 struct tile_range tiles_covering(const struct grid *grid, struct box view, struct grid_size most) {

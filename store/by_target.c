@@ -68,29 +68,53 @@ static void sort_by_place(const struct batch *batch, uint32_t *rows, size_t coun
 /* One array at a time, so that the places being written stay in the cache. */
 static void scatter(void *array, size_t row_bytes, size_t count, const uint32_t *places,
                     void *spare) {
+    enum {
+        PREFETCH_AHEAD = 32
+    };
     if (memcmp(array, (char *)array + row_bytes, (count - 1) * row_bytes) == 0)
         return;
     if (row_bytes == 1)
         for (size_t row = 0; row < count; row++)
             ((uint8_t *)spare)[places[row]] = ((const uint8_t *)array)[row];
     else
-        for (size_t row = 0; row < count; row++)
+        for (size_t row = 0; row < count; row++) {
+            __builtin_prefetch((uint64_t *)spare + places[MIN(row + PREFETCH_AHEAD, count - 1)], 1);
             ((uint64_t *)spare)[places[row]] = load_word((const char *)array + 8 * row);
+        }
     memcpy(array, spare, count * row_bytes);
 }
 
-static void move_rows(struct batch *batch, const uint32_t *places) {
+static void fill_ids(struct batch *batch, const GArray *runs, const uint32_t *old_rows) {
+    g_autofree struct pair *ids = g_new(struct pair, runs->len);
+    for (guint i = 0; i < runs->len; i++)
+        ids[i] = (struct pair){batch->ids.cells[old_rows[i]], batch->ids.tags[old_rows[i]]};
+    for (guint i = 0; i < runs->len; i++) {
+        struct target_run run = g_array_index(runs, struct target_run, i);
+        memset(batch->ids.tags + run.first, (int)ids[i].value, run.count);
+        for (size_t row = run.first; row < run.first + run.count; row++)
+            batch->ids.cells[row] = ids[i].key;
+    }
+}
+
+/* `runs` are those of the new order, and `old_rows` has a row of each. From here on, the order of
+ * the rows is what tells which came first. */
+static void move_rows(struct batch *batch, const uint32_t *places, const GArray *runs,
+                      const uint32_t *old_rows) {
     void *spare = pages_resize(NULL, 0, 8 * batch->count);
     for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
          array++)
-        if (batch->parts & array->part)
+        if (array->part & PART_REPORT)
             scatter(batch_array_get(batch, array), array->row_bytes, batch->count, places, spare);
-    for (size_t i = 0; i <= batch->field_count; i++) {
-        struct column *column = i < batch->field_count ? &batch->fields[i] : &batch->ids;
+    for (size_t i = 0; i < batch->field_count; i++) {
+        struct column *column = &batch->fields[i];
         scatter(column->tags, sizeof *column->tags, batch->count, places, spare);
         scatter(column->cells, sizeof *column->cells, batch->count, places, spare);
     }
     pages_resize(spare, 8 * batch->count, 0);
+    fill_ids(batch, runs, old_rows);
+    memset(batch->sources, 0, batch->count);
+    for (size_t row = 0; row < batch->count; row++)
+        batch->positions[row] = row;
 }
 
 /* All rows with no id count as one target. Returns how many numbers there are. */
@@ -154,31 +178,35 @@ GArray *order_by_target(struct builder *builder) {
         target->last_row = row;
     }
     g_autoptr(GArray) ranking = rank_targets(batch, targets, count);
+    g_autofree uint32_t *old_rows = g_new(uint32_t, ranking->len);
     for (guint i = 0, first = 0; i < ranking->len; i++) {
         struct target *target = &targets[g_array_index(ranking, struct pair, i).value];
         g_array_append_vals(runs, &(struct target_run){target->next = first, target->count}, 1);
         first += target->count;
+        old_rows[i] = target->last_row;
     }
     for (size_t row = 0; row < batch->count; row++)
         places[row] = targets[places[row]].next++;
     sort_within_targets(batch, runs, ranking, targets, places);
-    move_rows(batch, places);
+    move_rows(batch, places, runs, old_rows);
     return runs;
 }
 
 void remove_marked_rows(struct builder *builder, GArray *runs, const bool *is_marked) {
     struct batch *batch = &builder->batch;
     g_autofree uint32_t *places = g_new(uint32_t, batch->count);
+    g_autofree uint32_t *old_rows = g_new(uint32_t, runs->len);
     uint32_t kept = 0, run_count = 0;
     for (guint i = 0; i < runs->len; i++) {
         struct target_run old = g_array_index(runs, struct target_run, i), run = {kept};
         for (uint32_t row = old.first; row < old.first + old.count; row++)
             places[row] = is_marked[row] ? (uint32_t)batch->count - 1 - (row - kept) : kept++;
+        old_rows[run_count] = old.first;
         if ((run.count = kept - run.first) > 0)
             g_array_index(runs, struct target_run, run_count++) = run;
     }
     g_array_set_size(runs, run_count);
     if (kept > 0)
-        move_rows(batch, places);
+        move_rows(batch, places, runs, old_rows);
     builder_truncate(builder, kept);
 }

@@ -12,6 +12,7 @@ enum mode {
 enum {
     GROUP = 8,          /* So many numbers share a width. */
     WIDEST_PACKED = 56, /* Wider ones take all 64 bits. */
+    WIDEST_IN_LANES = 15,
     WIDTH_CODES = 15,
 };
 
@@ -76,6 +77,20 @@ WIDE_LOOP static void pack(GString *out, uint64_t *list, size_t count) {
     buffer_commit(out, at);
 }
 
+/* Each half of the group is within one word. */
+__attribute__((always_inline)) static inline void unpack_narrow(const char *at, size_t half_bytes,
+                                                                unsigned width, uint64_t *list) {
+    typedef uint64_t lanes __attribute__((vector_size(32), aligned(8), may_alias));
+    lanes shifts = (lanes){0, 0, width + width, width + width} +
+                   ((lanes){0, UINT64_MAX, 0, UINT64_MAX} & width);
+    uint64_t words[] = {load_word(at), load_word(at + half_bytes) >> width % 2 * 4},
+             mask = (UINT64_C(1) << width) - 1;
+    for (int half = 0; half < 2; half++) {
+        lanes numbers = words[half] >> shifts & mask;
+        ((lanes *)list)[half] = numbers >> 1 ^ -(numbers & 1);
+    }
+}
+
 /* Undoes the zigzag too. It writes whole groups. */
 __attribute__((always_inline)) static inline bool unpack(struct text *bytes,
                                                          uint64_t *restrict list, size_t count) {
@@ -92,7 +107,9 @@ __attribute__((always_inline)) static inline bool unpack(struct text *bytes,
         uint64_t mask = width == 64 ? UINT64_MAX : (UINT64_C(1) << width) - 1;
         if (length > (size_t)(end - at))
             return false;
-        if (G_LIKELY(taken == GROUP))
+        if (G_LIKELY(width <= WIDEST_IN_LANES))
+            unpack_narrow(at, MIN(GROUP / 2 * width / 8, length), width, list);
+        else if (taken == GROUP)
 #pragma GCC unroll 8
             for (unsigned i = 0; i < GROUP; i++)
                 list[i] = unzigzag(load_word(at + i * width / 8) >> i * width % 8 & mask);
