@@ -14,3 +14,8 @@ void expiry_init(struct expiry *expiry, int64_t expire_ms, const struct task_fac
         expiry->is_ever_due |= chosen_ms < DURATION_FOREVER_MS;
     }
 }
+
+bool expiry_parse(const char *text, void *expire_ms, struct error *error) {
+    *(int64_t *)expire_ms = EXPIRE_BY_FORMAT;
+    return strcmp(text, "auto") == 0 || duration_parse(text, expire_ms, error);
+}

@@ -23,3 +23,6 @@ void expiry_init(struct expiry *expiry, int64_t expire_ms, const struct task_fac
 static inline int64_t expiry_after_ms(const struct expiry *expiry, uint8_t source, uint8_t flags) {
     return expiry->after_ms[source][(flags & REPORT_AIRCRAFT) != 0];
 }
+
+/* An option parser: as duration_parse(), or "auto" for EXPIRE_BY_FORMAT. */
+bool expiry_parse(const char *text, void *expire_ms, struct error *error);

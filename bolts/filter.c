@@ -1,19 +1,8 @@
-/* Passes on the records that meet a filter. A field may first appear in the last record, so only
- * the end of the input shows that the filter names one which does not exist. */
+/* Passes on the records that meet a filter. */
 #include "bolts/filter.h"
 
+#include "bolts/field_watch.h"
 #include "core/builder.h"
-
-enum {
-    MOST_KNOWN_FIELDS = 4096,
-    LIVE_ROWS_BEFORE_HINT = 100,
-};
-
-/* The tasks tell one another which of the filter's fields they have seen. */
-struct shared {
-    unsigned tasks_ended;
-    bool has_seen[];
-};
 
 struct filter_task {
     const struct filter_bolt_config *config;
@@ -21,9 +10,7 @@ struct filter_task {
     struct evaluator *evaluator;
     GArray *rows;
     struct builder passed;
-    GPtrArray *known; /* NULL once there is no more to learn. */
-    GHashTable *known_set;
-    size_t rows_seen;
+    struct field_watch *watch;
 };
 
 static bool prepare(void *pointer, struct error *error) {
@@ -33,6 +20,11 @@ static bool prepare(void *pointer, struct error *error) {
 
 static void release(void *config) {
     filter_free(((struct filter_bolt_config *)config)->filter);
+}
+
+static const char *const *fields_of(const struct filter *filter) {
+    static const char *const none[] = {NULL};
+    return filter ? filter_fields(filter) : none;
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -49,8 +41,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         .picks_rows = true,
         .identity = inflow->identity,
         .fields = inflow->fields,
-        .shared_bytes =
-            sizeof(struct shared) + (filter ? g_strv_length((char **)filter_fields(filter)) : 0)};
+        .shared_bytes = field_watch_bytes(fields_of(filter))};
     return !inflow->fields ||
            selection_check_fields(&config->selection, filter, inflow->fields, error);
 }
@@ -59,50 +50,23 @@ static void *open_filter(const void *pointer, struct task *task, struct error *e
     const struct filter_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
     struct filter_task *self = g_new(struct filter_task, 1);
-    bool must_learn = config->filter && *filter_fields(config->filter) && !facts->inflow.fields &&
-                      !facts->is_resuming;
     (void)error;
-    *self = (struct filter_task){
-        config,
-        task,
-        config->filter ? evaluator_new(config->filter) : NULL,
-        g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-        .known = must_learn ? g_ptr_array_new_null_terminated(1, g_free, TRUE) : NULL,
-        .known_set = g_hash_table_new(g_str_hash, g_str_equal)};
+    *self =
+        (struct filter_task){config, task, config->filter ? evaluator_new(config->filter) : NULL,
+                             g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                             .watch = field_watch_new(task, fields_of(config->filter))};
     builder_init(&self->passed, facts->output_parts | (facts->input_parts & PART_POINT), 1);
     return self;
-}
-
-static void learn_name(struct filter_task *self, const char *name) {
-    if (g_hash_table_contains(self->known_set, name) ||
-        (self->known->len >= MOST_KNOWN_FIELDS &&
-         !g_strv_contains(filter_fields(self->config->filter), name)))
-        return;
-    g_ptr_array_add(self->known, g_strdup(name));
-    g_hash_table_add(self->known_set, self->known->pdata[self->known->len - 1]);
-}
-
-/* A live feed has no end to wait for, so it only gets a hint. */
-static void learn_fields(struct filter_task *self, const struct batch *batch) {
-    struct error unknown;
-    for (size_t i = 0; i < batch->field_count; i++)
-        learn_name(self, batch->fields[i].name);
-    if ((self->rows_seen += batch->count) < LIVE_ROWS_BEFORE_HINT ||
-        !task_facts(self->task)->inflow.is_endless)
-        return;
-    if (!selection_check_fields(&self->config->selection, self->config->filter,
-                                (void *)self->known->pdata, &unknown))
-        log_line("filter: so far, %s", unknown.message);
-    g_clear_pointer(&self->known, g_ptr_array_unref);
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct filter_task *self = state;
     uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
     size_t count = self->evaluator ? evaluator_select(self->evaluator, batch, rows) : batch->count;
-    (void)error;
-    if (self->known)
-        learn_fields(self, batch);
+    const char *const *known = field_watch_see(self->watch, batch);
+    if (known &&
+        !selection_check_fields(&self->config->selection, self->config->filter, known, error))
+        log_line("filter: so far, %s", error->message);
     if (self->config->counts_drops)
         task_pass_over_many(self->task, LOSS_FILTERED, batch->count - count);
     builder_recycle(&self->passed);
@@ -114,18 +78,9 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 
 static enum step check_fields(void *state, struct error *error) {
     struct filter_task *self = state;
-    if (!self->known || task_facts(self->task)->inflow.is_endless)
-        return STEP_FINISHED;
-    const char *const *fields = filter_fields(self->config->filter);
-    struct shared *shared = task_lock_shared(self->task);
-    for (size_t i = 0; fields[i]; i++)
-        if ((shared->has_seen[i] |= g_hash_table_contains(self->known_set, fields[i])))
-            learn_name(self, fields[i]);
-    bool is_last = ++shared->tasks_ended == task_facts(self->task)->count;
-    task_unlock_shared(self->task);
-    return !is_last || self->rows_seen == 0 ||
-                   selection_check_fields(&self->config->selection, self->config->filter,
-                                          (void *)self->known->pdata, error)
+    const char *const *known = field_watch_end(self->watch);
+    return !known || selection_check_fields(&self->config->selection, self->config->filter, known,
+                                            error)
                ? STEP_FINISHED
                : STEP_FAILED;
 }
@@ -135,8 +90,7 @@ static void close_filter(void *state) {
     evaluator_free(self->evaluator);
     g_array_unref(self->rows);
     builder_destroy(&self->passed);
-    g_hash_table_unref(self->known_set);
-    g_clear_pointer(&self->known, g_ptr_array_unref);
+    field_watch_free(self->watch);
     g_free(self);
 }
 

@@ -91,19 +91,23 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     return true;
 }
 
+size_t most_targets_of_task(int64_t max_targets, const struct task_facts *facts) {
+    int64_t most = max_targets                ? max_targets
+                   : facts->inflow.is_endless ? LIVE_MAX_TARGETS
+                                              : HIGHEST_MAX_TARGETS;
+    return ((size_t)most + facts->count - 1) / facts->count;
+}
+
 static void *open_grid(const void *pointer, struct task *task, struct error *error) {
     const struct grid_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
     (void)error;
 
-    int64_t most = config->max_targets        ? config->max_targets
-                   : facts->inflow.is_endless ? LIVE_MAX_TARGETS
-                                              : HIGHEST_MAX_TARGETS;
     struct grid_task *self = g_new0(struct grid_task, 1);
     self->config = config;
     self->task = task;
     expiry_init(&self->expiry, config->expire_ms, facts);
-    self->most_targets = ((size_t)most + facts->count - 1) / facts->count;
+    self->most_targets = most_targets_of_task(config->max_targets, facts);
     self->time = (struct stream_time){TIME_NONE, TIME_NONE};
     self->view.density = density_new(config->measures, &self->expiry, self->most_targets,
                                      facts->is_viewed, &self->view.watch);

@@ -30,3 +30,6 @@ enum {
             .help = "The most targets to keep; reports of others are dropped. By default 10 "      \
                     "million for live input, and no limit for input that ends."                    \
     }
+
+/* A task's share of that option. */
+size_t most_targets_of_task(int64_t max_targets, const struct task_facts *facts);

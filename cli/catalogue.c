@@ -3,6 +3,7 @@
 #include "bolts/archive.h"
 #include "bolts/clean.h"
 #include "bolts/distinct.h"
+#include "bolts/fence.h"
 #include "bolts/filter.h"
 #include "bolts/grid.h"
 #include "bolts/histogram.h"
@@ -22,8 +23,8 @@
 #include "spouts/redis.h"
 
 const struct component *const catalogue[] = {
-    &feed_spout,  &file_spout,    &history_spout, &post_spout,  &redis_spout,    &archive_bolt,
-    &clean_bolt,  &distinct_bolt, &filter_bolt,   &grid_bolt,   &histogram_bolt, &nearest_bolt,
-    &queue_bolt,  &raster_bolt,   &records_bolt,  &replay_bolt, &state_bolt,     &stats_bolt,
-    &tracks_bolt, &tube_bolt,     NULL,
+    &feed_spout,   &file_spout,    &history_spout, &post_spout,   &redis_spout, &archive_bolt,
+    &clean_bolt,   &distinct_bolt, &fence_bolt,    &filter_bolt,  &grid_bolt,   &histogram_bolt,
+    &nearest_bolt, &queue_bolt,    &raster_bolt,   &records_bolt, &replay_bolt, &state_bolt,
+    &stats_bolt,   &tracks_bolt,   &tube_bolt,     NULL,
 };

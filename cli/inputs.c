@@ -63,12 +63,19 @@ bool input_is_stored(const struct node *spout) {
     return is_finished_file(spout) || spout->component == &history_spout;
 }
 
-bool input_is_followed(const struct node *spout) {
+static bool input_is_followed(const struct node *spout) {
     return spout->component == &redis_spout
                ? !((const struct redis_spout_config *)spout->config)->drains
            : spout->component == &feed_spout
                ? !((const struct feed_spout_config *)spout->config)->drains
                : spout->component == &post_spout;
+}
+
+bool inputs_are_followed(const GPtrArray *spouts) {
+    bool is_any = false;
+    for (guint i = 0; i < spouts->len; i++)
+        is_any |= input_is_followed(spouts->pdata[i]);
+    return is_any;
 }
 
 static bool keeps_order(enum input_use use) {

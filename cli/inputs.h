@@ -42,8 +42,8 @@ void inputs_connect(struct topology *topology, const GPtrArray *spouts,
                     const struct input_options *options, const struct replay_bolt_config *pace,
                     struct node *const *bolts);
 
-/* Whether a spout that inputs_add() made follows a queue or a feed for ever. */
-bool input_is_followed(const struct node *spout);
+/* Whether any spout that inputs_add() made follows a queue or a feed for ever. */
+bool inputs_are_followed(const GPtrArray *spouts);
 
 /* Whether a spout that inputs_add() made reads a history, or files that end. */
 bool input_is_stored(const struct node *spout);

@@ -11,8 +11,8 @@ enum {
     FIRST_OPTION = 256 /* Above the letters, as a result of getopt_long(). */
 };
 
-static const struct command *const first_commands[] = {&demo_command, &serve_command,
-                                                       &import_command, &send_command};
+static const struct command *const first_commands[] = {
+    &demo_command, &serve_command, &import_command, &send_command, &fences_command};
 static const struct command *const last_commands[] = {
     &verify_command, &backup_command, &compact_command, &sim_command,
     &run_command,    &check_command,  &keygen_command};

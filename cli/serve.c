@@ -1,4 +1,5 @@
 #include "bolts/archive.h"
+#include "bolts/fence.h"
 #include "bolts/grid.h"
 #include "bolts/replay.h"
 #include "cli/command.h"
@@ -18,6 +19,7 @@ struct serve_options {
     bool has_no_history;
     struct retention retention;
     unsigned measures;
+    struct fence_bolt_config fence;
     struct web_options web;
     struct input_options input;
 };
@@ -36,14 +38,14 @@ static bool run(const struct command *command, void *pointer, const char *const 
         return false;
     struct node *grid = topology_add(topology, "grid", &grid_bolt);
     struct grid_bolt_config *config = grid->config;
-    bool is_paced = !isinf(options->replay.speed), is_live = spouts->len == 0, is_sorted = false;
+    bool is_paced = !isinf(options->replay.speed),
+         is_live = spouts->len == 0 || inputs_are_followed(spouts),
+         is_sorted = options->fence.path != NULL;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
     config->max_targets = options->max_targets;
-    for (guint i = 0; i < spouts->len; i++) {
-        is_live |= input_is_followed(spouts->pdata[i]);
+    for (guint i = 0; i < spouts->len; i++)
         config->measures |= (unsigned)input_is_stored(spouts->pdata[i]) << MEASURE_REPORTS;
-    }
     if (is_live) {
         struct node *post = topology_add(topology, "post", &post_spout);
         ((struct post_spout_config *)post->config)->read = options->input.read;
@@ -56,16 +58,22 @@ static bool run(const struct command *command, void *pointer, const char *const 
             (struct archive_bolt_config){.retention = options->retention, .is_served = true};
         archive->parallelism = grid->parallelism;
     }
+    struct node *fence = topology_add(topology, "fence", &fence_bolt);
+    fence->parallelism = grid->parallelism;
     /* A history keeps no place of its own, so a replay must keep one for it. */
     for (guint i = 0; i < spouts->len; i++)
         is_sorted |= options->supervision.data &&
                      ((const struct node *)spouts->pdata[i])->component == &history_spout;
     inputs_connect(topology, spouts, &options->input,
                    is_paced || is_sorted ? &options->replay : NULL,
-                   (struct node *[]){grid, archive, NULL});
+                   (struct node *[]){grid, fence, archive, NULL});
     config->expire_ms = options->expire_ms    ? options->expire_ms
                         : is_paced || is_live ? EXPIRE_BY_FORMAT
                                               : DURATION_FOREVER_MS;
+    options->fence.expire_ms = config->expire_ms;
+    options->fence.max_targets = options->max_targets;
+    options->fence.is_live = true;
+    *(struct fence_bolt_config *)fence->config = options->fence;
     EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
     return topology_plan(topology, error) &&
@@ -85,6 +93,7 @@ static const struct option_spec options[] = {
      .help = "Which of reports, targets and seconds to keep besides occupancy. Files also keep "
              "reports."},
     MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
+    {"fence", OPTION_GROUP, AT(fence), .group = fence_option_table},
     {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
     {"no_history", OPTION_FLAG, AT(has_no_history),
      .help = "Keep only checkpoints in the data directory, and no reports."},

@@ -19,6 +19,8 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_TOO_FAST] = "too_fast",
     [LOSS_DUPLICATE] = "duplicate",
     [LOSS_FILTERED] = "filtered",
+    [LOSS_LATE] = "late",
+    [LOSS_UNTRACKED] = "untracked",
 };
 
 static uint64_t sum_losses(const struct account *account, bool of_drops) {

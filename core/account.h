@@ -24,6 +24,8 @@ enum loss {
     LOSS_TOO_FAST,
     LOSS_DUPLICATE,
     LOSS_FILTERED,
+    LOSS_LATE,
+    LOSS_UNTRACKED,
     LOSS_COUNT,
 };
 

@@ -69,6 +69,9 @@ void evaluator_free(struct evaluator *evaluator); /* NULL is allowed. */
  * batch lacks is null. */
 size_t evaluator_select(struct evaluator *evaluator, const struct batch *batch, uint32_t *rows);
 
+/* The same for one row. */
+bool evaluator_test(struct evaluator *evaluator, const struct batch *batch, size_t row);
+
 /* For how many points of a region the filter would be true, whatever their other fields. */
 enum filter_verdict evaluator_judge(struct evaluator *evaluator,
                                     const struct filter_region *region);

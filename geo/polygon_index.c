@@ -10,7 +10,8 @@ enum {
 
 struct edge {
     struct position south, north;
-    size_t polygon;
+    uint32_t polygon;
+    bool runs_south;
 };
 
 struct polygon_index {
@@ -62,7 +63,8 @@ static void list_edges(GArray *edges, const struct shape *shape, size_t polygon)
         list_edges(edges, &shape->parts[i], shape->type == SHAPE_POLYGON ? polygon : i);
     for (size_t i = 1; i < shape->position_count; i++) {
         struct position a = shape->positions[i - 1], b = shape->positions[i];
-        struct edge edge = {a.lat <= b.lat ? a : b, a.lat <= b.lat ? b : a, polygon};
+        struct edge edge = {a.lat <= b.lat ? a : b, a.lat <= b.lat ? b : a, (uint32_t)polygon,
+                            a.lat > b.lat};
         g_array_append_val(edges, edge);
     }
 }
@@ -149,4 +151,46 @@ enum location polygon_index_locate_envelope(const struct polygon_index *index,
         if (edge_meets(&index->edges[i], envelope))
             return LOCATION_ANY;
     return polygon_index_locate(index, (struct position){envelope.west, envelope.south});
+}
+
+/* The side of a line that one of its own points gets to by going a little east, and less north. */
+static double side_when_nudged(const struct edge *line) {
+    return line->north.lat != line->south.lat ? line->south.lat - line->north.lat
+                                              : line->north.lon - line->south.lon;
+}
+
+static bool separates(double a, double b, double nudged) {
+    return ((a != 0 ? a : nudged) > 0) != ((b != 0 ? b : nudged) > 0);
+}
+
+static bool are_on_one_side(double a, double b) {
+    return (a > 0 && b > 0) || (a < 0 && b < 0) || (a == 0 && b == 0);
+}
+
+void polygon_index_meet(const struct polygon_index *index, struct position from, struct position to,
+                        GArray *meetings) {
+    struct envelope reach = envelope_between(from, to);
+    struct edge way = {from, to};
+    size_t first = band_of(index, reach.south), last = band_of(index, reach.north);
+    for (size_t band = first; band <= last; band++)
+        for (const struct edge *edge = index->edges + index->band_starts[band];
+             edge < index->edges + index->band_starts[band + 1]; edge++) {
+            if (!envelopes_meet(envelope_between(edge->south, edge->north), reach) ||
+                (band > first && band_of(index, edge->south.lat) < band))
+                continue;
+            double before = side_of(edge, from), after = side_of(edge, to);
+            if (are_on_one_side(before, after))
+                continue;
+            double south = side_of(&way, edge->south), north = side_of(&way, edge->north);
+            if (are_on_one_side(south, north))
+                continue;
+            bool crosses = separates(before, after, side_when_nudged(edge)) &&
+                           separates(south, north, -side_when_nudged(&way));
+            g_array_append_vals(meetings,
+                                &(struct meeting){before / (before - after),
+                                                  !crosses                               ? 0
+                                                  : (after > before) != edge->runs_south ? 1
+                                                                                         : -1},
+                                1);
+        }
 }

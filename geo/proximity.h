@@ -24,12 +24,17 @@ static inline double quarter_sine(double degrees) {
     return x * (low + x4 * x4 * high);
 }
 
-static inline bool circle_contains(const struct circle *circle, struct position position) {
+/* The square of the sine of half the angle from the centre. */
+static inline double circle_haversine(const struct circle *circle, struct position position) {
     double apart = fabs(position.lon - circle->centre.lon), other_way = 360 - apart;
     double across = quarter_sine(MIN(apart, other_way) / 2);
     double along = quarter_sine(fabs(position.lat - circle->centre.lat) / 2);
     double cosines = circle->centre_cosine * quarter_sine(90 - fabs(position.lat));
-    return along * along + cosines * across * across <= circle->haversine;
+    return along * along + cosines * across * across;
+}
+
+static inline bool circle_contains(const struct circle *circle, struct position position) {
+    return circle_haversine(circle, position) <= circle->haversine;
 }
 
 /* To the nearest and to the farthest place in an envelope. */

@@ -1,7 +1,6 @@
 #include "geo/relations.h"
 
-#define GEOS_USE_ONLY_R_API
-#include <geos_c.h>
+#include "geo/geos.h"
 
 enum {
     GEOS_FAILED = 2
@@ -40,44 +39,10 @@ void relater_free(struct relater *relater) {
     g_free(relater);
 }
 
-static GEOSCoordSequence *make_sequence(GEOSContextHandle_t context, const struct shape *line) {
-    return GEOSCoordSeq_copyFromBuffer_r(context, &line->positions->lon,
-                                         (unsigned)line->position_count, false, false);
-}
-
-/* A shape has all that GEOS demands of its arguments, so this does not fail. */
-static GEOSGeometry *make_geometry(GEOSContextHandle_t context, const struct shape *shape) {
-    static const int collection_types[] = {GEOS_MULTIPOINT, GEOS_MULTILINESTRING, GEOS_MULTIPOLYGON,
-                                           GEOS_GEOMETRYCOLLECTION};
-    if (shape->type == SHAPE_POINT)
-        return GEOSGeom_createPointFromXY_r(context, shape->positions->lon, shape->positions->lat);
-    if (shape->type == SHAPE_LINE)
-        return GEOSGeom_createLineString_r(context, make_sequence(context, shape));
-    unsigned count = (unsigned)shape->part_count;
-    g_autofree GEOSGeometry **parts = g_new0(GEOSGeometry *, count + 1);
-    for (size_t i = 0; i < count; i++)
-        parts[i] =
-            shape->type == SHAPE_POLYGON
-                ? GEOSGeom_createLinearRing_r(context, make_sequence(context, &shape->parts[i]))
-                : make_geometry(context, &shape->parts[i]);
-    if (shape->type == SHAPE_POLYGON)
-        return GEOSGeom_createPolygon_r(context, parts[0], parts + 1, count - 1);
-    return GEOSGeom_createCollection_r(context, collection_types[shape->type - SHAPE_MULTI_POINT],
-                                       parts, count);
-}
-
-/* Valid, and with no parts that overlap. NULL on failure. */
-static GEOSGeometry *repair(GEOSContextHandle_t context, const GEOSGeometry *geometry) {
-    GEOSGeometry *valid = GEOSMakeValid_r(context, geometry);
-    GEOSGeometry *merged = valid ? GEOSUnaryUnion_r(context, valid) : NULL;
-    GEOSGeom_destroy_r(context, valid);
-    return merged;
-}
-
 static struct operand *operand_new(GEOSContextHandle_t context, const struct shape *shape) {
     struct operand *operand = g_new(struct operand, 1);
     operand->context = context;
-    operand->geometry = make_geometry(context, shape);
+    operand->geometry = geos_from_shape(context, shape);
     operand->prepared = GEOSPrepare_r(context, operand->geometry);
     return operand;
 }
@@ -105,7 +70,7 @@ static int test(enum relation relation, const GEOSGeometry *a, const struct oper
         answer = test_plainly(context, relation, a, b->geometry);
     if (answer != GEOS_FAILED)
         return answer;
-    GEOSGeometry *sound_a = repair(context, a), *sound_b = repair(context, b->geometry);
+    GEOSGeometry *sound_a = geos_repair(context, a), *sound_b = geos_repair(context, b->geometry);
     if (sound_a && sound_b)
         answer = test_plainly(context, relation, sound_a, sound_b);
     GEOSGeom_destroy_r(context, sound_a);
@@ -125,7 +90,7 @@ bool relater_test(struct relater *relater, enum relation relation, const struct 
         if (b_lasts)
             g_hash_table_insert(relater->lasting, (void *)b, operand);
     }
-    GEOSGeometry *geometry = make_geometry(relater->context, a);
+    GEOSGeometry *geometry = geos_from_shape(relater->context, a);
     int answer = test(is_opposite ? RELATION_INTERSECTS : relation, geometry, operand);
     GEOSGeom_destroy_r(relater->context, geometry);
     if (!b_lasts)

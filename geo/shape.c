@@ -178,3 +178,35 @@ bool shape_is_rectangle(const struct shape *shape) {
     }
     return true;
 }
+
+struct shape *shape_from_point(struct point point) {
+    struct position position = position_of_point(point);
+    return shape_from_box(position.lon, position.lat, position.lon, position.lat);
+}
+
+static void write_coordinate(GString *out, double degrees) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
+        g_ascii_dtostr(text, sizeof text, degrees);
+    g_string_append(out, text);
+}
+
+static void write_contents(GString *out, const struct shape *shape) {
+    g_string_append(out, shape->type == SHAPE_POINT ? "" : "[");
+    for (size_t i = 0; i < shape->position_count; i++) {
+        write_coordinate(g_string_append(out, i > 0 ? ",[" : "["), shape->positions[i].lon);
+        write_coordinate(g_string_append_c(out, ','), shape->positions[i].lat);
+        g_string_append_c(out, ']');
+    }
+    for (size_t i = 0; i < shape->part_count; i++)
+        (shape->type == SHAPE_COLLECTION ? shape_write_geojson : write_contents)(
+            g_string_append(out, i > 0 ? "," : ""), &shape->parts[i]);
+    g_string_append(out, shape->type == SHAPE_POINT ? "" : "]");
+}
+
+void shape_write_geojson(GString *out, const struct shape *shape) {
+    g_string_append_printf(out, "{\"type\":\"%s\",\"%s\":", type_names[shape->type],
+                           shape->type == SHAPE_COLLECTION ? "geometries" : "coordinates");
+    write_contents(out, shape);
+    g_string_append_c(out, '}');
+}

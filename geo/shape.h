@@ -77,7 +77,11 @@ struct shape *shape_from_geojson(const struct cJSON *geometry, struct error *err
 struct shape *shape_parse_geojson(struct text text, struct error *error);
 /* A rectangle, or a line or a point if it is flat. If west is greater than east, it is two. */
 struct shape *shape_from_box(double west, double south, double east, double north);
+struct shape *shape_from_point(struct point point);
 void shape_free(struct shape *shape); /* NULL is allowed. */
+
+/* Appends a GeoJSON geometry, whose numbers read back as they are. */
+void shape_write_geojson(GString *out, const struct shape *shape);
 
 /* The same type, and the same positions in the same order. */
 bool shape_equal(const struct shape *a, const struct shape *b);

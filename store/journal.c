@@ -137,6 +137,12 @@ bool journal_append(struct journal_writer *writer, struct text bytes, int64_t ti
     return is_kept;
 }
 
+struct journal_place journal_cut(struct journal_writer *writer) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+    end_segment(writer);
+    return (struct journal_place){list_segments(writer->folder, 0).last + 1};
+}
+
 static bool read_entry(const char *folder, bool is_sealed, struct journal_place *place,
                        GString *buffer, struct journal_entry *entry, struct error *error) {
     g_autofree char *path = path_of(folder, place->segment);

@@ -21,6 +21,9 @@ void journal_writer_free(struct journal_writer *writer); /* NULL is allowed. */
 bool journal_append(struct journal_writer *writer, struct text bytes, int64_t time_ms,
                     struct error *error);
 
+/* Returns a place that is after all entries so far, and at or before all later ones. */
+struct journal_place journal_cut(struct journal_writer *writer);
+
 struct journal_entry {
     struct journal_place place;
     int64_t time_ms;

@@ -48,7 +48,7 @@ struct task_status {
     struct task_gauges gauges;
     int64_t lag_ms;                       /* How long ago its latest input was queued; 0 if idle. */
     uint64_t latency_us, latency_samples; /* The sum, over batches, from spout to consumed. */
-    int64_t time_ms;
+    int64_t time_ms, now_ms;
     struct extent extent;
 };
 

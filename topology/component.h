@@ -52,6 +52,7 @@ struct traits {
     const struct extent *extent;       /* Of all its output, if known; only for extent_bounds(). */
     struct summary_traits summary;     /* For a bolt. */
     const char *history_folder;        /* The data directory that a spout reads. */
+    const GPtrArray *zones;            /* The first zones of a bolt that can take edits of them. */
     const struct read_options *posted; /* For a spout that reads what is posted to the server. */
     int64_t expire_ms; /* Of a spout's targets, or zero to leave that to the bolts. */
 };
@@ -166,7 +167,9 @@ struct task_gauges {
     uint64_t targets;
     double fraction_done;
 
-    uint64_t cannot_tidy; /* Its history. */
+    uint64_t late, untracked; /* Reports that fences have passed over. */
+    uint64_t settled_edit;    /* The last edit of zones that is in a checkpoint. */
+    uint64_t cannot_tidy;     /* Its history. */
 
     uint64_t source_is_down;
     uint64_t backlog_entries; /* Waiting in its queue. */
@@ -203,6 +206,7 @@ struct task_facts {
     const int64_t *source_expire_ms; /* Each spout's own, by its number. */
     struct summary_traits summary;   /* Of its consumer, if it has only one. */
     bool is_viewed;                  /* The web server shows its grid. */
+    bool takes_edits;                /* The web server edits its zones. */
     struct inflow inflow;
 };
 

@@ -28,6 +28,7 @@ static void post_status(struct task *task) {
                          ? 0
                          : MAX(0, clock_wall_ms() - task->origin.queued_ms);
     status->time_ms = counts->mark.time.reported_ms;
+    status->now_ms = counts->mark.time.now_ms;
     status->extent = counts->mark.extent;
     board_post(task->run->board, task->slot, status);
 }
@@ -216,6 +217,7 @@ void task_run(const struct run *run, unsigned slot) {
                    .saved = run->restore_from,
                    .committed = run->restore_from,
                    .time_ms = TIME_NONE,
+                   .now_ms = TIME_NONE,
                    .extent = EXTENT_EMPTY},
         .dead_letters = run->data_folder ? dead_letters_new(run->data_folder, name) : NULL,
         .poll_items = g_array_new(FALSE, FALSE, sizeof(zmq_pollitem_t)),

@@ -123,7 +123,7 @@ static const struct question *find_question(const char *name, struct error *erro
 void answers_handle(const struct request *request, struct response *response) {
     struct server *server = request->server;
     struct error error;
-    const struct question *question = find_question(request->path + strlen(ANSWERS_PATH), &error);
+    const struct question *question = find_question(request->name, &error);
     if (!question || !server->history_folder) {
         response_fail(response, HTTP_STATUS_NOT_FOUND,
                       question ? "this server has no history; start it with --data"

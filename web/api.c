@@ -10,6 +10,7 @@
 #include "web/occupancy.h"
 #include "web/reports.h"
 #include "web/status.h"
+#include "web/zones.h"
 
 static void handle_status(const struct request *request, struct response *response) {
     status_write(request->server, true, response->body);
@@ -41,24 +42,40 @@ static void handle_style(const struct request *request, struct response *respons
     document_print(response->body, style);
 }
 
-const struct route *api_route(const char *path) {
-    static const struct route asset = {.right = RIGHT_NONE, .handle = asset_handle};
-    static const struct route answer = {
-        .right = RIGHT_READ, .is_slow = true, .is_long = true, .handle = answers_handle};
-    static const struct route routes[] = {
-        {"/health", RIGHT_NONE, .handle = handle_health},
-        {"/metrics", RIGHT_READ, .handle = metrics_handle},
-        {"/api/status", RIGHT_READ, .handle = handle_status},
-        {"/api/style", RIGHT_READ, .handle = handle_style},
-        {"/api/rejected", RIGHT_READ, .is_slow = true, .handle = handle_rejected},
-        {"/api/density", RIGHT_READ, .is_slow = true, .handle = occupancy_handle},
-        {"/api/flights", RIGHT_WRITE, .body_limit_bytes = 64 << 10, .is_slow = true,
-         .handle = flights_handle},
-        {"/api/reports", RIGHT_WRITE, .body_limit_bytes = 16 << 20, .is_slow = true,
-         .handle = reports_handle},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
-        if (strcmp(routes[i].path, path) == 0)
-            return &routes[i];
-    return g_str_has_prefix(path, ANSWERS_PATH) ? &answer : asset_exists(path) ? &asset : NULL;
+static const struct route routes[] = {
+    {METHOD_GET, "/health", RIGHT_NONE, .handle = handle_health},
+    {METHOD_GET, "/metrics", RIGHT_READ, .handle = metrics_handle},
+    {METHOD_GET, "/api/status", RIGHT_READ, .handle = handle_status},
+    {METHOD_GET, "/api/style", RIGHT_READ, .handle = handle_style},
+    {METHOD_GET, "/api/rejected", RIGHT_READ, .is_slow = true, .handle = handle_rejected},
+    {METHOD_GET, "/api/density", RIGHT_READ, .is_slow = true, .handle = occupancy_handle},
+    {METHOD_GET, "/api/history/", RIGHT_READ, .is_slow = true, .is_long = true,
+     .handle = answers_handle},
+    {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
+    {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
+    {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},
+    {METHOD_GET, "/api/zones", RIGHT_READ, .is_slow = true, .handle = zones_get},
+    {METHOD_POST, "/api/zones", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = zones_put},
+    {METHOD_GET, "/api/zones/", RIGHT_READ, .is_slow = true, .handle = zones_get},
+    {METHOD_PUT, "/api/zones/", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = zones_put},
+    {METHOD_DELETE, "/api/zones/", RIGHT_WRITE, .is_slow = true, .handle = zones_delete},
+};
+
+static bool leads_to(const char *path, const struct route *route) {
+    return g_str_has_suffix(route->path, "/")
+               ? g_str_has_prefix(path, route->path) && path[strlen(route->path)]
+               : strcmp(path, route->path) == 0;
+}
+
+const struct route *api_route(const char *path, enum method method, GString *others) {
+    static const char *const method_names[] = {"GET", "POST", "PUT", "DELETE"};
+    static const struct route asset = {METHOD_GET, "", RIGHT_NONE, .handle = asset_handle};
+    const struct route *found = asset_exists(path) ? &asset : NULL;
+    g_string_assign(others, found ? "GET" : "");
+    for (const struct route *route = routes;
+         route < routes + G_N_ELEMENTS(routes) && !(found && found->method == method); route++)
+        if (leads_to(path, route))
+            g_string_append_printf(others, "%s%s", others->len ? " or " : "",
+                                   method_names[(found = route)->method]);
+    return found;
 }

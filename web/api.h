@@ -3,4 +3,6 @@
 
 #include "web/http.h"
 
-const struct route *api_route(const char *path); /* Or NULL. */
+/* NULL if there is nothing there. If nothing there takes the method, it gives any route, and lists
+ * the methods that would do in `others`. */
+const struct route *api_route(const char *path, enum method method, GString *others);

@@ -31,8 +31,9 @@ void response_fail(struct response *response, unsigned status, const char *messa
 
 void response_fail_by(struct response *response, const struct error *error) {
     response_fail(response,
-                  error->kind == ERROR_CONFIG ? HTTP_STATUS_BAD_REQUEST
-                                              : HTTP_STATUS_INTERNAL_SERVER_ERROR,
+                  error->kind == ERROR_CONFIG        ? HTTP_STATUS_BAD_REQUEST
+                  : error->kind == ERROR_UNAVAILABLE ? HTTP_STATUS_SERVICE_UNAVAILABLE
+                                                     : HTTP_STATUS_INTERNAL_SERVER_ERROR,
                   error->message);
 }
 
@@ -232,6 +233,14 @@ static void await_body(struct exchange *exchange, uint64_t body_bytes) {
     }
 }
 
+static enum method method_of(int method) {
+    return method == LWSHUMETH_GET || method == LWSHUMETH_HEAD ? METHOD_GET
+           : method == LWSHUMETH_POST                          ? METHOD_POST
+           : method == LWSHUMETH_PUT                           ? METHOD_PUT
+           : method == LWSHUMETH_DELETE                        ? METHOD_DELETE
+                                                               : METHOD_OTHER;
+}
+
 static void begin(struct lws *connection) {
     char *path = "";
     int path_length = 0, method = lws_http_get_uri_and_method(connection, &path, &path_length);
@@ -242,7 +251,7 @@ static void begin(struct lws *connection) {
     *exchange = (struct exchange){
         .job = {handle, respond},
         .connection = connection,
-        .request = {server_of(connection), g_strndup(path, (size_t)path_length),
+        .request = {server_of(connection), g_strndup(path, (size_t)path_length), "",
                     query_of(connection, &token), g_string_new(NULL),
                     strstr(encodings, "gzip") != NULL},
         .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
@@ -251,11 +260,14 @@ static void begin(struct lws *connection) {
     detach(connection);
     lws_set_opaque_user_data(connection, exchange);
 
-    const struct route *route = exchange->route = api_route(exchange->request.path);
+    g_autoptr(GString) others = g_string_new(NULL);
+    const struct route *route = exchange->route =
+        api_route(exchange->request.path, method_of(method), others);
+    exchange->request.name = route ? exchange->request.path + strlen(route->path) : "";
     uint64_t body_bytes = g_ascii_strtoull(length, NULL, 10);
-    bool is_get = method == LWSHUMETH_GET || exchange->is_head;
+
     /* What follows a refused request may be the rest of its body. */
-    exchange->closes = !is_get || body_bytes > 0 ||
+    exchange->closes = method_of(method) != METHOD_GET || body_bytes > 0 ||
                        lws_hdr_total_length(connection, WSI_TOKEN_HTTP_TRANSFER_ENCODING) > 0;
     const char *reason;
     unsigned refusal = check_access(connection, route ? route->right : RIGHT_NONE, &reason);
@@ -263,9 +275,8 @@ static void begin(struct lws *connection) {
         refuse(exchange, refusal, reason);
     else if (!route)
         refuse(exchange, HTTP_STATUS_NOT_FOUND, "there is nothing at this address");
-    else if (route->body_limit_bytes ? method != LWSHUMETH_POST : !is_get)
-        refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED,
-               route->body_limit_bytes ? "use POST" : "use GET");
+    else if (route->method != method_of(method))
+        refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, g_string_prepend(others, "use ")->str);
     else if (route->body_limit_bytes)
         await_body(exchange, body_bytes);
     else

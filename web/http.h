@@ -6,8 +6,8 @@
 
 struct request {
     struct server *server;
-    const char *path;
-    GPtrArray *query; /* Each "name=value", decoded, but for the token. */
+    const char *path, *name; /* The name is what follows the route's path. */
+    GPtrArray *query;        /* Each "name=value", decoded, but for the token. */
     GString *body;
     bool accepts_gzip;
 };
@@ -28,10 +28,19 @@ struct response {
     struct response_stream stream; /* Only for a slow route. The request outlives it. */
 };
 
+enum method {
+    METHOD_GET, /* And HEAD. */
+    METHOD_POST,
+    METHOD_PUT,
+    METHOD_DELETE,
+    METHOD_OTHER,
+};
+
 struct route {
-    const char *path;
+    enum method method;
+    const char *path; /* One that ends with a slash is for all below it. */
     enum right right;
-    size_t body_limit_bytes; /* Zero unless it is for POST. */
+    size_t body_limit_bytes; /* Zero unless it takes a body. */
     bool is_slow;            /* The handler runs in the pool. */
     bool is_long;            /* As for a job. */
     void (*handle)(const struct request *request, struct response *response);
@@ -40,7 +49,7 @@ struct route {
 /* Answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
 
-/* The same with 400 if the error is the asker's, and otherwise 500. */
+/* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
 void response_fail_by(struct response *response, const struct error *error);
 
 /* Sets the options of a table in a zeroed configuration, from the defaults and then the query. Text

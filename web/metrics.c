@@ -33,7 +33,7 @@ struct figure {
 };
 
 enum {
-    TASK_FIGURES = 11
+    TASK_FIGURES = 13
 };
 
 struct task_figures {
@@ -54,6 +54,11 @@ static struct task_figures figures_of(const struct run *run, unsigned task) {
         {"records_emitted_total", "counter", "Records passed on.", OF_TASKS,
          (double)status.emitted},
         {"targets", "gauge", "Targets on the map.", OF_BOLTS, (double)status.gauges.targets},
+        {"late_reports_total", "counter", "Reports that came too late to fire events.", OF_BOLTS,
+         (double)status.gauges.late},
+        {"untracked_reports_total", "counter",
+         "Reports that could fire no events, such as those with no id.", OF_BOLTS,
+         (double)status.gauges.untracked},
         {"lag_seconds", "gauge",
          "How long ago the task's latest input was queued; zero when it has caught up.", OF_TASKS,
          (double)status.lag_ms / SECOND_MS},

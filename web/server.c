@@ -6,6 +6,7 @@
 #include "web/flights.h"
 #include "web/http.h"
 #include "web/viewers.h"
+#include "web/zones.h"
 
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -228,6 +229,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         .server = {.run = run,
                    .options = setup->options,
                    .access = &setup->access,
+                   .zones = zone_desk_new(run),
                    .rates = rates_new(run),
                    .grid = topology_viewable_grid(run->topology),
                    .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOSIGMASK | EVFLAG_NOENV),
@@ -267,6 +269,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     simulator_probe_free(process.probe);
     rates_free(server->rates);
     journal_writer_free(server->posted);
+    zone_desk_free(server->zones);
     history_close(process.history);
     g_async_queue_unref(server->finished_jobs);
     ev_loop_destroy(server->loop);

@@ -120,15 +120,20 @@ bool status_add_health(cJSON *object, const struct run *run) {
 static void add_totals(cJSON *status, const struct server *server) {
     const struct run *run = server->run;
     double rate = 0;
-    uint64_t trimmed = 0;
+    uint64_t trimmed = 0, late = 0, untracked = 0;
     for (unsigned task = 0; task < run->topology->task_count; task++) {
         const struct node *node = topology_node_of_task(run->topology, task);
         if (server->grid ? node == server->grid : component_is_spout(node->component))
             rate += rates_of(server->rates, task).records_per_second;
-        trimmed += board_read(run->board, task).gauges.trimmed_entries;
+        struct task_gauges gauges = board_read(run->board, task).gauges;
+        trimmed += gauges.trimmed_entries;
+        late += gauges.late;
+        untracked += gauges.untracked;
     }
     add_count(status, "reports_per_second", (uint64_t)llround(rate));
     add_count(status, "trimmed_entries", trimmed);
+    add_count(status, "late", late);
+    add_count(status, "untracked", untracked);
 }
 
 void status_write(const struct server *server, bool with_tasks, GString *out) {

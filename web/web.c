@@ -112,6 +112,9 @@ bool web_serve(struct topology *topology, const struct web_options *options,
     struct node *grid = topology_viewable_grid(topology);
     if (grid)
         grid->facts.is_viewed = true;
+    EACH_NODE (node, topology)
+        if ((node->facts.takes_edits = node->traits.zones && node->host == 0))
+            break;
     struct service service = {open_server, server_run, &setup,
                               grid && !grid->facts.inflow.has_consumers};
     bool succeeded = supervise(topology, supervision, &service, error);

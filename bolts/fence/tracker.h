@@ -1,0 +1,38 @@
+/* Follows targets through zones, a report at a time, and emits the events. They follow from each
+ * target's reports and when those were heard, and not from when this is called. */
+#pragma once
+
+#include "bolts/events.h"
+#include "bolts/expiry.h"
+#include "bolts/fence/passage.h"
+
+extern const char *const fence_event_fields[];
+
+struct tracker {
+    /* Set these before tracker_start(). */
+    struct expiry expiry;
+    int64_t gap_ms, lateness_ms;
+
+    struct zone_map map;
+    struct roster roster;
+    struct judge *judge;
+    GArray *events;
+    GString *occasion;
+    struct event_rows rows;
+    int64_t next_sweep_ms; /* Nobody expires before this. */
+};
+
+/* The map must have been set up. */
+void tracker_start(struct tracker *tracker, struct task *task);
+void tracker_destroy(struct tracker *tracker);
+
+/* `heard_ms` is the stream time at which the report came. False if it is late. */
+bool tracker_take(struct tracker *tracker, const struct batch *batch, size_t row, uint32_t number,
+                  int64_t heard_ms);
+
+/* Expires targets. It visits them all, so call it only if the time is past `next_sweep_ms`. Returns
+ * NULL, or if some are worth forgetting, which are to be kept; the caller frees that. */
+bool *tracker_sweep(struct tracker *tracker, struct stream_time time);
+
+/* Ends the visits of a fence whose zone is gone, and drops it from the map. */
+void tracker_close_fence(struct tracker *tracker, struct fence *fence, int64_t now_ms);

@@ -1,0 +1,18 @@
+/* Learns which fields a bolt's input has. One may first appear in the last record, so only the end
+ * of the input shows that a name is wrong; a live feed has no end, and so only gets a hint. */
+#pragma once
+
+#include "topology/component.h"
+
+struct field_watch;
+
+/* `wanted` are the names in question, ending with NULL. This is the bolt's `shared_bytes`. */
+size_t field_watch_bytes(const char *const *wanted);
+/* The names must outlive it. */
+struct field_watch *field_watch_new(struct task *task, const char *const *wanted);
+void field_watch_free(struct field_watch *watch);
+
+/* These two return the known fields, ending with NULL, when it is time to check: for a hint, and
+ * for an error. Otherwise NULL. */
+const char *const *field_watch_see(struct field_watch *watch, const struct batch *batch);
+const char *const *field_watch_end(struct field_watch *watch);

@@ -1,0 +1,17 @@
+/* Asks all the tasks of a bolt the same thing, on the control channel. It waits, so it is for the
+ * pool. */
+#pragma once
+
+#include "web/server.h"
+
+/* Returns each task's reply as GBytes, aligned to 8, or NULL if they do not all answer in time.
+ * While tasks recover, their state is older than answers that have been given, so it waits for
+ * that. */
+GPtrArray *inquire(const struct server *server, const struct node *node, struct text request,
+                   struct error *error);
+
+static inline struct text reply_text(const GPtrArray *replies, size_t task) {
+    size_t length;
+    const char *bytes = g_bytes_get_data(replies->pdata[task], &length);
+    return (struct text){length ? bytes : "", length};
+}

@@ -1,0 +1,215 @@
+#include "web/zones.h"
+
+#include "bolts/fence.h"
+#include "core/time.h"
+#include "formats/document.h"
+#include "formats/writers.h"
+#include "store/zone_book.h"
+#include "web/inquiry.h"
+
+enum {
+    MOST_WARNINGS = 100,
+    STATUS_ACCEPTED = 202,
+};
+
+struct zone_desk {
+    const struct run *run;
+    const struct node *node;
+    GMutex lock;
+    struct zone_book *book; /* NULL until it is needed. */
+};
+
+struct zone_desk *zone_desk_new(const struct run *run) {
+    EACH_NODE (node, run->topology)
+        if (node->facts.takes_edits)
+            return g_memdup2(&(struct zone_desk){run, node}, sizeof(struct zone_desk));
+    return NULL;
+}
+
+void zone_desk_free(struct zone_desk *desk) {
+    if (desk)
+        zone_book_close(desk->book);
+    g_free(desk);
+}
+
+static void unlock(struct zone_desk *desk) {
+    g_mutex_unlock(&desk->lock);
+}
+
+/* With its book open. NULL once it has failed the response. */
+static struct zone_desk *lock_desk(const struct request *request, struct response *response) {
+    struct zone_desk *desk = request->server->zones;
+    struct error error;
+    if (!desk) {
+        response_fail(response, HTTP_STATUS_NOT_FOUND,
+                      "there are no zones here; that takes a fence bolt on the first host, with "
+                      "live or replayed input");
+        return NULL;
+    }
+    g_autofree char *folder = g_build_filename(desk->run->data_folder, ZONES_FOLDER, NULL);
+    g_mutex_lock(&desk->lock);
+    if (desk->book || (desk->book = zone_book_open(folder, desk->run->is_durable,
+                                                   desk->node->traits.zones, &error)))
+        return desk;
+    unlock(desk);
+    response_fail_by(response, &error);
+    return NULL;
+}
+
+static void fail_unknown(const struct request *request, struct response *response) {
+    g_autofree char *message = g_strdup_printf("there is no zone \"%.60s\"", request->name);
+    response_fail(response, HTTP_STATUS_NOT_FOUND, message);
+}
+
+/* The named zone, or all. NULL once it has failed the response. */
+static GPtrArray *list_zones(const struct request *request, struct response *response) {
+    struct zone_desk *desk = lock_desk(request, response);
+    if (!desk)
+        return NULL;
+    struct zone *zone = *request->name ? zone_book_find(desk->book, request->name) : NULL;
+    GPtrArray *zones = !*request->name ? zone_book_list(desk->book)
+                       : zone          ? g_ptr_array_new_with_free_func(zone_release)
+                                       : NULL;
+    if (zone)
+        g_ptr_array_add(zones, zone_share(zone));
+    unlock(desk);
+    if (!zones)
+        fail_unknown(request, response);
+    return zones;
+}
+
+void zones_get(const struct request *request, struct response *response) {
+    g_autoptr(GPtrArray) zones = list_zones(request, response);
+    if (!zones)
+        return;
+    response->content_type = "application/geo+json";
+    g_string_append(response->body, GEOJSON_START);
+    for (size_t i = 0, written = 0; i < zones->len; i++)
+        written = zone_write(response->body, zones->pdata[i], written);
+    g_string_append(response->body, GEOJSON_END);
+}
+
+static GPtrArray *ask_tasks(const struct request *request, enum fence_request kind,
+                            struct error *error) {
+    return inquire(request->server, request->server->zones->node, BYTES_OF((char){(char)kind}),
+                   error);
+}
+
+void zones_count(const struct request *request, struct response *response) {
+    struct error error;
+    g_autoptr(GPtrArray) zones = list_zones(request, response);
+    g_autoptr(GPtrArray) replies = zones ? ask_tasks(request, FENCE_COUNT, &error) : NULL;
+    if (zones && !replies)
+        response_fail_by(response, &error);
+    if (!replies)
+        return;
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(cJSON) answer = cJSON_CreateObject();
+    for (guint task = 0; task < replies->len; task++)
+        for (struct text rest = reply_text(replies, task); rest.length > 0;) {
+            uint64_t count = load_word(rest.bytes);
+            rest = text_after(rest, sizeof count);
+            void *name = (void *)text_take_until(&rest, '\0').bytes;
+            g_hash_table_insert(
+                counts, name,
+                GSIZE_TO_POINTER(count + GPOINTER_TO_SIZE(g_hash_table_lookup(counts, name))));
+        }
+    for (guint i = 0; i < zones->len; i++) {
+        const char *name = ((const struct zone *)zones->pdata[i])->name;
+        cJSON_AddNumberToObject(answer, name,
+                                (double)GPOINTER_TO_SIZE(g_hash_table_lookup(counts, name)));
+    }
+    document_print(response->body, answer);
+}
+
+/* Stamps an edit with the time of the slowest task, having first tidied the journal. */
+static struct edit_stamp begin_edit(struct zone_desk *desk) {
+    struct edit_stamp stamp = {0, INT64_MAX, INT64_MAX};
+    uint64_t settled = UINT64_MAX;
+    struct error error;
+    for (unsigned i = 0; i < desk->node->parallelism; i++) {
+        struct task_status status = board_read(desk->run->board, desk->node->first_task + i);
+        bool has_time = status.state != TASK_STARTING;
+        stamp.reported_ms = MIN(stamp.reported_ms, has_time ? status.time_ms : TIME_NONE);
+        stamp.now_ms = MIN(stamp.now_ms, has_time ? status.now_ms : TIME_NONE);
+        settled = MIN(settled, status.gauges.settled_edit);
+    }
+    if (!zone_book_compact(desk->book, settled, &error))
+        log_line("the edits of zones cannot be compacted: %s", error.message);
+    return stamp;
+}
+
+/* The edit is stored, so it will apply even if the tasks do not say so now. */
+static void finish_edit(const struct request *request, cJSON *answer, struct response *response) {
+    struct error error;
+    g_autoptr(GPtrArray) replies = ask_tasks(request, FENCE_READ_EDITS, &error);
+    bool is_in_line = replies != NULL;
+    for (guint task = 0; replies && task < replies->len; task++)
+        is_in_line &= reply_text(replies, task).length == 0;
+    response->status = is_in_line ? HTTP_STATUS_OK : STATUS_ACCEPTED;
+    cJSON_AddBoolToObject(answer, "durable", request->server->run->is_durable);
+    document_print(response->body, answer);
+}
+
+static GPtrArray *read_body(const struct request *request, GPtrArray *warnings,
+                            struct error *error) {
+    struct zone_options options = {
+        .name = *request->name ? request->name : NULL, .needs_names = true, .warnings = warnings};
+    struct source *source = request_parse(request, zone_option_table, &options, error)
+                                ? source_of_bytes(buffer_text(request->body), NULL, error)
+                                : NULL;
+    g_autoptr(GPtrArray) zones = source ? zones_read(source, &options, error) : NULL;
+    if (zones && zones->len == 0)
+        error_set(error, ERROR_CONFIG, "the body has no feature");
+    error->kind = ERROR_CONFIG;
+    return zones && zones->len > 0 ? g_steal_pointer(&zones) : NULL;
+}
+
+void zones_put(const struct request *request, struct response *response) {
+    struct error error;
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) zones = read_body(request, warnings, &error);
+    if (!zones)
+        response_fail_by(response, &error);
+    struct zone_desk *desk = zones ? lock_desk(request, response) : NULL;
+    if (!desk)
+        return;
+    size_t changed = 0;
+    for (guint i = 0; i < zones->len; i++)
+        changed += zone_book_find(desk->book, ((const struct zone *)zones->pdata[i])->name) != NULL;
+    struct edit_stamp stamp = begin_edit(desk);
+    bool is_stored = zone_book_put(desk->book, zones, &stamp, &error);
+    unlock(desk);
+    if (!is_stored) {
+        response_fail_by(response, &error);
+        return;
+    }
+    g_autoptr(cJSON) answer = cJSON_CreateObject();
+    cJSON_AddNumberToObject(answer, "added", (double)(zones->len - changed));
+    cJSON_AddNumberToObject(answer, "changed", (double)changed);
+    cJSON *shown = cJSON_AddArrayToObject(answer, "warnings");
+    for (guint i = 0; i < MIN(warnings->len, MOST_WARNINGS); i++) {
+        g_autofree char *valid = g_utf8_make_valid(warnings->pdata[i], -1);
+        cJSON_AddItemToArray(shown, cJSON_CreateString(valid));
+    }
+    finish_edit(request, answer, response);
+}
+
+void zones_delete(const struct request *request, struct response *response) {
+    struct zone_desk *desk = lock_desk(request, response);
+    struct error error;
+    if (!desk)
+        return;
+    struct edit_stamp stamp = begin_edit(desk);
+    bool exists = zone_book_find(desk->book, request->name),
+         is_stored = exists && zone_book_remove(desk->book, request->name, &stamp, &error);
+    unlock(desk);
+    g_autoptr(cJSON) answer = cJSON_CreateObject();
+    cJSON_AddNumberToObject(answer, "removed", 1);
+    if (is_stored)
+        finish_edit(request, answer, response);
+    else if (exists)
+        response_fail_by(response, &error);
+    else
+        fail_unknown(request, response);
+}

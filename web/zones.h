@@ -1,0 +1,16 @@
+/* The zones of a running fence bolt, and their counts. */
+#pragma once
+
+#include "web/http.h"
+
+struct zone_desk;
+
+/* NULL if no bolt takes edits. */
+struct zone_desk *zone_desk_new(const struct run *run);
+void zone_desk_free(struct zone_desk *desk); /* NULL is allowed. */
+
+/* The first two are about one zone if the request has a name. */
+void zones_get(const struct request *request, struct response *response);
+void zones_put(const struct request *request, struct response *response);
+void zones_delete(const struct request *request, struct response *response);
+void zones_count(const struct request *request, struct response *response);
