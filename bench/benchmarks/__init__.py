@@ -7,6 +7,7 @@ from benchmarks import (
     checkpoints,
     csv,
     entries,
+    fences,
     file,
     formats,
     history,
@@ -40,4 +41,5 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "history-live": history_live.measure,
     "history-scale": history_scale.measure,
     "history-samples": history_samples.measure,
+    "fences": fences.measure,
 }

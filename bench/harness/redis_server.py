@@ -23,6 +23,9 @@ class Queue:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
+    def call(self, *command: str) -> bytes:
+        return run([*self._client, "-e", *command])
+
     def fill(self, payloads: Iterable[bytes]) -> None:
         """Adds an entry for each."""
         count = 0
@@ -30,7 +33,7 @@ class Queue:
             for count, payload in enumerate(payloads, 1):
                 loader.stdin.write(ADD_COMMAND % (len(payload), payload))
             loader.finish()
-        require_equal("the stream's length", int(run([*self._client, "XLEN", "reports"])), count)
+        require_equal("the stream's length", int(self.call("XLEN", "reports")), count)
 
 
 class Client:
