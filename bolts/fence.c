@@ -56,6 +56,8 @@ static bool prepare(void *pointer, struct error *error) {
             for (const char *const *name = filter_fields(filter->data); *name; name++)
                 if (g_hash_table_add(listed, (void *)*name))
                     g_ptr_array_add(config->filter_fields, (void *)*name);
+    if (config->path && config->zones && config->zones->len == 0)
+        log_line("%s gives no zones", config->path);
     return config->zones != NULL;
 }
 
@@ -110,11 +112,16 @@ static void count_loss(struct fence_task *self, enum loss loss, uint64_t *count)
         task_pass_over(self->task, loss);
 }
 
+static bool has_zones(const struct fence_task *self) {
+    return self->tracker.map.fence_count > 0 || self->edits.waiting.length > 0;
+}
+
 static void take_report(void *state, const struct waiting_report *report) {
     struct fence_task *self = state;
     if (G_UNLIKELY(self->edits.waiting.length > 0))
         edit_line_apply(&self->edits, report->ticket, report->heard_ms);
-    if (!tracker_take(&self->tracker, report->batch, report->row, report->number, report->heard_ms))
+    if (self->tracker.map.fence_count > 0 &&
+        !tracker_take(&self->tracker, report->batch, report->row, report->number, report->heard_ms))
         count_loss(self, LOSS_LATE, &self->losses.late);
 }
 
@@ -169,10 +176,6 @@ static void start(struct fence_task *self) {
                            task_facts(self->task)->is_resuming ? self->saved_edit : UINT64_MAX,
                            self->time.now_ms);
     self->has_started = true;
-}
-
-static bool has_zones(const struct fence_task *self) {
-    return g_hash_table_size(self->tracker.map.fences) > 0 || self->edits.waiting.length > 0;
 }
 
 static bool can_track(const struct batch *batch, size_t row) {
@@ -253,23 +256,13 @@ static void sweep(struct fence_task *self, struct stream_time time) {
         started_ms + MAX(SWEEP_INTERVAL_MS, SWEEP_REST_FACTOR * (clock_steady_ms() - started_ms));
 }
 
-/* Without zones nobody is followed, so what is known would go stale. */
-static void forget_all_if_unused(struct fence_task *self) {
-    struct roster *roster = &self->tracker.roster;
-    if (has_zones(self) || roster_count(roster) == 0)
-        return;
-    room_empty(self->room);
-    g_autofree bool *none = g_new0(bool, roster_count(roster));
-    roster_retain(roster, none);
-}
-
 static void settle(struct fence_task *self) {
     bool has_waited = self->time.now_ms > self->time.reported_ms ||
                       clock_steady_ms() >= self->opened_ms + EDITS_PATIENCE_MS;
     edit_line_place(&self->edits, has_waited ? INT64_MAX : self->time.reported_ms,
                     room_end_ticket(self->room));
     edit_line_apply(&self->edits, room_first_ticket(self->room), TIME_NONE);
-    forget_all_if_unused(self);
+
     if (!self->held)
         sweep(self, self->time);
     event_rows_flush(&self->tracker.rows);

@@ -6,6 +6,7 @@
 
 #define SHORT_WAY_DEGREES 0.1
 #define SHORT_WAY_RADIANS (1 / EARTH_RADIUS_M)
+#define SEAM_DEGREES 1e-11
 #define ROUNDING_M 0.01
 
 static int32_t units_of(double degrees, double (*round_off)(double), int32_t most_e7) {
@@ -103,6 +104,9 @@ static struct meeting *meet(struct figure *figure, struct way way, GArray *meeti
 
 void figure_find_crossings(struct figure *figure, struct way way, GArray *crossings) {
     size_t count, kept = 0;
+    /* On an edge counts as east of it, so a line along -180 could never be crossed. */
+    way.from.lon -= way.from.lon == -180 ? SEAM_DEGREES : 0;
+    way.to.lon -= way.to.lon == -180 ? SEAM_DEGREES : 0;
     struct meeting *found = meet(figure, way, crossings, &count);
     for (size_t i = 0; i < count; i++) {
         struct meeting crossing = {fraction_along(way, found[i].fraction), found[i].turn};

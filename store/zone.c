@@ -65,6 +65,8 @@ static bool read_filter(struct zone *zone, const struct batch *feature,
 
 static bool add_parts(struct zone *zone, struct zone_part part, struct error *error) {
     const struct shape *shape = part.shape;
+    if (shape->part_count + shape->position_count == 0)
+        return error_set(error, ERROR_INPUT, "its geometry is empty");
     if (shape->type == SHAPE_COLLECTION || shape->type == SHAPE_MULTI_POINT) {
         for (size_t i = 0; i < shape->part_count; i++)
             if (!add_parts(zone, (struct zone_part){&shape->parts[i], part.radius_m, part.filter},
@@ -74,6 +76,9 @@ static bool add_parts(struct zone *zone, struct zone_part part, struct error *er
     }
     if (shape->type == SHAPE_POINT && part.radius_m == 0)
         return error_set(error, ERROR_INPUT, "it is a point, so it needs a radius in metres");
+    if ((shape->type == SHAPE_LINE || shape->type == SHAPE_MULTI_LINE) && part.radius_m > 0)
+        return error_set(error, ERROR_INPUT,
+                         "a line has no radius; for a corridor, give a polygon");
     if ((zone->part_count & (zone->part_count - 1)) == 0)
         zone->parts = g_renew(struct zone_part, zone->parts, MAX(2 * zone->part_count, 1));
     zone->parts[zone->part_count++] = part;
@@ -90,7 +95,8 @@ bool zone_add_feature(struct zone *zone, const struct batch *feature, struct sha
     zone->rows = (struct text){rows, length + size};
     zone->shapes = g_slist_prepend(zone->shapes, shape);
     bool is_added =
-        read_amount(feature, "radius", "metres", ZONE_MOST_METRES, &part.radius_m, error) &&
+        (shape_is_polygonal(shape) ||
+         read_amount(feature, "radius", "metres", ZONE_MOST_METRES, &part.radius_m, error)) &&
         read_amount(feature, "margin", "metres", ZONE_MOST_METRES, &zone->margin_m, error) &&
         read_amount(feature, "dwell", "seconds", ZONE_MOST_SECONDS, &dwell_s, error) &&
         read_filter(zone, feature, &part.filter, error) && add_parts(zone, part, error);

@@ -47,10 +47,6 @@ static struct fence *apply_first(struct edit_line *line) {
     return fence;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const struct fence *)a)->name, ((const struct fence *)b)->name);
-}
-
 void edit_line_catch_up(struct edit_line *line, uint64_t last, int64_t now_ms) {
     for (const struct waiting_edit *first;
          (first = g_queue_peek_head(&line->waiting)) && first->edit->stamp.number <= last;)
@@ -59,8 +55,8 @@ void edit_line_catch_up(struct edit_line *line, uint64_t last, int64_t now_ms) {
     g_autoptr(GSList) gone = NULL;
     for (GList *link = fences; link; link = link->next)
         gone = ((struct fence *)link->data)->zone ? gone : g_slist_prepend(gone, link->data);
-    for (GSList *link = gone = g_slist_sort(gone, compare_names); link; link = link->next)
-        tracker_close_fence(line->tracker, link->data, now_ms);
+    if (gone)
+        tracker_close_fences(line->tracker, gone, now_ms);
 }
 
 void edit_line_place(struct edit_line *line, int64_t reported_ms, uint64_t ticket) {
@@ -80,6 +76,6 @@ void edit_line_apply(struct edit_line *line, uint64_t ticket, int64_t heard_ms) 
         int64_t now_ms = first->edit->stamp.now_ms;
         struct fence *fence = apply_first(line);
         if (!fence->zone)
-            tracker_close_fence(line->tracker, fence, now_ms);
+            tracker_close_fences(line->tracker, &(GSList){fence}, now_ms);
     }
 }

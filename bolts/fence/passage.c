@@ -5,10 +5,17 @@
 #include "core/time.h"
 #include "core/value_order.h"
 
+#include <float.h>
+
 #define NOWHERE (-1.0)
+#define JUST_BEFORE_END (1 - DBL_EPSILON)
 #define SEAM                                                                                       \
     1e-9 /* Parts that are this close join, as those of a polygon that is split at 180.            \
           */
+
+enum {
+    MOST_MARGIN_STEPS = 32
+};
 
 /* A part of the hop that is in an area, or a crossing of a line. */
 struct finding {
@@ -112,7 +119,8 @@ static void find(struct judge *judge) {
         struct point near = hop.east_e7 ? hop_crossing(hop) : hop.from,
                      far = {-near.lon_e7, near.lat_e7};
         double fraction = hop.east_e7 ? (double)(near.lon_e7 - hop.from.lon_e7) / hop.east_e7 : 0;
-        find_along(judge, hop.from, near, 0, MIN(fraction, nextafter(1, 0)));
+        fraction = MAX(fraction, SEAM / 2);
+        find_along(judge, hop.from, near, 0, MIN(fraction, JUST_BEFORE_END));
         find_along(judge, far, judge->to, fraction, 1);
     }
 }
@@ -136,8 +144,13 @@ static int64_t time_at(const struct judge *judge, double fraction) {
 static void add_event(struct judge *judge, enum fence_event_type type, const struct visit *visit,
                       double fraction) {
     uint32_t ordinal = judge->events->len - judge->first_event;
-    ARRAY_ADD(judge->events, struct fence_event) = (struct fence_event){
-        type, *visit, time_at(judge, fraction), point_at(judge, fraction), fraction < 1, ordinal};
+    ARRAY_ADD(judge->events, struct fence_event) =
+        (struct fence_event){type,
+                             *visit,
+                             time_at(judge, fraction),
+                             point_at(judge, fraction),
+                             fraction > 0 && fraction < 1,
+                             ordinal};
 }
 
 /* For a place outside the visit's zone. */
@@ -152,6 +165,25 @@ static bool is_within_margin(const struct judge *judge, const struct visit *visi
             return true;
     }
     return false;
+}
+
+/* Where a stretch that is outside the visit's zone is beyond its margin too; or NOWHERE. That is
+ * also the `first` of one that starts at the last report. */
+static double find_beyond_margin(const struct judge *judge, const struct visit *visit, double first,
+                                 double last) {
+    double margin_m = visit->fence->margin_m;
+    if (last == 1 && !is_within_margin(judge, visit, 1))
+        return 1;
+    if (margin_m == 0 || !judge->passage.is_joined)
+        return first;
+    first = MAX(first, 0);
+    double most_m = hypot(judge->hop.east_e7, judge->hop.north_e7) * (last - first) *
+                    (EARTH_RADIUS_M * DEGREE_RADIANS / DEGREE_E7);
+    int steps = (int)MIN(ceil(most_m / margin_m), MOST_MARGIN_STEPS);
+    for (int step = 1; step < steps; step++)
+        if (!is_within_margin(judge, visit, first + (last - first) * step / steps))
+            return first + (last - first) * step / steps;
+    return NOWHERE;
 }
 
 /* The target is known to have stayed up to that fraction. */
@@ -180,14 +212,20 @@ static void enter(struct judge *judge, struct visit *visit, double fraction) {
     add_event(judge, EVENT_ENTER, visit, fraction);
 }
 
-static void leave(struct judge *judge, struct visit *visit, double last_inside) {
+/* Ends the visit if the stretch from `last_inside` to `last` calls for it, and says if it is on. */
+static bool go_outside(struct judge *judge, struct visit *visit, double last_inside, double last) {
+    double beyond =
+        last > MAX(last_inside, 0) ? find_beyond_margin(judge, visit, last_inside, last) : NOWHERE;
+    if (beyond == NOWHERE)
+        return true;
     if (last_inside != NOWHERE)
         stay(judge, visit, last_inside);
     visit->fence->targets--;
-    add_event(judge, EVENT_EXIT, visit, last_inside == NOWHERE ? 1 : last_inside);
+    add_event(judge, EVENT_EXIT, visit, last_inside == NOWHERE ? beyond : last_inside);
+    return false;
 }
 
-/* These two return whether the visit is on at the end. */
+/* This and pass_line() return whether the visit is on at the end. */
 static bool pass_area(struct judge *judge, struct visit *visit, bool is_on,
                       const struct finding *next, const struct finding *end) {
     double last_inside = NOWHERE;
@@ -195,20 +233,15 @@ static bool pass_area(struct judge *judge, struct visit *visit, bool is_on,
         struct span span = next++->span;
         for (; next < end && next->span.first <= span.last + SEAM; next++)
             span.last = MAX(span.last, next->span.last);
-        if (is_on && last_inside != NOWHERE &&
-            !(is_on = is_within_margin(judge, visit, (last_inside + span.first) / 2)))
-            leave(judge, visit, last_inside);
+        is_on = is_on && go_outside(judge, visit, last_inside, MIN(span.first, JUST_BEFORE_END));
         /* If it was there already, then the zone is new, or did not apply to it. */
         if (!is_on && (is_on = span.first > 0 || span.last == 1))
             enter(judge, visit, span.first > 0 ? span.first : 1);
         last_inside = span.last;
     }
-    bool stays = is_on && (last_inside == 1 || is_within_margin(judge, visit, 1));
-    if (stays)
+    if ((is_on = is_on && go_outside(judge, visit, last_inside, 1)))
         stay(judge, visit, 1);
-    else if (is_on)
-        leave(judge, visit, last_inside);
-    return stays;
+    return is_on;
 }
 
 static void cross(struct judge *judge, struct visit *visit, double fraction) {
@@ -217,27 +250,27 @@ static void cross(struct judge *judge, struct visit *visit, double fraction) {
     add_event(judge, EVENT_CROSS, visit, fraction);
 }
 
-/* Crossings within the margin count only if the target leaves it on the other side. */
-static void leave_line(struct judge *judge, struct visit *visit, double last_crossing) {
-    if (!(visit->flags & VISIT_IS_LEFT) != !(visit->flags & VISIT_WENT_LEFT))
-        cross(judge, visit, last_crossing == NOWHERE ? 1 : last_crossing);
+/* As go_outside(). Crossings within the margin count only if the target leaves it on the other
+ * side. */
+static bool go_from_line(struct judge *judge, struct visit *visit, double last_crossing,
+                         double last) {
+    double beyond =
+        visit->fence->margin_m == 0 ? last : find_beyond_margin(judge, visit, last_crossing, last);
+    if (beyond != NOWHERE && !(visit->flags & VISIT_IS_LEFT) != !(visit->flags & VISIT_WENT_LEFT))
+        cross(judge, visit, last_crossing == NOWHERE ? beyond : last_crossing);
+    return beyond == NOWHERE;
 }
 
 static bool pass_line(struct judge *judge, struct visit *visit, bool is_on,
                       const struct finding *next, const struct finding *end) {
     double last_crossing = NOWHERE;
     for (; next < end; last_crossing = next++->span.first, is_on = true) {
-        if (is_on && last_crossing != NOWHERE &&
-            !(is_on = is_within_margin(judge, visit, (last_crossing + next->span.first) / 2)))
-            leave_line(judge, visit, last_crossing);
+        is_on = is_on && go_from_line(judge, visit, last_crossing, next->span.first);
         visit->flags = next->flags | (visit->flags & VISIT_WENT_LEFT);
         if (!is_on)
             cross(judge, visit, next->span.first);
     }
-    bool stays = is_within_margin(judge, visit, 1);
-    if (!stays)
-        leave_line(judge, visit, last_crossing);
-    return stays;
+    return go_from_line(judge, visit, last_crossing, 1);
 }
 
 static int compare_findings(const void *a_pointer, const void *b_pointer) {

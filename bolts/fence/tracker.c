@@ -95,14 +95,14 @@ static void emit_events(struct tracker *tracker, uint32_t number, enum reason re
     events->len = 0;
 }
 
-/* Those of one fence, or with NULL all. */
-static void end_visits(struct tracker *tracker, uint32_t number, const struct fence *only,
-                       enum reason reason, int64_t time_ms) {
+/* All of them, or for REASON_ZONE_REMOVED those to fences with no zone. */
+static void end_visits(struct tracker *tracker, uint32_t number, enum reason reason,
+                       int64_t time_ms) {
     struct fenced_target *target = &tracker->roster.targets[number];
     uint32_t kept = 0;
     for (size_t i = 0; i < target->visit_count; i++) {
         struct visit visit = target->visits[i];
-        if (only && visit.fence != only) {
+        if (reason == REASON_ZONE_REMOVED && visit.fence->zone) {
             target->visits[kept++] = visit;
             continue;
         }
@@ -114,7 +114,7 @@ static void end_visits(struct tracker *tracker, uint32_t number, const struct fe
             (struct fence_event){EVENT_EXIT, visit, MIN(time_ms, TIME_MAX_MS), target->point};
     }
     target->visits = g_renew(struct visit, target->visits, target->visit_count = kept);
-    target->flags &= only ? UINT8_MAX : (uint8_t)~FENCED_IS_PRESENT;
+    target->flags &= reason == REASON_ZONE_REMOVED ? UINT8_MAX : (uint8_t)~FENCED_IS_PRESENT;
     emit_events(tracker, number, reason);
 }
 
@@ -131,8 +131,7 @@ static int64_t due_ms(const struct tracker *tracker, const struct fenced_target 
 
 static void expire(struct tracker *tracker, uint32_t number) {
     const struct fenced_target *target = &tracker->roster.targets[number];
-    end_visits(tracker, number, NULL, REASON_EXPIRED,
-               target->time_ms + patience_ms(tracker, target));
+    end_visits(tracker, number, REASON_EXPIRED, target->time_ms + patience_ms(tracker, target));
 }
 
 /* For a report with the time of the last. Otherwise it notes where that one was. */
@@ -182,7 +181,7 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch, size_t row
     if (tracker->events->len > 0)
         emit_events(tracker, number, REASON_MOVED);
     if (G_UNLIKELY(flags & REPORT_END))
-        end_visits(tracker, number, NULL, REASON_ENDED, time_ms);
+        end_visits(tracker, number, REASON_ENDED, time_ms);
     return true;
 }
 
@@ -211,16 +210,25 @@ bool *tracker_sweep(struct tracker *tracker, struct stream_time time) {
     return forgotten >= FEWEST_WORTH_FORGETTING + count / 8 ? g_steal_pointer(&kept) : NULL;
 }
 
-void tracker_close_fence(struct tracker *tracker, struct fence *fence, int64_t now_ms) {
-    for (uint32_t number = 0; fence->visits > 0; number++) {
+void tracker_close_fences(struct tracker *tracker, const GSList *fences, int64_t now_ms) {
+    size_t visits = 0;
+    for (const GSList *link = fences; link; link = link->next)
+        visits += ((const struct fence *)link->data)->visits;
+    for (uint32_t number = 0; visits > 0; number++) {
         const struct fenced_target *target = &tracker->roster.targets[number];
-        bool is_there = false;
+        size_t ending = 0;
         for (size_t i = 0; i < target->visit_count; i++)
-            is_there |= target->visits[i].fence == fence;
-        if (is_there && is_silent(tracker, target, now_ms))
+            ending += !target->visits[i].fence->zone;
+        visits -= ending;
+        if (ending > 0 && is_silent(tracker, target, now_ms))
             expire(tracker, number);
-        else if (is_there)
-            end_visits(tracker, number, fence, REASON_ZONE_REMOVED, MAX(now_ms, target->time_ms));
+        else if (ending > 0)
+            end_visits(tracker, number, REASON_ZONE_REMOVED, MAX(now_ms, target->time_ms));
     }
-    zone_map_drop(&tracker->map, fence);
+    for (const GSList *link = fences; link; link = link->next)
+        zone_map_drop(&tracker->map, link->data);
+    /* With no zones nobody is followed, so the next report must not be joined to the last. */
+    for (size_t number = 0;
+         tracker->map.fence_count == 0 && number < roster_count(&tracker->roster); number++)
+        tracker->roster.targets[number].flags &= (uint8_t)~FENCED_IS_PRESENT;
 }

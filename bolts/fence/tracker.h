@@ -34,5 +34,6 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch, size_t row
  * NULL, or if some are worth forgetting, which are to be kept; the caller frees that. */
 bool *tracker_sweep(struct tracker *tracker, struct stream_time time);
 
-/* Ends the visits of a fence whose zone is gone, and drops it from the map. */
-void tracker_close_fence(struct tracker *tracker, struct fence *fence, int64_t now_ms);
+/* Ends the visits to all the fences whose zones are gone, which are these, and drops them from the
+ * map. */
+void tracker_close_fences(struct tracker *tracker, const GSList *fences, int64_t now_ms);

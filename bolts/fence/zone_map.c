@@ -29,6 +29,7 @@ struct fence *zone_map_fence(struct zone_map *map, struct text name) {
     struct fence *fence = g_hash_table_lookup(map->fences, key);
     if (!fence) {
         fence = g_new0(struct fence, 1);
+        map->fence_count++;
         g_hash_table_insert(map->fences, fence->name = g_steal_pointer(&key), fence);
     }
     return fence;
@@ -60,5 +61,6 @@ void zone_map_set(struct zone_map *map, struct fence *fence, struct zone *zone) 
 
 void zone_map_drop(struct zone_map *map, struct fence *fence) {
     g_hash_table_remove(map->fences, fence->name);
+    map->fence_count--;
     free_fence(fence->name, fence, NULL);
 }

@@ -25,6 +25,7 @@ struct zone_map {
     struct atlas *atlas;
     GArray *parts; /* By the number of their figure. */
     GHashTable *fences;
+    size_t fence_count;
     bool has_had_filters, has_had_dwell;
 };
 
