@@ -1,0 +1,151 @@
+#include "bolts/proximity/traffic.h"
+
+#include "bolts/fence/waiting_room.h"
+#include "core/row_order.h"
+
+void traffic_start(struct traffic *traffic, struct task *task) {
+    lookout_start(&traffic->lookout, task);
+    roster_init(&traffic->roster);
+    traffic->trails = g_ptr_array_new();
+    traffic->clock = (struct traffic_clock){TIME_MIN_MS, TIME_MIN_MS};
+}
+
+void traffic_destroy(struct traffic *traffic) {
+    for (guint number = 0; number < traffic->trails->len; number++)
+        trail_free(traffic->trails->pdata[number]);
+    g_ptr_array_unref(traffic->trails);
+    roster_destroy(&traffic->roster);
+    lookout_destroy(&traffic->lookout);
+}
+
+struct fix fix_of_row(const struct batch *batch, size_t row, double height) {
+    return (struct fix){{batch->times_ms[row], vector_from_point(batch->points[row]), height},
+                        batch->points[row],
+                        batch->sources[row],
+                        batch->flags[row] & REPORT_AIRCRAFT};
+}
+
+struct trail *traffic_trail(struct traffic *traffic, uint32_t number, const struct batch *batch,
+                            size_t row) {
+    GPtrArray *trails = traffic->trails;
+    if (number >= trails->len)
+        g_ptr_array_set_size(trails, (int)roster_count(&traffic->roster));
+    if (!trails->pdata[number])
+        trails->pdata[number] = trail_new(row_id(batch, row));
+    return trails->pdata[number];
+}
+
+static int64_t patience_ms(const struct traffic *traffic, const struct trail *trail) {
+    return lookout_patience_ms(&traffic->lookout, trail_last(trail));
+}
+
+/* A target is silent from when it was last heard, so one whose clock is behind does not flap. */
+static bool is_silent(const struct traffic *traffic, const struct trail *trail, int64_t now_ms) {
+    return now_ms > trail->heard_ms + patience_ms(traffic, trail) + traffic->lateness_ms;
+}
+
+static bool has_lapsed(const struct traffic *traffic, const struct trail *trail, int64_t time_ms,
+                       int64_t heard_ms) {
+    const struct fix *last = trail_last(trail);
+    int64_t step_ms = time_ms - last->sighting.time_ms;
+    return step_ms > traffic->lookout.gap_ms ||
+           step_ms >= expiry_after_ms(&traffic->lookout.expiry, last->source, last->flags) ||
+           last->sighting.time_ms < traffic->clock.horizon_ms ||
+           is_silent(traffic, trail, heard_ms);
+}
+
+/* A pair's events would otherwise go back in time. */
+static bool precedes_expiry(const struct traffic *traffic, const struct trail *trail,
+                            int64_t time_ms) {
+    return (trail_last(trail)->flags & FIX_EXPIRED) &&
+           time_ms < trail_last_ms(trail) + patience_ms(traffic, trail);
+}
+
+static enum verdict extend(struct traffic *traffic, struct trail *trail, struct fix fix,
+                           int64_t heard_ms) {
+    struct traffic_clock *clock = &traffic->clock;
+    if (isnan(fix.sighting.height) && trail->count > 0 && !fix_ends_leg(trail_last(trail)))
+        fix.sighting.height = trail_last(trail)->sighting.height;
+    heard_ms = MAX(heard_ms, trail->count > 0 ? trail->heard_ms : TIME_NONE);
+    trail_add(trail, fix);
+    trail->heard_ms = MAX(heard_ms, fix.sighting.time_ms);
+    clock->longest_patience_ms = MAX(clock->longest_patience_ms, patience_ms(traffic, trail));
+    return lookout_compare(&traffic->lookout, trail) ? VERDICT_TAKEN : VERDICT_CROWDED;
+}
+
+enum verdict traffic_take(struct traffic *traffic, const struct waiting_report *report,
+                          double height) {
+    const struct batch *batch = report->batch;
+    int64_t time_ms = batch->times_ms[report->row], heard_ms = report->heard_ms;
+    int64_t slack_ms = traffic->lag_ms + traffic->lateness_ms;
+    if (time_ms - slack_ms > heard_ms)
+        return VERDICT_UNTRACKED;
+    if (time_ms + slack_ms < heard_ms || time_ms < traffic->clock.horizon_ms)
+        return VERDICT_LATE;
+    traffic->clock.heard_ms = MAX(traffic->clock.heard_ms, heard_ms);
+    struct trail *trail = traffic_trail(traffic, report->number, batch, report->row);
+    bool is_known = trail->count > 0, is_newer = !is_known || time_ms > trail_last_ms(trail);
+    if (is_known && is_newer && !fix_ends_leg(trail_last(trail)) &&
+        has_lapsed(traffic, trail, time_ms, heard_ms))
+        lookout_end_leg(&traffic->lookout, trail, FIX_EXPIRED);
+    if (is_known &&
+        (is_newer ? precedes_expiry(traffic, trail, time_ms) : time_ms < trail_last_ms(trail)))
+        return VERDICT_LATE;
+    enum verdict verdict =
+        is_newer ? extend(traffic, trail, fix_of_row(batch, report->row, height), heard_ms)
+                 : VERDICT_TAKEN;
+    if ((batch->flags[report->row] & REPORT_END) && !fix_ends_leg(trail_last(trail)))
+        lookout_end_leg(&traffic->lookout, trail, REPORT_END);
+    return verdict;
+}
+
+/* It keeps what any report that is not late may need, unless that is too much. */
+static void move_horizon(struct traffic *traffic, size_t fix_count) {
+    struct traffic_clock *clock = &traffic->clock;
+    int64_t kept_ms = MIN(clock->heard_ms - clock->horizon_ms,
+                          clock->longest_patience_ms + traffic->lag_ms + 2 * traffic->lateness_ms);
+    if (fix_count > traffic->most_fixes)
+        kept_ms = (int64_t)((double)kept_ms * (double)traffic->most_fixes / (double)fix_count);
+    clock->horizon_ms = clock->heard_ms - kept_ms;
+    stride_index_drop(traffic->lookout.index, clock->horizon_ms);
+}
+
+static bool is_needed(const struct traffic *traffic, const struct trail *trail) {
+    return trail &&
+           (!fix_ends_leg(trail_last(trail)) || trail_pair_count(trail) > 0 ||
+            trail_last_ms(trail) + patience_ms(traffic, trail) >= traffic->clock.horizon_ms);
+}
+
+static void forget(GPtrArray *trails, const bool *kept) {
+    guint count = 0;
+    for (guint number = 0; number < trails->len; number++)
+        if (kept[number])
+            trails->pdata[count++] = trails->pdata[number];
+        else
+            trail_free(trails->pdata[number]);
+    g_ptr_array_set_size(trails, (int)count);
+}
+
+bool *traffic_sweep(struct traffic *traffic, int64_t now_ms) {
+    size_t count = roster_count(&traffic->roster), fix_count = 0, needless = 0;
+    g_autofree bool *kept = g_new(bool, count);
+    g_ptr_array_set_size(traffic->trails, (int)count);
+    for (size_t number = 0; number < count; number++) {
+        struct trail *trail = traffic->trails->pdata[number];
+        bool is_waiting = traffic->roster.targets[number].waiting > 0;
+        if (trail && !is_waiting && !fix_ends_leg(trail_last(trail)) &&
+            is_silent(traffic, trail, now_ms))
+            lookout_end_leg(&traffic->lookout, trail, FIX_EXPIRED);
+        if (trail) {
+            trail_trim(trail, traffic->clock.horizon_ms);
+            fix_count += trail->count - 1;
+        }
+        kept[number] = is_waiting || is_needed(traffic, trail);
+        needless += !kept[number];
+    }
+    move_horizon(traffic, fix_count);
+    if (needless <= count / 8)
+        return NULL;
+    forget(traffic->trails, kept);
+    return g_steal_pointer(&kept);
+}
