@@ -326,6 +326,9 @@ enum file_outcome file_reader_start(struct file_reader *reader, struct file_curs
     reader->format = options->format
                          ? options->format
                          : format_recognise(head, source_name(reader->source), &csv_format);
+    /* A document's reader takes lines too, and much longer ones. */
+    if (reader->format == &jsonl_format && reader->intake.reading.wants_features)
+        reader->format = &json_format;
     if (view.is_last && is_blank && !source_damage(reader->source)) {
         /* Even with no rows CSV has a header, so this is what a failed export leaves. */
         if (reader->format != &csv_format || !source_can_rewind(reader->source) || options->columns)

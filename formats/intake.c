@@ -1,5 +1,7 @@
 #include "formats/intake.h"
 
+#include "formats/geometry.h"
+
 #include <stdarg.h>
 
 enum {
@@ -65,6 +67,17 @@ void intake_reject(struct intake *intake, enum loss loss, struct text record, co
     intake->reading.output.reject(intake->reading.output.context, loss, place, cause, record);
 }
 
+void intake_warn(struct intake *intake, const struct text *record, const char *cause) {
+    const struct reader_output *output = &intake->reading.output;
+    char place[32] = "";
+    if (record)
+        intake->locator.locate(intake->locator.context, *record, place, sizeof place);
+    if (output->warn)
+        output->warn(output->context, place, cause);
+    else
+        log_line("%s%s%s", place, *place ? ": " : "", cause);
+}
+
 struct field_name *intake_name(struct intake *intake, struct text name) {
     char key[LIMIT_FIELD_NAME_BYTES + 1];
     if (name.length > LIMIT_FIELD_NAME_BYTES || memchr(name.bytes, '\0', name.length))
@@ -99,7 +112,15 @@ struct claimants {
 };
 
 /* In a layer of shapes, a "timestamp" or a "lat" is just another property. */
-static bool may_claim(struct role_claim claim, enum layout_source source) {
+static bool may_claim(const struct intake *intake, const struct field_name *name,
+                      enum layout_source source) {
+    struct role_claim claim = name->claim;
+    if (claim.role < ROLE_END && name == &intake->core_names[claim.role])
+        return true;
+    if (intake->reading.wants_features && (claim.role == ROLE_TIME || claim.role >= ROLE_END))
+        return false;
+    if (source == LAYOUT_TAGS)
+        return claim.role < ROLE_LON && claim.is_named;
     return claim.role != ROLE_COUNT &&
            (source != LAYOUT_SHAPE ||
             (claim.role < ROLE_LON && (claim.is_own_name || claim.is_named)));
@@ -159,10 +180,10 @@ static size_t column_of(struct intake *intake, struct field_name *name) {
 
 bool intake_layout(struct intake *intake, struct field_name *const *names, size_t count,
                    enum layout_source source, struct layout *layout) {
-    layout->count = count;
+    layout->count = layout->geometry_member = count;
     layout->field_count = 0;
     layout->is_untyped = source == LAYOUT_UNTYPED || source == LAYOUT_TABLE;
-    layout->is_shape = source == LAYOUT_SHAPE;
+    layout->is_shape = source == LAYOUT_SHAPE || source == LAYOUT_TAGS;
     layout->flags = source == LAYOUT_AIRCRAFT ? REPORT_AIRCRAFT : 0;
     layout->loss = LOSS_AMBIGUOUS_FIELD;
     intake->layouts_made++;
@@ -173,9 +194,10 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
             return error_set(&layout->problem, ERROR_INPUT, "the field \"%s\" appears twice",
                              names[i]->text);
         names[i]->seen_in_layout = intake->layouts_made;
+        layout->geometry_member = names[i] == &intake->geometry_name ? i : layout->geometry_member;
         struct role_claim claim = names[i]->claim;
         claimants.members[claimants.count] = (uint16_t)i;
-        claimants.count += may_claim(claim, source);
+        claimants.count += may_claim(intake, names[i], source);
         claimants.own_roles |=
             (unsigned)(claim.is_own_name && (source != LAYOUT_TABLE || claim.role == i))
             << claim.role;
@@ -195,7 +217,8 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
         source == LAYOUT_TABLE && time < count && !names[time]->claim.is_own_name;
     for (size_t i = 0; i < count && intake_wants_fields(intake); i++) {
         enum role role = names[i]->claim.role;
-        if (i == time || (role < ROLE_END && layout->role_members[role] == i))
+        if (i == time || (role < ROLE_END && layout->role_members[role] == i) ||
+            (intake->reading.options->wants_only_geometry && i != layout->geometry_member))
             continue;
         layout->fields[layout->field_count].member = (uint16_t)i;
         layout->fields[layout->field_count++].column = (uint16_t)column_of(intake, names[i]);
@@ -253,6 +276,16 @@ void intake_reject_time(struct intake *intake, const struct value *time, struct 
     char room[DECIMAL_TEXT_BYTES];
     intake_reject(intake, LOSS_BAD_TIME, record, "time \"%.*s\" %s",
                   TEXT_QUOTE(spelling_of(time, room)), intake->times.problem);
+}
+
+static bool check_shape(struct intake *intake, const struct value *geometry, struct text record) {
+    struct error problem;
+    struct shape *shape = geometry_parse(geometry->text, &(bool){false}, &problem);
+    bool is_sound = shape != NULL;
+    shape_free(shape);
+    if (!is_sound)
+        intake_reject(intake, LOSS_BAD_POSITION, record, "%s", problem.message);
+    return is_sound;
 }
 
 /* An id is text, always: a number counts as it was spelled. */
@@ -325,6 +358,9 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
             reject_position(intake, lon, lat, record);
             return;
         }
+        if (intake->reading.options->checks_shapes &&
+            !check_shape(intake, &values[layout->geometry_member], record))
+            return;
         lon_e7 = POINT_NONE.lon_e7;
         lat_e7 = POINT_NONE.lat_e7;
     }

@@ -18,6 +18,8 @@ struct reader_output {
                    struct text record);
     /* A loss that is routine in its format. */
     void (*pass_over)(void *context, enum loss loss);
+    /* Of something that was read all the same. If it is NULL, that is logged. */
+    void (*warn)(void *context, const char *place, const char *cause);
 };
 
 /* How a spout reads all its inputs. What it points to must outlive their readers. */
@@ -27,6 +29,7 @@ struct reading {
     uint8_t source;
     struct recall *recall;
     struct reader_output output;
+    bool wants_features; /* Not reports: no field is a time, and no property an id. */
 };
 
 /* What an input knows of its records that they do not say themselves. */
@@ -77,6 +80,9 @@ void intake_flush(struct intake *intake);
 void intake_reject(struct intake *intake, enum loss loss, struct text record, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));
 
+/* `record` is NULL for what is said of the whole input. */
+void intake_warn(struct intake *intake, const struct text *record, const char *cause);
+
 /* After time_read() has failed on the intake's `times`. */
 void intake_reject_time(struct intake *intake, const struct value *time, struct text record);
 
@@ -102,6 +108,7 @@ enum {
 struct layout {
     size_t count;
     size_t role_members[ROLE_COUNT]; /* `count` for a role that no member has. */
+    size_t geometry_member;          /* Likewise. */
     size_t field_count;
     struct {
         uint16_t member, column;
@@ -119,6 +126,7 @@ enum layout_source {
     LAYOUT_AIRCRAFT, /* Typed, in a format for aircraft. */
     LAYOUT_FEATURE,  /* The properties of a point. */
     LAYOUT_SHAPE,    /* The properties of another geometry. */
+    LAYOUT_TAGS,     /* Of any geometry. Only the reader and the options give roles. */
 };
 
 /* False if no record with these names, of which there are at most LAYOUT_MEMBERS, can be a report.

@@ -127,7 +127,8 @@ static bool names_position(const struct text *keys, size_t count,
     for (size_t i = 0; i < count; i++) {
         g_autofree char *name =
             g_strndup(keys[i].bytes, MIN(keys[i].length, LIMIT_FIELD_NAME_BYTES));
-        if (strcmp(name, "geometry") == 0 || role_claim_of(name, options).role == ROLE_LON)
+        if (strcmp(name, "geometry") == 0 || strcmp(name, "geometries") == 0 ||
+            role_claim_of(name, options).role == ROLE_LON)
             return true;
     }
     return false;

@@ -1,7 +1,12 @@
 /* JSON documents, read as they come. frame() walks the outline and notes where the records are;
  * read() then parses each from a copy that is all on one line. */
 #include "formats/format.h"
+#include "formats/geometry.h"
 #include "formats/json_outline.h"
+
+enum {
+    LONG_LINE_BYTES = 128 << 10
+};
 
 /* A piece of the block that frame() last cut. */
 struct part {
@@ -10,6 +15,7 @@ struct part {
         PART_IS_JUNK,
         PART_IS_LIST_START, /* `detail` is its kind. */
         PART_IS_FACT,       /* `detail` says which. */
+        PART_IS_SYSTEM,     /* The `crs`. `detail` is whether records came before it. */
     } kind;
     unsigned detail;
     struct text text;
@@ -17,7 +23,7 @@ struct part {
 
 struct json_reader {
     struct json_records records;
-    bool is_in_wrapper, is_in_list;
+    bool is_in_wrapper, is_in_list, has_listed;
     bool is_cut_short; /* In a record, which has been rejected for it. */
     struct text list_key;
     GArray *parts;
@@ -44,6 +50,10 @@ static bool recognise_json(struct text head) {
     if (*at != '{')
         return first == '{' || first == ']' || format_find_line(head, is_snapshot);
     const char *line_end = memchr(at, '\n', (size_t)(end - at));
+    /* A geometry may be longer than a line of JSON lines can be. */
+    if (!line_end && head.length >= LONG_LINE_BYTES &&
+        memmem(head.bytes, head.length, "\"coordinates\"", 13))
+        return true;
     line_end = line_end ? line_end : end;
     const char *next = json_skip_filler(line_end, end);
     return (next < end && *next == '"' &&
@@ -93,6 +103,7 @@ static void start_list(struct json_reader *reader, const struct json_wrapper *wr
             g_array_append_vals(reader->parts,
                                 &(struct part){PART_IS_FACT, fact, wrapper->facts[fact]}, 1);
     reader->list_key = wrapper->list_key;
+    reader->has_listed = false;
 }
 
 static const char *step_between_documents(struct json_reader *reader, struct text rest,
@@ -134,6 +145,11 @@ static const char *step_in_wrapper(struct json_reader *reader, struct text rest,
     const char *next = reader->is_in_list ? value + 1
                        : value < end      ? json_find_end(value, end)
                                           : NULL;
+    reader->has_listed |= reader->is_in_list;
+    if (next && !reader->is_in_list && text_equal(key, text_of("crs")))
+        g_array_append_vals(
+            reader->parts,
+            &(struct part){PART_IS_SYSTEM, reader->has_listed, text_between(value, next)}, 1);
     return next || !is_last ? next : end;
 }
 
@@ -204,6 +220,15 @@ WIDE_LOOP static void read_record(struct json_reader *reader, struct text record
     }
 }
 
+/* A foreign one rejects the features that follow. For those before it, that is too late. */
+static void read_system(struct json_reader *reader, const struct part *part) {
+    struct error *error = &reader->records.foreign_system;
+    struct text name =
+        json_compact((char *)copy_to_one_line(reader, part->text), part->text.length);
+    if (!geometry_check_system(name, error) && part->detail)
+        intake_reject(reader->records.intake, LOSS_BAD_POSITION, part->text, "%s", error->message);
+}
+
 static void read_json(void *state, struct text block) {
     struct json_reader *reader = state;
     struct json_records *records = &reader->records;
@@ -216,6 +241,8 @@ static void read_json(void *state, struct text block) {
         else if (part->kind == PART_IS_JUNK)
             intake_reject(records->intake, LOSS_MALFORMED, part->text,
                           "invalid JSON: \"%.*s\" is out of place", TEXT_QUOTE(part->text));
+        else if (part->kind == PART_IS_SYSTEM)
+            read_system(reader, part);
         else if (part->kind == PART_IS_LIST_START)
             json_records_start_list(records, part->detail);
         else if (json_scan_any(&records->scan, copy_to_one_line(reader, part->text), &value))

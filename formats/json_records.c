@@ -6,8 +6,10 @@ enum {
 
 static void learn_keys(struct json_records *records) {
     static const char *const texts[KEY_COUNT] = {
-        NULL,  "type", "geometry", "properties", "coordinates", "id",   "lon", "lat",
-        "hex", "now",  "seen_pos", "flight",     "feature_id",  "seen", "t",   GEOMETRY_FIELD};
+        NULL,         "type",   "geometry", "properties",   "coordinates", "id",
+        "lon",        "lat",    "hex",      "now",          "seen_pos",    "flight",
+        "feature_id", "seen",   "t",        GEOMETRY_FIELD, "geometries",  "bbox",
+        "center",     "radius", "_mRadius", "radius_units", "crs"};
     for (enum json_key key = KEY_OTHER + 1; key < KEY_COUNT; key++) {
         records->keys[key] = intake_name(records->intake, text_of(texts[key]));
         records->keys[key]->mark = (uint8_t)key;
@@ -33,6 +35,7 @@ static void learn_keys(struct json_records *records) {
 void json_records_init(struct json_records *records, struct intake *intake) {
     records->intake = intake;
     records->unescaped = g_string_new(NULL);
+    records->made_geometry = g_string_new(NULL);
     EACH_MEMBERS (members, records)
         json_members_init(members, intake, &records->scan);
     learn_keys(records);
@@ -43,6 +46,7 @@ void json_records_destroy(struct json_records *records) {
     EACH_MEMBERS (members, records)
         json_members_destroy(members);
     g_string_free(records->unescaped, TRUE);
+    g_string_free(records->made_geometry, TRUE);
 }
 
 void json_records_tidy(struct json_records *records) {
@@ -60,6 +64,7 @@ void json_records_start_list(struct json_records *records, enum json_list list) 
     records->list = list;
     records->list_time_ms = TIME_NONE;
     records->is_plain = false;
+    records->foreign_system.kind = ERROR_NONE;
     memset(records->facts, 0, sizeof records->facts);
 }
 
@@ -107,7 +112,8 @@ void json_records_take_object(struct json_records *records, struct text record) 
     struct json_members *members = &object->members;
     json_object_find_keys(object);
     const struct value *type = json_object_value(object, KEY_TYPE);
-    bool may_be_feature = json_object_has(object, KEY_GEOMETRY);
+    bool may_be_feature =
+        json_object_has(object, KEY_GEOMETRY) || json_object_has(object, KEY_BBOX);
     records->is_plain = false;
     if (may_be_feature && type->tag == VALUE_TEXT && text_equal(type->text, text_of("Feature"))) {
         json_records_take_feature(records, record);
@@ -116,6 +122,7 @@ void json_records_take_object(struct json_records *records, struct text record) 
                 json_object_has(object, KEY_SEEN_POS) || records->list_time_ms != TIME_NONE)) {
         json_records_take_aircraft(records, record);
     } else if (!json_records_take_own_shape(records, record) &&
+               !json_records_take_bare_geometry(records, record) &&
                json_records_lay_out(records, members->names, members->count, LAYOUT_TYPED,
                                     record)) {
         json_records_hand_in(records, members->values, record);

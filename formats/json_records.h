@@ -22,6 +22,13 @@ enum json_key {
     KEY_SEEN,
     KEY_T,
     KEY_GEOM,
+    KEY_GEOMETRIES,
+    KEY_BBOX,
+    KEY_CENTER,
+    KEY_RADIUS,
+    KEY_LEAFLET_RADIUS,
+    KEY_RADIUS_UNITS,
+    KEY_CRS,
     KEY_COUNT,
 };
 
@@ -51,6 +58,8 @@ struct json_records {
     struct intake *intake;
     struct json_scan scan;
     GString *unescaped;
+    GString *made_geometry;      /* For one that is not written as GeoJSON has it. */
+    struct error foreign_system; /* Of the document's `crs`, if it is not longitude and latitude. */
     struct field_name *keys[KEY_COUNT];
     struct json_object object, properties, geometry;
     bool is_plain;   /* The layout is that of the last object's own names. */
@@ -105,6 +114,8 @@ bool json_records_lay_out(struct json_records *records, struct field_name *const
 void json_records_hand_in(struct json_records *records, struct value *values, struct text record);
 
 void json_records_take_feature(struct json_records *records, struct text record);
+/* A geometry, a box or a circle with no feature round it. False if the object is not one. */
+bool json_records_take_bare_geometry(struct json_records *records, struct text record);
 /* A shape as Updraft writes it, with a null position. False if the object is not one. */
 bool json_records_take_own_shape(struct json_records *records, struct text record);
 void json_records_take_aircraft(struct json_records *records, struct text record);

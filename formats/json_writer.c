@@ -1,4 +1,5 @@
 #include "core/time.h"
+#include "formats/features.h"
 #include "formats/writers.h"
 
 enum {
@@ -69,9 +70,9 @@ static char *reserve_row(GString *out, const struct batch *batch, struct keys ke
 }
 
 static char *write_object(char *out, const struct batch *batch, size_t row, struct keys keys,
-                          const struct column *left_out) {
+                          bool has_core_fields, const struct column *left_out) {
     char *start = out;
-    if (batch->parts & PART_POINT) {
+    if (has_core_fields) {
         struct value id = column_value(batch, &batch->ids, row);
         out = write_value(stpcpy(out, "{\"id\":"), &id);
         if (batch->times_ms[row] == TIME_NONE)
@@ -99,17 +100,24 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
 void jsonl_write(GString *out, const struct batch *batch) {
     struct keys keys = make_keys(batch);
     for (size_t row = 0; row < batch->count; row++)
-        buffer_commit(
-            out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys, NULL), "\n"));
+        buffer_commit(out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys,
+                                               batch->parts & PART_POINT, NULL),
+                                  "\n"));
     free_keys(keys);
 }
 
-void geojson_write(GString *out, const struct batch *batch, size_t written) {
+static void write_features(GString *out, const struct batch *batch, size_t written,
+                           bool are_reports) {
     struct keys keys = make_keys(batch);
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     for (size_t row = 0; row < batch->count; row++) {
         char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
-        at = stpcpy(at, "\n{\"type\":\"Feature\",\"geometry\":");
+        at = stpcpy(at, "\n{\"type\":\"Feature\"");
+        if (!are_reports && (batch->parts & PART_TRACK) && batch->ids.tags[row] != VALUE_ABSENT) {
+            struct value id = column_value(batch, &batch->ids, row);
+            at = write_value(stpcpy(at, ",\"id\":"), &id);
+        }
+        at = stpcpy(at, ",\"geometry\":");
         if (geometries && geometries->tags[row] == VALUE_JSON) {
             struct text geometry = heap_text(batch, geometries->cells[row]);
             at = mempcpy(at, geometry.bytes, geometry.length);
@@ -119,8 +127,17 @@ void geojson_write(GString *out, const struct batch *batch, size_t written) {
         } else {
             at = stpcpy(at, "null");
         }
-        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys, geometries);
+        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys,
+                          are_reports && (batch->parts & PART_POINT), geometries);
         buffer_commit(out, stpcpy(at, "}"));
     }
     free_keys(keys);
+}
+
+void geojson_write(GString *out, const struct batch *batch, size_t written) {
+    write_features(out, batch, written, true);
+}
+
+void features_write(GString *out, const struct batch *batch, size_t written) {
+    write_features(out, batch, written, false);
 }

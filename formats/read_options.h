@@ -33,6 +33,9 @@ struct read_options {
     const char *role_names[ROLE_COUNT];
     const char *columns, *timezone, *encoding;
     int date_order, time_unit;
+    /* Only code sets these. */
+    bool wants_only_geometry; /* Of the fields. */
+    bool checks_shapes;       /* One that shape_of_row() could not read is rejected. */
 };
 
 extern const struct option_spec read_option_table[];
