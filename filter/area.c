@@ -115,10 +115,7 @@ static enum method choose_method(struct area *area, enum relation relation, stru
         return area->distance_m > OUTLINE_TOLERANCE_M && shape->type != SHAPE_COLLECTION
                    ? METHOD_OUTLINE
                    : METHOD_GENERAL;
-    if (relation == RELATION_INTERSECTS || relation == RELATION_WITHIN)
-        area->locations |= LOCATION_INSIDE;
-    if (relation == RELATION_INTERSECTS || relation == RELATION_TOUCHES)
-        area->locations |= LOCATION_BOUNDARY;
+    area->locations = relation_locations(relation);
     if (!is_near && (area->locations & LOCATION_INSIDE) &&
         use_boxes(area, relation == RELATION_WITHIN))
         return METHOD_BOXES;
@@ -186,7 +183,7 @@ static enum filter_verdict judge_distance(const struct area *area, struct envelo
     }
     if (area->index && polygon_index_locate_envelope(area->index, region) == LOCATION_INSIDE)
         return FILTER_ALL;
-    struct position middle = {(region.west + region.east) / 2, (region.south + region.north) / 2};
+    struct position middle = envelope_middle(region);
     double radius_m = envelope_radius_m(region);
     if (!is_near_outline(area, middle, outer_m + radius_m))
         return FILTER_NONE;

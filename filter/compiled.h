@@ -14,3 +14,9 @@ struct filter {
     const char **fields;
     struct place *field_places; /* Where each is first named. */
 };
+
+/* Works out from the root what it reads. */
+void filter_survey(struct filter *filter);
+/* Points a scope at a batch. `fields` is the scope's, and has room for the filter's. */
+void filter_bind(const struct filter *filter, const struct batch *batch, struct scope *scope,
+                 const struct column **fields);

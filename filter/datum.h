@@ -52,6 +52,17 @@ static inline struct datum datum_number(struct number number) {
     return (struct datum){.kind = DATUM_NUMBER, .number = number};
 }
 
+/* Null unless it is finite. */
+static inline struct datum datum_real(double real) {
+    return isfinite(real) ? datum_number((struct number){.places = NUMBER_INEXACT, .real = real})
+                          : DATUM_UNKNOWN;
+}
+
+/* Null for NULL. */
+static inline struct datum datum_geometry(const struct shape *shape) {
+    return shape ? (struct datum){.kind = DATUM_GEOMETRY, .shape = shape} : DATUM_UNKNOWN;
+}
+
 static inline struct datum datum_text(struct text text, enum text_origin origin) {
     return (struct datum){.kind = DATUM_TEXT, .origin = origin, .text = text};
 }

@@ -204,17 +204,8 @@ static size_t select_step(struct evaluator *evaluator, const struct step *step, 
     }
 }
 
-static void bind(struct evaluator *evaluator, const struct batch *batch) {
-    const struct filter *filter = evaluator->filter;
-    evaluator->scope.batch = batch;
-    evaluator->scope.geometries =
-        filter->reads_geometry ? batch_field(batch, GEOMETRY_FIELD) : NULL;
-    for (size_t i = 0; i < filter->field_count; i++)
-        evaluator->fields[i] = batch_field(batch, filter->fields[i]);
-}
-
 bool evaluator_test(struct evaluator *evaluator, const struct batch *batch, size_t row) {
-    bind(evaluator, batch);
+    filter_bind(evaluator->filter, batch, &evaluator->scope, evaluator->fields);
     return select_step(evaluator, &evaluator->filter->plan.root, &(uint32_t){(uint32_t)row}, 1) ==
            1;
 }
@@ -222,7 +213,7 @@ bool evaluator_test(struct evaluator *evaluator, const struct batch *batch, size
 size_t evaluator_select(struct evaluator *evaluator, const struct batch *batch, uint32_t *rows) {
     const struct filter *filter = evaluator->filter;
     size_t count = batch->count;
-    bind(evaluator, batch);
+    filter_bind(filter, batch, &evaluator->scope, evaluator->fields);
     for (size_t row = 0; row < count; row++)
         rows[row] = (uint32_t)row;
     return count ? select_step(evaluator, &filter->plan.root, rows, count) : 0;

@@ -27,8 +27,7 @@ static void survey_properties(struct filter *filter, struct node *node, GPtrArra
     }
 }
 
-/* Works out all the rest from the root. */
-static struct filter *compile(struct filter *filter) {
+void filter_survey(struct filter *filter) {
     g_autoptr(GPtrArray) firsts = g_ptr_array_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     survey_properties(filter, filter->root, firsts, by_name);
@@ -40,12 +39,25 @@ static struct filter *compile(struct filter *filter) {
         filter->fields[i] = first->name;
         filter->field_places[i] = first->place;
     }
+}
+
+/* Works out all the rest from the root. */
+static struct filter *compile(struct filter *filter) {
+    filter_survey(filter);
     filter->plan = plan_make(filter->root, &filter->pool);
     filter->bounds = plan_bounds(&filter->plan, false, &filter->pool);
     filter->shape_bounds = filter->parts & PART_POINT
                                ? plan_bounds(&filter->plan, true, &filter->pool)
                                : filter->bounds;
     return filter;
+}
+
+void filter_bind(const struct filter *filter, const struct batch *batch, struct scope *scope,
+                 const struct column **fields) {
+    scope->batch = batch;
+    scope->geometries = filter->reads_geometry ? batch_field(batch, GEOMETRY_FIELD) : NULL;
+    for (size_t i = 0; i < filter->field_count; i++)
+        fields[i] = batch_field(batch, filter->fields[i]);
 }
 
 struct filter *filter_parse(struct text text, struct error *error) {

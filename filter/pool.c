@@ -21,6 +21,14 @@ void *pool_keep(struct pool *pool, void *pointer, GDestroyNotify destroy) {
     return pointer;
 }
 
+static void free_shape(void *shape) {
+    shape_free(shape);
+}
+
+struct shape *pool_keep_shape(struct pool *pool, struct shape *shape) {
+    return pool_keep(pool, shape, free_shape);
+}
+
 void pool_merge(struct pool *pool, struct pool *other) {
     for (size_t i = 0; other->holdings && i < other->holdings->len; i++) {
         const struct holding *holding = &g_array_index(other->holdings, struct holding, i);

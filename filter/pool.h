@@ -2,7 +2,7 @@
  * fails has nothing to unwind. */
 #pragma once
 
-#include "core/text.h"
+#include "geo/shape.h"
 
 /* A zeroed one is empty. */
 struct pool {
@@ -13,6 +13,7 @@ void pool_destroy(struct pool *pool);
 
 /* Takes over `pointer`, and returns it. */
 void *pool_keep(struct pool *pool, void *pointer, GDestroyNotify destroy);
+struct shape *pool_keep_shape(struct pool *pool, struct shape *shape); /* NULL is allowed. */
 /* Takes over all that `other` holds, and leaves it empty. */
 void pool_merge(struct pool *pool, struct pool *other);
 

@@ -2,6 +2,7 @@
 
 #include "filter/calls.h"
 #include "filter/scope.h"
+#include "geo/overlay.h"
 
 /* Sets of the kinds that a value may have. */
 enum {
@@ -44,6 +45,11 @@ static const struct signature {
     [NODE_NEAR] = {BOOLEANS, GEOMETRIES, "a geometry"},
     [NODE_TEMPORAL] = {BOOLEANS, INTERVALS | TIMES | TEXTS | NUMBERS, "a time or an interval"},
     [NODE_ARRAYS] = {BOOLEANS, ARRAYS, "an array"},
+    [NODE_AREA] = {NUMBERS, GEOMETRIES, "a geometry"},
+    [NODE_LENGTH] = {NUMBERS, GEOMETRIES, "a geometry"},
+    [NODE_DISTANCE] = {NUMBERS, GEOMETRIES, "a geometry"},
+    [NODE_INTERSECTION] = {GEOMETRIES, GEOMETRIES, "a geometry"},
+    [NODE_BUFFER] = {GEOMETRIES, GEOMETRIES, "a geometry"},
 };
 
 struct resolver {
@@ -64,6 +70,8 @@ static void become_literal(struct resolver *resolver, struct node *node, struct 
     *node = (struct node){.kind = NODE_LITERAL, .place = node->place, .literal = literal};
     if (literal.text.bytes)
         node->literal.text = pool_copy(resolver->pool, literal.text);
+    if (literal.kind == DATUM_GEOMETRY)
+        scope_hand_over(&resolver->scope, resolver->pool);
 }
 
 /* Gives a literal the kind of a core property. Other nodes are left to each row. */
@@ -105,6 +113,14 @@ static struct node *operand(const struct node *node, size_t index) {
                                               : node->arguments[index];
 }
 
+static bool fit_buffer_distance(struct resolver *resolver, struct node *distance) {
+    return convert(resolver, distance, PROPERTY_LON) &&
+           (!node_is_literal(distance, DATUM_NUMBER) ||
+            fabs(number_real(&distance->literal.number)) <= BUFFER_MOST_M ||
+            place_fail(distance->place, resolver->error, "a buffer may be at most %d metres wide",
+                       BUFFER_MOST_M));
+}
+
 static bool fit_operand(struct resolver *resolver, struct node *node, size_t index) {
     switch (node->kind) {
     case NODE_COMPARE:
@@ -120,6 +136,8 @@ static bool fit_operand(struct resolver *resolver, struct node *node, size_t ind
                           "a pattern may have at most %d bytes", MOST_PATTERN_BYTES);
     case NODE_ARITHMETIC:
         return convert(resolver, operand(node, index), PROPERTY_LON);
+    case NODE_BUFFER:
+        return index == 0 || fit_buffer_distance(resolver, operand(node, 1));
     default:
         return true;
     }
@@ -139,11 +157,13 @@ static bool resolve(struct resolver *resolver, struct node *node, unsigned kinds
         return fail_unknown_function(node, resolver->error);
     if (!(kinds_of(node) & kinds))
         return place_fail(node->place, resolver->error, "expected %s", expected);
-    const struct signature *signature = &signatures[node->kind];
-    for (size_t i = 0; i < operand_count(node); i++)
+    for (size_t i = 0; i < operand_count(node); i++) {
+        const struct signature *signature =
+            &signatures[node->kind == NODE_BUFFER && i == 1 ? NODE_ARITHMETIC : node->kind];
         if (!resolve(resolver, operand(node, i), signature->takes, signature->taken) ||
             !fit_operand(resolver, node, i))
             return false;
+    }
     if ((node->kind == NODE_SPATIAL || node->kind == NODE_NEAR) &&
         node->arguments[0]->kind == NODE_LITERAL) {
         struct node *literal = node->arguments[0];
@@ -153,14 +173,29 @@ static bool resolve(struct resolver *resolver, struct node *node, unsigned kinds
             node->variant = relation_converse(node->variant);
     }
     /* Lists and intervals stay, because their values would point into the scope. */
-    if (node->kind != NODE_LITERAL && (kinds_of(node) & SCALARS) && is_constant(node))
+    if (node->kind != NODE_LITERAL && (kinds_of(node) & (SCALARS | GEOMETRIES)) &&
+        is_constant(node))
         become_literal(resolver, node, scope_suppose(&resolver->scope, node, NULL));
     return true;
 }
 
-bool resolve_condition(struct node *node, struct pool *pool, struct error *error) {
+static bool resolve_root(struct node *node, unsigned kinds, const char *expected, struct pool *pool,
+                         struct error *error) {
     struct resolver resolver = {.pool = pool, .error = error};
-    bool is_sound = resolve(&resolver, node, BOOLEANS, A_CONDITION);
+    bool is_sound = resolve(&resolver, node, kinds, expected);
     scope_destroy(&resolver.scope);
     return is_sound;
+}
+
+bool resolve_condition(struct node *node, struct pool *pool, struct error *error) {
+    return resolve_root(node, BOOLEANS, A_CONDITION, pool, error);
+}
+
+bool resolve_value(struct node *node, struct pool *pool, struct error *error) {
+    return resolve_root(node, SCALARS | GEOMETRIES,
+                        "a number, text, a time, a boolean or a geometry", pool, error);
+}
+
+bool resolve_geometry(struct node *node, struct pool *pool, struct error *error) {
+    return resolve_root(node, GEOMETRIES, "a geometry", pool, error);
 }

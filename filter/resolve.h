@@ -7,3 +7,6 @@
  * literals the kind of the core property that they are compared with, and puts a literal geometry
  * second. The tree is changed in place. */
 bool resolve_condition(struct node *node, struct pool *pool, struct error *error);
+/* The same for an expression whose value a field can hold, and for a geometry. */
+bool resolve_value(struct node *node, struct pool *pool, struct error *error);
+bool resolve_geometry(struct node *node, struct pool *pool, struct error *error);

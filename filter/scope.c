@@ -3,6 +3,8 @@
 #include "filter/temporal.h"
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
+#include "geo/metrics.h"
+#include "geo/overlay.h"
 #include "geo/proximity.h"
 
 enum {
@@ -12,6 +14,11 @@ enum {
 void scope_destroy(struct scope *scope) {
     g_clear_pointer(&scope->buffers, g_ptr_array_unref);
     g_clear_pointer(&scope->relater, relater_free);
+    pool_destroy(&scope->shapes);
+}
+
+void scope_hand_over(struct scope *scope, struct pool *pool) {
+    pool_merge(pool, &scope->shapes);
 }
 
 static void free_buffer(void *buffer) {
@@ -45,12 +52,19 @@ static struct datum point_datum(struct scope *scope, struct point point) {
     } *memory = take_memory(scope, sizeof *memory);
     memory->position = position_of_point(point);
     memory->shape = shape_of_position(&memory->position);
-    return (struct datum){.kind = DATUM_GEOMETRY, .shape = &memory->shape};
+    return datum_geometry(&memory->shape);
+}
+
+static bool is_lasting_shape(const struct scope *scope, const struct node *node) {
+    return scope->lasting_shapes && node_is_property(node, PROPERTY_FIELD) &&
+           node->field_index == scope->lasting_field;
 }
 
 static struct datum property_datum(struct scope *scope, const struct node *node) {
     if (scope->stand_in)
         return *scope->stand_in;
+    if (is_lasting_shape(scope, node))
+        return datum_geometry(scope->lasting_shapes[scope->row]);
     if (node->variant == PROPERTY_FIELD)
         return cell_datum(scope, scope->fields[node->field_index]);
     if (node->variant == PROPERTY_T)
@@ -212,35 +226,52 @@ static struct datum relate_sets(struct scope *scope, enum set_relation relation,
                          (relation == SETS_CONTAINED_BY || count_shared(b, a) == b->count));
 }
 
-/* NULL if it is no geometry. If it had to be read, the caller frees `*own`. */
-static const struct shape *shape_of(const struct datum *datum, struct shape **own) {
+/* NULL if it is no geometry. */
+static const struct shape *shape_of(struct scope *scope, const struct datum *datum) {
     struct error ignored;
     if (datum->kind == DATUM_GEOMETRY)
         return datum->shape;
-    return datum->kind == DATUM_JSON ? *own = shape_parse_geojson(datum->text, &ignored) : NULL;
+    return datum->kind == DATUM_JSON
+               ? pool_keep_shape(&scope->shapes, shape_parse_geojson(datum->text, &ignored))
+               : NULL;
 }
 
-static struct datum relate_shapes(struct scope *scope, const struct node *node,
-                                  const struct shape *a, const struct shape *b) {
-    bool is_near = node->kind == NODE_NEAR, holds;
-    if (!scope->relater)
-        scope->relater = relater_new();
-    if (!relater_test(scope->relater, is_near ? RELATION_INTERSECTS : node->variant, a, b,
-                      node->arguments[1]->kind == NODE_LITERAL, &holds))
+static struct datum measure(struct scope *scope, const struct datum *geometry,
+                            double (*measure_shape)(const struct shape *)) {
+    const struct shape *shape = shape_of(scope, geometry);
+    return shape && shape_is_on_globe(shape) ? datum_real(measure_shape(shape)) : DATUM_UNKNOWN;
+}
+
+static struct datum make_buffer(struct scope *scope, const struct datum *geometry,
+                                const struct datum *distance) {
+    const struct shape *shape = shape_of(scope, geometry);
+    struct number distance_m;
+    if (!shape || !datum_as_number(distance, &distance_m))
         return DATUM_UNKNOWN;
-    return datum_boolean(
-        holds ||
-        (is_near && outlines_are_near(a, b, number_real(&node->arguments[2]->literal.number))));
+    return datum_geometry(
+        pool_keep_shape(&scope->shapes, shape_buffer(shape, number_real(&distance_m))));
 }
 
 static struct datum relate_geometries(struct scope *scope, const struct node *node,
-                                      const struct datum *a, const struct datum *b) {
-    struct shape *own[2] = {0};
-    const struct shape *x = shape_of(a, &own[0]), *y = shape_of(b, &own[1]);
-    struct datum truth = x && y ? relate_shapes(scope, node, x, y) : DATUM_UNKNOWN;
-    shape_free(own[0]);
-    shape_free(own[1]);
-    return truth;
+                                      const struct datum *first, const struct datum *second) {
+    const struct shape *a = shape_of(scope, first), *b = shape_of(scope, second);
+    if (!a || !b)
+        return DATUM_UNKNOWN;
+    if (node->kind == NODE_INTERSECTION)
+        return datum_geometry(pool_keep_shape(&scope->shapes, shape_intersection(a, b)));
+    bool holds, b_lasts = node->arguments[1]->kind == NODE_LITERAL ||
+                          is_lasting_shape(scope, node->arguments[1]);
+    if (!scope->relater)
+        scope->relater = relater_new();
+    if (!relater_test(scope->relater,
+                      node->kind == NODE_SPATIAL ? node->variant : RELATION_INTERSECTS, a, b,
+                      b_lasts, &holds))
+        return DATUM_UNKNOWN;
+    if (node->kind == NODE_DISTANCE)
+        return datum_real(holds ? 0 : outlines_distance_m(a, b));
+    return datum_boolean(
+        holds || (node->kind == NODE_NEAR &&
+                  outlines_are_near(a, b, number_real(&node->arguments[2]->literal.number))));
 }
 
 static struct datum evaluate_pair(struct scope *scope, const struct node *node, struct datum *a) {
@@ -262,6 +293,8 @@ static struct datum evaluate_pair(struct scope *scope, const struct node *node, 
         return timing_test(node->variant, a, &b);
     case NODE_ARRAYS:
         return relate_sets(scope, node->variant, a, &b);
+    case NODE_BUFFER:
+        return make_buffer(scope, a, &b);
     default:
         return relate_geometries(scope, node, a, &b);
     }
@@ -280,6 +313,10 @@ static struct datum evaluate_operator(struct scope *scope, const struct node *no
         return simplify_text(scope, &first, text_fold_case);
     case NODE_ACCENTI:
         return simplify_text(scope, &first, text_strip_accents);
+    case NODE_AREA:
+        return measure(scope, &first, shape_area_m2);
+    case NODE_LENGTH:
+        return measure(scope, &first, shape_length_m);
     default:
         return evaluate_pair(scope, node, &first);
     }
@@ -303,14 +340,14 @@ static struct datum evaluate(struct scope *scope, const struct node *node) {
 
 struct datum scope_evaluate(struct scope *scope, const struct node *node, size_t row) {
     scope->row = row;
-    scope->stand_in = NULL;
-    scope->buffers_used = 0;
-    return evaluate(scope, node);
+    return scope_suppose(scope, node, NULL);
 }
 
 struct datum scope_suppose(struct scope *scope, const struct node *node,
                            const struct datum *stand_in) {
     scope->stand_in = stand_in;
     scope->buffers_used = 0;
+    if (scope->shapes.holdings)
+        pool_destroy(&scope->shapes);
     return evaluate(scope, node);
 }

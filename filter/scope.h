@@ -11,11 +11,15 @@ struct scope {
     const struct batch *batch;
     const struct column *geometries;    /* NULL if the batch has no GEOMETRY_FIELD. */
     const struct column *const *fields; /* By field index. NULL where the batch lacks one. */
+    /* Optional: a field whose geometries, by row, are these. They outlive the scope. */
+    const struct shape *const *lasting_shapes;
+    size_t lasting_field;
 
     size_t row;
     const struct datum *stand_in;
     GPtrArray *buffers; /* GStrings, which are used again for each row. */
     size_t buffers_used;
+    struct pool shapes; /* Read or made for the row. */
     struct relater *relater;
 };
 
@@ -26,3 +30,5 @@ struct datum scope_evaluate(struct scope *scope, const struct node *node, size_t
 /* The same with no batch, as if every property had the value `stand_in`. */
 struct datum scope_suppose(struct scope *scope, const struct node *node,
                            const struct datum *stand_in);
+/* Makes the geometries of the last result last as long as a pool. */
+void scope_hand_over(struct scope *scope, struct pool *pool);

@@ -100,21 +100,17 @@ struct node *tree_property(struct tree *tree, const char *at, struct text name) 
     return node;
 }
 
-static void free_shape(void *shape) {
-    shape_free(shape);
-}
-
 struct node *tree_geometry(struct tree *tree, const char *at, struct shape *shape) {
     if (!shape)
         return tree_fail(tree, at, "%s", tree->error->message);
-    pool_keep(tree->pool, shape, free_shape);
+    pool_keep_shape(tree->pool, shape);
     struct envelope envelope = shape->envelope;
     if (MAX(-envelope.west, envelope.east) > 180 + COORDINATE_SLACK ||
         MAX(-envelope.south, envelope.north) > 90 + COORDINATE_SLACK)
         return tree_fail(tree, at,
                          "coordinates must be a longitude from -180 to 180, then a latitude from "
                          "-90 to 90");
-    return tree_literal(tree, at, (struct datum){.kind = DATUM_GEOMETRY, .shape = shape});
+    return tree_literal(tree, at, datum_geometry(shape));
 }
 
 bool node_equal(const struct node *a, const struct node *b) {

@@ -30,6 +30,11 @@ enum node_kind {
     NODE_NEAR,       /* Two geometries, and a literal number of metres. */
     NODE_TEMPORAL,   /* An enum timing. */
     NODE_ARRAYS,     /* An enum set_relation. */
+    NODE_AREA,
+    NODE_LENGTH,
+    NODE_DISTANCE,
+    NODE_INTERSECTION,
+    NODE_BUFFER,
 };
 
 enum property {

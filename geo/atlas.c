@@ -6,7 +6,8 @@ enum {
     ROOT_BITS = 32,
     SMALLEST_BITS = 4,
     FEW_HITS = 2,
-    MANY_HITS = 64, /* These are mostly small figures, which are quick to share out. */
+    MANY_HITS = 64,     /* These are mostly small figures, which are quick to share out. */
+    FEW_TO_MEASURE = 6, /* Hits that cost less to measure than their cell does to split. */
     FIRST_PATIENCE = 24,
     SPARE_BYTES = 64 << 20,
     BYTES_PER_FIGURE = 512,
@@ -138,13 +139,18 @@ static inline struct square child_of(const struct atlas *atlas, struct square sq
                            square.south_e7 + ((int64_t)row << bits)};
 }
 
-static enum location locate_square(struct figure *figure, struct square square) {
+/* With a margin, and cut to the globe, so it may be empty. */
+static struct envelope envelope_of(struct square square) {
     double size_e7 = (double)((int64_t)1 << square.bits), west_e7 = (double)square.west_e7,
            south_e7 = (double)square.south_e7;
-    struct envelope envelope = {MAX((west_e7 - 2) / DEGREE_E7, -180),
-                                MAX((south_e7 - 2) / DEGREE_E7, -90),
-                                MIN((west_e7 + size_e7 + 1) / DEGREE_E7, 180),
-                                MIN((south_e7 + size_e7 + 1) / DEGREE_E7, 90)};
+    return (struct envelope){MAX((west_e7 - 2) / DEGREE_E7, -180),
+                             MAX((south_e7 - 2) / DEGREE_E7, -90),
+                             MIN((west_e7 + size_e7 + 1) / DEGREE_E7, 180),
+                             MIN((south_e7 + size_e7 + 1) / DEGREE_E7, 90)};
+}
+
+static enum location locate_square(struct figure *figure, struct square square) {
+    struct envelope envelope = envelope_of(square);
     return envelope.west > envelope.east || envelope.south > envelope.north
                ? LOCATION_OUTSIDE
                : figure_locate_envelope(figure, envelope);
@@ -296,4 +302,75 @@ size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits) {
     gather(atlas, ROOT, box, MAX(box_width_e7(box), box_height_e7(box)), true);
     *hits = atlas->found;
     return atlas->found_count;
+}
+
+struct approach {
+    struct atlas *atlas;
+    struct position from;
+    struct atlas_seeker seeker;
+    struct envelope reach; /* Of the seeker's distance. */
+};
+
+static void narrow(struct approach *approach, double distance_m) {
+    approach->seeker.distance_m = distance_m;
+    approach->reach = envelope_reach(envelope_between(approach->from, approach->from), distance_m);
+}
+
+static void offer_hits(struct approach *approach, struct cell *cell) {
+    for (const atlas_hit *hit = hits_of(cell), *end = hit + cell->count; hit < end; hit++) {
+        struct entry *entry = entry_at(approach->atlas, hit_number(*hit));
+        if (entry->search == approach->atlas->search)
+            continue;
+        entry->search = approach->atlas->search;
+        if (entry->figure.kind != FIGURE_CIRCLE &&
+            !envelope_is_in_reach(approach->reach, entry->figure.shape->envelope))
+            continue;
+        double distance_m = approach->seeker.offer(approach->seeker.context, hit_number(*hit));
+        if (distance_m < approach->seeker.distance_m)
+            narrow(approach, distance_m);
+    }
+}
+
+/* The child that holds the place comes first, and mostly leaves the others out of reach. */
+static void approach_square(struct approach *approach, struct square square) {
+    struct atlas *atlas = approach->atlas;
+    if (cell_at(atlas, square.index)->count <= FEW_TO_MEASURE ||
+        (cell_at(atlas, square.index)->children <= 0 && !warm_up(atlas, square))) {
+        offer_hits(approach, cell_at(atlas, square.index));
+        return;
+    }
+    struct range own =
+        range_of(square, box_of_envelope(envelope_between(approach->from, approach->from)), 0);
+    if (own.first_column <= own.last_column && own.first_row <= own.last_row)
+        approach_square(approach, child_of(atlas, square, own.first_column, own.first_row));
+    else
+        own.first_column = -1;
+    struct {
+        struct square square;
+        double distance_m;
+    } others[FAN * FAN];
+    size_t count = 0;
+    for (int i = 0; i < FAN * FAN; i++) {
+        struct square child = child_of(atlas, square, i % FAN, i / FAN);
+        if (cell_at(atlas, child.index)->count == 0 ||
+            (i % FAN == own.first_column && i / FAN == own.first_row) ||
+            !envelope_is_in_reach(approach->reach, envelope_of(child)))
+            continue;
+        double distance_m = envelope_nearest_m(envelope_of(child), approach->from);
+        size_t at = count++;
+        for (; at > 0 && others[at - 1].distance_m > distance_m; at--)
+            others[at] = others[at - 1];
+        others[at].square = child;
+        others[at].distance_m = distance_m;
+    }
+    for (size_t i = 0; i < count && others[i].distance_m <= approach->seeker.distance_m; i++)
+        approach_square(approach, others[i].square);
+}
+
+void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker) {
+    struct approach approach = {atlas, from, seeker};
+    bound_memory(atlas);
+    atlas->search++;
+    narrow(&approach, seeker.distance_m);
+    approach_square(&approach, ROOT);
 }

@@ -32,3 +32,13 @@ static inline bool hit_covers(atlas_hit hit) {
  * list is valid until the next call. The box must not cross the antimeridian. */
 size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits);
 size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits);
+
+struct atlas_seeker {
+    double distance_m; /* Beyond which nothing matters to it. */
+    void *context;
+    /* Returns that distance anew. It must not search the atlas. */
+    double (*offer)(void *context, uint32_t number);
+};
+
+/* Offers, once each and roughly the nearest first, figures that may be within the distance. */
+void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker);

@@ -1,11 +1,17 @@
-/* Whether things lie within some metres of one another on the globe. Nothing here allocates. */
+/* How far things lie from one another on the globe, in metres. Nothing here allocates. */
 #pragma once
 
 #include "geo/geodesy.h"
 #include "geo/shape.h"
 
+#define DEGREE_M (EARTH_RADIUS_M * DEGREE_RADIANS)
+#define HALF_GLOBE_M (180 * DEGREE_M)
+
 /* How far outlines_are_near() may be off, since it follows edges by short great-circle arcs. */
 #define OUTLINE_TOLERANCE_M 0.1
+
+/* The unit vector towards a position. */
+struct vector vector_of_position(struct position position);
 
 /* Everything within a distance of a centre, the rim included. */
 struct circle {
@@ -45,8 +51,15 @@ double envelope_radius_m(struct envelope envelope);
 
 /* Holds all that is within a distance of an envelope. It may stick out past 180 or a pole. */
 struct envelope envelope_reach(struct envelope envelope, double distance_m);
+/* Whether an envelope meets such a reach, on either side of 180. */
+bool envelope_is_in_reach(struct envelope reach, struct envelope envelope);
+
+/* Whether its coordinates can be degrees. Nothing is near a shape whose cannot. */
+bool shape_is_on_globe(const struct shape *shape);
 
 /* Whether some point or edge of one shape is within a distance of one of the other. Edges are
  * straight in longitude and latitude. It is for shapes that do not intersect, or for a point and
  * a shape whose inside it is not in. */
 bool outlines_are_near(const struct shape *a, const struct shape *b, double distance_m);
+/* The least such distance, or INFINITY if there is none. */
+double outlines_distance_m(const struct shape *a, const struct shape *b);

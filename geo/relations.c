@@ -3,18 +3,22 @@
 #include "geo/geos.h"
 
 enum {
-    GEOS_FAILED = 2
+    GEOS_FAILED = 2,
+    FEW_POSITIONS = 32,
 };
 
 struct operand {
     GEOSContextHandle_t context;
     GEOSGeometry *geometry;
-    const GEOSPreparedGeometry *prepared;
+    const GEOSPreparedGeometry *prepared; /* NULL until it is needed. */
+    int size;                             /* In positions. */
 };
 
 struct relater {
     GEOSContextHandle_t context;
     GHashTable *lasting; /* Shape to operand. */
+    const struct shape *held_shape;
+    struct operand *held;
 };
 
 static void operand_free(void *pointer) {
@@ -25,7 +29,7 @@ static void operand_free(void *pointer) {
 }
 
 struct relater *relater_new(void) {
-    struct relater *relater = g_new(struct relater, 1);
+    struct relater *relater = g_new0(struct relater, 1);
     relater->context = GEOS_init_r();
     relater->lasting = g_hash_table_new_full(NULL, NULL, NULL, operand_free);
     return relater;
@@ -34,17 +38,28 @@ struct relater *relater_new(void) {
 void relater_free(struct relater *relater) {
     if (!relater)
         return;
+    relater_hold(relater, NULL);
     g_hash_table_destroy(relater->lasting);
     GEOS_finish_r(relater->context);
     g_free(relater);
 }
 
+void relater_hold(struct relater *relater, const struct shape *shape) {
+    g_clear_pointer(&relater->held, operand_free);
+    relater->held_shape = shape;
+}
+
 static struct operand *operand_new(GEOSContextHandle_t context, const struct shape *shape) {
     struct operand *operand = g_new(struct operand, 1);
-    operand->context = context;
-    operand->geometry = geos_from_shape(context, shape);
-    operand->prepared = GEOSPrepare_r(context, operand->geometry);
+    *operand = (struct operand){context, geos_from_shape(context, shape)};
+    operand->size = GEOSGetNumCoordinates_r(context, operand->geometry);
     return operand;
+}
+
+static const GEOSPreparedGeometry *prepared(struct operand *operand) {
+    if (!operand->prepared)
+        operand->prepared = GEOSPrepare_r(operand->context, operand->geometry);
+    return operand->prepared;
 }
 
 static char test_plainly(GEOSContextHandle_t context, enum relation relation, const GEOSGeometry *a,
@@ -59,18 +74,25 @@ static char test_plainly(GEOSContextHandle_t context, enum relation relation, co
     return tests[relation](context, a, b);
 }
 
-static int test(enum relation relation, const GEOSGeometry *a, const struct operand *b) {
+/* Preparing pays for the larger of the two, and only if that is tested again. */
+static int test(enum relation relation, struct operand *a, struct operand *b, bool a_is_held) {
     GEOSContextHandle_t context = b->context;
     char answer;
-    if (relation == RELATION_INTERSECTS)
-        answer = GEOSPreparedIntersects_r(context, b->prepared, a);
-    else if (relation == RELATION_WITHIN)
-        answer = GEOSPreparedContains_r(context, b->prepared, a);
-    else
-        answer = test_plainly(context, relation, a, b->geometry);
+    if (relation == RELATION_WITHIN) {
+        answer = GEOSPreparedContains_r(context, prepared(b), a->geometry);
+    } else if (relation == RELATION_CONTAINS && a_is_held) {
+        answer = GEOSPreparedContains_r(context, prepared(a), b->geometry);
+    } else {
+        answer = a_is_held && (a->size >= b->size || b->size < FEW_POSITIONS)
+                     ? GEOSPreparedIntersects_r(context, prepared(a), b->geometry)
+                     : GEOSPreparedIntersects_r(context, prepared(b), a->geometry);
+        if (answer && relation != RELATION_INTERSECTS)
+            answer = test_plainly(context, relation, a->geometry, b->geometry);
+    }
     if (answer != GEOS_FAILED)
         return answer;
-    GEOSGeometry *sound_a = geos_repair(context, a), *sound_b = geos_repair(context, b->geometry);
+    GEOSGeometry *sound_a = geos_repair(context, a->geometry),
+                 *sound_b = geos_repair(context, b->geometry);
     if (sound_a && sound_b)
         answer = test_plainly(context, relation, sound_a, sound_b);
     GEOSGeom_destroy_r(context, sound_a);
@@ -90,9 +112,13 @@ bool relater_test(struct relater *relater, enum relation relation, const struct 
         if (b_lasts)
             g_hash_table_insert(relater->lasting, (void *)b, operand);
     }
-    GEOSGeometry *geometry = geos_from_shape(relater->context, a);
-    int answer = test(is_opposite ? RELATION_INTERSECTS : relation, geometry, operand);
-    GEOSGeom_destroy_r(relater->context, geometry);
+    bool is_held = a == relater->held_shape;
+    if (is_held && !relater->held)
+        relater->held = operand_new(relater->context, a);
+    struct operand *subject = is_held ? relater->held : operand_new(relater->context, a);
+    int answer = test(is_opposite ? RELATION_INTERSECTS : relation, subject, operand, is_held);
+    if (!is_held)
+        operand_free(subject);
     if (!b_lasts)
         operand_free(operand);
     *holds = (answer == 1) != is_opposite;

@@ -39,6 +39,11 @@ static inline bool envelopes_meet(struct envelope a, struct envelope b) {
     return a.west <= b.east && b.west <= a.east && a.south <= b.north && b.south <= a.north;
 }
 
+static inline struct position envelope_middle(struct envelope envelope) {
+    return (struct position){(envelope.west + envelope.east) / 2,
+                             (envelope.south + envelope.north) / 2};
+}
+
 enum shape_type {
     SHAPE_POINT,
     SHAPE_LINE,
@@ -65,6 +70,10 @@ static inline struct shape shape_of_position(struct position *position) {
                           .envelope = envelope_between(*position, *position),
                           .position_count = 1,
                           .positions = position};
+}
+
+static inline bool shape_is_empty(const struct shape *shape) {
+    return shape->position_count + shape->part_count == 0;
 }
 
 static inline bool shape_is_polygonal(const struct shape *shape) {

@@ -1,0 +1,173 @@
+#include "filter/formula.h"
+
+#include "core/limits.h"
+#include "filter/compiled.h"
+#include "filter/parse.h"
+#include "filter/resolve.h"
+
+struct formulas {
+    GPtrArray *names, *fields;
+    GPtrArray *expressions; /* Filters with no plan. */
+};
+
+static void free_expression(void *expression) {
+    filter_free(expression);
+}
+
+static bool add_formula(struct formulas *formulas, struct text text, struct error *error) {
+    bool has_name = text_count(text, '=') > 0;
+    struct text given = text_trim(text_take_until(&text, '='));
+    g_autofree char *name = g_strndup(given.bytes, given.length);
+    if (!has_name || given.length - 1 >= LIMIT_FIELD_NAME_BYTES || !text_is_utf8(given))
+        return error_set(error, ERROR_CONFIG, "\"%.60s\" must be NAME=EXPRESSION", name);
+    if (name_is_reserved(name) && strcmp(name, GEOMETRY_FIELD) != 0)
+        return error_set(error, ERROR_CONFIG, "%s is a core field; choose another name", name);
+    struct filter *expression = g_new0(struct filter, 1);
+    g_ptr_array_add(formulas->expressions, expression);
+    expression->root = parse_expression(text, &expression->pool, error);
+    if (!expression->root || !(name_is_reserved(name) ? resolve_geometry : resolve_value)(
+                                 expression->root, &expression->pool, error))
+        return error_prefix(error, "%.60s", name);
+    filter_survey(expression);
+    for (size_t i = 0; i < expression->field_count; i++)
+        if (!g_strv_contains(formulas_fields(formulas), expression->fields[i]))
+            g_ptr_array_add(formulas->fields, (void *)expression->fields[i]);
+    g_ptr_array_add(formulas->names, g_steal_pointer(&name));
+    return true;
+}
+
+struct formulas *formulas_parse(const GPtrArray *texts, struct error *error) {
+    struct formulas *formulas = g_new(struct formulas, 1);
+    *formulas = (struct formulas){g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                                  g_ptr_array_new_null_terminated(1, NULL, TRUE),
+                                  g_ptr_array_new_with_free_func(free_expression)};
+    for (guint i = 0; formulas && i < texts->len; i++)
+        if (!add_formula(formulas, text_of(texts->pdata[i]), error))
+            g_clear_pointer(&formulas, formulas_free);
+    return formulas;
+}
+
+void formulas_free(struct formulas *formulas) {
+    if (!formulas)
+        return;
+    g_ptr_array_unref(formulas->names);
+    g_ptr_array_unref(formulas->fields);
+    g_ptr_array_unref(formulas->expressions);
+    g_free(formulas);
+}
+
+const char *const *formulas_names(const struct formulas *formulas) {
+    return (const void *)formulas->names->pdata;
+}
+
+const char *const *formulas_fields(const struct formulas *formulas) {
+    return (const void *)formulas->fields->pdata;
+}
+
+bool formulas_check_fields(const struct formulas *formulas, const char *const *known,
+                           struct error *error) {
+    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (; *known; known++)
+        g_ptr_array_add(all, (void *)*known);
+    for (guint i = 0; i < formulas->names->len; i++) {
+        if (!filter_check_fields(formulas->expressions->pdata[i], (void *)all->pdata, error))
+            return error_prefix(error, "%.60s", formulas_names(formulas)[i]);
+        g_ptr_array_add(all, formulas->names->pdata[i]);
+    }
+    return true;
+}
+
+struct calculator {
+    const struct formulas *formulas;
+    struct scope scope;
+    const struct column **fields;
+    GString *spelling;
+};
+
+struct calculator *calculator_new(const struct formulas *formulas) {
+    struct calculator *calculator = g_new(struct calculator, 1);
+    const struct column **fields = g_new0(const struct column *, formulas->fields->len);
+    *calculator = (struct calculator){
+        formulas, {.fields = fields}, fields, g_string_sized_new(NUMBER_TEXT_BYTES)};
+    return calculator;
+}
+
+void calculator_free(struct calculator *calculator) {
+    if (!calculator)
+        return;
+    scope_destroy(&calculator->scope);
+    g_free(calculator->fields);
+    g_string_free(calculator->spelling, TRUE);
+    g_free(calculator);
+}
+
+static struct value value_of_number(const struct datum *datum, GString *spelling) {
+    const struct number *number = &datum->number;
+    int64_t limit = powers_of_ten[DECIMAL_DIGITS];
+    if ((unsigned)number->places <= DECIMAL_DIGITS && number->digits < limit &&
+        number->digits > -limit)
+        return value_decimal((int64_t)number->digits, (unsigned)number->places);
+    return (struct value){VALUE_NUMERAL, .text = number_spell(number, spelling->str)};
+}
+
+/* Its text is in `spelling`, so it is padded and cannot move with the builder's heap. */
+static struct value value_of(const struct datum *datum, GString *spelling) {
+    g_string_truncate(spelling, 0);
+    switch (datum->kind) {
+    case DATUM_BOOLEAN:
+        return (struct value){VALUE_BOOLEAN, datum->boolean};
+    case DATUM_NUMBER:
+        return value_of_number(datum, spelling);
+    case DATUM_TIME:
+        buffer_commit(spelling,
+                      time_write(buffer_reserve(spelling, TIME_TEXT_BYTES), datum->time_ms));
+        return value_text(buffer_text(
+            datum->is_date ? g_string_truncate(spelling, strcspn(spelling->str, "T")) : spelling));
+    case DATUM_GEOMETRY:
+        shape_write_geojson(spelling, datum->shape);
+        return (struct value){VALUE_JSON, .text = buffer_text(spelling)};
+    case DATUM_TEXT:
+    case DATUM_JSON:
+        buffer_append(spelling, datum->text);
+        return (struct value){datum->kind == DATUM_TEXT ? VALUE_TEXT : VALUE_JSON,
+                              .text = buffer_text(spelling)};
+    default:
+        return (struct value){VALUE_NULL};
+    }
+}
+
+static void fill_field(struct calculator *calculator, const char *name,
+                       const struct filter *expression, struct builder *builder,
+                       struct shape_field given) {
+    struct scope *scope = &calculator->scope;
+    struct batch *batch = &builder->batch;
+    size_t field = builder_field(builder, name), count = batch->count;
+    bool is_geometry = strcmp(name, GEOMETRY_FIELD) == 0;
+    filter_bind(expression, batch, scope, calculator->fields);
+    scope->lasting_shapes = NULL;
+    for (size_t i = 0; given.name && i < expression->field_count; i++)
+        if (strcmp(expression->fields[i], given.name) == 0) {
+            scope->lasting_shapes = given.shapes;
+            scope->lasting_field = i;
+        }
+    for (batch->count = 0; batch->count < count; batch->count++) {
+        struct datum datum = scope_evaluate(scope, expression->root, batch->count);
+        struct value value = value_of(&datum, calculator->spelling);
+        /* Every row must keep a geometry, if only an empty one. */
+        if (is_geometry && value.tag != VALUE_JSON)
+            value = value_of(
+                &(struct datum){DATUM_GEOMETRY, .shape = &(struct shape){SHAPE_COLLECTION}},
+                calculator->spelling);
+        if (is_geometry)
+            batch->points[batch->count] = POINT_NONE;
+        builder_set(builder, &batch->fields[field], &value);
+    }
+}
+
+void calculator_fill(struct calculator *calculator, struct builder *builder,
+                     struct shape_field given) {
+    const struct formulas *formulas = calculator->formulas;
+    for (guint i = 0; i < formulas->names->len; i++)
+        fill_field(calculator, formulas_names(formulas)[i], formulas->expressions->pdata[i],
+                   builder, given);
+}
