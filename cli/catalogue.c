@@ -7,7 +7,9 @@
 #include "bolts/filter.h"
 #include "bolts/grid.h"
 #include "bolts/histogram.h"
+#include "bolts/join.h"
 #include "bolts/nearest.h"
+#include "bolts/proximity.h"
 #include "bolts/queue.h"
 #include "bolts/raster.h"
 #include "bolts/records.h"
@@ -23,8 +25,8 @@
 #include "spouts/redis.h"
 
 const struct component *const catalogue[] = {
-    &feed_spout,   &file_spout,    &history_spout, &post_spout,   &redis_spout, &archive_bolt,
-    &clean_bolt,   &distinct_bolt, &fence_bolt,    &filter_bolt,  &grid_bolt,   &histogram_bolt,
-    &nearest_bolt, &queue_bolt,    &raster_bolt,   &records_bolt, &replay_bolt, &state_bolt,
-    &stats_bolt,   &tracks_bolt,   &tube_bolt,     NULL,
+    &feed_spout,  &file_spout,    &history_spout,  &post_spout,  &redis_spout, &archive_bolt,
+    &clean_bolt,  &distinct_bolt, &fence_bolt,     &filter_bolt, &grid_bolt,   &histogram_bolt,
+    &join_bolt,   &nearest_bolt,  &proximity_bolt, &queue_bolt,  &raster_bolt, &records_bolt,
+    &replay_bolt, &state_bolt,    &stats_bolt,     &tracks_bolt, &tube_bolt,   NULL,
 };

@@ -1,0 +1,189 @@
+#include "bolts/join/matcher.h"
+
+#include "bolts/distance.h"
+#include "bolts/join/judge.h"
+#include "core/value_order.h"
+#include "geo/atlas.h"
+
+#define COORDINATE_SLACK 1e-6
+#define SEARCH_MARGIN_M 1 /* More than distances are off by. */
+
+struct matcher {
+    struct match_rule rule;
+    enum relation relation; /* Intersects, for a predicate that measures. */
+    int64_t most_mm;
+    struct atlas *atlas;
+    struct judge judge;
+    GArray *candidates; /* Hits. */
+};
+
+struct matcher *matcher_new(const struct right_side *right, struct match_rule rule) {
+    static const enum relation relations[PREDICATE_NEAREST + 1] = {
+        RELATION_INTERSECTS, RELATION_WITHIN,   RELATION_CONTAINS,   RELATION_TOUCHES,
+        RELATION_CROSSES,    RELATION_OVERLAPS, RELATION_INTERSECTS, RELATION_INTERSECTS};
+    struct matcher *matcher = g_new(struct matcher, 1);
+    *matcher = (struct matcher){
+        rule,        relations[rule.predicate], distance_rounded_mm(rule.distance_m),
+        atlas_new(), {relater_new()},           g_array_new(FALSE, FALSE, sizeof(atlas_hit))};
+    for (size_t i = 0; i < right_count(right); i++)
+        atlas_add(matcher->atlas, right_feature(right, i)->shape,
+                  right_feature(right, i)->radius_m);
+    return matcher;
+}
+
+void matcher_free(struct matcher *matcher) {
+    atlas_free(matcher->atlas);
+    relater_free(matcher->judge.relater);
+    g_array_unref(matcher->candidates);
+    g_free(matcher);
+}
+
+static int compare_hits(const void *a, const void *b) {
+    return THREE_WAY(*(const atlas_hit *)a, *(const atlas_hit *)b);
+}
+
+static void gather_candidates(struct matcher *matcher, struct envelope envelope) {
+    const atlas_hit *hits;
+    if (envelope.west > 180 + COORDINATE_SLACK || envelope.east < -180 - COORDINATE_SLACK)
+        return;
+    size_t count = atlas_find(matcher->atlas, box_of_envelope(envelope), &hits);
+    g_array_append_vals(matcher->candidates, hits, (guint)count);
+}
+
+/* Those in an envelope that may stick out past 180, in order; one may be there twice. */
+static const GArray *find_candidates(struct matcher *matcher, struct envelope envelope) {
+    g_array_set_size(matcher->candidates, 0);
+    gather_candidates(matcher, envelope);
+    double turn = envelope.west < -180 ? 360 : envelope.east > 180 ? -360 : 0;
+    if (turn != 0)
+        gather_candidates(matcher, (struct envelope){envelope.west + turn, envelope.south,
+                                                     envelope.east + turn, envelope.north});
+    g_array_sort(matcher->candidates, compare_hits);
+    return matcher->candidates;
+}
+
+static void match_candidates(struct matcher *matcher, struct figure *left, size_t row,
+                             struct matches *matches) {
+    bool is_by_distance = matcher->rule.predicate == PREDICATE_WITHIN_DISTANCE;
+    struct envelope envelope = left->shape->envelope;
+    const GArray *candidates = find_candidates(
+        matcher, is_by_distance ? envelope_reach(envelope, matcher->rule.distance_m) : envelope);
+    uint32_t last = NO_FEATURE;
+    for (guint i = 0; i < candidates->len; i++) {
+        uint32_t number = hit_number(g_array_index(candidates, atlas_hit, i));
+        if (number == last)
+            continue;
+        struct figure *right = atlas_figure(matcher->atlas, last = number);
+        int64_t distance_mm =
+            is_by_distance ? distance_rounded_mm(judge_distance_m(&matcher->judge, left, right,
+                                                                  matcher->rule.distance_m))
+                           : 0;
+        if (is_by_distance ? distance_mm <= matcher->most_mm
+                           : judge_relation(&matcher->judge, matcher->relation, left, right))
+            matches_add(matches, row, number, distance_mm);
+    }
+}
+
+struct nearest {
+    struct matcher *matcher;
+    struct figure *left;
+    double spread_m; /* Of the left shape about its middle, with a margin. */
+    uint32_t feature;
+    int64_t distance_mm;
+};
+
+static double offer(void *context, uint32_t number) {
+    struct nearest *best = context;
+    struct matcher *matcher = best->matcher;
+    int64_t distance_mm = distance_rounded_mm(
+        judge_distance_m(&matcher->judge, best->left, atlas_figure(matcher->atlas, number),
+                         distance_bound_m(best->distance_mm)));
+    if (distance_mm < best->distance_mm ||
+        (distance_mm == best->distance_mm && number < best->feature)) {
+        best->feature = number;
+        best->distance_mm = distance_mm;
+    }
+    return distance_bound_m(best->distance_mm) + best->spread_m;
+}
+
+static void match_nearest(struct matcher *matcher, struct figure *left, size_t row,
+                          struct matches *matches) {
+    struct envelope envelope = left->shape->envelope;
+    struct nearest best = {matcher, left, envelope_radius_m(envelope) + SEARCH_MARGIN_M, NO_FEATURE,
+                           matcher->most_mm};
+    atlas_approach(matcher->atlas, envelope_middle(envelope),
+                   (struct atlas_seeker){matcher->rule.distance_m + best.spread_m, &best, offer});
+    if (best.feature != NO_FEATURE)
+        matches_add(matches, row, best.feature, best.distance_mm);
+}
+
+/* After a row's matches from `first` on. To meet a feature is the quickest way to be nearest. */
+static inline void settle(struct matcher *matcher, struct figure *left, size_t row, size_t first,
+                          struct matches *matches) {
+    if (matcher->rule.predicate == PREDICATE_NEAREST && matches->count > first)
+        matches->count = first + 1;
+    else if (matcher->rule.predicate == PREDICATE_NEAREST && !shape_is_empty(left->shape))
+        match_nearest(matcher, left, row, matches);
+    if (matcher->rule.keeps_unmatched && matches->count == first)
+        matches_add(matches, row, NO_FEATURE, 0);
+}
+
+static bool point_matches(struct matcher *matcher, struct point point, uint32_t number) {
+    struct position position = position_of_point(point);
+    struct shape shape = shape_of_position(&position);
+    return judge_relation(&matcher->judge, matcher->relation,
+                          &(struct figure){.kind = FIGURE_OTHER, .shape = &shape},
+                          atlas_figure(matcher->atlas, number));
+}
+
+/* Nothing is ever removed from the atlas, so each cell's hits are in order. */
+static inline void match_point(struct matcher *matcher, struct point point, size_t row,
+                               bool wants_inside, struct matches *matches) {
+    const atlas_hit *hits;
+    size_t count = atlas_find_point(matcher->atlas, point, &hits);
+    for (size_t i = 0; i < count; i++)
+        if (hit_covers(hits[i]) ? wants_inside : point_matches(matcher, point, hit_number(hits[i])))
+            matches_add(matches, row, hit_number(hits[i]), 0);
+}
+
+size_t matcher_match_points(struct matcher *matcher, const struct point *points, size_t first,
+                            size_t end, struct matches *matches) {
+    bool wants_inside = relation_locations(matcher->relation) & LOCATION_INSIDE;
+    bool is_plain = !predicate_measures(matcher->rule.predicate) && !matcher->rule.keeps_unmatched;
+    size_t row = first;
+    for (; row < end && matches->count < BATCH_ROWS; row++) {
+        size_t before = matches->count;
+        if (matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE)
+            match_point(matcher, points[row], row, wants_inside, matches);
+        if (is_plain)
+            continue;
+        struct position position = position_of_point(points[row]);
+        struct shape shape = shape_of_position(&position);
+        struct figure left = {.kind = FIGURE_OTHER, .shape = &shape};
+        if (matcher->rule.predicate == PREDICATE_WITHIN_DISTANCE)
+            match_candidates(matcher, &left, row, matches);
+        settle(matcher, &left, row, before, matches);
+    }
+    return row;
+}
+
+bool matcher_match_shape(struct matcher *matcher, const struct shape *shape, size_t row,
+                         struct matches *matches, struct error *error) {
+    if (MAX(-shape->envelope.west, shape->envelope.east) > 180 + COORDINATE_SLACK ||
+        MAX(-shape->envelope.south, shape->envelope.north) > 90 + COORDINATE_SLACK)
+        return error_set(error, ERROR_INPUT,
+                         "longitudes must be from -180 to 180, and latitudes from -90 to 90");
+    size_t first = matches->count;
+    struct figure left = figure_make(shape, 0);
+    relater_hold(matcher->judge.relater, shape);
+    matcher->judge.has_failed = false;
+    if (!shape_is_empty(shape))
+        match_candidates(matcher, &left, row, matches);
+    settle(matcher, &left, row, first, matches);
+    relater_hold(matcher->judge.relater, NULL);
+    figure_destroy(&left);
+    if (!matcher->judge.has_failed)
+        return true;
+    matches->count = first;
+    return error_set(error, ERROR_INPUT, "the geometry is invalid, and cannot be repaired");
+}

@@ -1,0 +1,42 @@
+/* Finds the right features that go with a left geometry. One thread at a time. */
+#pragma once
+
+#include "bolts/join/matches.h"
+#include "bolts/join/right_side.h"
+
+enum predicate {
+    PREDICATE_INTERSECTS,
+    PREDICATE_WITHIN,
+    PREDICATE_CONTAINS,
+    PREDICATE_TOUCHES,
+    PREDICATE_CROSSES,
+    PREDICATE_OVERLAPS,
+    PREDICATE_WITHIN_DISTANCE,
+    PREDICATE_NEAREST,
+};
+
+static inline bool predicate_measures(int predicate) {
+    return predicate >= PREDICATE_WITHIN_DISTANCE;
+}
+
+struct match_rule {
+    int predicate;
+    double distance_m; /* The most, for a predicate that measures. */
+    bool keeps_unmatched;
+};
+
+struct matcher;
+
+/* The right side must outlive it. */
+struct matcher *matcher_new(const struct right_side *right, struct match_rule rule);
+void matcher_free(struct matcher *matcher);
+
+/* Both append each row's matches in the order of the features. */
+
+/* From row `first` towards `end`, but it stops early once there are BATCH_ROWS matches. Returns
+ * the next row. */
+size_t matcher_match_points(struct matcher *matcher, const struct point *points, size_t first,
+                            size_t end, struct matches *matches);
+/* Fails with an ERROR_INPUT, and appends nothing, if the shape cannot be used. */
+bool matcher_match_shape(struct matcher *matcher, const struct shape *shape, size_t row,
+                         struct matches *matches, struct error *error);

@@ -1,0 +1,86 @@
+#include "bolts/join.h"
+#include "bolts/records.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "topology/supervisor.h"
+
+#include <math.h>
+
+enum {
+    MOST_TASKS = 8 /* Unless more are asked for. Each has an index of its own. */
+};
+
+struct join_options {
+    struct join_bolt_config join;
+    bool sorts;
+    struct records_bolt_config output;
+    struct input_options input;
+};
+
+static struct node *add_join(struct topology *topology, const struct join_options *options,
+                             const char *right) {
+    const struct records_bolt_config *output = &options->output;
+    struct node *join = topology_add(topology, "join", &join_bolt);
+    struct join_bolt_config *config = join->config;
+    GPtrArray *own_fields = config->fields;
+    *config = options->join;
+    g_ptr_array_extend(config->fields = own_fields, options->join.fields, NULL, NULL);
+    config->right.path = right;
+    config->is_only_counted = output->counts;
+    config->right.keeps_geometry |=
+        config->counts_per_right &&
+        (output->format == RECORDS_GEOJSON || g_str_has_suffix(output->path, ".geojson"));
+    return join;
+}
+
+static bool run(const struct command *command, void *pointer, const char *const *operands,
+                struct error *error) {
+    struct join_options *options = pointer;
+    g_autoptr(owned_topology) topology = topology_new();
+    g_autoptr(GPtrArray) spouts = g_ptr_array_new();
+    bool writes_pairs = !options->output.counts && !options->join.counts_per_right;
+    bool keeps_order = writes_pairs && !options->sorts;
+    (void)command;
+    if (strcmp(operands[0], "-") == 0 && strcmp(operands[1], "-") == 0)
+        return error_set(error, ERROR_CONFIG, "only one side can be standard input");
+    if (!inputs_add(topology, (const char *[]){operands[0], NULL}, &options->input,
+                    keeps_order ? INPUTS_ANSWERED_IN_ORDER : INPUTS_ANSWERED, spouts, error))
+        return false;
+    struct node *last = add_join(topology, options, operands[1]);
+    last->parallelism = keeps_order                  ? 1
+                        : options->input.parallelism ? (unsigned)options->input.parallelism
+                                                     : MIN(g_get_num_processors(), MOST_TASKS);
+    inputs_connect(topology, spouts, &options->input, NULL, (struct node *[]){last, NULL});
+    if (writes_pairs && options->sorts) {
+        struct node *sort = topology_add(topology, "sort", &replay_bolt);
+        ((struct replay_bolt_config *)sort->config)->speed = INFINITY;
+        last = topology_connect(topology, last, sort)->to;
+    }
+    struct node *writer = topology_add(topology, "out", &records_bolt);
+    *(struct records_bolt_config *)writer->config = options->output;
+    topology_connect(topology, last, writer);
+    return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
+}
+
+#define AT(member) offsetof(struct join_options, member)
+
+static const struct option_spec options[] = {
+    {"join", OPTION_GROUP, AT(join), .group = join_bolt_options},
+    {"sort", OPTION_FLAG, AT(sorts),
+     .help = "Write the pairs in time order, so that reading and matching can use every core."},
+    {"output", OPTION_GROUP, AT(output), .group = records_bolt_options},
+    {"input", OPTION_GROUP, AT(input), .group = input_option_table},
+    {0},
+};
+
+const struct command join_command = {
+    .name = "join",
+    .operands = "LEFT RIGHT",
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .summary = "Pairs the records of an input with the features of a file that they meet, or are "
+               "near.",
+    .options = options,
+    .config_size = sizeof(struct join_options),
+    .run = run,
+};
