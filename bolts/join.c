@@ -5,6 +5,8 @@
 #include "bolts/field_watch.h"
 #include "bolts/join/pairing.h"
 #include "core/row_order.h"
+#include "formats/features.h"
+#include "geo/mend.h"
 
 /* For counts per right feature: the task that ends last emits the sums. */
 struct totals {
@@ -16,6 +18,7 @@ struct join_task {
     const struct join_bolt_config *config;
     struct task *task;
     struct matcher *matcher;
+    struct mender *mender;
     struct matches matches;
     struct pairing *pairing;
     struct field_watch *watch;
@@ -97,6 +100,7 @@ static void *open_join(const void *pointer, struct task *task, struct error *err
         config,
         task,
         matcher_new(right, rule),
+        mender_new(),
         .pairing = pairing_new(task, right, config->formulas, predicate_measures(rule.predicate)),
         .watch = field_watch_new(task, formulas_fields(config->formulas)),
         .counts = config->counts_per_right ? g_new0(uint64_t, right_count(right) + 1) : NULL};
@@ -111,11 +115,13 @@ static void pass_on(struct join_task *self, const struct batch *batch) {
     self->matches.count = 0;
 }
 
-static void match_shape(struct join_task *self, const struct batch *batch, size_t row,
-                        struct text geometry) {
+static void match_shape(struct join_task *self, const struct batch *batch,
+                        const struct column *geometries, size_t row) {
     struct error fault;
-    struct shape *shape = shape_parse_geojson(geometry, &fault);
-    if (!shape || !matcher_match_shape(self->matcher, shape, row, &self->matches, &fault)) {
+    struct shape *shape = shape_of_row(batch, geometries, row, &fault);
+    if (!shape || !mender_mend(self->mender, &shape, &(struct mending){0}, &fault) ||
+        !matcher_match_shape(self->matcher, shape, row, &self->matches, &fault)) {
+        struct text geometry = heap_text(batch, geometries->cells[row]);
         g_autofree char *place =
             (batch->parts & PART_TRACK) && row_has_id(batch, row)
                 ? g_strdup_printf("left record \"%.*s\"", TEXT_QUOTE(row_id(batch, row)))
@@ -140,8 +146,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
             geometries ? memchr(geometries->tags + row, VALUE_JSON, end - row) : NULL;
         end = shape ? (size_t)(shape - geometries->tags) : end;
         if (shape && end == row) {
-            match_shape(self, batch, row, heap_text(batch, geometries->cells[row]));
-            row++;
+            match_shape(self, batch, geometries, row++);
         } else {
             row = matcher_match_points(self->matcher, batch->points, row, end, &self->matches);
         }
@@ -176,6 +181,7 @@ static enum step produce(void *state, struct error *error) {
 static void close_join(void *state) {
     struct join_task *self = state;
     matcher_free(self->matcher);
+    mender_free(self->mender);
     matches_destroy(&self->matches);
     pairing_free(self->pairing);
     field_watch_free(self->watch);

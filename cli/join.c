@@ -43,6 +43,9 @@ static bool run(const struct command *command, void *pointer, const char *const 
     (void)command;
     if (strcmp(operands[0], "-") == 0 && strcmp(operands[1], "-") == 0)
         return error_set(error, ERROR_CONFIG, "only one side can be standard input");
+    options->input.read.checks_shapes = true;
+    options->input.read.wants_only_geometry =
+        !writes_pairs && !options->input.selection.filter && options->join.fields->len == 0;
     if (!inputs_add(topology, (const char *[]){operands[0], NULL}, &options->input,
                     keeps_order ? INPUTS_ANSWERED_IN_ORDER : INPUTS_ANSWERED, spouts, error))
         return false;

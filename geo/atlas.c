@@ -9,6 +9,8 @@ enum {
     MANY_HITS = 64,     /* These are mostly small figures, which are quick to share out. */
     FEW_TO_MEASURE = 6, /* Hits that cost less to measure than their cell does to split. */
     FIRST_PATIENCE = 24,
+    MANY_REMOVALS =
+        64, /* In a row. Each costs a scan of the root, so it is better to start again. */
     SPARE_BYTES = 64 << 20,
     BYTES_PER_FIGURE = 512,
 };
@@ -32,6 +34,7 @@ struct atlas {
     GArray *cells, *entries, *free_numbers;
     size_t bytes; /* That splitting has taken. */
     int32_t patience;
+    size_t removals; /* Since the last search. Beyond many, the cells are out of date. */
     uint64_t search;
     atlas_hit *found;
     size_t found_count;
@@ -178,6 +181,15 @@ static void hand_down(struct atlas *atlas, struct square square, atlas_hit hit) 
         }
 }
 
+static void list_figure(struct atlas *atlas, uint32_t number) {
+    const struct shape *shape = atlas_figure(atlas, number)->shape;
+    if (!shape || shape->envelope.west > shape->envelope.east)
+        return;
+    add_hit(cell_at(atlas, 0), number << 1);
+    if (cell_at(atlas, 0)->children > 0)
+        hand_down(atlas, ROOT, number << 1);
+}
+
 uint32_t atlas_add(struct atlas *atlas, const struct shape *shape, double radius_m) {
     GArray *free_numbers = atlas->free_numbers;
     uint32_t number = free_numbers->len
@@ -188,11 +200,8 @@ uint32_t atlas_add(struct atlas *atlas, const struct shape *shape, double radius
     else if ((g_array_set_size(atlas->entries, number + 1)->len & number) == 0)
         atlas->found = g_renew(atlas_hit, atlas->found, 2 * (size_t)atlas->entries->len);
     *entry_at(atlas, number) = (struct entry){figure_make(shape, radius_m)};
-    if (shape->envelope.west > shape->envelope.east)
-        return number;
-    add_hit(cell_at(atlas, 0), number << 1);
-    if (cell_at(atlas, 0)->children > 0)
-        hand_down(atlas, ROOT, number << 1);
+    if (atlas->removals <= MANY_REMOVALS)
+        list_figure(atlas, number);
     return number;
 }
 
@@ -204,8 +213,10 @@ static void remove_below(struct atlas *atlas, struct cell *cell, uint32_t number
 }
 
 void atlas_remove(struct atlas *atlas, uint32_t number) {
-    remove_below(atlas, cell_at(atlas, 0), number);
+    if (++atlas->removals <= MANY_REMOVALS)
+        remove_below(atlas, cell_at(atlas, 0), number);
     figure_destroy(atlas_figure(atlas, number));
+    atlas_figure(atlas, number)->shape = NULL;
     g_array_append_val(atlas->free_numbers, number);
 }
 
@@ -236,21 +247,30 @@ static inline bool warm_up(struct atlas *atlas, struct square square) {
     return true;
 }
 
-/* What was searched long ago may be of no use now. It starts again, and splits less readily. */
-static inline void bound_memory(struct atlas *atlas) {
-    if (G_LIKELY(atlas->bytes < SPARE_BYTES + (size_t)BYTES_PER_FIGURE * atlas->entries->len))
-        return;
-    keep_first_cells(atlas, 1);
-    cell_at(atlas, 0)->children = 0;
+static void start_again(struct atlas *atlas) {
+    keep_first_cells(atlas, 0);
+    g_array_set_size(atlas->cells, 1);
     atlas->bytes = 0;
-    atlas->patience = MIN(2 * atlas->patience, 1 << 16);
+    for (guint number = 0; number < atlas->entries->len; number++)
+        list_figure(atlas, number);
+}
+
+/* If memory is used up, what was searched long ago may be of no use now. It starts again, and
+ * splits less readily. */
+static inline void begin_search(struct atlas *atlas) {
+    bool is_full = atlas->bytes >= SPARE_BYTES + (size_t)BYTES_PER_FIGURE * atlas->entries->len;
+    if (G_UNLIKELY(is_full))
+        atlas->patience = MIN(2 * atlas->patience, 1 << 16);
+    if (G_UNLIKELY(is_full || atlas->removals > MANY_REMOVALS))
+        start_again(atlas);
+    atlas->removals = 0;
 }
 
 size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits) {
     uint32_t x = (uint32_t)point.lon_e7 ^ 1u << 31, y = (uint32_t)point.lat_e7 ^ 1u << 31,
              index = 0;
     unsigned bits = ROOT_BITS;
-    bound_memory(atlas);
+    begin_search(atlas);
     do
         for (int32_t children; (children = cell_at(atlas, index)->children) > 0;) {
             bits -= FAN_BITS;
@@ -296,7 +316,7 @@ static void gather(struct atlas *atlas, struct square square, struct box box, in
 }
 
 size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits) {
-    bound_memory(atlas);
+    begin_search(atlas);
     atlas->search++;
     atlas->found_count = 0;
     gather(atlas, ROOT, box, MAX(box_width_e7(box), box_height_e7(box)), true);
@@ -369,7 +389,7 @@ static void approach_square(struct approach *approach, struct square square) {
 
 void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker) {
     struct approach approach = {atlas, from, seeker};
-    bound_memory(atlas);
+    begin_search(atlas);
     atlas->search++;
     narrow(&approach, seeker.distance_m);
     approach_square(&approach, ROOT);

@@ -5,7 +5,6 @@
 #include "core/value_order.h"
 #include "geo/atlas.h"
 
-#define COORDINATE_SLACK 1e-6
 #define SEARCH_MARGIN_M 1 /* More than distances are off by. */
 
 struct matcher {
@@ -44,8 +43,6 @@ static int compare_hits(const void *a, const void *b) {
 
 static void gather_candidates(struct matcher *matcher, struct envelope envelope) {
     const atlas_hit *hits;
-    if (envelope.west > 180 + COORDINATE_SLACK || envelope.east < -180 - COORDINATE_SLACK)
-        return;
     size_t count = atlas_find(matcher->atlas, box_of_envelope(envelope), &hits);
     g_array_append_vals(matcher->candidates, hits, (guint)count);
 }
@@ -122,7 +119,7 @@ static inline void settle(struct matcher *matcher, struct figure *left, size_t r
                           struct matches *matches) {
     if (matcher->rule.predicate == PREDICATE_NEAREST && matches->count > first)
         matches->count = first + 1;
-    else if (matcher->rule.predicate == PREDICATE_NEAREST && !shape_is_empty(left->shape))
+    else if (matcher->rule.predicate == PREDICATE_NEAREST)
         match_nearest(matcher, left, row, matches);
     if (matcher->rule.keeps_unmatched && matches->count == first)
         matches_add(matches, row, NO_FEATURE, 0);
@@ -169,21 +166,16 @@ size_t matcher_match_points(struct matcher *matcher, const struct point *points,
 
 bool matcher_match_shape(struct matcher *matcher, const struct shape *shape, size_t row,
                          struct matches *matches, struct error *error) {
-    if (MAX(-shape->envelope.west, shape->envelope.east) > 180 + COORDINATE_SLACK ||
-        MAX(-shape->envelope.south, shape->envelope.north) > 90 + COORDINATE_SLACK)
-        return error_set(error, ERROR_INPUT,
-                         "longitudes must be from -180 to 180, and latitudes from -90 to 90");
     size_t first = matches->count;
     struct figure left = figure_make(shape, 0);
     relater_hold(matcher->judge.relater, shape);
     matcher->judge.has_failed = false;
-    if (!shape_is_empty(shape))
-        match_candidates(matcher, &left, row, matches);
+    match_candidates(matcher, &left, row, matches);
     settle(matcher, &left, row, first, matches);
     relater_hold(matcher->judge.relater, NULL);
     figure_destroy(&left);
     if (!matcher->judge.has_failed)
         return true;
     matches->count = first;
-    return error_set(error, ERROR_INPUT, "the geometry is invalid, and cannot be repaired");
+    return error_set(error, ERROR_INPUT, "the geometry is invalid, and cannot be compared");
 }

@@ -37,6 +37,7 @@ void matcher_free(struct matcher *matcher);
  * the next row. */
 size_t matcher_match_points(struct matcher *matcher, const struct point *points, size_t first,
                             size_t end, struct matches *matches);
-/* Fails with an ERROR_INPUT, and appends nothing, if the shape cannot be used. */
+/* For a shape as mender_mend() leaves it. If GEOS fails on it even so, this appends nothing and
+ * gives an ERROR_INPUT. */
 bool matcher_match_shape(struct matcher *matcher, const struct shape *shape, size_t row,
                          struct matches *matches, struct error *error);

@@ -5,6 +5,7 @@
 #include "filter/filter.h"
 #include "formats/features.h"
 #include "formats/format.h"
+#include "geo/mend.h"
 #include "store/scan.h"
 
 struct loader {
@@ -134,10 +135,15 @@ static bool take_features(void *context, const struct batch *batch, struct shape
 static bool take_stored(struct loader *loader, const struct batch *batch, struct error *error) {
     g_autofree struct shape **shapes = g_new(struct shape *, batch->count);
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
+    struct mender *mender = mender_new();
     for (size_t row = 0; row < batch->count; row++)
-        if (!(shapes[row] = shape_of_row(batch, geometries, row, error)))
+        if (!(shapes[row] = shape_of_row(batch, geometries, row, error)) ||
+            !mender_mend(mender, &shapes[row], &(struct mending){0}, error)) {
             log_line("%s: record %zu is left out: %s", loader->options->path,
                      loader->features_read + row, error->message);
+            g_clear_pointer(&shapes[row], shape_free);
+        }
+    mender_free(mender);
     return take_features(loader, batch, shapes, error);
 }
 
