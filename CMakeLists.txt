@@ -38,7 +38,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
-  libcurl libmosquitto libxml-2.0 libzstd zlib geos)
+  libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c)
 
 set(engine_folders core io geo formats filter store topology spouts bolts bolts/fence bolts/join bolts/proximity questions sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
@@ -60,6 +60,14 @@ foreach(grammar ${grammars})
   target_sources(engine PRIVATE ${generated})
   set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -Wno-unused)
 endforeach()
+
+find_program(PROTOC_C protoc-c REQUIRED)
+add_custom_command(OUTPUT osm_pbf.pb-c.c osm_pbf.pb-c.h
+  COMMAND ${PROTOC_C} --proto_path=${PROJECT_SOURCE_DIR}/formats --c_out=. osm_pbf.proto
+  DEPENDS formats/osm_pbf.proto)
+target_sources(engine PRIVATE osm_pbf.pb-c.c osm_pbf.pb-c.h)
+set_source_files_properties(formats/osm_pbf_reader.c PROPERTIES
+  COMPILE_OPTIONS "-isystem${PROJECT_BINARY_DIR}")
 
 # The dashboard is built by esbuild and embedded by web/assets.c.
 set(UPDRAFT_DASHBOARD ${PROJECT_BINARY_DIR}/dashboard)

@@ -1,5 +1,6 @@
 /* CSV as people save it: it finds the header and the dialect, then reads rows as reports. */
 #include "formats/csv_scan.h"
+#include "formats/csv_shapes.h"
 #include "formats/format.h"
 #include "formats/number_scan.h"
 
@@ -17,6 +18,7 @@ struct csv_reader {
     size_t hemisphere_columns[2]; /* E/W and N/S, plus one; zero for none. */
     GString *unquoted;
     struct layout layout;
+    struct csv_shapes *shapes; /* Or NULL. With it, only the layout's count is used. */
     size_t used_count;
     uint16_t used[LIMIT_FIELDS + ROLE_COUNT]; /* The columns whose values the intake reads. */
     struct text cells[LIMIT_FIELDS];
@@ -28,6 +30,13 @@ static struct csv_row new_row(struct csv_reader *reader, size_t text_bytes, size
                             .room = LIMIT_FIELDS,
                             .expected = expected,
                             .unquoted = buffer_reserve(reader->unquoted, text_bytes + 24)};
+}
+
+static bool names_position(struct field_name *const *names, size_t count) {
+    unsigned roles = 0;
+    for (size_t i = 0; i < count; i++)
+        roles |= 1u << names[i]->claim.role;
+    return (roles >> ROLE_LON & 1) && (roles >> ROLE_LAT & 1);
 }
 
 /* Makes the layout from `reader->cells`. Unnamed and repeated columns get names of their own. */
@@ -57,11 +66,13 @@ static bool lay_out_columns(struct csv_reader *reader, size_t count, struct erro
     bool fits = intake_layout(reader->intake, names, count, LAYOUT_TABLE, &reader->layout);
     if (!fits)
         *error = reader->layout.problem;
-    return fits;
+    if (!fits && !names_position(names, count))
+        reader->shapes = csv_shapes_new(reader->intake, names, count, error);
+    return fits || reader->shapes;
 }
 
-/* Finds the first line and delimiter that name a longitude and a latitude. Failing that, the error
- * is about the first of the lines with the most columns. */
+/* Finds the first line and delimiter that name a longitude and a latitude, or a geometry. Failing
+ * that, the error is about the first of the lines with the most columns. */
 static bool find_header(struct csv_reader *reader, struct text head, size_t *header_bytes,
                         struct error *error) {
     struct text rest = text_after(head, byte_order_mark_bytes(head));
@@ -78,6 +89,8 @@ static bool find_header(struct csv_reader *reader, struct text head, size_t *hea
                 const char padded[] = {*delimiter, ' '};
                 reader->dialect.skips_space =
                     memmem(rest.bytes, (size_t)(line_end - rest.bytes), padded, 2) != NULL;
+                if (row.count == 1) /* So the commas of its WKT need no quotes. */
+                    reader->dialect.delimiter = '|';
                 *header_bytes = (size_t)(row.end - head.bytes);
                 return true;
             }
@@ -140,6 +153,7 @@ static char find_decimal_point(struct csv_reader *reader, struct text rows) {
 static void close_csv(void *state) {
     struct csv_reader *reader = state;
     g_string_free(reader->unquoted, TRUE);
+    csv_shapes_free(reader->shapes);
     g_free(reader);
 }
 
@@ -155,6 +169,8 @@ static void *open_csv(struct intake *intake, struct text head, size_t *header_by
         close_csv(reader);
         return NULL;
     }
+    if (reader->shapes)
+        return reader;
     reader->decimal_point = find_decimal_point(reader, text_after(head, *header_bytes));
     for (int role = 0; role < ROLE_COUNT; role++)
         if (layout->role_members[role] < layout->count)
@@ -207,7 +223,7 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
     size_t wanted = MAX(reader->hemisphere_columns[0], reader->hemisphere_columns[1]);
     for (size_t i = 0; i < reader->used_count; i++)
         wanted = MAX(wanted, reader->used[i] + 1u);
-    row.unwanted = columns - wanted;
+    row.unwanted = reader->shapes ? 0 : columns - wanted;
     const uint16_t *used_end = reader->used + reader->used_count;
     char point = reader->decimal_point;
     bool is_utf8 = text_is_utf8(block);
@@ -225,6 +241,8 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
         } else if (!is_utf8 && !text_is_utf8(record)) {
             intake_reject(intake, LOSS_NOT_UTF8, record,
                           "the text is not UTF-8; name its encoding with --encoding");
+        } else if (G_UNLIKELY(reader->shapes)) {
+            csv_shapes_take(reader->shapes, reader->cells, reader->dialect.delimiter, record);
         } else {
             for (const uint16_t *used = reader->used; used < used_end; used++)
                 value_from_untyped(reader->cells[*used], point, &reader->values[*used]);

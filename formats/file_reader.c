@@ -39,6 +39,10 @@ static bool is_text(const struct file_reader *reader) {
     return reader->format->framing != FRAMING_BINARY;
 }
 
+static bool needs_start(const struct file_reader *reader) {
+    return reader->format->framing == FRAMING_DOCUMENT || reader->format->builds_up;
+}
+
 static void locate(void *context, struct text record, char *place, size_t room) {
     struct file_reader *reader = context;
     reader->counted_lines += text_count(text_between(reader->counted_to, record.bytes), '\n');
@@ -84,8 +88,7 @@ void file_reader_rejoin(struct file_reader *reader, struct text head) {
 }
 
 bool file_reader_can_share(const struct file_reader *reader) {
-    return source_can_seek(reader->source) && !reader->format->recalls &&
-           reader->format->framing != FRAMING_DOCUMENT;
+    return source_can_seek(reader->source) && !reader->format->recalls && !needs_start(reader);
 }
 
 uint64_t file_reader_block_offset(const struct file_reader *reader) {
@@ -326,6 +329,8 @@ enum file_outcome file_reader_start(struct file_reader *reader, struct file_curs
     reader->format = options->format
                          ? options->format
                          : format_recognise(head, source_name(reader->source), &csv_format);
+    if (reader->format == &wkt_format && options->columns && !options->format)
+        reader->format = &csv_format;
     /* A document's reader takes lines too, and much longer ones. */
     if (reader->format == &jsonl_format && reader->intake.reading.wants_features)
         reader->format = &json_format;
@@ -361,8 +366,7 @@ enum file_outcome file_reader_take(struct file_reader *reader, struct file_curso
     enum file_outcome outcome = file_reader_start(reader, cursor, error);
     if (outcome != FILE_BLOCK)
         return outcome;
-    bool is_behind =
-        !reader->has_taken && cursor->offset > 0 && reader->format->framing == FRAMING_DOCUMENT;
+    bool is_behind = !reader->has_taken && cursor->offset > 0 && needs_start(reader);
     reader->has_taken = true;
     return !is_behind || catch_up(reader, cursor->offset, error) ? take_block(reader, cursor, error)
                                                                  : FILE_FAILED;

@@ -21,7 +21,8 @@ struct format {
     const char *name;
     const char *const *extensions;
     enum framing framing;
-    bool recalls; /* Records build on earlier ones, so one reader must have them all, in order. */
+    bool recalls;   /* Records build on earlier ones, so one reader must have them all, in order. */
+    bool builds_up; /* Binary, but one reader must have it from the start, like a document. */
     bool hides_cuts; /* A line that was cut short may pass for a whole one. */
     size_t record_limit_bytes;
 
@@ -46,7 +47,7 @@ struct format {
 };
 
 extern const struct format csv_format, gpx_format, gpx_points_format, json_format, jsonl_format,
-    nmea_format, packed_format, sbs_format;
+    nmea_format, osm_format, osm_pbf_format, packed_format, sbs_format, wkt_format;
 
 /* An option parser: a format's name into a const struct format *. */
 bool format_parse(const char *text, void *format, struct error *error);

@@ -107,6 +107,13 @@ static struct value made_geometry(struct json_records *records) {
     return (struct value){VALUE_JSON, .text = buffer_text(made)};
 }
 
+/* So that compacting it does not move the digits of a position that was read from it. */
+static struct value copy_geometry(struct json_records *records, struct text geometry) {
+    if (geometry.bytes != records->made_geometry->str)
+        buffer_append(g_string_truncate(records->made_geometry, 0), geometry);
+    return made_geometry(records);
+}
+
 static bool read_box(struct json_records *records, struct json_object *holder,
                      struct feature *feature) {
     if (!json_box_write(g_string_truncate(records->made_geometry, 0),
@@ -228,6 +235,8 @@ static void hand_in(struct json_records *records, const struct feature *feature,
     if (is_just_a_point(feature, &records->layout,
                         time < count && !value_is_missing(&members->values[time])))
         members->values[count - 1].tag = VALUE_ABSENT;
+    else if (is_point)
+        members->values[count - 1] = copy_geometry(records, feature->geometry.text);
     json_records_hand_in(records, members->values, record);
 }
 

@@ -20,7 +20,8 @@ static bool parse_encoding(const char *text, void *name, struct error *error) {
 
 const struct option_spec read_option_table[] = {
     {"input_format", OPTION_CUSTOM, AT(format), .parse = format_parse, .placeholder = "FORMAT",
-     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points or packed. By default it is recognised "
+     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points, wkt, osm, osm-pbf or packed. By "
+             "default it is recognised "
              "from the first record or the name."},
     {"id", OPTION_TEXT, AT(role_names[ROLE_ID]), .placeholder = "NAME",
      .help = "The field that holds the target's id, where no usual name fits."},

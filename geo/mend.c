@@ -96,7 +96,8 @@ static GEOSGeometry *repair(struct mender *mender, GEOSGeometry *geometry,
     }
     g_snprintf(mending->invalidity, sizeof mending->invalidity, "%s at %.10g, %.10g",
                reason ? reason : "invalid", at.lon, at.lat);
-    *mending->invalidity = g_ascii_tolower(*mending->invalidity);
+    for (char *letter = mending->invalidity; *letter; letter++)
+        *letter = g_ascii_tolower(*letter);
     GEOSGeometry *valid = GEOSMakeValidWithParams_r(context, geometry, mender->repair);
     GEOSFree_r(context, reason);
     GEOSGeom_destroy_r(context, place);
