@@ -1,5 +1,5 @@
-/* A row of packed trees, oldest first, each in Z order. Two neighbours of one size are merged while
- * their times overlap, so a search meets few trees, and the past is dropped a tree at a time. */
+/* A row of packed trees, oldest first, each in Z order. Two neighbours of one size are merged, so a
+ * search meets few trees, and the past is dropped a tree at a time. */
 #include "geo/stride_index.h"
 
 #include "core/value_order.h"
@@ -133,20 +133,17 @@ static int compare_leaves(const void *a, const void *b) {
 static void plant_fresh(struct stride_index *index) {
     qsort(index->fresh, SMALLEST_TREE, sizeof *index->fresh, compare_leaves);
     struct tree tree = {g_memdup2(index->fresh, sizeof index->fresh), .leaf_count = SMALLEST_TREE};
-    struct swept_box whole = index->fresh[0].box;
-    while (index->fresh_count > 0)
-        widen(&whole, &index->fresh[--index->fresh_count].box);
+    index->fresh_count = 0;
     const struct tree *older;
     while ((older = newest_tree(index)) && older->leaf_count == tree.leaf_count &&
-           tree.leaf_count < 1 << LARGEST_TREE_BITS && older->nodes->last_ms >= whole.first_ms) {
+           tree.leaf_count < 1 << LARGEST_TREE_BITS) {
         g_autofree struct leaf *newer = tree.leaves;
         tree.leaves = merge_leaves(older->leaves, newer, tree.leaf_count);
         tree.leaf_count *= 2;
-        widen(&whole, older->nodes);
         g_array_set_size(index->trees, index->trees->len - 1);
     }
-    tree.latest_ms = older ? MAX(older->latest_ms, whole.last_ms) : whole.last_ms;
     build_nodes(&tree);
+    tree.latest_ms = MAX(older ? older->latest_ms : INT64_MIN, tree.nodes->last_ms);
     g_array_append_val(index->trees, tree);
 }
 
