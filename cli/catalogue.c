@@ -3,6 +3,7 @@
 #include "bolts/archive.h"
 #include "bolts/clean.h"
 #include "bolts/distinct.h"
+#include "bolts/event_log.h"
 #include "bolts/fence.h"
 #include "bolts/filter.h"
 #include "bolts/grid.h"
@@ -18,6 +19,7 @@
 #include "bolts/stats.h"
 #include "bolts/tracks.h"
 #include "bolts/tube.h"
+#include "bolts/webhook.h"
 #include "spouts/feed.h"
 #include "spouts/file.h"
 #include "spouts/history.h"
@@ -25,8 +27,9 @@
 #include "spouts/redis.h"
 
 const struct component *const catalogue[] = {
-    &feed_spout,  &file_spout,    &history_spout,  &post_spout,  &redis_spout, &archive_bolt,
-    &clean_bolt,  &distinct_bolt, &fence_bolt,     &filter_bolt, &grid_bolt,   &histogram_bolt,
-    &join_bolt,   &nearest_bolt,  &proximity_bolt, &queue_bolt,  &raster_bolt, &records_bolt,
-    &replay_bolt, &state_bolt,    &stats_bolt,     &tracks_bolt, &tube_bolt,   NULL,
+    &feed_spout,     &file_spout,    &history_spout, &post_spout,     &redis_spout, &archive_bolt,
+    &clean_bolt,     &distinct_bolt, &events_bolt,   &fence_bolt,     &filter_bolt, &grid_bolt,
+    &histogram_bolt, &join_bolt,     &nearest_bolt,  &proximity_bolt, &queue_bolt,  &raster_bolt,
+    &records_bolt,   &replay_bolt,   &state_bolt,    &stats_bolt,     &tracks_bolt, &tube_bolt,
+    &webhook_bolt,   NULL,
 };

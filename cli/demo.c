@@ -1,4 +1,6 @@
 /* The whole path in one command: simulator, private Redis, spouts, bolts and dashboard. */
+#include "bolts/event_log.h"
+#include "bolts/fence.h"
 #include "bolts/grid.h"
 #include "cli/command.h"
 #include "core/time.h"
@@ -76,11 +78,15 @@ static bool serve(const struct demo *demo, const struct demo_options *options,
     config->queue = demo->queue;
     config->owns_queue = true;
     ((struct grid_bolt_config *)grid->config)->expire_ms = AIRCRAFT_EXPIRE_MS;
-    EACH_NODE (node, topology) {
-        node->parallelism = 2;
+    struct node *fence = topology_add(topology, "fence", &fence_bolt);
+    struct node *events = topology_add(topology, "events", &events_bolt);
+    ((struct fence_bolt_config *)fence->config)->expire_ms = AIRCRAFT_EXPIRE_MS;
+    spout->parallelism = grid->parallelism = 2;
+    EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
-    }
     topology_connect(topology, spout, grid);
+    topology_connect(topology, spout, fence);
+    topology_connect(topology, fence, events);
     struct supervisor_options supervision = {0};
     options_init(supervisor_option_table, &supervision);
     return topology_plan(topology, error) &&

@@ -1,4 +1,5 @@
 #include "bolts/archive.h"
+#include "bolts/event_log.h"
 #include "bolts/fence.h"
 #include "bolts/grid.h"
 #include "bolts/replay.h"
@@ -20,6 +21,7 @@ struct serve_options {
     struct retention retention;
     unsigned measures;
     struct fence_bolt_config fence;
+    struct events_bolt_config events;
     struct web_options web;
     struct input_options input;
 };
@@ -74,6 +76,9 @@ static bool run(const struct command *command, void *pointer, const char *const 
     options->fence.max_targets = options->max_targets;
     options->fence.is_live = true;
     *(struct fence_bolt_config *)fence->config = options->fence;
+    struct node *events = topology_add(topology, "events", &events_bolt);
+    *(struct events_bolt_config *)events->config = options->events;
+    topology_connect(topology, fence, events);
     EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
     return topology_plan(topology, error) &&
@@ -94,6 +99,7 @@ static const struct option_spec options[] = {
              "reports."},
     MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
     {"fence", OPTION_GROUP, AT(fence), .group = fence_option_table},
+    {"events", OPTION_GROUP, AT(events), .group = events_option_table},
     {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
     {"no_history", OPTION_FLAG, AT(has_no_history),
      .help = "Keep only checkpoints in the data directory, and no reports."},

@@ -24,7 +24,7 @@ static bool parse_amount(const char *text, const struct unit *units, int64_t *am
 }
 
 /* A bare number is refused: whoever means days by it would lose nearly everything. */
-static bool parse_age(const char *text, void *age_ms, struct error *error) {
+bool retention_parse_age(const char *text, void *age_ms, struct error *error) {
     static const struct unit units[] = {{"s", SECOND_MS}, {"m", MINUTE_MS}, {"h", HOUR_MS},
                                         {"d", DAY_MS},    {"w", WEEK_MS},   {0}};
     return (!g_str_has_suffix(text, "M") && parse_amount(text, units, age_ms)) ||
@@ -32,7 +32,7 @@ static bool parse_age(const char *text, void *age_ms, struct error *error) {
                      "must be a number and s, m (minutes), h, d or w, such as 30d");
 }
 
-static bool parse_bytes(const char *text, void *bytes, struct error *error) {
+bool retention_parse_bytes(const char *text, void *bytes, struct error *error) {
     static const struct unit units[] = {{"B", 1},     {"K", 1e3}, {"KB", 1e3}, {"M", 1e6},
                                         {"MB", 1e6},  {"G", 1e9}, {"GB", 1e9}, {"T", 1e12},
                                         {"TB", 1e12}, {0}};
@@ -43,10 +43,10 @@ static bool parse_bytes(const char *text, void *bytes, struct error *error) {
 }
 
 const struct option_spec retention_option_table[] = {
-    {"keep_for", OPTION_CUSTOM, offsetof(struct retention, age_ms), .parse = parse_age,
+    {"keep_for", OPTION_CUSTOM, offsetof(struct retention, age_ms), .parse = retention_parse_age,
      .placeholder = "AGE",
      .help = "Delete history that is older than this, such as 30d. By default all is kept."},
-    {"keep_bytes", OPTION_CUSTOM, offsetof(struct retention, bytes), .parse = parse_bytes,
+    {"keep_bytes", OPTION_CUSTOM, offsetof(struct retention, bytes), .parse = retention_parse_bytes,
      .placeholder = "SIZE", .help = "Delete the oldest history beyond this size, such as 10G."},
     {0},
 };

@@ -38,7 +38,8 @@ struct traits {
     bool is_endless;     /* A spout that ends only when it is told to. */
     bool sorts_by_time;  /* It waits for its input to end, and sets stream time itself. */
     bool writes_standard_output;
-    bool cannot_replay; /* A spout that cannot read its input again after a crash. */
+    bool logs_events, delivers_events; /* It writes the event log; it carries it to a consumer. */
+    bool cannot_replay;                /* A spout that cannot read its input again after a crash. */
     bool holds_input; /* It cannot save its state, so after a crash it gets all its input again. */
     bool repeats_output;  /* It emits only at the end, and after a crash emits everything again. */
     const char *identity; /* What its saved state is good for. It must be interned. Parts are joined
@@ -171,6 +172,9 @@ struct task_gauges {
     uint64_t settled_edit;    /* The last edit of zones that is in a checkpoint. */
     uint64_t cannot_tidy;     /* Its history. */
 
+    uint64_t delivered_event; /* Its consumer has all of the event log up to this number. */
+    uint64_t missed_events, failed_deliveries, consumer_is_failing;
+
     uint64_t source_is_down;
     uint64_t backlog_entries; /* Waiting in its queue. */
     uint64_t trimmed_entries; /* That someone else deleted from its queue before they were read. */
@@ -207,6 +211,8 @@ struct task_facts {
     struct summary_traits summary;   /* Of its consumer, if it has only one. */
     bool is_viewed;                  /* The web server shows its grid. */
     bool takes_edits;                /* The web server edits its zones. */
+    bool is_served;                  /* The web server runs on after its input has ended. */
+    bool is_live_and_restored;       /* So it has checkpoints, with or without a data directory. */
     struct inflow inflow;
 };
 

@@ -5,6 +5,7 @@
 #include "store/dead_letters.h"
 #include "web/answers.h"
 #include "web/assets.h"
+#include "web/events.h"
 #include "web/flights.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
@@ -51,6 +52,8 @@ static const struct route routes[] = {
     {METHOD_GET, "/api/density", RIGHT_READ, .is_slow = true, .handle = occupancy_handle},
     {METHOD_GET, "/api/history/", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = answers_handle},
+    {METHOD_GET, "/api/events", RIGHT_READ, .is_slow = true, .is_long = true,
+     .handle = events_handle},
     {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
     {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
     {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},

@@ -16,7 +16,8 @@ struct exchange {
     const struct route *route;
     struct request request;
     struct response response;
-    bool is_chunked, has_broken_off;
+    struct event_waiter waiter;
+    bool is_chunked, has_broken_off, must_wait;
     bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
     size_t announced_bytes, sent_bytes;
 };
@@ -77,13 +78,13 @@ bool request_parse(const struct request *request, const struct option_spec *tabl
     return true;
 }
 
-static void end_stream(struct response *response) {
+void response_end_stream(struct response *response) {
     if (response->stream.state)
         response->stream.free(g_steal_pointer(&response->stream.state));
 }
 
 static void free_exchange(struct exchange *exchange) {
-    end_stream(&exchange->response);
+    response_end_stream(&exchange->response);
     exchange->request.server->body_bytes -= exchange->announced_bytes;
     g_free((char *)exchange->request.path);
     g_ptr_array_unref(exchange->request.query);
@@ -95,6 +96,8 @@ static void free_exchange(struct exchange *exchange) {
 static void detach(struct lws *connection) {
     struct exchange *exchange = lws_get_opaque_user_data(connection);
     lws_set_opaque_user_data(connection, NULL);
+    if (exchange)
+        event_waiter_cancel(&exchange->waiter);
     if (exchange && exchange->is_in_pool)
         exchange->connection = NULL;
     else if (exchange)
@@ -108,8 +111,9 @@ static void continue_stream(struct job *job) {
     struct response *response = &exchange->response;
     struct error error;
     enum step step = response->stream.write_more(response->stream.state, response->body, &error);
-    if (step != STEP_WORKED)
-        end_stream(response);
+    exchange->must_wait = step == STEP_WAITING && response->stream.wish;
+    if (step != STEP_WORKED && !exchange->must_wait)
+        response_end_stream(response);
     if (step == STEP_FAILED && !(exchange->has_broken_off = exchange->is_chunked))
         response_fail_by(response, &error);
     exchange->is_chunked |= step == STEP_WORKED && response->body->len > 0;
@@ -187,6 +191,11 @@ static GPtrArray *query_of(struct lws *connection, char **token) {
     return query;
 }
 
+GPtrArray *http_query(struct lws *connection) {
+    g_autofree char *token = NULL;
+    return query_of(connection, &token);
+}
+
 /* As access_check(). */
 static unsigned check_access(struct lws *connection, enum right right, const char **reason) {
     g_autofree char *host = header_of(connection, WSI_TOKEN_HOST);
@@ -246,14 +255,12 @@ static void begin(struct lws *connection) {
     int path_length = 0, method = lws_http_get_uri_and_method(connection, &path, &path_length);
     g_autofree char *encodings = header_of(connection, WSI_TOKEN_HTTP_ACCEPT_ENCODING);
     g_autofree char *length = header_of(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
-    g_autofree char *token = NULL;
     struct exchange *exchange = g_new(struct exchange, 1);
     *exchange = (struct exchange){
         .job = {handle, respond},
         .connection = connection,
         .request = {server_of(connection), g_strndup(path, (size_t)path_length), "",
-                    query_of(connection, &token), g_string_new(NULL),
-                    strstr(encodings, "gzip") != NULL},
+                    http_query(connection), g_string_new(NULL), strstr(encodings, "gzip") != NULL},
         .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
         .is_head = method == LWSHUMETH_HEAD,
     };
@@ -336,6 +343,13 @@ static bool send_more(struct exchange *exchange) {
     bool has_more = response->stream.state && !(exchange->is_head && body.length > 0);
     if (exchange->has_broken_off)
         return false;
+    if (exchange->must_wait) {
+        exchange->must_wait = false;
+        lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
+        event_waiter_start(&exchange->waiter, connection, *response->stream.wish);
+    }
+    if (exchange->waiter.connection)
+        return true;
     if (has_more && exchange->sent_bytes == body.length) {
         exchange->sent_bytes = g_string_truncate(response->body, 0)->len;
         start_in_pool(exchange, continue_stream);
@@ -379,9 +393,10 @@ int http_callback(struct lws *connection, enum lws_callback_reasons reason, stru
         }
         g_autofree char *path = header_of(connection, WSI_TOKEN_GET_URI);
         const char *cause;
-        bool is_live = g_ascii_strcasecmp(in.bytes, "websocket") == 0 && strcmp(path, "/live") == 0;
+        bool exists = g_ascii_strcasecmp(in.bytes, "websocket") == 0 &&
+                      (strcmp(path, "/live") == 0 || strcmp(path, EVENTS_SOCKET_PATH) == 0);
         unsigned refusal =
-            is_live ? check_access(connection, RIGHT_READ, &cause) : HTTP_STATUS_NOT_FOUND;
+            exists ? check_access(connection, RIGHT_READ, &cause) : HTTP_STATUS_NOT_FOUND;
         return refusal ? refuse_upgrade(connection, refusal) : 0;
     }
     case LWS_CALLBACK_HTTP:

@@ -2,7 +2,9 @@
  * responses or streams. */
 #pragma once
 
-#include "web/server.h"
+#include "web/event_waits.h"
+
+#define EVENTS_SOCKET_PATH "/events"
 
 struct request {
     struct server *server;
@@ -17,6 +19,7 @@ struct response_stream {
     void *state;
     enum step (*write_more)(void *state, GString *body, struct error *error);
     void (*free)(void *state);
+    const struct event_wish *wish; /* What STEP_WAITING waits for, on no thread of the pool. */
 };
 
 struct response {
@@ -52,9 +55,15 @@ void response_fail(struct response *response, unsigned status, const char *messa
 /* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
 void response_fail_by(struct response *response, const struct error *error);
 
+/* Frees its stream, if it has one. */
+void response_end_stream(struct response *response);
+
 /* Sets the options of a table in a zeroed configuration, from the defaults and then the query. Text
  * stays the request's. */
 bool request_parse(const struct request *request, const struct option_spec *table, void *config,
                    struct error *error);
+
+/* As in a request, for a WebSocket that is being established. The caller frees it. */
+GPtrArray *http_query(struct lws *connection);
 
 int http_callback(struct lws *connection, enum lws_callback_reasons reason, struct text in);

@@ -1,6 +1,7 @@
 #include "web/metrics.h"
 
 #include "core/time.h"
+#include "web/consumers.h"
 #include "web/health.h"
 #include "web/viewers.h"
 
@@ -108,6 +109,29 @@ static void write_losses(GString *out, const struct run *run, bool of_drops) {
     }
 }
 
+static void write_events(GString *out, const struct server *server) {
+    static const struct figure families[] = {
+        {"consumer_backlog_events", "gauge", "Events that the consumer has yet to be offered."},
+        {"consumer_failing", "gauge", "Whether the last attempt to deliver failed."},
+        {"consumer_failures_total", "counter", "Attempts to deliver that failed."},
+        {"consumer_missed_events_total", "counter", "Events that were gone before their turn."},
+    };
+    struct event_place head;
+    g_autoptr(GArray) consumers = consumers_list(server, &head);
+    write_family(out, "events_total", "counter", "The number of the last event in the log.");
+    write_sample(out, "events_total", NULL, NULL, (double)head.number);
+    for (size_t i = 0; i < G_N_ELEMENTS(families) && consumers->len > 0; i++) {
+        write_family(out, families[i].name, families[i].type, families[i].help);
+        for (guint j = 0; j < consumers->len; j++) {
+            struct consumer_status consumer = g_array_index(consumers, struct consumer_status, j);
+            g_autofree char *task = g_strconcat(consumer.name, ".0", NULL);
+            uint64_t values[] = {consumer.backlog, consumer.is_failing, consumer.failures,
+                                 consumer.missed};
+            write_sample(out, families[i].name, task, NULL, (double)values[i]);
+        }
+    }
+}
+
 void metrics_handle(const struct request *request, struct response *response) {
     const struct run *run = request->server->run;
     struct orders orders = board_orders(run->board);
@@ -126,7 +150,7 @@ void metrics_handle(const struct request *request, struct response *response) {
          .value = (double)orders.restarts},
         {"web_restarts_total", "counter", "Restarts of the web server.",
          .value = (double)board_process(run->board, web_slot(run->topology)).restarts},
-        {"viewers", "gauge", "Open WebSockets.",
+        {"viewers", "gauge", "Open WebSockets at /live.",
          .value = (double)viewers_count(request->server->viewers)},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(whole); i++) {
@@ -134,6 +158,8 @@ void metrics_handle(const struct request *request, struct response *response) {
         write_sample(response->body, whole[i].name, NULL, NULL, whole[i].value);
     }
     write_task_figures(response->body, run);
+    if (request->server->events)
+        write_events(response->body, request->server);
     write_losses(response->body, run, false);
     write_losses(response->body, run, true);
     response->content_type = "text/plain; version=0.0.4; charset=utf-8";

@@ -4,6 +4,7 @@
 #include "spouts/post.h"
 #include "store/history.h"
 #include "web/flights.h"
+#include "web/followers.h"
 #include "web/http.h"
 #include "web/viewers.h"
 #include "web/zones.h"
@@ -141,6 +142,7 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
     rates_sample(process->server.rates);
     refresh_history(process);
     simulator_probe_start(process->probe);
+    event_waits_look(process->server.event_waits);
     viewers_update_status(process->server.viewers);
 }
 
@@ -165,6 +167,8 @@ static int on_connection(struct lws *connection, enum lws_callback_reasons reaso
     case LWS_CALLBACK_RECEIVE:
     case LWS_CALLBACK_SERVER_WRITEABLE:
     case LWS_CALLBACK_CLOSED:
+        if (followers_include(connection, reason))
+            return followers_callback(connection, reason);
         return viewers_callback(connection, reason, (struct text){in, length});
     default:
         return http_callback(connection, reason, (struct text){in, length});
@@ -233,6 +237,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
                    .rates = rates_new(run),
                    .grid = topology_viewable_grid(run->topology),
                    .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOSIGMASK | EVFLAG_NOENV),
+                   .followers = g_hash_table_new(NULL, NULL),
                    .finished_jobs = g_async_queue_new()},
         .listener = setup->listener.descriptor,
     };
@@ -244,7 +249,10 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
             server->history_folder = node->traits.history_folder;
         if (node->traits.posted)
             server->post = node;
+        if (node->traits.logs_events)
+            server->events = node;
     }
+    server->event_waits = event_waits_new(server);
     if (run->is_durable)
         server->history_folder = run->data_folder;
     g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
@@ -266,6 +274,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     if (server->context)
         lws_context_destroy(server->context);
     viewers_free(server->viewers);
+    g_hash_table_unref(server->followers);
+    event_waits_free(server->event_waits);
     simulator_probe_free(process.probe);
     rates_free(server->rates);
     journal_writer_free(server->posted);

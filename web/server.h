@@ -26,10 +26,11 @@ struct server {
     const struct node *post; /* The spout that reads `posted`. Both are NULL if there is none. */
     struct journal_writer *posted;
     struct zone_desk *zones;    /* Or NULL. */
+    const struct node *events;  /* The bolt that writes the event log, or NULL. */
     const char *history_folder; /* The data directory that questions are about, or NULL. */
 
     atomic_bool simulator_listens;
-    atomic_int answers; /* Under way. */
+    atomic_int answers, event_readers; /* Under way. */
 
     /* These belong to the server's thread. */
     struct ev_loop *loop;
@@ -37,6 +38,8 @@ struct server {
     struct lws_context *context;
     struct lws_vhost *vhost;
     struct viewers *viewers;
+    GHashTable *followers; /* By their connections. */
+    struct event_waits *event_waits;
     struct rates *rates;
     size_t body_bytes;     /* That requests in progress have announced. */
     GThreadPool *pools[2]; /* By whether a job is long. */

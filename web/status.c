@@ -2,6 +2,7 @@
 
 #include "core/time.h"
 #include "geo/measure.h"
+#include "web/consumers.h"
 #include "web/health.h"
 
 #include <math.h>
@@ -136,6 +137,27 @@ static void add_totals(cJSON *status, const struct server *server) {
     add_count(status, "untracked", untracked);
 }
 
+static void add_events(cJSON *status, const struct server *server) {
+    struct event_place head;
+    g_autoptr(GArray) consumers = consumers_list(server, &head);
+    cJSON *events = cJSON_AddObjectToObject(status, "events");
+    cJSON_AddItemToObject(events, "log",
+                          head.log ? cJSON_CreateNumber((double)head.log) : cJSON_CreateNull());
+    add_count(events, "last", head.number);
+    cJSON *list = cJSON_AddArrayToObject(events, "consumers");
+    for (guint i = 0; i < consumers->len; i++) {
+        struct consumer_status consumer = g_array_index(consumers, struct consumer_status, i);
+        cJSON *item = cJSON_CreateObject();
+        cJSON_AddStringToObject(item, "name", consumer.name);
+        cJSON_AddBoolToObject(item, "failing", consumer.is_failing);
+        add_count(item, "delivered", consumer.delivered);
+        add_count(item, "backlog", consumer.backlog);
+        add_count(item, "missed", consumer.missed);
+        add_count(item, "failures", consumer.failures);
+        cJSON_AddItemToArray(list, item);
+    }
+}
+
 void status_write(const struct server *server, bool with_tasks, GString *out) {
     const struct run *run = server->run;
     g_autoptr(cJSON) status = cJSON_CreateObject();
@@ -157,6 +179,8 @@ void status_write(const struct server *server, bool with_tasks, GString *out) {
         cJSON_AddItemToObject(status, "last_checkpoint",
                               time_json(orders.committed ? (int64_t)orders.committed : TIME_NONE));
     }
+    if (with_tasks && server->events)
+        add_events(status, server);
     cJSON *tasks = with_tasks ? cJSON_AddArrayToObject(status, "tasks") : NULL;
     for (unsigned slot = 0; tasks && slot <= run->topology->task_count; slot++)
         cJSON_AddItemToArray(tasks, task_json(server, slot));
