@@ -1,6 +1,7 @@
 #include "formats/intake.h"
 
 #include "formats/geometry.h"
+#include "geo/mend.h"
 
 #include <stdarg.h>
 
@@ -281,7 +282,7 @@ void intake_reject_time(struct intake *intake, const struct value *time, struct 
 static bool check_shape(struct intake *intake, const struct value *geometry, struct text record) {
     struct error problem;
     struct shape *shape = geometry_parse(geometry->text, &(bool){false}, &problem);
-    bool is_sound = shape != NULL;
+    bool is_sound = shape && shape_check_degrees(shape, &problem);
     shape_free(shape);
     if (!is_sound)
         intake_reject(intake, LOSS_BAD_POSITION, record, "%s", problem.message);

@@ -114,8 +114,7 @@ static void write_features(GString *out, const struct batch *batch, size_t writt
         char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
         at = stpcpy(at, "\n{\"type\":\"Feature\"");
         if (!are_reports && (batch->parts & PART_TRACK) && batch->ids.tags[row] != VALUE_ABSENT) {
-            struct value id = column_value(batch, &batch->ids, row);
-            at = write_value(stpcpy(at, ",\"id\":"), &id);
+            at = write_string(stpcpy(at, ",\"id\":"), column_value(batch, &batch->ids, row).text);
         }
         at = stpcpy(at, ",\"geometry\":");
         if (geometries && geometries->tags[row] == VALUE_JSON) {

@@ -35,7 +35,7 @@ struct read_options {
     int date_order, time_unit;
     /* Only code sets these. */
     bool wants_only_geometry; /* Of the fields. */
-    bool checks_shapes;       /* One that shape_of_row() could not read is rejected. */
+    bool checks_shapes;       /* One that is unreadable, or not in degrees, is rejected. */
 };
 
 extern const struct option_spec read_option_table[];

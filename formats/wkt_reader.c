@@ -54,7 +54,8 @@ static size_t measure_record(struct text text, bool is_last) {
     struct text rest = text, line = text_take_until(&rest, '\n');
     const char *start = is_filler(line) ? NULL : find_geometry(text);
     if (!start) /* Its bracket may be yet to come. */
-        return is_last || text_trim(rest).length > 0 ? text.length - rest.length : 0;
+        return is_last || is_filler(line) || text_trim(rest).length > 0 ? text.length - rest.length
+                                                                        : 0;
     line = text_between(start, text_end(line));
     g_autofree char *opening = g_ascii_strup(start, (gssize)MIN(line.length, 40));
     bool holds_geometries = strstr(opening, "COLLECTION"), has_opened = strstr(opening, "EMPTY");
