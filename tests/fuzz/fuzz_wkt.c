@@ -1,0 +1,7 @@
+/* Files of WKT, through the reader and then every writer. */
+#include "tests/fuzz/support.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    read_in_format(&wkt_format, input_text(bytes, length));
+    return 0;
+}
