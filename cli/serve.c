@@ -2,6 +2,7 @@
 #include "bolts/event_log.h"
 #include "bolts/fence.h"
 #include "bolts/grid.h"
+#include "bolts/proximity.h"
 #include "bolts/replay.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
@@ -21,10 +22,22 @@ struct serve_options {
     struct retention retention;
     unsigned measures;
     struct fence_bolt_config fence;
+    struct proximity_bolt_config proximity;
     struct events_bolt_config events;
     struct web_options web;
     struct input_options input;
 };
+
+/* It has the rules of time that the fences have. */
+static struct proximity_bolt_config proximity_config(const struct serve_options *options) {
+    struct proximity_bolt_config config = options->proximity;
+    config.lateness_s = options->fence.lateness_s;
+    config.expire_ms = options->fence.expire_ms;
+    config.max_targets = options->max_targets;
+    config.is_live = true;
+    config.is_filtered = !selection_is_all(&options->input.selection);
+    return config;
+}
 
 static bool run(const struct command *command, void *pointer, const char *const *inputs,
                 struct error *error) {
@@ -42,7 +55,7 @@ static bool run(const struct command *command, void *pointer, const char *const 
     struct grid_bolt_config *config = grid->config;
     bool is_paced = !isinf(options->replay.speed),
          is_live = spouts->len == 0 || inputs_are_followed(spouts),
-         is_sorted = options->fence.path != NULL;
+         is_sorted = options->fence.path || options->proximity.distance_m > 0;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
     config->max_targets = options->max_targets;
@@ -62,13 +75,17 @@ static bool run(const struct command *command, void *pointer, const char *const 
     }
     struct node *fence = topology_add(topology, "fence", &fence_bolt);
     fence->parallelism = grid->parallelism;
+    struct node *proximity = options->proximity.distance_m > 0
+                                 ? topology_add(topology, "proximity", &proximity_bolt)
+                                 : NULL;
     /* A history keeps no place of its own, so a replay must keep one for it. */
     for (guint i = 0; i < spouts->len; i++)
         is_sorted |= options->supervision.data &&
                      ((const struct node *)spouts->pdata[i])->component == &history_spout;
     inputs_connect(topology, spouts, &options->input,
                    is_paced || is_sorted ? &options->replay : NULL,
-                   (struct node *[]){grid, fence, archive, NULL});
+                   (struct node *[]){grid, fence, archive ? archive : proximity,
+                                     archive ? proximity : NULL, NULL});
     config->expire_ms = options->expire_ms    ? options->expire_ms
                         : is_paced || is_live ? EXPIRE_BY_FORMAT
                                               : DURATION_FOREVER_MS;
@@ -79,6 +96,10 @@ static bool run(const struct command *command, void *pointer, const char *const 
     struct node *events = topology_add(topology, "events", &events_bolt);
     *(struct events_bolt_config *)events->config = options->events;
     topology_connect(topology, fence, events);
+    if (proximity) {
+        *(struct proximity_bolt_config *)proximity->config = proximity_config(options);
+        topology_connect(topology, proximity, events);
+    }
     EACH_NODE (node, topology)
         node->placement = PLACEMENT_PROCESS;
     return topology_plan(topology, error) &&
@@ -99,6 +120,7 @@ static const struct option_spec options[] = {
              "reports."},
     MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
     {"fence", OPTION_GROUP, AT(fence), .group = fence_option_table},
+    {"proximity", OPTION_GROUP, AT(proximity), .group = proximity_option_table},
     {"events", OPTION_GROUP, AT(events), .group = events_option_table},
     {"supervision", OPTION_GROUP, AT(supervision), .group = supervisor_option_table},
     {"no_history", OPTION_FLAG, AT(has_no_history),
