@@ -234,6 +234,9 @@ static bool restore(void *state, struct piece piece, struct error *error) {
         return traffic_restore(&self->traffic, piece, error);
     if (!piece_copy(piece, &progress, sizeof progress, error))
         return false;
+    if (!time_is_valid(progress.clock.heard_ms) || !time_is_valid(progress.clock.horizon_ms) ||
+        (uint64_t)progress.clock.longest_patience_ms > DAY_MS)
+        return piece_refuse(piece, error);
     self->traffic.clock = progress.clock;
     self->late = progress.late;
     self->untracked = progress.untracked;
@@ -309,8 +312,8 @@ const struct option_spec proximity_bolt_options[] = {
 };
 
 const struct component proximity_bolt = {
-    .name = "proximity",
     .summary = "Emits an event when two moving targets come near one another, and when they part.",
+    .name = "proximity",
     .options = proximity_bolt_options,
     .config_size = sizeof(struct proximity_bolt_config),
     .describe = describe,

@@ -2,6 +2,8 @@
 
 /* Far above the rounding of a unit vector, and far below that of a position. */
 #define ROUNDING_RADII 1e-13
+/* So that two which climb exactly the limit apart do not flap. */
+#define HEIGHT_TOLERANCE (1 + 1e-9)
 
 static double fraction_at(struct stride stride, int64_t time_ms) {
     return time_ms == stride.to->time_ms ? 1
@@ -34,7 +36,7 @@ double stride_bulge(struct stride stride) {
 }
 
 struct separation separation_make(double distance_m, double height) {
-    return (struct separation){2 * sin(distance_m / EARTH_RADIUS_M / 2), height};
+    return (struct separation){2 * sin(distance_m / EARTH_RADIUS_M / 2), height * HEIGHT_TOLERANCE};
 }
 
 /* Positive while they are beyond the separation. Over an approach it falls and then rises, so they

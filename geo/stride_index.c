@@ -27,6 +27,7 @@ struct tree {
     size_t first_twig;       /* The nodes from here on share the leaves equally. */
     size_t leaves_per_twig;
     int64_t latest_ms; /* Of this tree and all before it. */
+    double mean_last_ms;
 };
 
 struct stride_index {
@@ -133,13 +134,15 @@ static int compare_leaves(const void *a, const void *b) {
 static void plant_fresh(struct stride_index *index) {
     qsort(index->fresh, SMALLEST_TREE, sizeof *index->fresh, compare_leaves);
     struct tree tree = {g_memdup2(index->fresh, sizeof index->fresh), .leaf_count = SMALLEST_TREE};
-    index->fresh_count = 0;
+    while (index->fresh_count > 0)
+        tree.mean_last_ms += (double)index->fresh[--index->fresh_count].box.last_ms / SMALLEST_TREE;
     const struct tree *older;
     while ((older = newest_tree(index)) && older->leaf_count == tree.leaf_count &&
            tree.leaf_count < 1 << LARGEST_TREE_BITS) {
         g_autofree struct leaf *newer = tree.leaves;
         tree.leaves = merge_leaves(older->leaves, newer, tree.leaf_count);
         tree.leaf_count *= 2;
+        tree.mean_last_ms = (tree.mean_last_ms + older->mean_last_ms) / 2;
         g_array_set_size(index->trees, index->trees->len - 1);
     }
     build_nodes(&tree);
@@ -153,12 +156,19 @@ void stride_index_add(struct stride_index *index, const struct swept_box *box, v
         plant_fresh(index);
 }
 
+/* A few boxes from a fast clock must not hold on to their whole tree, so they are added anew. */
 void stride_index_drop(struct stride_index *index, int64_t time_ms) {
-    guint count = 0;
-    while (count < index->trees->len &&
-           g_array_index(index->trees, struct tree, count).latest_ms < time_ms)
-        count++;
-    g_array_remove_range(index->trees, 0, count);
+    for (guint rounds = index->trees->len; rounds > 0 && index->trees->len > 0; rounds--) {
+        struct tree *oldest = &g_array_index(index->trees, struct tree, 0);
+        if (oldest->mean_last_ms >= (double)time_ms)
+            return;
+        size_t count = oldest->leaf_count;
+        g_autofree struct leaf *leaves = g_steal_pointer(&oldest->leaves);
+        g_array_remove_index(index->trees, 0);
+        for (size_t i = 0; i < count; i++)
+            if (leaves[i].box.last_ms >= time_ms)
+                stride_index_add(index, &leaves[i].box, leaves[i].owner);
+    }
 }
 
 struct search {

@@ -77,10 +77,8 @@ enum verdict traffic_take(struct traffic *traffic, const struct waiting_report *
                           double height) {
     const struct batch *batch = report->batch;
     int64_t time_ms = batch->times_ms[report->row], heard_ms = report->heard_ms;
-    int64_t slack_ms = traffic->lag_ms + traffic->lateness_ms;
-    if (time_ms - slack_ms > heard_ms)
-        return VERDICT_UNTRACKED;
-    if (time_ms + slack_ms < heard_ms || time_ms < traffic->clock.horizon_ms)
+    if (time_ms + traffic->lag_ms + traffic->lateness_ms < heard_ms ||
+        time_ms < traffic->clock.horizon_ms)
         return VERDICT_LATE;
     traffic->clock.heard_ms = MAX(traffic->clock.heard_ms, heard_ms);
     struct trail *trail = traffic_trail(traffic, report->number, batch, report->row);
@@ -128,7 +126,7 @@ static void forget(GPtrArray *trails, const bool *kept) {
 
 bool *traffic_sweep(struct traffic *traffic, int64_t now_ms) {
     size_t count = roster_count(&traffic->roster), fix_count = 0, needless = 0;
-    g_autofree bool *kept = g_new(bool, count);
+    g_autofree bool *kept = g_new0(bool, count);
     g_ptr_array_set_size(traffic->trails, (int)count);
     for (size_t number = 0; number < count; number++) {
         struct trail *trail = traffic->trails->pdata[number];

@@ -36,7 +36,7 @@ struct trail *traffic_trail(struct traffic *traffic, uint32_t number, const stru
 enum verdict {
     VERDICT_TAKEN,
     VERDICT_LATE,
-    VERDICT_UNTRACKED, /* Such as one that is ahead of the stream by more than the lag. */
+    VERDICT_UNTRACKED, /* It never got as far as traffic_take(). */
     VERDICT_CROWDED,   /* It was taken, but may be missing some pairs. */
 };
 

@@ -99,7 +99,8 @@ def predict(pings, rules):
             distance, was_near = math.dist(here, there), (a, b) in near
             is_near = distance <= rules.distance + was_near * rules.margin and (
                 None in (a_alt, b_alt)
-                or abs(a_alt - b_alt) <= rules.vertical_limit + was_near * rules.vertical_margin)
+                or round(abs(a_alt - b_alt), 7)
+                <= rules.vertical_limit + was_near * rules.vertical_margin)
             if is_near != was_near:
                 near ^= {(a, b)}
                 events[a, b].append(("near" if is_near else "apart", ms, "moved", distance))
