@@ -1,4 +1,4 @@
-"""Moving targets against many fences, through `serve` and from a file."""
+"""Moving targets against many fences, through `serve` and from a file; and edits of zones."""
 
 import json
 import time
@@ -9,22 +9,19 @@ from harness import data_directory, density, inputs
 from harness.batches import batches
 from harness.failure import require_equal
 from harness.inputs import Tracks
-from harness.live import Server, serving
+from harness.live import EventReader, Server, serving
 from harness.processes import started, wait_until
 from harness.redis_server import Queue, private_queue
 from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
-from harness.zones import Fences, check_events
+from harness.zone_edits import edit_rows
+from harness.zones import SAMPLE_PREFIX, Events, Fences, check_events
 
 
 @dataclass(frozen=True)
 class Drain:
     loading_s: float
     seconds: float
-
-
-def _fence_counts(server: Server, name: str) -> list[int]:
-    return [task[name] for task in server.status()["tasks"] if task.get("type") == "fence"]
 
 
 def _wait_for_start(server: Server) -> None:
@@ -34,7 +31,18 @@ def _wait_for_start(server: Server) -> None:
     wait_until(is_running, "the zones to load", server.child)
 
 
-def _drain(queue: Queue, tracks: Tracks, fences: Fences) -> Drain:
+def _check_log(server: Server, expected: Events) -> None:
+    log, count = EventReader(server, SAMPLE_PREFIX), sum(map(len, expected.values()))
+
+    def has_all() -> bool:
+        logged = log.catch_up()
+        return len(log.events) >= count and logged == sum(server.task_counts("fence", "emitted"))
+
+    wait_until(has_all, "the last event", server.child)
+    check_events(log.events, expected)
+
+
+def _drain(queue: Queue, tracks: Tracks, fences: Fences, expected: Events) -> Drain:
     """The full stream gets the name that the server follows only once the zones are loaded."""
     queue.call("DEL", "reports")
     queue.call("COPY", "tracks", "staged")
@@ -46,21 +54,21 @@ def _drain(queue: Queue, tracks: Tracks, fences: Fences) -> Drain:
             start_s = time.monotonic()
             queue.call("RENAME", "staged", "reports")
             wait_until(
-                lambda: sum(_fence_counts(server, "consumed")) >= tracks.reports,
+                lambda: sum(server.task_counts("fence", "consumed")) >= tracks.reports,
                 "the last report",
                 server.child,
             )
             drain = Drain(start_s - launch_s, time.monotonic() - start_s)
+            _check_log(server, expected)
             status = server.status()
             for name in ("late", "untracked", "restarts"):
                 require_equal(f"the count of {name}", status[name], 0)
     return drain
 
 
-def _served(
-    settings: Settings, queue: Queue, tracks: Tracks, fences: Fences
-) -> tuple[float, Row]:
-    drains = [_drain(queue, tracks, fences) for _ in range(settings.repeats)]
+def _served(settings: Settings, queue: Queue, tracks: Tracks, fences: Fences) -> tuple[float, Row]:
+    expected = fences.sampled_events(tracks)
+    drains = [_drain(queue, tracks, fences, expected) for _ in range(settings.repeats)]
     loading = Row(f"fences, {fences}: start and load", min(d.loading_s for d in drains), "s")
     return tracks.reports / min(drain.seconds for drain in drains) / 1e6, loading
 
@@ -93,3 +101,4 @@ def measure(settings: Settings) -> Iterator[Row]:
             rate, loading = _served(settings, queue, tracks, fences)
             yield from (Row(f"fences, {fences}", rate, "M/s", peer, target), loading)
     yield _from_file(tracks, usual)
+    yield from edit_rows(settings)

@@ -22,10 +22,13 @@ class Server:
         self.port = urllib.parse.urlsplit(child.read_line().strip()).port
 
     def get(self, path: str, **parameters: object) -> bytes:
+        return self.request("GET", f"{path}?{urllib.parse.urlencode(parameters)}".rstrip("?"))
+
+    def request(self, method: str, path: str, content: bytes | None = None) -> bytes:
         """Over a connection of its own."""
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 30)) as client:
             try:
-                client.request("GET", f"{path}?{urllib.parse.urlencode(parameters)}".rstrip("?"))
+                client.request(method, path, content)
                 response = client.getresponse()
                 body = response.read()
             except http.client.HTTPException as error:
@@ -36,6 +39,9 @@ class Server:
 
     def status(self) -> Any:
         return json.loads(self.get("/api/status"))
+
+    def task_counts(self, component: str, name: str) -> list[int]:
+        return [task[name] for task in self.status()["tasks"] if task.get("type") == component]
 
 
 @contextlib.contextmanager
@@ -67,6 +73,22 @@ def take_counts(crowd: Child) -> Any:
     crowd.stdin.write(b"\n")
     crowd.stdin.flush()
     return json.loads(crowd.read_line())
+
+
+class EventReader:
+    """Reads a server's event log from the start, and keeps those of some targets."""
+
+    def __init__(self, server: Server, id_prefix: str) -> None:
+        self._server, self._mark = server, f'"id":"{id_prefix}'.encode()
+        self._count = 0
+        self.events: list[Any] = []
+
+    def catch_up(self) -> int:
+        """Returns how many there are of all targets."""
+        while lines := self._server.get("/api/events", after=self._count).splitlines():
+            self._count += len(lines)
+            self.events += [json.loads(line) for line in lines if self._mark in line]
+        return self._count
 
 
 class RateMeter:
