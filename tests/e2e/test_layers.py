@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from harness import Server, parse_account, run_query, run_updraft
+from harness import parse_account, run_query, run_updraft
 
 SQUARE = [[0, 0], [4, 0], [4, 4], [0, 4], [0, 0]]
 
@@ -183,22 +183,19 @@ def test_lines_of_features_are_named_by_their_own_ids(locate):
     assert locate("\n".join(map(json.dumps, features))).hits == [["7", "yard"]]
 
 
-def test_zones_come_back_mended_and_read_the_same_again(reports_file):
+def test_zones_come_back_mended_and_read_the_same_again(serve, reports_file):
     zones = collection(
         feature(polygon(box(170.5, 0, 190.1, 1)), {"id": "a"}, time="noon", note=[1]),
         feature(point(8.123456789, 47), {"id": "b"}, radius=2, radius_units="km"))
-    server = Server("serve", reports_file)
-    try:
-        def exchange(body):
-            url = server.url.rstrip("/") + "/api/zones"
-            urllib.request.urlopen(url, json.dumps(body).encode()).close()
-            with urllib.request.urlopen(url) as answer:
-                return json.load(answer)
+    url = serve("serve", reports_file).url.rstrip("/") + "/api/zones"
 
-        stored = exchange(zones)
-        assert exchange(stored) == stored
-    finally:
-        server.close()
+    def exchange(body):
+        urllib.request.urlopen(url, json.dumps(body).encode()).close()
+        with urllib.request.urlopen(url) as answer:
+            return json.load(answer)
+
+    stored = exchange(zones)
+    assert exchange(stored) == stored
     area, circle = sorted(stored["features"], key=lambda zone: zone["id"])
     assert area["properties"] == {"time": "noon", "note": [1]}
     longitudes = {lon for [ring] in area["geometry"]["coordinates"] for lon, _ in ring}

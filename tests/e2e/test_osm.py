@@ -3,7 +3,9 @@
 import collections
 import gzip
 import json
+import random
 import struct
+import urllib.request
 import zlib
 from xml.sax.saxutils import quoteattr
 
@@ -164,6 +166,30 @@ def test_damage_costs_only_its_block():
     for content, cause in [(whole[:-9], "ends too soon"), (whole[:-9] + bytes(9), "damaged")]:
         result = run_query("-", stdin=content)
         assert len(result.records) == 6 and cause in result.err
+
+
+def test_ways_find_the_nodes_from_before_a_crash(serve, tmp_path):
+    count, rounds = 5000, 100
+    filler = as_pbf([(id, (id % 97, 1), {"a": "b"}) for id in range(100, 100 + count)], [], [])
+    noise = blob(b"Other", random.Random(1).randbytes(50_000))
+    path = tmp_path / "map.pbf"
+    path.write_bytes(as_pbf(NODES, [], []) + (filler + noise) * rounds + as_pbf([], WAYS[1:4], []))
+    command = ["serve", path, "--data", tmp_path / "data", "--speed", "max", "--parallelism", 2,
+               "--checkpoint-interval", 0.001]
+    server = serve(*command)
+    server.wait_until(lambda status: status["accepted"] > 10 * count)
+    server.kill()
+    status = serve(*command).wait_for(finished=True)
+    assert (status["received"], status["rejected"]) == (len(NODES) + count * rounds + 3, 0)
+
+
+def test_an_extract_may_be_the_body_of_a_request(serve, reports_file):
+    url = serve("serve", reports_file).url.rstrip("/") + "/api/zones/site"
+    body = as_pbf(NODES[:-1], WAYS[3:4], [])
+    urllib.request.urlopen(urllib.request.Request(url, body, method="PUT")).close()
+    with urllib.request.urlopen(url) as answer:
+        [zone] = json.load(answer)["features"]
+    assert zone["properties"] == {"building": "yes"}
 
 
 def test_a_history_file_is_refused():
