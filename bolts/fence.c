@@ -267,6 +267,7 @@ static void settle(struct fence_task *self) {
         sweep(self, self->time);
     event_rows_flush(&self->tracker.rows);
     struct task_gauges *gauges = task_gauges(self->task);
+    gauges->applied_edit = self->edits.last_applied;
     gauges->late = self->losses.late;
     gauges->untracked = self->losses.untracked;
 }

@@ -109,7 +109,9 @@ static bool take_feature(struct text *rows, struct packed_view *view, struct err
         return false;
     *rows = text_after(*rows, packed_claimed_size(*rows));
     return (view->batch.count == 1 && view->batch.parts == PART_REPORT &&
-            view->batch.ids.tags[0] != VALUE_ABSENT) ||
+            view->batch.ids.tags[0] != VALUE_ABSENT && view->batch.times_ms[0] == TIME_NONE &&
+            (!point_is_set(*view->batch.points) ||
+             coordinates_are_valid(view->batch.points->lon_e7, view->batch.points->lat_e7))) ||
            error_set(error, ERROR_INPUT, "not a feature of a zone");
 }
 

@@ -62,6 +62,7 @@ static bool take_feature(struct reader *reader, const struct batch *batch, size_
     const struct batch *feature = &reader->feature.batch;
     builder_reset(&reader->feature);
     builder_append(&reader->feature, batch, NULL, row, 1);
+    feature->times_ms[0] = TIME_NONE;
     if (!name_feature(reader, reader->features_read + row, error))
         return error_prefix(error, "feature %zu", reader->features_read + row);
     if ((*shape)->type == SHAPE_POINT || (*shape)->type == SHAPE_MULTI_POINT)
@@ -95,10 +96,15 @@ static bool take_features(void *context, const struct batch *batch, struct shape
     return are_taken || error_prefix(error, "%s", reader->source_name);
 }
 
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 static bool check_names(const struct reader *reader, struct error *error) {
     const char *name_field = reader->options->name_field;
     g_autofree const char **known =
         (const char **)g_hash_table_get_keys_as_array(reader->fields, NULL);
+    qsort(known, g_hash_table_size(reader->fields), sizeof *known, compare_strings);
     if (reader->features_read == 0)
         return true;
     if (reader->filter && !filter_check_fields(reader->filter, known, error))

@@ -131,9 +131,10 @@ static uint64_t measure_activity(const struct coordinator *self) {
     uint64_t hash = 0;
     for (unsigned task = 0; task < self->topology->task_count; task++) {
         struct task_status status = board_read(self->board, task);
-        uint64_t counts[] = {status.account.received, status.consumed,
-                             status.emitted,          status.gauges.targets,
-                             status.is_idle,          status.gauges.trimmed_entries};
+        uint64_t counts[] = {
+            status.account.received,   status.consumed, status.emitted,
+            status.gauges.targets,     status.is_idle,  status.gauges.trimmed_entries,
+            status.gauges.applied_edit};
         hash = hash_word(hash + hash_text((struct text){(const char *)counts, sizeof counts}));
     }
     return hash | 1;
