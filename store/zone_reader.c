@@ -3,6 +3,7 @@
 
 #include "core/builder.h"
 #include "core/limits.h"
+#include "core/time.h"
 
 struct reader {
     const struct zone_options *options;
@@ -13,7 +14,7 @@ struct reader {
     GPtrArray *zones;
     GHashTable *by_name;
     struct builder feature;
-    size_t features_read, numbered;
+    size_t features_read, numbered, bytes;
 };
 
 static bool name_feature(struct reader *reader, size_t index, struct error *error) {
@@ -67,6 +68,9 @@ static bool take_feature(struct reader *reader, const struct batch *batch, size_
         return error_prefix(error, "feature %zu", reader->features_read + row);
     if ((*shape)->type == SHAPE_POINT || (*shape)->type == SHAPE_MULTI_POINT)
         give_radius(reader);
+    if ((reader->bytes += builder_bytes(&reader->feature)) > reader->options->most_bytes - 1)
+        return error_set(error, ERROR_INPUT,
+                         "these are too many zones at once; send them in parts");
     struct text id = column_value(feature, &feature->ids, 0).text;
     g_autofree char *name = g_strndup(id.bytes, id.length);
     struct zone *zone = g_hash_table_lookup(reader->by_name, name);

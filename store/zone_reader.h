@@ -9,6 +9,7 @@ struct zone_options {
     /* Only code sets these. */
     const char *name;    /* Of the one zone that all the features make. */
     bool needs_names;    /* A feature is not named by its index. */
+    size_t most_bytes;   /* Of all the features, or zero. */
     GPtrArray *warnings; /* As for a feature_visitor. */
 };
 

@@ -153,8 +153,10 @@ static void finish_edit(const struct request *request, cJSON *answer, struct res
 
 static GPtrArray *read_body(const struct request *request, GPtrArray *warnings,
                             struct error *error) {
-    struct zone_options options = {
-        .name = *request->name ? request->name : NULL, .needs_names = true, .warnings = warnings};
+    struct zone_options options = {.name = *request->name ? request->name : NULL,
+                                   .needs_names = true,
+                                   .most_bytes = LIMIT_MESSAGE_BYTES,
+                                   .warnings = warnings};
     struct source *source = request_parse(request, zone_option_table, &options, error)
                                 ? source_of_bytes(buffer_text(request->body), NULL, error)
                                 : NULL;
