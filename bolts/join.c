@@ -132,20 +132,16 @@ static void match_shape(struct join_task *self, const struct batch *batch,
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
-    enum {
-        ROWS_BETWEEN_SIGNS_OF_LIFE = 256
-    };
     struct join_task *self = state;
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     const char *const *known = field_watch_see(self->watch, batch);
     if (known && !check_fields(self->config, known, error))
         log_line("join: so far, %s", error->message);
     for (size_t row = 0; row < batch->count; task_show_life(self->task)) {
-        size_t end = MIN(batch->count, row + ROWS_BETWEEN_SIGNS_OF_LIFE);
         const uint8_t *shape =
-            geometries ? memchr(geometries->tags + row, VALUE_JSON, end - row) : NULL;
-        end = shape ? (size_t)(shape - geometries->tags) : end;
-        if (shape && end == row) {
+            geometries ? memchr(geometries->tags + row, VALUE_JSON, batch->count - row) : NULL;
+        size_t end = shape ? (size_t)(shape - geometries->tags) : batch->count;
+        if (end == row) {
             match_shape(self, batch, geometries, row++);
         } else {
             row = matcher_match_points(self->matcher, batch->points, row, end, &self->matches);

@@ -32,7 +32,8 @@ struct entry {
 
 struct atlas {
     GArray *cells, *entries, *free_numbers;
-    size_t bytes; /* That splitting has taken. */
+    struct box *boxes; /* The figures', packed, since most are only ever passed over. */
+    size_t bytes;      /* That splitting has taken. */
     int32_t patience;
     size_t removals; /* Since the last search. Beyond many, the cells are out of date. */
     uint64_t search;
@@ -87,6 +88,7 @@ void atlas_free(struct atlas *atlas) {
     g_array_unref(atlas->entries);
     g_array_unref(atlas->free_numbers);
     g_free(atlas->found);
+    g_free(atlas->boxes);
     g_free(atlas);
 }
 
@@ -162,11 +164,11 @@ static enum location locate_square(struct figure *figure, struct square square) 
 /* Hands a hit of a cell that has split down to all that are below it. */
 static void hand_down(struct atlas *atlas, struct square square, atlas_hit hit) {
     struct figure *figure = atlas_figure(atlas, hit_number(hit));
-    struct range range = range_of(square, figure->box, 1);
+    struct box box = atlas->boxes[hit_number(hit)];
+    struct range range = range_of(square, box, 1);
     int64_t child_e7 = (int64_t)1 << (square.bits - FAN_BITS);
-    bool is_large = box_width_e7(figure->box) > 2 * child_e7 ||
-                    box_height_e7(figure->box) > 2 * child_e7 ||
-                    figure->box.west_e7 > figure->box.east_e7;
+    bool is_large = box_width_e7(box) > 2 * child_e7 || box_height_e7(box) > 2 * child_e7 ||
+                    box.west_e7 > box.east_e7;
     for (int row = range.first_row; row <= range.last_row; row++)
         for (int column = range.first_column; column <= range.last_column; column++) {
             struct square child = child_of(atlas, square, column, row);
@@ -197,9 +199,12 @@ uint32_t atlas_add(struct atlas *atlas, const struct shape *shape, double radius
                           : atlas->entries->len;
     if (free_numbers->len)
         g_array_set_size(free_numbers, free_numbers->len - 1);
-    else if ((g_array_set_size(atlas->entries, number + 1)->len & number) == 0)
+    else if ((g_array_set_size(atlas->entries, number + 1)->len & number) == 0) {
         atlas->found = g_renew(atlas_hit, atlas->found, 2 * (size_t)atlas->entries->len);
+        atlas->boxes = g_renew(struct box, atlas->boxes, 2 * (size_t)atlas->entries->len);
+    }
     *entry_at(atlas, number) = (struct entry){figure_make(shape, radius_m)};
+    atlas->boxes[number] = atlas_figure(atlas, number)->box;
     if (atlas->removals <= MANY_REMOVALS)
         list_figure(atlas, number);
     return number;
@@ -282,6 +287,35 @@ size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit
     return cell_at(atlas, index)->count;
 }
 
+/* All points go down a level at a time, with no branch that depends on one of them. */
+void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t count,
+                         uint32_t *numbers) {
+    begin_search(atlas);
+    const struct cell *cells = cell_at(atlas, 0);
+    memset(numbers, 0, count * sizeof *numbers);
+    uint16_t sinking[ATLAS_MOST_POINTS];
+    size_t left = cells->children > 0 ? count : 0;
+    for (size_t i = 0; i < left; i++)
+        sinking[i] = (uint16_t)i;
+    for (unsigned bits = ROOT_BITS - FAN_BITS; left > 0; bits -= FAN_BITS) {
+        size_t kept = 0;
+        for (size_t at = 0; at < left; at++) {
+            size_t i = sinking[kept] = sinking[at];
+            uint32_t x = (uint32_t)points[i].lon_e7 ^ 1u << 31,
+                     y = (uint32_t)points[i].lat_e7 ^ 1u << 31;
+            numbers[i] =
+                (uint32_t)cells[numbers[i]].children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
+            kept += cells[numbers[i]].children > 0;
+        }
+        left = kept;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct cell *cell = &cells[numbers[i]];
+        uint32_t is_covered = (cell->count == 1) & hit_covers(cell->few[0]);
+        numbers[i] = (hit_number(cell->few[0]) | (is_covered - 1)) - (cell->count > is_covered);
+    }
+}
+
 static inline bool may_meet(struct box figure, struct box box) {
     bool from_west = figure.west_e7 <= box.east_e7 + 1, to_east = figure.east_e7 >= box.west_e7 - 1;
     return (figure.west_e7 > figure.east_e7 ? from_west | to_east : from_west & to_east) &
@@ -306,8 +340,9 @@ static void gather(struct atlas *atlas, struct square square, struct box box, in
     struct cell *cell = cell_at(atlas, square.index);
     for (const atlas_hit *hit = hits_of(cell), *end = hit + cell->count; hit < end; hit++) {
         struct entry *entry = entry_at(atlas, hit_number(*hit));
-        if (is_whole ? hit_covers(*hit) || may_meet(entry->figure.box, box)
-                     : may_meet(entry->figure.box, box) && entry->search != atlas->search) {
+        if (is_whole
+                ? hit_covers(*hit) || may_meet(atlas->boxes[hit_number(*hit)], box)
+                : may_meet(atlas->boxes[hit_number(*hit)], box) && entry->search != atlas->search) {
             atlas->found[atlas->found_count++] = is_whole ? *hit : *hit & ~1u;
             if (!is_whole)
                 entry->search = atlas->search;

@@ -33,6 +33,19 @@ static inline bool hit_covers(atlas_hit hit) {
 size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits);
 size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits);
 
+enum {
+    ATLAS_MOST_POINTS = 512
+};
+
+#define ATLAS_NOTHING UINT32_MAX
+#define ATLAS_UNSETTLED (UINT32_MAX - 1)
+
+/* A quick first look at up to that many points. Each gets the number of the only figure there, if
+ * it is clear inside it, or one of the above. Those that are unsettled are for atlas_find_point().
+ */
+void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t count,
+                         uint32_t *numbers);
+
 struct atlas_seeker {
     double distance_m; /* Beyond which nothing matters to it. */
     void *context;

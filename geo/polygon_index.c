@@ -5,7 +5,7 @@
 
 enum {
     LEAST_BANDS = 32,
-    MOST_BANDS_PER_EDGE = 8, /* On average. It bounds the memory that long edges take. */
+    MOST_BANDS_PER_EDGE = 3, /* On average. It bounds the memory that long edges take. */
 };
 
 struct edge {
@@ -14,12 +14,19 @@ struct edge {
     bool runs_south;
 };
 
+/* The edges that one polygon has in one band. A place beyond them is outside it. */
+struct run {
+    double west, east;
+    size_t first_edge; /* The next run's is its end. */
+};
+
 struct polygon_index {
     struct envelope envelope;
     double bands_per_degree;
     size_t band_count;
-    size_t *band_starts; /* One more than there are bands. */
-    struct edge *edges;  /* Within a band, in the order of their polygons. */
+    size_t *band_starts; /* Of their runs. Like these, they have one more at the end. */
+    struct run *runs;
+    struct edge *edges;
 };
 
 /* The sum is kept as doubles that do not overlap, the largest last, so its sign is exact. */
@@ -69,6 +76,33 @@ static void list_edges(GArray *edges, const struct shape *shape, size_t polygon)
     }
 }
 
+/* The bands' starts count edges at first. */
+static void find_runs(struct polygon_index *index) {
+    GArray *runs =
+        g_array_sized_new(false, false, sizeof(struct run), (guint)index->band_count + 1);
+    for (size_t band = 0; band <= index->band_count; band++) {
+        size_t first = index->band_starts[band];
+        index->band_starts[band] = runs->len;
+        if (band == index->band_count) {
+            g_array_append_vals(runs, &(struct run){.first_edge = first}, 1);
+            break;
+        }
+        for (size_t i = first; i < index->band_starts[band + 1]; i++) {
+            const struct edge *edge = &index->edges[i];
+            if (i == first || edge->polygon != edge[-1].polygon)
+                g_array_append_vals(runs, &(struct run){INFINITY, -INFINITY, i}, 1);
+            struct run *run = &g_array_index(runs, struct run, runs->len - 1);
+            run->west = MIN(run->west, MIN(edge->south.lon, edge->north.lon));
+            run->east = MAX(run->east, MAX(edge->south.lon, edge->north.lon));
+        }
+    }
+    index->runs = (void *)g_array_free(runs, false);
+}
+
+static inline const struct run *first_run(const struct polygon_index *index, size_t band) {
+    return index->runs + index->band_starts[band];
+}
+
 struct polygon_index *polygon_index_new(const struct shape *shape) {
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct edge));
     list_edges(list, shape, 0);
@@ -99,6 +133,7 @@ struct polygon_index *polygon_index_new(const struct shape *shape) {
         for (size_t band = band_of(index, edges[i].south.lat);
              band <= band_of(index, edges[i].north.lat); band++)
             index->edges[--starts[band]] = edges[i];
+    find_runs(index);
     return index;
 }
 
@@ -106,28 +141,27 @@ void polygon_index_free(struct polygon_index *index) {
     if (!index)
         return;
     g_free(index->band_starts);
+    g_free(index->runs);
     g_free(index->edges);
     g_free(index);
 }
 
 enum location polygon_index_locate(const struct polygon_index *index, struct position position) {
-    const size_t *start = &index->band_starts[band_of(index, position.lat)];
+    size_t band = band_of(index, position.lat);
     bool is_inside = false, is_on_boundary = false;
-    size_t polygon = 0;
-    for (size_t i = start[0]; i < start[1]; i++) {
-        const struct edge *edge = &index->edges[i];
-        if (edge->polygon != polygon) {
-            if (is_inside)
-                break;
-            polygon = edge->polygon;
-        }
-        if (position.lat < edge->south.lat || position.lat > edge->north.lat)
+    for (const struct run *run = first_run(index, band), *end = first_run(index, band + 1);
+         run < end && !is_inside; run++) {
+        if ((position.lon < run->west) | (position.lon > run->east))
             continue;
-        double side = side_of(edge, position);
-        is_inside ^= (side > 0) & (position.lat < edge->north.lat);
-        if (G_UNLIKELY(side == 0))
-            is_on_boundary |= position.lon >= MIN(edge->south.lon, edge->north.lon) &&
-                              position.lon <= MAX(edge->south.lon, edge->north.lon);
+        for (size_t i = run[0].first_edge; i < run[1].first_edge; i++) {
+            const struct edge *edge = &index->edges[i];
+            double side = side_of(edge, position);
+            is_inside ^=
+                (side > 0) & (position.lat >= edge->south.lat) & (position.lat < edge->north.lat);
+            if (G_UNLIKELY(side == 0))
+                is_on_boundary |= envelopes_meet(envelope_between(edge->south, edge->north),
+                                                 envelope_between(position, position));
+        }
     }
     return is_on_boundary ? LOCATION_BOUNDARY : is_inside ? LOCATION_INSIDE : LOCATION_OUTSIDE;
 }
@@ -146,10 +180,15 @@ enum location polygon_index_locate_envelope(const struct polygon_index *index,
                                             struct envelope envelope) {
     if (!envelopes_meet(index->envelope, envelope))
         return LOCATION_OUTSIDE;
-    size_t end = index->band_starts[band_of(index, envelope.north) + 1];
-    for (size_t i = index->band_starts[band_of(index, envelope.south)]; i < end; i++)
-        if (edge_meets(&index->edges[i], envelope))
-            return LOCATION_ANY;
+    const struct run *end = first_run(index, band_of(index, envelope.north) + 1);
+    for (const struct run *run = first_run(index, band_of(index, envelope.south)); run < end;
+         run++) {
+        if ((envelope.east < run->west) | (envelope.west > run->east))
+            continue;
+        for (size_t i = run[0].first_edge; i < run[1].first_edge; i++)
+            if (edge_meets(&index->edges[i], envelope))
+                return LOCATION_ANY;
+    }
     return polygon_index_locate(index, (struct position){envelope.west, envelope.south});
 }
 
@@ -173,8 +212,8 @@ void polygon_index_meet(const struct polygon_index *index, struct position from,
     struct edge way = {from, to};
     size_t first = band_of(index, reach.south), last = band_of(index, reach.north);
     for (size_t band = first; band <= last; band++)
-        for (const struct edge *edge = index->edges + index->band_starts[band];
-             edge < index->edges + index->band_starts[band + 1]; edge++) {
+        for (const struct edge *edge = index->edges + first_run(index, band)->first_edge;
+             edge < index->edges + first_run(index, band + 1)->first_edge; edge++) {
             if (!envelopes_meet(envelope_between(edge->south, edge->north), reach) ||
                 (band > first && band_of(index, edge->south.lat) < band))
                 continue;

@@ -106,13 +106,15 @@ bool relater_test(struct relater *relater, enum relation relation, const struct 
     *holds = is_opposite;
     if (!envelopes_meet(a->envelope, b->envelope))
         return true;
+    bool is_held = a == relater->held_shape;
     struct operand *operand = b_lasts ? g_hash_table_lookup(relater->lasting, b) : NULL;
     if (!operand) {
         operand = operand_new(relater->context, b);
+        /* To keep many small shapes costs more than to convert them again. */
+        b_lasts &= !is_held || operand->size >= FEW_POSITIONS;
         if (b_lasts)
             g_hash_table_insert(relater->lasting, (void *)b, operand);
     }
-    bool is_held = a == relater->held_shape;
     if (is_held && !relater->held)
         relater->held = operand_new(relater->context, a);
     struct operand *subject = is_held ? relater->held : operand_new(relater->context, a);

@@ -59,12 +59,27 @@ static const GArray *find_candidates(struct matcher *matcher, struct envelope en
     return matcher->candidates;
 }
 
+/* Each is several pointers away in cold memory. So all take each step together. */
+static void prefetch_shapes(struct matcher *matcher, const GArray *candidates) {
+    for (int step = 0; step < 3; step++)
+        for (guint i = 0; i < candidates->len; i++) {
+            const struct shape *shape =
+                atlas_figure(matcher->atlas, hit_number(g_array_index(candidates, atlas_hit, i)))
+                    ->shape;
+            if (step > 0 && shape->parts)
+                shape = shape->parts;
+            __builtin_prefetch(step < 2 ? (const void *)shape : shape->positions);
+            __builtin_prefetch(&shape->parts);
+        }
+}
+
 static void match_candidates(struct matcher *matcher, struct figure *left, size_t row,
                              struct matches *matches) {
     bool is_by_distance = matcher->rule.predicate == PREDICATE_WITHIN_DISTANCE;
     struct envelope envelope = left->shape->envelope;
     const GArray *candidates = find_candidates(
         matcher, is_by_distance ? envelope_reach(envelope, matcher->rule.distance_m) : envelope);
+    prefetch_shapes(matcher, candidates);
     uint32_t last = NO_FEATURE;
     for (guint i = 0; i < candidates->len; i++) {
         uint32_t number = hit_number(g_array_index(candidates, atlas_hit, i));
@@ -143,23 +158,34 @@ static inline void match_point(struct matcher *matcher, struct point point, size
             matches_add(matches, row, hit_number(hits[i]), 0);
 }
 
+static void settle_point(struct matcher *matcher, struct point point, size_t row, size_t first,
+                         struct matches *matches) {
+    struct position position = position_of_point(point);
+    struct shape shape = shape_of_position(&position);
+    struct figure left = {.kind = FIGURE_OTHER, .shape = &shape};
+    if (matcher->rule.predicate == PREDICATE_WITHIN_DISTANCE)
+        match_candidates(matcher, &left, row, matches);
+    settle(matcher, &left, row, first, matches);
+}
+
 size_t matcher_match_points(struct matcher *matcher, const struct point *points, size_t first,
                             size_t end, struct matches *matches) {
-    bool wants_inside = relation_locations(matcher->relation) & LOCATION_INSIDE;
+    bool wants_inside = matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE &&
+                        (relation_locations(matcher->relation) & LOCATION_INSIDE);
     bool is_plain = !predicate_measures(matcher->rule.predicate) && !matcher->rule.keeps_unmatched;
+    uint32_t numbers[ATLAS_MOST_POINTS];
     size_t row = first;
+    end = MIN(end, first + ATLAS_MOST_POINTS);
+    atlas_settle_points(matcher->atlas, points + first, end - first, numbers);
     for (; row < end && matches->count < BATCH_ROWS; row++) {
         size_t before = matches->count;
-        if (matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE)
+        uint32_t number = numbers[row - first];
+        if (G_LIKELY(number != ATLAS_UNSETTLED))
+            matches_add_if(matches, wants_inside & (number != ATLAS_NOTHING), row, number, 0);
+        else if (matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE)
             match_point(matcher, points[row], row, wants_inside, matches);
-        if (is_plain)
-            continue;
-        struct position position = position_of_point(points[row]);
-        struct shape shape = shape_of_position(&position);
-        struct figure left = {.kind = FIGURE_OTHER, .shape = &shape};
-        if (matcher->rule.predicate == PREDICATE_WITHIN_DISTANCE)
-            match_candidates(matcher, &left, row, matches);
-        settle(matcher, &left, row, before, matches);
+        if (!is_plain)
+            settle_point(matcher, points[row], row, before, matches);
     }
     return row;
 }

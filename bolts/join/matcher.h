@@ -33,8 +33,8 @@ void matcher_free(struct matcher *matcher);
 
 /* Both append each row's matches in the order of the features. */
 
-/* From row `first` towards `end`, but it stops early once there are BATCH_ROWS matches. Returns
- * the next row. */
+/* Does a bounded piece of the rows from `first` up to `end`, and none once there are BATCH_ROWS
+ * matches. Returns the next row. */
 size_t matcher_match_points(struct matcher *matcher, const struct point *points, size_t first,
                             size_t end, struct matches *matches);
 /* For a shape as mender_mend() leaves it. If GEOS fails on it even so, this appends nothing and

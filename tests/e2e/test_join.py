@@ -134,10 +134,10 @@ def test_a_bad_left_geometry_is_rejected_and_a_crooked_one_is_mended(tmp_path, s
 
 def test_order_and_counts_do_not_depend_on_the_tasks(tmp_path, squares):
     dice = random.Random(1)
-    places = [dice.randrange(-10, 30) / 10 for _ in range(20000)]
+    places = [(f"{n:020}", dice.randrange(-10, 30) / 10) for n in range(20000)]
     left = tmp_path / "left.csv"
-    left.write_text("id,lon,lat\n" + "".join(f"{n:020},{lon},0.5\n" for n, lon in enumerate(places)))
-    expected = [(f"{n:020}", i) for n, lon in enumerate(places) for i in (0, 1) if 0 <= lon - i <= 1]
+    left.write_text("id,lon,lat\n" + "".join(f"{name},{lon},0.5\n" for name, lon in places))
+    expected = [(name, i) for name, lon in places for i in (0, 1) if 0 <= lon - i <= 1]
     for options in [[], ["--sort"]]:
         pairs = join(left, squares, "--parallelism", 3, "--right-fields", "index", *options)
         assert columns(pairs, "id", "right_index") == expected

@@ -114,12 +114,16 @@ enum {
     MEMBERS = 12
 };
 
-/* Counts the locations in `seen`, and the hits that needed no edge in its element 0. */
+/* Counts the locations in `seen`, with hits that needed no edge at 0, and points that a first look
+ * settled at LOCATION_ANY. */
 static void check_point(struct maker *maker, struct atlas *atlas, const struct member *members,
                         struct point point, size_t *seen) {
     struct position position = position_of_point(point);
     enum location found[MEMBERS] = {0};
     const atlas_hit *hits;
+    uint32_t settled;
+    atlas_settle_points(atlas, &point, 1, &settled);
+    seen[LOCATION_ANY] += settled < MEMBERS;
     for (size_t i = atlas_find_point(atlas, point, &hits); i-- > 0;) {
         uint32_t number = hit_number(hits[i]);
         assert_true(members[number].shape && !found[number]);
@@ -132,6 +136,8 @@ static void check_point(struct maker *maker, struct atlas *atlas, const struct m
         if (expected != (found[number] ? found[number] : LOCATION_OUTSIDE))
             fail_msg("%.7f %.7f in %zu: %d, not %d", position.lon, position.lat, number,
                      found[number], expected);
+        if (settled != ATLAS_UNSETTLED)
+            assert_int_equal(expected, number == settled ? LOCATION_INSIDE : LOCATION_OUTSIDE);
         seen[expected]++;
     }
 }
@@ -154,7 +160,7 @@ static void test_the_atlas_agrees_with_geos_as_it_changes(void **state) {
     struct maker maker = maker_start(1, (struct position){-1, -1}, 16);
     struct atlas *atlas = atlas_new();
     struct member members[MEMBERS] = {0};
-    size_t seen[LOCATION_ANY] = {0};
+    size_t seen[LOCATION_ANY + 1] = {0};
     for (int round = 0; round < 60; round++) {
         /* Now and then, so many change at once that the atlas starts again. */
         for (int change = 0; change < (round % 20 == 19 ? 70 : 1); change++)
@@ -166,7 +172,7 @@ static void test_the_atlas_agrees_with_geos_as_it_changes(void **state) {
             check_point(&maker, atlas, members, point, seen);
         }
     }
-    assert_true(seen[0] > 10000 && seen[LOCATION_BOUNDARY] > 1000);
+    assert_true(seen[0] > 10000 && seen[LOCATION_BOUNDARY] > 1000 && seen[LOCATION_ANY] > 100);
     atlas_free(atlas);
     for (size_t i = 0; i < MEMBERS; i++)
         member_clear(maker.context, &members[i]);
