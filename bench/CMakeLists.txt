@@ -14,9 +14,11 @@ foreach(source clients/first_frame.c clients/outage.c clients/probes.c clients/v
   target_link_libraries(${name} PRIVATE bench_support)
 endforeach()
 
-# This one times the engine itself, in process. Its answers are checked against DuckDB's.
-add_executable(history_query clients/history_query.c)
-target_link_libraries(history_query PRIVATE bench_support engine)
+# These time the engine itself, in process. Their answers are checked against their peers'.
+foreach(name history_query join_features)
+  add_executable(${name} clients/${name}.c)
+  target_link_libraries(${name} PRIVATE bench_support engine)
+endforeach()
 
 add_executable(feed feeds/aircraft.c feeds/main.c feeds/ships.c feeds/vehicles.c)
 target_link_libraries(feed PRIVATE bench_support)

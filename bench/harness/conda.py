@@ -20,3 +20,10 @@ def install(peer: str, prefix: Path, *packages: str) -> bool:
     say(f"installing {peer} in {prefix}")
     run(command)
     return True
+
+
+def provide(peer: str, prefix: Path, *packages: str) -> bool:
+    """As install(), unless the packages are there already."""
+    names = (package.partition("=")[0] for package in packages)
+    is_installed = all(any(prefix.glob(f"conda-meta/{name}-*.json")) for name in names)
+    return is_installed or install(peer, prefix, *packages)

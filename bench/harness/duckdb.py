@@ -31,9 +31,7 @@ class Best:
 
 @functools.cache
 def is_available() -> bool:
-    names = (package.partition("=")[0] for package in PACKAGES)
-    is_installed = all(any(PREFIX.glob(f"conda-meta/{name}-*.json")) for name in names)
-    return is_installed or conda.install("DuckDB", PREFIX, *PACKAGES)
+    return conda.provide("DuckDB", PREFIX, *PACKAGES)
 
 
 def _program(name: str) -> Command:
