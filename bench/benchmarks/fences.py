@@ -66,9 +66,9 @@ def _drain(queue: Queue, tracks: Tracks, fences: Fences, expected: Events) -> Dr
     return drain
 
 
-def _served(settings: Settings, queue: Queue, tracks: Tracks, fences: Fences) -> tuple[float, Row]:
+def _served(queue: Queue, tracks: Tracks, fences: Fences, repeats: int) -> tuple[float, Row]:
     expected = fences.sampled_events(tracks)
-    drains = [_drain(queue, tracks, fences, expected) for _ in range(settings.repeats)]
+    drains = [_drain(queue, tracks, fences, expected) for _ in range(repeats)]
     loading = Row(f"fences, {fences}: start and load", min(d.loading_s for d in drains), "s")
     return tracks.reports / min(drain.seconds for drain in drains) / 1e6, loading
 
@@ -91,14 +91,14 @@ def measure(settings: Settings) -> Iterator[Row]:
     with private_queue() as queue:
         queue.fill(batches(tracks))
         queue.call("RENAME", "reports", "tracks")
-        rate, loading = _served(settings, queue, tracks, usual)
+        rate, loading = _served(queue, tracks, usual, settings.repeats)
         yield from (Row(f"fences, {usual}", rate, "M/s", target=at_least(3)), loading)
         peer = Peer(str(usual), rate)
         for fences, target in (
             (many, at_least(0.5, times_peer=True)),
             (Fences(usual.count, "polygons"), None),
         ):
-            rate, loading = _served(settings, queue, tracks, fences)
+            rate, loading = _served(queue, tracks, fences, settings.repeats if target else 1)
             yield from (Row(f"fences, {fences}", rate, "M/s", peer, target), loading)
     yield _from_file(tracks, usual)
     yield from edit_rows(settings)

@@ -16,7 +16,7 @@ from harness.zones import Fences, Place, circle
 
 KINDS = ["add", "replace", "remove"]
 INTERVAL_S = 0.1  # Between the reports of a target.
-REST_S = 0.02  # Between two edits.
+REST_S = 0.01  # Between two edits.
 POLL_S = 0.002
 FIRST_LAT, SECOND_LAT = 10, 12  # South of all the flights and the other zones.
 
