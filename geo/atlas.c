@@ -8,6 +8,7 @@ enum {
     FEW_HITS = 2,
     MANY_HITS = 64,     /* These are mostly small figures, which are quick to share out. */
     FEW_TO_MEASURE = 6, /* Hits that cost less to measure than their cell does to split. */
+    FEW_TO_PASS_OVER = 6,
     FIRST_PATIENCE = 24,
     MANY_REMOVALS =
         64, /* In a row. Each costs a scan of the root, so it is better to start again. */
@@ -271,20 +272,29 @@ static inline void begin_search(struct atlas *atlas) {
     atlas->removals = 0;
 }
 
-size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits) {
+/* The last cell below the square that holds a point and has at least so many bits. */
+static inline struct square descend(const struct atlas *atlas, struct square square,
+                                    struct point point, unsigned fewest_bits) {
     uint32_t x = (uint32_t)point.lon_e7 ^ 1u << 31, y = (uint32_t)point.lat_e7 ^ 1u << 31,
-             index = 0;
-    unsigned bits = ROOT_BITS;
+             index = square.index;
+    unsigned bits = square.bits;
+    for (int32_t children;
+         (children = cell_at(atlas, index)->children) > 0 && bits >= fewest_bits + FAN_BITS;) {
+        bits -= FAN_BITS;
+        index = (uint32_t)children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
+    }
+    return (struct square){index, bits, INT32_MIN + ((int64_t)x >> bits << bits),
+                           INT32_MIN + ((int64_t)y >> bits << bits)};
+}
+
+size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits) {
+    struct square square = ROOT;
     begin_search(atlas);
     do
-        for (int32_t children; (children = cell_at(atlas, index)->children) > 0;) {
-            bits -= FAN_BITS;
-            index = (uint32_t)children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
-        }
-    while (warm_up(atlas, (struct square){index, bits, INT32_MIN + ((int64_t)x >> bits << bits),
-                                          INT32_MIN + ((int64_t)y >> bits << bits)}));
-    *hits = hits_of(cell_at(atlas, index));
-    return cell_at(atlas, index)->count;
+        square = descend(atlas, square, point, 0);
+    while (warm_up(atlas, square));
+    *hits = hits_of(cell_at(atlas, square.index));
+    return cell_at(atlas, square.index)->count;
 }
 
 /* All points go down a level at a time, with no branch that depends on one of them. */
@@ -322,39 +332,51 @@ static inline bool may_meet(struct box figure, struct box box) {
            (figure.south_e7 <= box.north_e7 + 1) & (figure.north_e7 >= box.south_e7 - 1);
 }
 
-static void gather(struct atlas *atlas, struct square square, struct box box, int64_t size_e7,
-                   bool is_whole) {
-    while (size_e7 >> (square.bits - 1) == 0 &&
-           (cell_at(atlas, square.index)->children > 0 ||
-            (size_e7 >> (square.bits - FAN_BITS) == 0 && warm_up(atlas, square)))) {
-        struct range range = range_of(square, box, 0);
-        if (range.first_column == range.last_column && range.first_row == range.last_row) {
-            square = child_of(atlas, square, range.first_column, range.first_row);
-            continue;
-        }
-        for (int row = range.first_row; row <= range.last_row; row++)
-            for (int column = range.first_column; column <= range.last_column; column++)
-                gather(atlas, child_of(atlas, square, column, row), box, size_e7, false);
-        return;
-    }
-    struct cell *cell = cell_at(atlas, square.index);
+static void take_hits(struct atlas *atlas, struct cell *cell, struct box box, bool is_whole) {
     for (const atlas_hit *hit = hits_of(cell), *end = hit + cell->count; hit < end; hit++) {
         struct entry *entry = entry_at(atlas, hit_number(*hit));
-        if (is_whole
-                ? hit_covers(*hit) || may_meet(atlas->boxes[hit_number(*hit)], box)
-                : may_meet(atlas->boxes[hit_number(*hit)], box) && entry->search != atlas->search) {
-            atlas->found[atlas->found_count++] = is_whole ? *hit : *hit & ~1u;
-            if (!is_whole)
-                entry->search = atlas->search;
+        if (is_whole) {
+            atlas->found[atlas->found_count] = *hit;
+            atlas->found_count += hit_covers(*hit) | may_meet(atlas->boxes[hit_number(*hit)], box);
+        } else if (may_meet(atlas->boxes[hit_number(*hit)], box) &&
+                   entry->search != atlas->search) {
+            atlas->found[atlas->found_count++] = *hit & ~1u;
+            entry->search = atlas->search;
         }
     }
+}
+
+/* Going into several children costs more than passing over a few hits. */
+static inline bool goes_below(struct atlas *atlas, struct square square, int64_t size_e7) {
+    const struct cell *cell = cell_at(atlas, square.index);
+    unsigned spare_bits = cell->count <= FEW_TO_PASS_OVER ? 2 * FAN_BITS + 1 : FAN_BITS;
+    return cell->children > 0 ? size_e7 << (spare_bits - 1) >> square.bits == 0
+                              : size_e7 << spare_bits >> square.bits == 0 && warm_up(atlas, square);
+}
+
+static void gather(struct atlas *atlas, struct square square, struct box box, int64_t size_e7,
+                   bool is_whole) {
+    if (!goes_below(atlas, square, size_e7)) {
+        take_hits(atlas, cell_at(atlas, square.index), box, is_whole);
+        return;
+    }
+    struct range range = range_of(square, box, 0);
+    is_whole &= range.first_column == range.last_column && range.first_row == range.last_row;
+    for (int row = range.first_row; row <= range.last_row; row++)
+        for (int column = range.first_column; column <= range.last_column; column++)
+            gather(atlas, child_of(atlas, square, column, row), box, size_e7, is_whole);
 }
 
 size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits) {
     begin_search(atlas);
     atlas->search++;
     atlas->found_count = 0;
-    gather(atlas, ROOT, box, MAX(box_width_e7(box), box_height_e7(box)), true);
+    uint32_t differing = (uint32_t)((box.west_e7 ^ box.east_e7) | (box.south_e7 ^ box.north_e7));
+    gather(atlas,
+           descend(atlas, ROOT, (struct point){box.west_e7, box.south_e7},
+                   differing ? g_bit_storage(differing) : 0),
+           box, MAX(box.east_e7 - (int64_t)box.west_e7, box.north_e7 - (int64_t)box.south_e7),
+           true);
     *hits = atlas->found;
     return atlas->found_count;
 }
