@@ -8,7 +8,8 @@
 struct event_waits {
     struct server *server;
     GQueue waiters;
-    bool is_watching; /* Only from the first waiter on. */
+    bool is_watching;    /* Only from the first waiter on. */
+    bool had_read_ahead; /* At the last tick. */
     ev_io watch;
 };
 
@@ -30,6 +31,7 @@ void event_waiter_cancel(struct event_waiter *waiter) {
     struct server *server = server_of(g_steal_pointer(&waiter->connection));
     g_queue_unlink(&server->event_waits->waiters, &waiter->link);
     ev_timer_stop(server->loop, &waiter->timer);
+    ev_io_stop(server->loop, &waiter->input);
 }
 
 static void wake(struct event_waiter *waiter) {
@@ -45,20 +47,36 @@ static uint64_t last_event(const struct event_waits *waits) {
                                                                            : UINT64_MAX;
 }
 
-void event_waits_look(struct event_waits *waits) {
+/* libwebsockets takes no input during a request, and any that waits keeps the loop spinning. */
+static void cut_short(struct event_waiter *waiter) {
+    waiter->wish->until_ms = clock_steady_ms();
+    wake(waiter);
+}
+
+static void look(struct event_waits *waits, bool cuts_short) {
     uint64_t last = waits->waiters.head ? last_event(waits) : 0;
     for (GList *link = waits->waiters.head, *next; link; link = next) {
         struct event_waiter *waiter = link->data;
         next = link->next;
-        if (last > waiter->after)
+        if (last > waiter->wish->after)
             wake(waiter);
+        else if (cuts_short && waiter->wish->until_ms)
+            cut_short(waiter);
     }
+}
+
+/* It finds new events where the log cannot be watched. And since nothing tells whose pipelined
+ * request is stuck, all long polls end early for one. */
+void event_waits_tick(struct event_waits *waits) {
+    bool has_read_ahead = waits->waiters.head && server_has_read_ahead(waits->server);
+    look(waits, has_read_ahead && waits->had_read_ahead);
+    waits->had_read_ahead = has_read_ahead;
 }
 
 static void hear_log(struct ev_loop *loop, ev_io *watch, int events) {
     (void)loop, (void)events;
     event_log_silence(watch->fd);
-    event_waits_look(watch->data);
+    look(watch->data, false);
 }
 
 static void time_out(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -66,8 +84,13 @@ static void time_out(struct ev_loop *loop, ev_timer *timer, int events) {
     wake(OWNER_OF(timer, struct event_waiter, timer));
 }
 
+static void hear_client(struct ev_loop *loop, ev_io *input, int events) {
+    (void)loop, (void)events;
+    cut_short(input->data);
+}
+
 void event_waiter_start(struct event_waiter *waiter, struct lws *connection,
-                        struct event_wish wish) {
+                        struct event_wish *wish) {
     struct server *server = server_of(connection);
     struct event_waits *waits = server->event_waits;
     int watch = waits->is_watching ? -1 : event_log_watch(server->run->data_folder);
@@ -75,13 +98,15 @@ void event_waiter_start(struct event_waiter *waiter, struct lws *connection,
         server_watch(server, &waits->watch, watch, hear_log, waits);
     waits->is_watching |= watch >= 0;
     event_waiter_cancel(waiter);
-    *waiter = (struct event_waiter){connection, wish.after, {waiter}};
+    *waiter = (struct event_waiter){connection, wish, {waiter}};
     g_queue_push_tail_link(&waits->waiters, &waiter->link);
     ev_timer_init(&waiter->timer, time_out,
-                  (double)(wish.until_ms - clock_steady_ms() + 1) / SECOND_MS, 0);
-    if (wish.until_ms)
+                  (double)(wish->until_ms - clock_steady_ms() + 1) / SECOND_MS, 0);
+    if (wish->until_ms) {
         ev_timer_start(server->loop, &waiter->timer);
+        server_watch(server, &waiter->input, lws_get_socket_fd(connection), hear_client, waiter);
+    }
     /* It may have come since the reader looked. */
-    if (last_event(waits) > wish.after)
+    if (last_event(waits) > wish->after)
         wake(waiter);
 }

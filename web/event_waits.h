@@ -11,18 +11,20 @@ struct event_wish {
 /* Zeroed at first. */
 struct event_waiter {
     struct lws *connection; /* NULL unless it is waiting. */
-    uint64_t after;
+    struct event_wish *wish;
     GList link;
     ev_timer timer;
+    ev_io input;
 };
 
 struct event_waits *event_waits_new(struct server *server);
 void event_waits_free(struct event_waits *waits);
 
-/* Asks for a writable callback once there is an event after the wished one, or time is up. */
+/* Asks for a writable callback once there is an event after the wished one, or time is up. A wish
+ * with an end is cut short if the client sends more or hangs up. */
 void event_waiter_start(struct event_waiter *waiter, struct lws *connection,
-                        struct event_wish wish);
+                        struct event_wish *wish);
 void event_waiter_cancel(struct event_waiter *waiter); /* It need not be waiting. */
 
-/* Call now and then, for a system that cannot watch the log. */
-void event_waits_look(struct event_waits *waits);
+/* Call about twice a second. */
+void event_waits_tick(struct event_waits *waits);

@@ -75,7 +75,7 @@ static bool serve(struct follower *follower) {
     follower->sent_bytes = g_string_truncate(response->body, 0)->len;
     if (follower->step == STEP_WAITING) {
         follower->step = STEP_WORKED;
-        event_waiter_start(&follower->waiter, follower->connection, *response->stream.wish);
+        event_waiter_start(&follower->waiter, follower->connection, response->stream.wish);
     } else if (follower->step == STEP_WORKED) {
         follower->is_in_pool = true;
         server_start_job(follower->request.server, &follower->job);

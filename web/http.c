@@ -331,7 +331,7 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
  * that may hold a pipelined request is not used again. It only tells whether any connection does.
  */
 static bool may_be_pipelined(struct lws *connection) {
-    return lws_service_adjust_timeout(lws_get_context(connection), 1, 0) == 0;
+    return server_has_read_ahead(server_of(connection));
 }
 
 /* Returns false to close the connection. */
@@ -346,7 +346,7 @@ static bool send_more(struct exchange *exchange) {
     if (exchange->must_wait) {
         exchange->must_wait = false;
         lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
-        event_waiter_start(&exchange->waiter, connection, *response->stream.wish);
+        event_waiter_start(&exchange->waiter, connection, response->stream.wish);
     }
     if (exchange->waiter.connection)
         return true;

@@ -19,7 +19,7 @@ struct response_stream {
     void *state;
     enum step (*write_more)(void *state, GString *body, struct error *error);
     void (*free)(void *state);
-    const struct event_wish *wish; /* What STEP_WAITING waits for, on no thread of the pool. */
+    struct event_wish *wish; /* What STEP_WAITING waits for, on no thread of the pool. */
 };
 
 struct response {

@@ -142,7 +142,7 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
     rates_sample(process->server.rates);
     refresh_history(process);
     simulator_probe_start(process->probe);
-    event_waits_look(process->server.event_waits);
+    event_waits_tick(process->server.event_waits);
     viewers_update_status(process->server.viewers);
 }
 

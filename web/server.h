@@ -53,6 +53,11 @@ static inline struct server *server_of(struct lws *connection) {
     return lws_context_user(lws_get_context(connection));
 }
 
+/* Whether libwebsockets holds input, of any connection, that it has not dealt with. */
+static inline bool server_has_read_ahead(const struct server *server) {
+    return lws_service_adjust_timeout(server->context, 1, 0) == 0;
+}
+
 /* Calls back on the server's thread whenever a descriptor is readable, with `data` in the watcher.
  */
 void server_watch(struct server *server, ev_io *watcher, int descriptor,

@@ -124,6 +124,19 @@ def test_a_bad_webhook_is_refused(updraft, tmp_path, options, says):
     assert says in message and "hush" not in message
 
 
+def test_a_stream_with_entries_of_others_is_left_alone(serve, redis_server, tmp_path):
+    zones = tmp_path / "zones.csv"
+    zones.write_text("name,lon,lat,radius\ndepot,1,2,100\n")
+    redis_server.add("theirs", "events", f"{2 ** 50}-0")
+    flags = ["--zones", zones, "--lateness", 0, "--events-to", redis_server.url]
+    server = serve("serve", *flags, *OFTEN)
+    post(server, 1, 3)
+    server.wait_for_log("someone else")
+    assert redis_server.client.xlen("events") == 1
+    redis_server.client.delete("events")
+    wait_until(lambda: redis_server.client.xlen("events") == 3)
+
+
 def test_the_redis_stream_gets_each_event_once_through_outages(serve, redis_server, tmp_path):
     def wait_for_stream(last):
         wait_until(lambda: redis_server.client.xlen("alerts") >= last)

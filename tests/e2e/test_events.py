@@ -6,6 +6,7 @@ import pathlib
 import random
 import resource
 import shutil
+import socket
 import time
 import urllib.parse
 
@@ -16,12 +17,13 @@ from consumers import (
     follow, log_topology, numbers, parse_lines, read_log, records, upto, wait_for_last
 )
 from harness import node, wait_until
-from web_client import bearer
+from web_client import bearer, open_socket, read_to_end
 
 OFTEN = ["--checkpoint-interval", 0.02]
 POST = node("in", "post")
 STORED = pathlib.Path(__file__).parent / "stored" / "format-1" / "events"
 BOX = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]]}
+WORLD_RING = [[[-180, -90], [180, -90], [180, 90], [-180, 90], [-180, -90]]]
 
 
 def post(server, first, last, headers=None):
@@ -87,6 +89,15 @@ def test_long_polls_hold_no_thread_and_a_stalled_follower_slows_nobody(serve, tm
         wait_for_last(server, 60_000)
         assert numbers(read_log(server, "after=59999")) == [60_000]
         assert numbers(stalled(60_000)) == upto(60_000)
+
+
+def test_a_long_poll_ends_when_its_client_does(serve, tmp_path):
+    server = serve("run", log_topology(tmp_path, POST))
+    with open_socket(server) as client:
+        client.sendall(b"GET /api/events?wait=300 HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        time.sleep(0.1)
+        client.shutdown(socket.SHUT_WR)
+        assert read_to_end(client).startswith(b"HTTP/1.1 200")
 
 
 def test_reading_needs_the_token(serve, tmp_path):
@@ -178,6 +189,14 @@ def test_a_replay_with_no_checkpoints_starts_over_and_repeats_nothing(serve, upd
     assert {event["event_id"] for event in events} == {event["event_id"] for event in expected}
 
 
+def test_zones_can_be_added_to_the_demo(serve):
+    server = serve("demo", "--targets", 100)
+    world = {"type": "Feature", "properties": {}, "geometry": {**BOX, "coordinates": WORLD_RING}}
+    assert server.request("/api/zones/all", json.dumps(world).encode(), method="PUT")[0] < 300
+    [event] = read_log(server, "wait=60&limit=1")
+    assert (event["number"], event["type"], event["zone"]) == (1, "enter", "all")
+
+
 def test_a_full_disk_stops_intake_and_loses_no_event(serve, redis_server, tmp_path, data):
     spout = node("in", "redis", url=redis_server.url)
     server = serve("run", log_topology(tmp_path, spout), "--data", data, *OFTEN)
@@ -212,7 +231,7 @@ def test_old_events_are_deleted_while_nothing_happens(serve, tmp_path):
     post(server, 1, 3)
     wait_until(lambda: [event.get("missing") for event in read_log(server)] == [3])
     post(server, 4, 4)
-    assert values(read_log(server, "after=3&wait=60")) == [4]
+    assert numbers(read_log(server, "after=3&wait=60")) == [4]
 
 
 @pytest.mark.parametrize("offset", [10, 100], ids=["header", "body"])
