@@ -5,6 +5,7 @@ import json
 import pytest
 from PIL import Image
 
+from consumers import SECRET, Receiver
 from harness import PATIENCE_S, ROOT, node, stream, write_topology
 from model import WORLD, Grid, density, jsonl, report, scene
 from network import free_ports
@@ -210,10 +211,24 @@ def run_two_hosts(request, path, reports):
     assert (server.stop(), edge.wait(PATIENCE_S)) == (0, 0)
 
 
+def run_fence_webhook(request, path, _):
+    redis_server = request.getfixturevalue("redis_server")
+    places = [(2.55, 49.01), (7, 45), (12.25, 41.8)]
+    redis_server.add(jsonl([report("a", 3000 * i, *place) for i, place in enumerate(places)]))
+    with Receiver() as receiver:
+        env = {"REDIS_URL": redis_server.url, "WEBHOOK_URL": receiver.url, "WEBHOOK_SECRET": SECRET}
+        server = request.getfixturevalue("serve")("run", path, env=env, cwd=ROOT)
+        server.wait_for(accepted=len(places))
+        assert server.stop() == 0
+        assert [event["zone"] for event in receiver.events] == ["paris", "rome"]
+        assert [id for _, id in receiver.attempts] == [each["event_id"] for each in receiver.events]
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.json")), ids=lambda path: path.name)
 def test_every_example_passes_check_and_runs(request, updraft, path):
-    updraft("check", path)
+    updraft("check", path, cwd=ROOT)
     runs = {
+        "fence-webhook": run_fence_webhook,
         "file-to-picture": run_file_to_picture,
         "queue-heatmap": run_queue_heatmap,
         "two-hosts": run_two_hosts,
