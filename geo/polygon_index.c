@@ -128,7 +128,7 @@ struct polygon_index *polygon_index_new(const struct shape *shape) {
             starts[band]++;
     for (size_t band = 0; band < index->band_count; band++)
         starts[band + 1] += starts[band];
-    index->edges = g_new(struct edge, starts[index->band_count]);
+    index->edges = g_new0(struct edge, starts[index->band_count]);
     for (size_t i = list->len; i-- > 0;)
         for (size_t band = band_of(index, edges[i].south.lat);
              band <= band_of(index, edges[i].north.lat); band++)

@@ -83,9 +83,9 @@ static int test(enum relation relation, struct operand *a, struct operand *b, bo
     } else if (relation == RELATION_CONTAINS && a_is_held) {
         answer = GEOSPreparedContains_r(context, prepared(a), b->geometry);
     } else {
-        answer = a_is_held && (a->size >= b->size || b->size < FEW_POSITIONS)
-                     ? GEOSPreparedIntersects_r(context, prepared(a), b->geometry)
-                     : GEOSPreparedIntersects_r(context, prepared(b), a->geometry);
+        bool prepares_a = a_is_held && (a->size >= b->size || b->size < FEW_POSITIONS);
+        answer = GEOSPreparedIntersects_r(context, prepared(prepares_a ? a : b),
+                                          (prepares_a ? b : a)->geometry);
         if (answer && relation != RELATION_INTERSECTS)
             answer = test_plainly(context, relation, a->geometry, b->geometry);
     }

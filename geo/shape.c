@@ -1,6 +1,6 @@
 #include "geo/shape.h"
 
-#include <cjson/cJSON.h>
+#include "geo/plain_geojson.h"
 
 static const char *const type_names[] = {
     "Point",        "LineString",         "Polygon", "MultiPoint", "MultiLineString",
@@ -112,6 +112,9 @@ struct shape *shape_from_geojson(const cJSON *geometry, struct error *error) {
 }
 
 struct shape *shape_parse_geojson(struct text text, struct error *error) {
+    g_autofree cJSON *plain = plain_geojson_parse(text);
+    if (plain)
+        return shape_from_geojson(plain, error);
     cJSON *geometry = cJSON_ParseWithLength(text.bytes, text.length);
     struct shape *shape = shape_from_geojson(geometry, error);
     cJSON_Delete(geometry);

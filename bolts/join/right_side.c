@@ -133,7 +133,7 @@ static bool take_features(void *context, const struct batch *batch, struct shape
 }
 
 static bool take_stored(struct loader *loader, const struct batch *batch, struct error *error) {
-    g_autofree struct shape **shapes = g_new(struct shape *, batch->count);
+    g_autofree struct shape **shapes = g_new0(struct shape *, batch->count);
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     struct mender *mender = mender_new();
     for (size_t row = 0; row < batch->count; row++)
