@@ -309,7 +309,8 @@ def check_invariants(events):
     for event in events:
         key = event["id"], event["zone"]
         assert seconds(event) >= newest.get(event["id"], -math.inf), event
-        newest[event["id"]] = seconds(event)
+        if event["reason"] not in ("expired", "zone_removed"):  # Older reports may follow these.
+            newest[event["id"]] = seconds(event)
         if event["type"] != "cross":
             allowed = {"enter": [None], "dwell": ["enter"], "exit": ["enter", "dwell"]}
             assert visits.pop(key, None) in allowed[event["type"]], event
