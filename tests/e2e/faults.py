@@ -10,7 +10,9 @@ from typing import NamedTuple
 import psutil
 import redis
 
-from harness import node, wait_until, write_topology
+from fences_model import Circle, Line, Zone, box
+from fencing import write_zones
+from harness import node, stream, wait_until, write_topology
 from model import MEASURES, START_MS, WORLD, scene
 
 BAD_LINES = {
@@ -18,6 +20,12 @@ BAD_LINES = {
     "bad_position": '{"id":"bad%d","lon":1,"lat":91}\n',
     "bad_time": '{"id":"bad%d","t":"soon","lon":1,"lat":1}\n',
 }
+QUEUES = ("tracks", "ties")
+ZONES = [
+    Zone("box", box(-60, -20, 10, 45), dwell=30),
+    Zone("circle", Circle((180, 60), 2_500_000), margin=500_000),
+    Zone("line", Line([(100, -50), (120, 0)])),
+]
 PUSH_ONCE = """
 if tonumber(redis.call('GET', KEYS[2]) or 0) < tonumber(ARGV[1]) then
   redis.call('RPUSH', KEYS[1], ARGV[2])
@@ -37,9 +45,9 @@ class Feed(NamedTuple):
 def make_feed(seed, count):
     """Good, late, repeated, same-time, ending and bad records, in two queues.
 
-    Live `seconds` depend on the order in which a target's times arrive, so `tracks` is for one
-    task to read. In `ties`, for any number, all of a target's reports have one time, and only
-    their order in the queue says where it is.
+    Live `seconds` and fences depend on the order in which a target's times arrive, so `tracks` is
+    for one task to read. In `ties`, for any number, all of a target's reports have one time, and
+    only their order in the queue says where it is.
     """
     rng = random.Random(seed)
     queues = {
@@ -123,6 +131,14 @@ class Rig:
             [
                 node("grid", "grid", bolts, bolt_placement, measures=MEASURES, expire="never"),
                 node("history", "archive", bolts, bolt_placement),
+                node("fence", "fence", bolts, bolt_placement, expire="never", lateness=0,
+                     zones=write_zones(self._folder, ZONES)),
+                node("log", "events", 1, bolt_placement),
+            ],
+            [
+                *(stream(spout, bolt) for spout in QUEUES for bolt in ("grid", "history")),
+                stream("tracks", "fence"),
+                stream("fence", "log"),
             ],
         )
         interval_s = self.rng.choice([0.005, 0.05, 0.2, 1])
@@ -160,7 +176,7 @@ class Rig:
         client = self.redis.client
         if self.kind == "stream":
             return client.xlen("tracks") + client.xlen("ties")
-        return sum(client.llen(key) + client.xlen(f"{key}:taken") for key in ("tracks", "ties"))
+        return sum(client.llen(key) + client.xlen(f"{key}:taken") for key in QUEUES)
 
 
 def kill_a_worker(rig):

@@ -6,12 +6,16 @@ in Rig.start() and a line in RESULTS.
 
 import json
 import os
+import pathlib
+import tempfile
 import time
 from collections import Counter
 
 import pytest
 
-from faults import FAULTS, Producer, Rig, deal_faults, make_feed
+from faults import FAULTS, ZONES, Producer, Rig, deal_faults, make_feed
+from fences_model import check_invariants
+from fencing import fences_over, logged_events
 from harness import run_updraft
 from history_model import as_rows, parse_rows, stored
 from model import LIVE, MEASURES, WORLD, density, in_time
@@ -55,6 +59,19 @@ def observe_history(server, _):
     return Counter(parse_rows(server.get("/api/history/query?format=jsonl")))
 
 
+def by_target(events):
+    check_invariants(events)
+    return sorted(events, key=lambda event: event["id"])
+
+
+def predict_events(feed):
+    reports = in_time(each for each in feed.reports if not each.id.startswith("tie "))
+    with tempfile.TemporaryDirectory() as folder:
+        events = fences_over(pathlib.Path(folder), ZONES, reports).events
+    assert {event["type"] for event in events} == {"enter", "exit", "dwell", "cross"}
+    return by_target(events)
+
+
 # How to read each result from the program, and how to work it out from the feed.
 RESULTS = {
     "account": (observe_account, predict_account),
@@ -68,6 +85,7 @@ RESULTS = {
         lambda feed: sorted((reason, line.strip()) for reason, line in feed.bad),
     ),
     "history": (observe_history, lambda feed: as_rows(feed.reports)),
+    "events": (lambda server, _: by_target(logged_events(server)), predict_events),
 }
 
 
@@ -93,6 +111,7 @@ def recover(rig):
 @pytest.mark.parametrize("kind", ["stream", "list"])
 def test_faults_change_no_result(serve, start_redis, watch, tmp_path_factory, kind):
     feed = make_feed(SEED, RECORDS_PER_FAULT * FAULT_COUNT)
+    expected = {name: predict(feed) for name, (_, predict) in RESULTS.items()}
 
     def run(fault_count):
         redis_server = start_redis("--appendonly", "yes", "--appendfsync", "always")
@@ -101,6 +120,7 @@ def test_faults_change_no_result(serve, start_redis, watch, tmp_path_factory, ki
         suffer(rig, producer, deal_faults(rig.rng, fault_count))
         producer.send()
         rig.server.wait_until(lambda now: now["healthy"] and rig.queued() == 0, "empty queues")
+        rig.server.wait_until(lambda now: now["events"]["last"] >= len(expected["events"]))
         results = {name: observe(rig.server, watch) for name, (observe, _) in RESULTS.items()}
         assert rig.server.stop() == 0
         assert stored(rig.data) == results["history"]
@@ -109,6 +129,6 @@ def test_faults_change_no_result(serve, start_redis, watch, tmp_path_factory, ki
 
     undisturbed, disturbed = run(0), run(FAULT_COUNT)
 
-    for name, (_, predict) in RESULTS.items():
-        assert undisturbed[name] == predict(feed), name
+    for name in RESULTS:
+        assert undisturbed[name] == expected[name], name
         assert disturbed[name] == undisturbed[name], name
