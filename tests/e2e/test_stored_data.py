@@ -16,7 +16,7 @@ REPORTS = [
 ]
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda folder: folder.name)
 def test_a_stored_data_directory_opens(serve, watch, tmp_path, folder):
     data = shutil.copytree(folder, tmp_path / "data")
     server = serve(
