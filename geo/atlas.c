@@ -337,7 +337,8 @@ static void take_hits(struct atlas *atlas, struct cell *cell, struct box box, bo
         struct entry *entry = entry_at(atlas, hit_number(*hit));
         if (is_whole) {
             atlas->found[atlas->found_count] = *hit;
-            atlas->found_count += hit_covers(*hit) | may_meet(atlas->boxes[hit_number(*hit)], box);
+            atlas->found_count +=
+                (unsigned)hit_covers(*hit) | may_meet(atlas->boxes[hit_number(*hit)], box);
         } else if (may_meet(atlas->boxes[hit_number(*hit)], box) &&
                    entry->search != atlas->search) {
             atlas->found[atlas->found_count++] = *hit & ~1u;

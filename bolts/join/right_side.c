@@ -115,7 +115,7 @@ static bool add_feature(struct loader *loader, const struct batch *batch, size_t
 static bool take_features(void *context, const struct batch *batch, struct shape **shapes,
                           struct error *error) {
     struct loader *loader = context;
-    g_autofree uint32_t *rows = g_new(uint32_t, batch->count);
+    g_autofree uint32_t *rows = g_new0(uint32_t, batch->count);
     size_t count =
         loader->evaluator ? evaluator_select(loader->evaluator, batch, rows) : batch->count;
     bool are_taken = true;

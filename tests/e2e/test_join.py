@@ -128,7 +128,7 @@ def test_a_bad_left_geometry_is_rejected_and_a_crooked_one_is_mended(tmp_path, s
                  feature(flat, id="flat"), feature(bow_tie), feature(box(360, 0, 360.5, 1)))
     result = run_updraft("join", left, squares, "--predicate", "within", "--right-fields", "kind")
     assert parse_account(result.err) == (2, {"bad_position": 3})
-    assert all(place in result.err for place in ["line 1: ", "1000000", '"flat": ']), result.err
+    assert all(place in result.err for place in ["line 1: ", "line 2: ", '"flat": ']), result.err
     assert len(result.out.splitlines()) == 1 + 2
 
 
