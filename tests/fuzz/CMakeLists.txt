@@ -1,5 +1,6 @@
 # Without UPDRAFT_FUZZ nothing here is built, but clang-tidy still learns how to compile it.
-add_library(fuzz_support STATIC stand_ins.c support.c ${PROJECT_SOURCE_DIR}/cli/catalogue.c)
+add_library(fuzz_support STATIC fence_stand_in.c stand_ins.c support.c
+            ${PROJECT_SOURCE_DIR}/cli/catalogue.c)
 target_link_libraries(fuzz_support PUBLIC engine)
 
 add_executable(write_snapshots write_snapshots.c)

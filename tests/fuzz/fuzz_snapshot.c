@@ -1,5 +1,5 @@
-/* A task's snapshot, restored into the grid's density and into the Redis cursors. It is read as it
- * is, and again with its checksums put right, since no mutation would get past them. */
+/* A task's snapshot, restored into the grid's density, the fences and the Redis cursors. It is read
+ * as it is, and again with its checksums put right, since no mutation would get past them. */
 #include "tests/fuzz/stand_ins.h"
 #include "tests/fuzz/support.h"
 
@@ -45,6 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
         return 0;
     g_bytes_unref(stand_in_resume(&grid_stand_in, snapshot, 1, 1));
     g_bytes_unref(stand_in_resume(&grid_stand_in, snapshot, 2, 3));
+    g_bytes_unref(stand_in_resume(&fence_stand_in, snapshot, 1, 1));
     g_bytes_unref(stand_in_resume(&queue_stand_in, snapshot, 2, 1));
     return 0;
 }

@@ -1,5 +1,5 @@
-/* The saved state of the grid bolt, the Redis spout and the readers, without the tasks round them.
- */
+/* The saved state of the grid and fence bolts, the Redis spout and the readers, without the tasks
+ * round them. */
 #pragma once
 
 #include "topology/component.h"
@@ -14,7 +14,10 @@ struct stand_in {
     void (*work)(void *state);
 };
 
-extern const struct stand_in grid_stand_in, queue_stand_in;
+extern const struct stand_in fence_stand_in, grid_stand_in, queue_stand_in;
+
+/* Those of the fence's stand-in: one of each kind. */
+const GPtrArray *stand_in_zones(void);
 
 /* As the first of `task_count` tasks, restores what each of `old_count` tasks saved as `snapshot`,
  * and works. Returns the snapshot that it then saves, or NULL if it refused the old one. */

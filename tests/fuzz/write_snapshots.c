@@ -1,5 +1,7 @@
 /* Writes the seeds of fuzz_snapshot.c into a folder: what each stand-in saves after a fresh start,
- * and after taking over from two tasks. Then writes that of fuzz_recall.c into a file. */
+ * and after taking over from two tasks. Then writes those of fuzz_recall.c and fuzz_edits.c into a
+ * file each. */
+#include "store/zone_edits.h"
 #include "tests/fuzz/stand_ins.h"
 #include "tests/fuzz/support.h"
 
@@ -30,10 +32,25 @@ static void write_recall_seed(const char *path) {
     write_scratch_file(path, buffer_text(seed));
 }
 
+/* Each zone is put, and the first is then removed. */
+static void write_edits_seed(const char *path) {
+    const GPtrArray *zones = stand_in_zones();
+    g_autoptr(GString) seed = g_string_new(NULL);
+    for (guint i = 0; i <= zones->len; i++) {
+        struct zone *zone = zones->pdata[i % zones->len];
+        zone_edit_write(seed, &(struct zone_edit){{i + 1, ARRIVAL_MS, ARRIVAL_MS},
+                                                  zone->name,
+                                                  i < zones->len ? zone : NULL});
+    }
+    write_scratch_file(path, buffer_text(seed));
+}
+
 int main(int argument_count, char **arguments) {
-    g_assert(argument_count == 3);
+    g_assert(argument_count == 4);
+    write_seeds(&fence_stand_in, arguments[1], "fence");
     write_seeds(&grid_stand_in, arguments[1], "grid");
     write_seeds(&queue_stand_in, arguments[1], "queue");
     write_recall_seed(arguments[2]);
+    write_edits_seed(arguments[3]);
     return 0;
 }
