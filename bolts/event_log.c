@@ -97,10 +97,6 @@ static void close_events(void *state) {
 static void *open_events(const void *pointer, struct task *task, struct error *error) {
     const struct events_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
-    if (!facts->data_folder) {
-        error_set(error, ERROR_CONFIG, EVENT_LOG_LACKS_FOLDER);
-        return NULL;
-    }
     struct events_task *self = g_new(struct events_task, 1);
     *self = (struct events_task){config, task, .stream = {config->stream},
                                  .awaits_commits = facts->store_id || facts->is_live_and_restored};

@@ -11,9 +11,6 @@ struct events_bolt_config {
 };
 
 #define EVENT_LOG_IDENTITY "the event log"
-#define EVENT_LOG_LACKS_FOLDER                                                                     \
-    "an events bolt needs the run's --data, or \"placement\": \"process\" for a log that ends "    \
-    "with the run"
 
 extern const struct component events_bolt;
 extern const struct option_spec events_option_table[];

@@ -171,11 +171,11 @@ static void *open_fence(const void *pointer, struct task *task, struct error *er
 
 /* Once all has been restored. */
 static void start(struct fence_task *self) {
-    if (!self->has_started)
-        edit_line_catch_up(&self->edits,
-                           task_facts(self->task)->is_resuming ? self->saved_edit : UINT64_MAX,
-                           self->time.now_ms);
+    if (self->has_started)
+        return;
     self->has_started = true;
+    edit_line_catch_up(&self->edits, self->saved_edit, self->time.now_ms);
+    room_advance(self->room, self->time);
 }
 
 static bool can_track(const struct batch *batch, size_t row) {

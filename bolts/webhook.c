@@ -127,9 +127,7 @@ static void *open_webhook(const void *pointer, struct task *task, struct error *
     const struct webhook_config *config = pointer;
     const char *data_folder = task_facts(task)->data_folder;
     struct signed_post *post =
-        data_folder || error_set(error, ERROR_CONFIG, EVENT_LOG_LACKS_FOLDER)
-            ? signed_post_new(config->url, config->secret, config->timeout_ms, error)
-            : NULL;
+        signed_post_new(config->url, config->secret, config->timeout_ms, error);
     if (!post)
         return NULL;
     struct webhook_task *self = g_new(struct webhook_task, 1);

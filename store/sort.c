@@ -149,7 +149,7 @@ bool sort_add(struct sort *sort, const struct batch *batch, struct error *error)
 static bool gather_round(struct sort *sort, struct error *error) {
     struct run *runs = (void *)sort->runs->data;
     const struct batch *bound = NULL;
-    for (struct run *run = runs; run < runs + sort->runs->len; run++) {
+    for (struct run *run = runs; run && run < runs + sort->runs->len; run++) {
         const struct batch *batch = &run->reader.view.batch;
         if (run->next_row == batch->count && run->reader.offset < run->end) {
             if (!spool_read(sort->spool, &run->reader, error))

@@ -88,7 +88,7 @@ static bool open_folders(struct supervisor *self, const struct supervisor_option
     bool has_checkpoints = wants_checkpoints(topology, options);
     bool needs_temporary = has_service || has_checkpoints || topology->host_count > 1;
     EACH_NODE (node, topology)
-        needs_temporary |= node->placement != PLACEMENT_THREAD;
+        needs_temporary |= node->placement != PLACEMENT_THREAD || node->traits.logs_events;
     if ((options->data && !folder_open(&self->data, options->data, error)) ||
         (needs_temporary && !folder_open_temporary(&self->temporary, error)))
         return false;

@@ -111,8 +111,11 @@ static bool check_unshared(const struct topology *topology, const struct node *n
     bool writes_file = !traits->gives && traits->identity && !traits->writes_standard_output &&
                        !g_str_has_prefix(traits->identity, "/dev/");
     EACH_NODE (other, topology) {
-        if (other == node || !(writes_file || traits->queue || traits->posted))
+        if (other == node ||
+            !(writes_file || traits->queue || traits->posted || traits->logs_events))
             break;
+        if (traits->logs_events && other->traits.logs_events)
+            return error_set(error, ERROR_CONFIG, "\"%s\" keeps the event log already", other->id);
         if (!other->traits.gives == !traits->gives && other->host == node->host &&
             other->traits.identity == traits->identity)
             return error_set(error, ERROR_CONFIG,
@@ -154,7 +157,8 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         return false;
     if (!check_unshared(topology, node, error))
         return false;
-    if (node->traits.posted && node->host != 0)
+    if ((node->traits.posted || node->traits.logs_events || node->traits.delivers_events) &&
+        node->host != 0)
         return error_set(error, ERROR_CONFIG, "it must be on the first host, with the server");
     if (node->traits.is_single && node->parallelism > 1)
         return error_set(error, ERROR_CONFIG, "parallelism is %u, must be 1 with these options",

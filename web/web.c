@@ -120,10 +120,6 @@ bool web_serve(struct topology *topology, const struct web_options *options,
     EACH_NODE (node, topology) {
         node->facts.is_served = service.outlives_input || topology_is_endless(topology);
         node->facts.is_live_and_restored = node->is_restored && node->facts.inflow.is_endless;
-        if ((node->traits.logs_events || node->traits.delivers_events) && node->host != 0)
-            return error_set(error, ERROR_CONFIG,
-                             "bolt \"%s\": it must be on the first host, with the server",
-                             node->id);
     }
     bool succeeded = supervise(topology, supervision, &service, error);
     if (setup.listener.descriptor >= 0)

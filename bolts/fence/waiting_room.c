@@ -163,10 +163,13 @@ static inline void let_out_due(struct waiting_room *room) {
         take_turn(room, chunk);
 }
 
-static void admit(struct waiting_room *room, struct chunk *chunk) {
+static void admit(struct waiting_room *room, struct chunk *chunk, int64_t heard_ms) {
     size_t row = chunk->admitted++;
     struct straggler report = {chunk->rows.batch.times_ms[row], room->end_ticket++, chunk, row};
-    chunk->rows.batch.positions[row] = (uint64_t)room->clock_ms;
+    /* The stream's time may not have got to it yet, while other sources have not said theirs. */
+    chunk->rows.batch.positions[row] =
+        (uint64_t)(chunk->numbers[row] == ID_REFUSED ? room->clock_ms
+                                                     : MAX(heard_ms, report.time_ms));
     prefetch_target(room, chunk, row + PREFETCH_AHEAD);
     if (chunk->numbers[row] == ID_REFUSED)
         return;
@@ -194,15 +197,18 @@ void room_advance(struct waiting_room *room, struct stream_time time) {
             room->clock_ms =
                 MAX(room->clock_ms, MIN(chunk->rows.batch.times_ms[row], time.reported_ms));
         let_out_due(room);
-        admit(room, chunk);
+        admit(room, chunk, room->clock_ms);
     }
     room->clock_ms = MAX(room->clock_ms, time.reported_ms);
     let_out_due(room);
-    /* Silence may have taken the time far ahead before a report came. */
+    /* Silence may have taken the time far ahead before a report came, and one that is dated ahead
+     * must not hold up the rest. */
     int64_t arrived_ms = clock_steady_ms() - room->lateness_ms;
-    while ((chunk = first_chunk(room)) &&
-           (room->bytes > MOST_BYTES ||
-            (due_ms(room, chunk) <= time.now_ms && chunk->arrived_steady_ms <= arrived_ms)))
+    while (
+        (chunk = first_chunk(room)) &&
+        (room->bytes > MOST_BYTES || ((due_ms(room, chunk) <= time.now_ms ||
+                                       due_ms(room, chunk) > room->clock_ms + room->lateness_ms) &&
+                                      chunk->arrived_steady_ms <= arrived_ms)))
         take_turn(room, chunk);
 }
 
@@ -256,9 +262,7 @@ bool room_restore(struct waiting_room *room, struct piece piece, struct error *e
     if (!numbers)
         return false;
     room_add(room, piece.batch, PART_ALL, numbers);
-    for (size_t row = 0; row < piece.batch->count; row++) {
-        room->clock_ms = MAX(room->clock_ms, (int64_t)piece.batch->positions[row]);
-        admit(room, g_queue_peek_tail(&room->chunks));
-    }
+    for (size_t row = 0; row < piece.batch->count; row++)
+        admit(room, g_queue_peek_tail(&room->chunks), (int64_t)piece.batch->positions[row]);
     return true;
 }
