@@ -17,6 +17,17 @@ struct join_options {
     struct input_options input;
 };
 
+#define AT(member) offsetof(struct join_options, member)
+
+static const struct option_spec option_table[] = {
+    {"join", OPTION_GROUP, AT(join), .group = join_bolt_options},
+    {"sort", OPTION_FLAG, AT(sorts),
+     .help = "Write the pairs in time order, so that reading and matching can use every core."},
+    {"output", OPTION_GROUP, AT(output), .group = records_bolt_options},
+    {"input", OPTION_GROUP, AT(input), .group = input_option_table},
+    {0},
+};
+
 static struct node *add_join(struct topology *topology, const struct join_options *options,
                              const char *right) {
     const struct records_bolt_config *output = &options->output;
@@ -65,17 +76,6 @@ static bool run(const struct command *command, void *pointer, const char *const 
     return topology_plan(topology, error) && supervise(topology, NULL, NULL, error);
 }
 
-#define AT(member) offsetof(struct join_options, member)
-
-static const struct option_spec options[] = {
-    {"join", OPTION_GROUP, AT(join), .group = join_bolt_options},
-    {"sort", OPTION_FLAG, AT(sorts),
-     .help = "Write the pairs in time order, so that reading and matching can use every core."},
-    {"output", OPTION_GROUP, AT(output), .group = records_bolt_options},
-    {"input", OPTION_GROUP, AT(input), .group = input_option_table},
-    {0},
-};
-
 const struct command join_command = {
     .name = "join",
     .operands = "LEFT RIGHT",
@@ -83,7 +83,7 @@ const struct command join_command = {
     .most_operands = 2,
     .summary = "Pairs the records of an input with the features of a file that they meet, or are "
                "near.",
-    .options = options,
+    .options = option_table,
     .config_size = sizeof(struct join_options),
     .run = run,
 };

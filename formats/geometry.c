@@ -40,11 +40,11 @@ static void drop_second_closings(struct shape *shape) {
 }
 
 struct shape *geometry_parse(struct text geojson, bool *was_open, struct error *error) {
-    g_autoptr(cJSON) geometry = cJSON_ParseWithLength(geojson.bytes, geojson.length);
     struct error ignored;
-    struct shape *shape = shape_from_geojson(geometry, &ignored);
+    struct shape *shape = shape_parse_geojson(geojson, &ignored);
     if (!(*was_open = !shape))
         return shape;
+    g_autoptr(cJSON) geometry = cJSON_ParseWithLength(geojson.bytes, geojson.length);
     close_geometry(geometry);
     if ((shape = shape_from_geojson(geometry, error)))
         drop_second_closings(shape);
