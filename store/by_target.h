@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/builder.h"
+#include "core/row_order.h"
 
 /* The rows of one id. */
 struct target_run {
@@ -10,9 +11,7 @@ struct target_run {
 };
 
 static inline struct text target_run_id(const struct batch *batch, struct target_run run) {
-    return batch->ids.tags[run.first] == VALUE_ABSENT
-               ? text_of("")
-               : column_value(batch, &batch->ids, run.first).text;
+    return row_id(batch, run.first);
 }
 
 /* The key group that owns the run's target. */

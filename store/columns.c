@@ -122,13 +122,14 @@ static void write_text(struct column_coder *coder, GString *out, const uint8_t *
     memset(coder->slots, 0, 2 * count * sizeof *coder->slots);
     g_string_truncate(coder->words, 0);
     for (size_t row = 0; row < count; row++) {
+        bool is_short = tag_is_short_text(tags[row]);
         struct text text =
-            tag_is_short_text(tags[row])
-                ? (struct text){(const char *)&cells[row], tags[row] - VALUE_SHORT_TEXT}
+            is_short ? (struct text){(const char *)&cells[row], tags[row] - VALUE_SHORT_TEXT}
             : tag_is_in_heap(tags[row])
                 ? (struct text){heap.bytes + (uint32_t)cells[row], cells[row] >> 32}
-                : (struct text){NULL};
-        if (text.bytes && (entry_count == 0 || !text_equal(text, coder->entries[index])))
+                : text_of("");
+        if ((is_short || tag_is_in_heap(tags[row])) &&
+            (entry_count == 0 || !text_equal(text, coder->entries[index])))
             index = find_entry(coder, text, 2 * count, &entry_count);
         coder->indexes[row] = index;
     }

@@ -119,7 +119,7 @@ static bool is_data_folder(const char *path) {
 
 static struct history *find_or_add(const char *real_path) {
     g_autofree char *folder = g_build_filename(real_path, HISTORY_FOLDER, NULL);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
     GList *found = all;
     while (found && strcmp(((struct history *)found->data)->folder, folder) != 0)
         found = found->next;
@@ -162,7 +162,7 @@ struct history *history_open(const char *data_folder, bool creates, struct error
 }
 
 void history_close(struct history *history) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
     if (!history || --history->users > 0)
         return;
     all = g_list_remove(all, history);
@@ -184,7 +184,7 @@ static void keep_listed_segments(struct history *history) {
 }
 
 struct listing *history_list(struct history *history, struct error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
     uint64_t version = history->listing ? history->listing->version : 0;
     if (!attach(history, error))
         return NULL;
@@ -199,7 +199,7 @@ struct listing *history_list(struct history *history, struct error *error) {
 
 static struct segment *find_segment(struct history *history, const struct segment_facts *facts,
                                     struct error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
     struct segment *segment = g_hash_table_lookup(history->segments, &facts->name);
     if (segment)
         return segment_share(segment);

@@ -153,7 +153,7 @@ find_unit(const int64_t *numbers, size_t count, uint64_t *restrict scaled) {
             seen++;
         }
     for (size_t i = 0; odd > 1 || twos > 0;) {
-        uint64_t inverse = odd, limit = INT64_MAX / odd;
+        uint64_t inverse = odd, limit = INT64_MAX / (odd | 1);
         for (int round = 0; round < 5; round++)
             inverse *= 2 - odd * inverse;
         for (i = 0;
@@ -237,6 +237,7 @@ WIDE_LOOP static void write_best_mode(GString *out, const int64_t *numbers, size
     size_t steps = lists.step_count, changes = 0, change_bits = 0;
     uint64_t usual_step = (uint64_t)((int64_t)lists.step_sum / (int64_t)MAX(steps, 1));
     for (size_t i = 0; i < steps; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): take_differences() has set so many.
         lists.other_steps[i] = zigzag(unzigzag(lists.steps[i]) - usual_step);
         changes += lists.steps[i] != 0;
     }
@@ -304,8 +305,9 @@ WIDE_LOOP static bool read_varying(struct text *bytes, enum mode mode, uint64_t 
     usual_step = unzigzag(usual_step);
     const uint64_t *first_step = first_steps;
     for (size_t piece = 0; piece < pieces.count; piece++) {
-        uint64_t *end = list + length_of(pieces, piece, count),
-                 number = start += piece > 0 ? starts[piece - 1] * unit : 0;
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): unpack() has set it.
+        uint64_t number = start += piece > 0 ? starts[piece - 1] * unit : 0;
+        uint64_t *end = list + length_of(pieces, piece, count);
         *list++ = number;
         if (mode != MODE_BENDS) {
             while (list < end)

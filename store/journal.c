@@ -138,7 +138,7 @@ bool journal_append(struct journal_writer *writer, struct text bytes, int64_t ti
 }
 
 struct journal_place journal_cut(struct journal_writer *writer) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
     end_segment(writer);
     return (struct journal_place){list_segments(writer->folder, 0).last + 1};
 }

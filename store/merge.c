@@ -40,13 +40,14 @@ static bool open_input(struct input *input, const char *folder, const struct seg
 
 /* Adds the next id to the slice. Returns about how many rows it has, or 0 at the end. */
 static size_t take_next_id(struct merge *merge) {
-    struct text least = {NULL};
+    const struct input *leader = NULL;
+    struct text least = text_of("");
     size_t rows = 0;
     for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
         if (input->end_target < input->segment->counts.target_count &&
-            (!least.bytes || text_order(segment_id(input->segment, input->end_target), least) < 0))
-            least = segment_id(input->segment, input->end_target);
-    for (struct input *input = merge->inputs; least.bytes && input < merge->inputs + merge->count;
+            (!leader || text_order(segment_id(input->segment, input->end_target), least) < 0))
+            least = segment_id((leader = input)->segment, input->end_target);
+    for (struct input *input = merge->inputs; leader && input < merge->inputs + merge->count;
          input++) {
         if (!segment_has_at(input->segment, input->end_target, least))
             continue;

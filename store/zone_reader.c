@@ -59,14 +59,14 @@ static void give_radius(struct reader *reader) {
 }
 
 static bool take_feature(struct reader *reader, const struct batch *batch, size_t row,
-                         struct shape **shape, struct error *error) {
+                         struct shape **shapes, struct error *error) {
     const struct batch *feature = &reader->feature.batch;
     builder_reset(&reader->feature);
     builder_append(&reader->feature, batch, NULL, row, 1);
     feature->times_ms[0] = TIME_NONE;
     if (!name_feature(reader, reader->features_read + row, error))
         return error_prefix(error, "feature %zu", reader->features_read + row);
-    if ((*shape)->type == SHAPE_POINT || (*shape)->type == SHAPE_MULTI_POINT)
+    if (shapes[row] && (shapes[row]->type == SHAPE_POINT || shapes[row]->type == SHAPE_MULTI_POINT))
         give_radius(reader);
     if ((reader->bytes += builder_bytes(&reader->feature)) > reader->options->most_bytes - 1)
         return error_set(error, ERROR_INPUT,
@@ -78,19 +78,19 @@ static bool take_feature(struct reader *reader, const struct batch *batch, size_
         g_ptr_array_add(reader->zones, zone = zone_new(id));
         g_hash_table_insert(reader->by_name, zone->name, zone);
     }
-    return zone_add_feature(zone, feature, g_steal_pointer(shape), error);
+    return zone_add_feature(zone, feature, g_steal_pointer(&shapes[row]), error);
 }
 
 static bool take_features(void *context, const struct batch *batch, struct shape **shapes,
                           struct error *error) {
     struct reader *reader = context;
-    g_autofree uint32_t *rows = g_new(uint32_t, batch->count);
+    g_autofree uint32_t *rows = g_new0(uint32_t, batch->count);
     size_t count =
         reader->evaluator ? evaluator_select(reader->evaluator, batch, rows) : batch->count;
     bool are_taken = true;
     for (size_t i = 0; i < count && are_taken; i++) {
         size_t row = reader->evaluator ? rows[i] : i;
-        are_taken = take_feature(reader, batch, row, &shapes[row], error);
+        are_taken = take_feature(reader, batch, row, shapes, error);
     }
     for (size_t row = 0; row < batch->count; row++)
         shape_free(shapes[row]);

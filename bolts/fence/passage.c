@@ -33,7 +33,6 @@ struct judge {
     struct point to;
     int64_t from_ms, to_ms;
     GArray *events;
-    guint first_event; /* Of the fence in hand. */
 };
 
 struct judge *judge_new(struct zone_map *map) {
@@ -143,7 +142,11 @@ static int64_t time_at(const struct judge *judge, double fraction) {
 
 static void add_event(struct judge *judge, enum fence_event_type type, const struct visit *visit,
                       double fraction) {
-    uint32_t ordinal = judge->events->len - judge->first_event;
+    const struct fence_event *events = (void *)judge->events->data;
+    guint count = judge->events->len;
+    uint32_t ordinal = count > 0 && events[count - 1].visit.fence == visit->fence
+                           ? events[count - 1].ordinal + 1
+                           : 0;
     ARRAY_ADD(judge->events, struct fence_event) =
         (struct fence_event){type,
                              *visit,
@@ -283,7 +286,7 @@ static int compare_findings(const void *a_pointer, const void *b_pointer) {
 static void pass_fences(struct judge *judge, const struct fenced_target *target) {
     const struct finding *findings = (void *)judge->findings->data;
     size_t next = 0, old = 0, count = judge->findings->len;
-    for (const struct fence *last_fence = NULL; next < count || old < target->visit_count;) {
+    while (next < count || old < target->visit_count) {
         bool was_on =
             old < target->visit_count &&
             (next == count || visits_order(target->visits[old].fence, target->visits[old].flags,
@@ -295,8 +298,6 @@ static void pass_fences(struct judge *judge, const struct fenced_target *target)
         while (next < count && visits_order(visit.fence, visit.flags, findings[next].fence,
                                             findings[next].flags) == 0)
             next++;
-        judge->first_event = visit.fence == last_fence ? judge->first_event : judge->events->len;
-        last_fence = visit.fence;
         bool is_on = (visit.flags & VISIT_IS_AT_LINE ? pass_line : pass_area)(
             judge, &visit, was_on, findings + first, findings + next);
         if (is_on != was_on)
