@@ -197,6 +197,24 @@ static double unit_length_m(const struct node *unit) {
 }
 
 /* BEYOND has variant 1. */
+static struct node *fail_unit(struct tree *tree, const struct node *unit) {
+    return tree_fail(tree, unit->place.at,
+                     "the unit must be meters, kilometers, feet, statute miles or nautical miles");
+}
+
+static struct node *finish_buffer(struct tree *tree, struct node *call) {
+    if (call->count == 2)
+        return call;
+    const struct node *unit = call->arguments[--call->count];
+    if (unit_length_m(unit) == 0)
+        return fail_unit(tree, unit);
+    struct node *metres = tree_literal(
+        tree, unit->place.at,
+        datum_number((struct number){.places = NUMBER_INEXACT, .real = unit_length_m(unit)}));
+    call->arguments[1] = tree_binary(tree, unit->place.at, "*", call->arguments[1], metres);
+    return call->arguments[1] ? call : NULL;
+}
+
 static struct node *finish_near(struct tree *tree, struct node *call) {
     struct node *distance = call->arguments[2];
     double amount, unit_m = call->count == 4 ? unit_length_m(call->arguments[3]) : 1;
@@ -205,9 +223,7 @@ static struct node *finish_near(struct tree *tree, struct node *call) {
     if (amount < 0)
         return tree_fail(tree, distance->place.at, "a distance cannot be negative");
     if (unit_m == 0)
-        return tree_fail(tree, call->arguments[3]->place.at,
-                         "the unit must be meters, kilometers, feet, statute miles or nautical "
-                         "miles");
+        return fail_unit(tree, call->arguments[3]);
     distance->literal =
         datum_number((struct number){.places = NUMBER_INEXACT, .real = amount * unit_m});
     bool is_beyond = call->variant;
@@ -266,7 +282,7 @@ static const struct callable functions[] = {
     {"LENGTH", 1, 1, NODE_LENGTH},
     {"DISTANCE", 2, 2, NODE_DISTANCE},
     {"INTERSECTION", 2, 2, NODE_INTERSECTION},
-    {"BUFFER", 2, 2, NODE_BUFFER},
+    {"BUFFER", 2, 3, NODE_BUFFER, 0, finish_buffer},
     {"T_AFTER", 2, 2, NODE_TEMPORAL, TIMING_AFTER},
     {"T_BEFORE", 2, 2, NODE_TEMPORAL, TIMING_BEFORE},
     {"T_CONTAINS", 2, 2, NODE_TEMPORAL, TIMING_CONTAINS},

@@ -56,6 +56,7 @@ static void test_sizes(void **state) {
         {"distance(POINT(-179 0), LINESTRING(179 -10, 179 20))", 2 * DEGREE_M, 1e-7},
         {"distance(BBOX(0, 0, 10, 10), LINESTRING(-20 11, 30 11))", DEGREE_M, 1e-6},
         {"area(buffer(POINT(8 47), 10))", CAP_M2(10), 2e-3},
+        {"area(buffer(geom, 5, 'km'))", CAP_M2(5000), 2e-3},
         {"area(buffer(geom, r))", CAP_M2(5000), 2e-3},
         {"area(buffer(geom, 2000000))", CAP_M2(2e6), 2e-3},
         {"area(buffer(POINT(0 -90), 1000))", CAP_M2(1000), 3e-3},
