@@ -120,6 +120,9 @@ static void take_report(void *state, const struct waiting_report *report) {
     struct fence_task *self = state;
     if (G_UNLIKELY(self->edits.waiting.length > 0))
         edit_line_apply(&self->edits, report->ticket, report->heard_ms);
+    if (report->row % ATLAS_EXPECTED == 0)
+        atlas_expect(self->tracker.map.atlas, report->batch->points + report->row,
+                     MIN(report->batch->count - report->row, ATLAS_EXPECTED));
     if (self->tracker.map.fence_count > 0 &&
         !tracker_take(&self->tracker, report->batch, report->row, report->number, report->heard_ms))
         count_loss(self, LOSS_LATE, &self->losses.late);

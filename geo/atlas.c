@@ -9,6 +9,7 @@ enum {
     MANY_HITS = 64,     /* These are mostly small figures, which are quick to share out. */
     FEW_TO_MEASURE = 6, /* Hits that cost less to measure than their cell does to split. */
     FEW_TO_PASS_OVER = 6,
+    FEWEST_WORTH_EXPECTING = 4096, /* Fewer figures stay in the cache. */
     FIRST_PATIENCE = 24,
     MANY_REMOVALS =
         64, /* In a row. Each costs a scan of the root, so it is better to start again. */
@@ -298,9 +299,8 @@ size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit
 }
 
 /* All points go down a level at a time, with no branch that depends on one of them. */
-void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t count,
-                         uint32_t *numbers) {
-    begin_search(atlas);
+static inline void descend_together(const struct atlas *atlas, const struct point *points,
+                                    size_t count, uint32_t *numbers) {
     const struct cell *cells = cell_at(atlas, 0);
     memset(numbers, 0, count * sizeof *numbers);
     uint16_t sinking[ATLAS_MOST_POINTS];
@@ -319,8 +319,33 @@ void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t
         }
         left = kept;
     }
+}
+
+void atlas_expect(struct atlas *atlas, const struct point *points, size_t count) {
+    uint32_t cells[ATLAS_EXPECTED];
+    if (atlas->entries->len < FEWEST_WORTH_EXPECTING)
+        return;
+    descend_together(atlas, points, count, cells);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(hits_of(cell_at(atlas, cells[i])));
     for (size_t i = 0; i < count; i++) {
-        const struct cell *cell = &cells[numbers[i]];
+        struct cell *cell = cell_at(atlas, cells[i]);
+        for (const atlas_hit *hit = hits_of(cell),
+                             *end = hit + MIN(cell->count, 2 * FEW_TO_PASS_OVER);
+             hit < end; hit++) {
+            __builtin_prefetch(&atlas->boxes[hit_number(*hit)]);
+            __builtin_prefetch(&entry_at(atlas, hit_number(*hit))->figure.kind);
+            __builtin_prefetch(&entry_at(atlas, hit_number(*hit))->search);
+        }
+    }
+}
+
+void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t count,
+                         uint32_t *numbers) {
+    begin_search(atlas);
+    descend_together(atlas, points, count, numbers);
+    for (size_t i = 0; i < count; i++) {
+        const struct cell *cell = cell_at(atlas, numbers[i]);
         uint32_t is_covered = (cell->count == 1) & hit_covers(cell->few[0]);
         numbers[i] = (hit_number(cell->few[0]) | (is_covered - 1)) - (cell->count > is_covered);
     }
@@ -334,15 +359,14 @@ static inline bool may_meet(struct box figure, struct box box) {
 
 static void take_hits(struct atlas *atlas, struct cell *cell, struct box box, bool is_whole) {
     for (const atlas_hit *hit = hits_of(cell), *end = hit + cell->count; hit < end; hit++) {
-        struct entry *entry = entry_at(atlas, hit_number(*hit));
         if (is_whole) {
             atlas->found[atlas->found_count] = *hit;
             atlas->found_count +=
                 (unsigned)hit_covers(*hit) | may_meet(atlas->boxes[hit_number(*hit)], box);
         } else if (may_meet(atlas->boxes[hit_number(*hit)], box) &&
-                   entry->search != atlas->search) {
+                   entry_at(atlas, hit_number(*hit))->search != atlas->search) {
             atlas->found[atlas->found_count++] = *hit & ~1u;
-            entry->search = atlas->search;
+            entry_at(atlas, hit_number(*hit))->search = atlas->search;
         }
     }
 }

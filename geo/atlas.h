@@ -55,3 +55,11 @@ struct atlas_seeker {
 
 /* Offers, once each and roughly the nearest first, figures that may be within the distance. */
 void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker);
+
+enum {
+    ATLAS_EXPECTED = 32
+};
+
+/* A hint that searches near these points, at most ATLAS_EXPECTED, come next. Their memory is then
+ * fetched side by side. */
+void atlas_expect(struct atlas *atlas, const struct point *points, size_t count);

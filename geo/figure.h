@@ -22,6 +22,7 @@ struct figure {
     };
     const struct shape *shape;
     double radius_m;
+    void *owner; /* The caller's, and NULL at first. */
 };
 
 /* The shape must outlive it. A point with a radius is a circle. */

@@ -50,14 +50,15 @@ void judge_free(struct judge *judge) {
     g_free(judge);
 }
 
-static bool applies(const struct judge *judge, const struct fence_part *part) {
-    return !part->evaluator ||
-           evaluator_test(part->evaluator, judge->passage.batch, judge->passage.row);
+static bool applies(const struct judge *judge, uint32_t figure) {
+    struct evaluator *evaluator =
+        judge->map->has_had_filters ? judge->map->evaluators->pdata[figure] : NULL;
+    return !evaluator || evaluator_test(evaluator, judge->passage.batch, judge->passage.row);
 }
 
-static void add_finding(struct judge *judge, const struct fence_part *part, unsigned flags,
+static void add_finding(struct judge *judge, const struct figure *figure, unsigned flags,
                         struct span span) {
-    ARRAY_ADD(judge->findings, struct finding) = (struct finding){part->fence, flags, span};
+    ARRAY_ADD(judge->findings, struct finding) = (struct finding){figure->owner, flags, span};
 }
 
 static void find_at_point(struct judge *judge) {
@@ -65,12 +66,11 @@ static void find_at_point(struct judge *judge) {
     const atlas_hit *hits;
     for (size_t i = 0, count = atlas_find_point(atlas, judge->to, &hits); i < count; i++) {
         struct figure *figure = atlas_figure(atlas, hit_number(hits[i]));
-        const struct fence_part *part = zone_map_part(judge->map, hit_number(hits[i]));
         if ((hit_covers(hits[i]) ||
              (figure_is_area(figure) &&
               figure_locate(figure, position_of_point(judge->to)) != LOCATION_OUTSIDE)) &&
-            applies(judge, part))
-            add_finding(judge, part, 0, (struct span){1, 1});
+            applies(judge, hit_number(hits[i])))
+            add_finding(judge, figure, 0, (struct span){1, 1});
     }
 }
 
@@ -86,7 +86,6 @@ static void find_along(struct judge *judge, struct point from, struct point to, 
     struct way way = {position_of_point(from), position_of_point(to), first, last};
     for (size_t i = 0; i < count; i++) {
         struct figure *figure = atlas_figure(atlas, hit_number(hits[i]));
-        const struct fence_part *part = zone_map_part(judge->map, hit_number(hits[i]));
         bool is_line = !hit_covers(hits[i]) && !figure_is_area(figure);
         GArray *found = is_line ? judge->meetings : judge->spans;
         found->len = 0;
@@ -96,13 +95,13 @@ static void find_along(struct judge *judge, struct point from, struct point to, 
             figure_find_crossings(figure, way, found);
         else
             figure_find_spans(figure, way, found, judge->meetings);
-        if (found->len == 0 || !applies(judge, part))
+        if (found->len == 0 || !applies(judge, hit_number(hits[i])))
             continue;
         for (guint j = 0; !is_line && j < found->len; j++)
-            add_finding(judge, part, 0, g_array_index(found, struct span, j));
+            add_finding(judge, figure, 0, g_array_index(found, struct span, j));
         for (guint j = 0; is_line && j < found->len; j++) {
             struct meeting crossing = g_array_index(found, struct meeting, j);
-            add_finding(judge, part, VISIT_IS_AT_LINE | (crossing.turn > 0 ? VISIT_IS_LEFT : 0),
+            add_finding(judge, figure, VISIT_IS_AT_LINE | (crossing.turn > 0 ? VISIT_IS_LEFT : 0),
                         (struct span){crossing.fraction, crossing.fraction});
         }
     }
@@ -164,7 +163,7 @@ static bool is_within_margin(const struct judge *judge, const struct visit *visi
         const struct figure *figure = atlas_figure(judge->map->atlas, fence->figures[i]);
         if (figure_is_area(figure) == !(visit->flags & VISIT_IS_AT_LINE) &&
             figure_is_near(figure, position_of_point(point_at(judge, fraction)), fence->margin_m) &&
-            applies(judge, zone_map_part(judge->map, fence->figures[i])))
+            applies(judge, fence->figures[i]))
             return true;
     }
     return false;
@@ -319,9 +318,11 @@ void judge_passage(struct judge *judge, struct fenced_target *target, struct pas
     judge->from_ms = target->time_ms;
     judge->to_ms = passage.batch->times_ms[passage.row];
     judge->events = events;
-    if (judge->findings->len > 1)
-        qsort(judge->findings->data, judge->findings->len, sizeof(struct finding),
-              compare_findings);
+    struct finding *findings = (void *)judge->findings->data;
+    if (judge->findings->len > 2)
+        qsort(findings, judge->findings->len, sizeof *findings, compare_findings);
+    else if (judge->findings->len == 2 && compare_findings(&findings[0], &findings[1]) > 0)
+        memcpy(findings, ((struct finding[]){findings[1], findings[0]}), 2 * sizeof *findings);
     pass_fences(judge, target);
     if (judge->visits->len != target->visit_count)
         target->visits =

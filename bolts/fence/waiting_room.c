@@ -131,18 +131,18 @@ static inline int64_t due_ms(const struct waiting_room *room, const struct chunk
     return (int64_t)chunk->rows.batch.positions[chunk->next] + room->lateness_ms;
 }
 
-static inline void prefetch_target(const struct waiting_room *room, const struct chunk *chunk,
-                                   size_t row) {
-    __builtin_prefetch(
-        &room->roster->targets[chunk->numbers[MIN(row, chunk->rows.batch.count - 1)] &
-                               (room->roster->room - 1)],
-        1);
+/* For a row that is soon to come. It may be another target's, or nobody's. */
+static inline const struct fenced_target *likely_target(const struct waiting_room *room,
+                                                        const struct chunk *chunk, size_t row) {
+    return &room->roster->targets[chunk->numbers[MIN(row, chunk->rows.batch.count - 1)] &
+                                  (room->roster->room - 1)];
 }
 
 static void take_turn(struct waiting_room *room, struct chunk *chunk) {
     size_t row = chunk->next++;
-    prefetch_target(room, chunk, row + PREFETCH_AHEAD);
+    __builtin_prefetch(likely_target(room, chunk, row + PREFETCH_AHEAD), 1);
     if (chunk->numbers[row] != ID_REFUSED) {
+        __builtin_prefetch(likely_target(room, chunk, row + PREFETCH_AHEAD / 3)->visits, 1);
         struct fenced_target *target = &room->roster->targets[chunk->numbers[row]];
         if (G_UNLIKELY(target->rarities) && target->rarities->stragglers)
             let_out_stragglers(room, target, chunk->rows.batch.times_ms[row]);
@@ -170,7 +170,7 @@ static void admit(struct waiting_room *room, struct chunk *chunk, int64_t heard_
     chunk->rows.batch.positions[row] =
         (uint64_t)(chunk->numbers[row] == ID_REFUSED ? room->clock_ms
                                                      : MAX(heard_ms, report.time_ms));
-    prefetch_target(room, chunk, row + PREFETCH_AHEAD);
+    __builtin_prefetch(likely_target(room, chunk, row + PREFETCH_AHEAD), 1);
     if (chunk->numbers[row] == ID_REFUSED)
         return;
     struct fenced_target *target = &room->roster->targets[chunk->numbers[row]];

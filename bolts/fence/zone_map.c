@@ -2,7 +2,7 @@
 
 void zone_map_init(struct zone_map *map, double margin_m, int64_t dwell_ms) {
     *map = (struct zone_map){margin_m, dwell_ms, atlas_new(),
-                             g_array_new(FALSE, TRUE, sizeof(struct fence_part)),
+                             g_ptr_array_new_with_free_func((GDestroyNotify)evaluator_free),
                              g_hash_table_new(g_str_hash, g_str_equal)};
 }
 
@@ -16,10 +16,8 @@ static void free_fence(void *name, void *pointer, void *unused) {
 }
 
 void zone_map_destroy(struct zone_map *map) {
-    for (guint figure = 0; figure < map->parts->len; figure++)
-        evaluator_free(zone_map_part(map, figure)->evaluator);
+    g_ptr_array_unref(map->evaluators);
     atlas_free(map->atlas);
-    g_array_unref(map->parts);
     g_hash_table_foreach(map->fences, free_fence, NULL);
     g_hash_table_unref(map->fences);
 }
@@ -38,8 +36,7 @@ struct fence *zone_map_fence(struct zone_map *map, struct text name) {
 void zone_map_set(struct zone_map *map, struct fence *fence, struct zone *zone) {
     for (size_t i = 0; fence->zone && i < fence->zone->part_count; i++) {
         atlas_remove(map->atlas, fence->figures[i]);
-        g_clear_pointer(&g_array_index(map->parts, struct fence_part, fence->figures[i]).evaluator,
-                        evaluator_free);
+        evaluator_free(g_steal_pointer(&map->evaluators->pdata[fence->figures[i]]));
     }
     g_clear_pointer(&fence->zone, zone_release);
     if (!zone)
@@ -53,9 +50,9 @@ void zone_map_set(struct zone_map *map, struct fence *fence, struct zone *zone) 
     for (size_t i = 0; i < zone->part_count; i++) {
         const struct zone_part *part = &zone->parts[i];
         uint32_t figure = fence->figures[i] = atlas_add(map->atlas, part->shape, part->radius_m);
-        g_array_set_size(map->parts, MAX(map->parts->len, figure + 1));
-        g_array_index(map->parts, struct fence_part, figure) =
-            (struct fence_part){fence, part->filter ? evaluator_new(part->filter) : NULL};
+        atlas_figure(map->atlas, figure)->owner = fence;
+        g_ptr_array_set_size(map->evaluators, (int)MAX(map->evaluators->len, figure + 1));
+        map->evaluators->pdata[figure] = part->filter ? evaluator_new(part->filter) : NULL;
     }
 }
 

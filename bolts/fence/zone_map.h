@@ -14,16 +14,12 @@ struct fence {
     size_t targets, visits; /* Those in it; and those at its lines too. */
 };
 
-struct fence_part {
-    struct fence *fence;
-    struct evaluator *evaluator; /* NULL if it is for every report. */
-};
-
 struct zone_map {
     double margin_m; /* These two are for zones that have none of their own. */
     int64_t dwell_ms;
-    struct atlas *atlas;
-    GArray *parts; /* By the number of their figure. */
+    struct atlas *atlas; /* A figure's owner is its fence. */
+    GPtrArray
+        *evaluators; /* By the number of their figure. NULL for one that is for every report. */
     GHashTable *fences;
     size_t fence_count;
     bool has_had_filters, has_had_dwell;
@@ -38,7 +34,3 @@ struct fence *zone_map_fence(struct zone_map *map, struct text name);
 void zone_map_set(struct zone_map *map, struct fence *fence, struct zone *zone);
 /* For a fence with no zone and no visits. */
 void zone_map_drop(struct zone_map *map, struct fence *fence);
-
-static inline const struct fence_part *zone_map_part(const struct zone_map *map, uint32_t figure) {
-    return &g_array_index(map->parts, struct fence_part, figure);
-}
