@@ -18,8 +18,8 @@ struct zone_map {
     double margin_m; /* These two are for zones that have none of their own. */
     int64_t dwell_ms;
     struct atlas *atlas; /* A figure's owner is its fence. */
-    GPtrArray
-        *evaluators; /* By the number of their figure. NULL for one that is for every report. */
+    /* By the number of their figure. NULL for one that is for every report. */
+    GPtrArray *evaluators;
     GHashTable *fences;
     size_t fence_count;
     bool has_had_filters, has_had_dwell;

@@ -26,8 +26,10 @@ static void search(struct zone_map *map) {
     const atlas_hit *hits;
     for (int step = 0; step < SEARCHES; step++)
         for (size_t i = 0, count = atlas_find_point(map->atlas, (struct point){step, 0}, &hits);
-             i < count; i++)
-            g_assert(zone_map_part(map, hit_number(hits[i]))->fence->zone);
+             i < count; i++) {
+            const struct fence *fence = atlas_figure(map->atlas, hit_number(hits[i]))->owner;
+            g_assert(fence->zone);
+        }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
