@@ -6,11 +6,13 @@
 struct sender {
     unsigned task;
     struct mark mark;
+    bool is_awaited;
     GQueue held; /* Envelopes. They have not been acknowledged, so credit bounds them. */
 };
 
 struct inbox {
     bool aligns;
+    size_t awaited_count;
     void *socket;
     struct envelope envelope;
     struct packed_view view;
@@ -18,6 +20,17 @@ struct inbox {
     struct sender *senders;
     struct mark mark;
 };
+
+/* A spout that has not spoken holds stream time back. The one for posts says at once whether it has
+ * any, so the others wait for that: then which of their reports are late does not depend on who
+ * started first. */
+static void await_posts(struct inbox *inbox, const struct topology *topology) {
+    for (struct sender *sender = inbox->senders; sender < inbox->senders + inbox->sender_count;
+         sender++) {
+        sender->is_awaited = topology_node_of_task(topology, sender->task)->traits.posted != NULL;
+        inbox->awaited_count += sender->is_awaited;
+    }
+}
 
 struct inbox *inbox_new(const struct run *run, unsigned task, struct error *error) {
     const struct node *node = topology_node_of_task(run->topology, task);
@@ -34,6 +47,7 @@ struct inbox *inbox_new(const struct run *run, unsigned task, struct error *erro
         for (unsigned i = 0; stream->to == node && i < stream->from->parallelism; i++)
             inbox->senders[inbox->sender_count++] =
                 (struct sender){stream->from->first_task + i, MARK_START};
+    await_posts(inbox, run->topology);
     return inbox;
 }
 
@@ -81,7 +95,8 @@ static void merge_marks(struct inbox *inbox) {
 }
 
 static bool is_ahead(const struct inbox *inbox, const struct sender *sender) {
-    return inbox->aligns && sender->mark.checkpoint > inbox->mark.checkpoint;
+    return (inbox->aligns && sender->mark.checkpoint > inbox->mark.checkpoint) ||
+           (inbox->awaited_count > 0 && !sender->is_awaited);
 }
 
 static struct sender *sender_of(struct inbox *inbox, struct text message) {
@@ -127,6 +142,8 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
     }
     *origin = header->origin;
     sender->mark = header->mark;
+    inbox->awaited_count -= sender->is_awaited;
+    sender->is_awaited = false;
     merge_marks(inbox);
     *batch = bytes.length > sizeof *header ? &inbox->view.batch : NULL;
     return !*batch || packed_open(&inbox->view, text_after(bytes, sizeof *header), error)

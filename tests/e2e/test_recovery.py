@@ -89,13 +89,16 @@ def test_a_crash_loop_ends_the_run(serve_queue):
 
     def kill_tasks():
         with contextlib.suppress(psutil.NoSuchProcess):
-            for worker in set(server.workers()) - {web}:
+            workers = set(server.workers()) - {web}
+            # After this, a child may be the leak checker, whose death would hang the program.
+            if "crash loop" in server.log():
+                return True
+            for worker in workers:
                 worker.kill()
-        return server.process.poll() is not None
+        return "crash loop" in server.log()
 
     wait_until(kill_tasks, "the run to give up")
-    assert server.process.returncode == 1
-    assert "crash loop" in server.log()
+    assert server.process.wait(PATIENCE_S) == 1
     assert server.log().count("starting again") >= 10
     assert not web.is_running()
 
