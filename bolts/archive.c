@@ -106,6 +106,16 @@ static void stop_tidier(struct archive_task *self) {
     g_clear_pointer(&self->tidier.thread, g_thread_join);
 }
 
+static void init_rows(struct archive_task *self) {
+    builder_init(&self->gathered, PART_ALL, BATCH_ROWS);
+    builder_init(&self->leaving, PART_ALL, BATCH_ROWS);
+}
+
+static void destroy_rows(struct archive_task *self) {
+    builder_destroy(&self->gathered);
+    builder_destroy(&self->leaving);
+}
+
 static void *open_archive(const void *pointer, struct task *task, struct error *error) {
     const struct archive_bolt_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
@@ -120,8 +130,7 @@ static void *open_archive(const void *pointer, struct task *task, struct error *
         return NULL;
     struct archive_task *self = g_new(struct archive_task, 1);
     *self = (struct archive_task){config, task, history};
-    builder_init(&self->gathered, PART_ALL, BATCH_ROWS);
-    builder_init(&self->leaving, PART_ALL, BATCH_ROWS);
+    init_rows(self);
     g_mutex_init(&self->stop_lock);
     g_cond_init(&self->stop_signal);
     if (facts->index == 0 && (!config->is_import || facts->inflow.is_endless))
@@ -232,6 +241,8 @@ static enum step produce(void *state, struct error *error) {
         return STEP_FINISHED;
     if (!self->is_tidying_last) {
         stop_tidier(self);
+        destroy_rows(self); /* Merging can use their memory. */
+        init_rows(self);
         self->stops = false;
         self->is_tidying_last = true;
         start_errand(&self->tidier, "tidier", tidy_once, self);
@@ -255,8 +266,7 @@ static void close_archive(void *state) {
     struct archive_task *self = state;
     stop_tidier(self);
     g_clear_pointer(&self->writer.thread, g_thread_join);
-    builder_destroy(&self->gathered);
-    builder_destroy(&self->leaving);
+    destroy_rows(self);
     g_mutex_clear(&self->stop_lock);
     g_cond_clear(&self->stop_signal);
     history_close(self->history);

@@ -209,6 +209,17 @@ static struct segment *find_segment(struct history *history, const struct segmen
     return segment;
 }
 
+static gboolean is_unwanted(void *name, void *segment, void *pointer) {
+    const struct segment_test *test = pointer;
+    (void)name;
+    return !test->is_wanted(test->context, &((const struct segment *)segment)->facts);
+}
+
+void history_keep_open(struct history *history, struct segment_test test) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    g_hash_table_foreach_remove(history->segments, is_unwanted, &test);
+}
+
 static bool open_segments(struct history_view *view, struct history *history,
                           struct segment_test test, struct error *error) {
     view->segments = g_ptr_array_new_with_free_func(segment_release);

@@ -41,6 +41,9 @@ void history_view_close(struct history_view *view); /* A zeroed view is allowed.
 
 /* For those who change it: */
 
+/* Segments stay open once they have been in a view. This lets go of those that are not wanted. */
+void history_keep_open(struct history *history, struct segment_test test);
+
 enum {
     LOCK_FIRST_GROUP = 0, /* Whoever stores a key group's reports holds its lock. */
     LOCK_ADDING = 256,    /* Shared, while there are files that the manifest does not list yet. */

@@ -22,12 +22,17 @@ WIDE_LOOP static void reach_times(struct reach *reach, const int64_t *times_ms, 
     *reach = (struct reach){first_ms, last_ms, least_ms == TIME_NONE, UINT8_MAX};
 }
 
+static bool overlaps_in_time(const void *context, const struct segment_facts *facts) {
+    const struct reach *reach = context;
+    return facts->week == WEEK_UNTIMED
+               ? reach->has_untimed
+               : facts->first_ms <= reach->last_ms && reach->first_ms <= facts->last_ms;
+}
+
 static bool overlaps(const void *context, const struct segment_facts *facts) {
     const struct reach *reach = context;
     return facts->first_group <= reach->last_group && reach->first_group <= facts->last_group &&
-           (facts->week == WEEK_UNTIMED
-                ? reach->has_untimed
-                : facts->first_ms <= reach->last_ms && reach->first_ms <= facts->last_ms);
+           overlaps_in_time(reach, facts);
 }
 
 static bool remove_duplicates(struct history *history, struct builder *rows, GArray *runs,
@@ -40,6 +45,8 @@ static bool remove_duplicates(struct history *history, struct builder *rows, GAr
         history_view_open(&view, history, (struct segment_test){reach, overlaps}, error) &&
         duplicates_mark(&rows->batch, runs, &view, is_duplicate, &count, error);
     history_view_close(&view);
+    /* Or a long import would come to hold the keys of all that it has stored. */
+    history_keep_open(history, (struct segment_test){reach, overlaps_in_time});
     if (are_known && count > 0) {
         remove_marked_rows(rows, runs, is_duplicate);
         *duplicates += count;
