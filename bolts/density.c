@@ -18,8 +18,9 @@ struct density {
     struct watch *watch;
     struct targets *targets;
     struct tally weights[MEASURE_COUNT];
-    int64_t
-        *report_array; /* By row and column. It stands in for the tally of a small, busy grid. */
+    /* For a small, busy grid, by row and column. Its counts are narrow so that it stays in the
+     * cache, and what overflows goes to the tally. */
+    uint16_t *report_array;
     bool has_levels;
     struct tally visits; /* By cell and target number. */
     unsigned visited_levels;
@@ -59,7 +60,7 @@ static size_t cell_count(const struct density *density) {
 
 void density_free(struct density *density) {
     if (density->report_array)
-        pages_resize(density->report_array, cell_count(density) * sizeof(int64_t), 0);
+        pages_resize(density->report_array, cell_count(density) * sizeof(uint16_t), 0);
     targets_free(density->targets);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         tally_destroy(&density->weights[measure]);
@@ -87,24 +88,32 @@ static inline size_t array_index(const struct density *density, grid_cell cell) 
     return (size_t)cell_row(cell) * array_width(density) + cell_column(cell);
 }
 
+static void add_to_array(struct density *density, grid_cell cell, int64_t weight) {
+    uint16_t *count = &density->report_array[array_index(density, cell)];
+    int64_t sum = *count + weight;
+    *count = (uint16_t)sum;
+    if (sum != *count)
+        tally_add(&density->weights[MEASURE_REPORTS], cell, 0, sum - *count);
+}
+
 static void move_reports_to_array_if_due(struct density *density) {
-    struct tally *tally = &density->weights[MEASURE_REPORTS];
+    struct tally tally = density->weights[MEASURE_REPORTS];
     if (density->report_array || density->has_levels || cell_count(density) > MOST_ARRAY_CELLS ||
-        tally->count * ARRAY_CELLS_PER_ENTRY < cell_count(density))
+        tally.count * ARRAY_CELLS_PER_ENTRY < cell_count(density))
         return;
-    density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(int64_t));
-    TALLY_EACH (entry, tally)
-        density->report_array[array_index(density, entry->key)] = entry->sum;
-    tally_destroy(tally);
+    density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(uint16_t));
+    density->weights[MEASURE_REPORTS] = (struct tally){0};
+    TALLY_EACH (entry, &tally)
+        add_to_array(density, entry->key, entry->sum);
+    tally_destroy(&tally);
 }
 
 static void add_reports(struct density *density, const struct tally_entry *cells, size_t count) {
     move_reports_to_array_if_due(density);
-    int64_t *restrict array = density->report_array;
-    if (!array)
+    if (!density->report_array)
         add_weights(density, MEASURE_REPORTS, cells, count);
-    for (size_t i = 0; array && i < count; i++)
-        array[array_index(density, cells[i].key)] += cells[i].sum;
+    for (size_t i = 0; density->report_array && i < count; i++)
+        add_to_array(density, cells[i].key, cells[i].sum);
 }
 
 static void hear_moves(void *context, const struct move *moves, size_t count) {
@@ -143,16 +152,23 @@ static void count_visit(struct density *density, grid_cell cell, uint32_t number
     }
 }
 
+static void carry(struct density *density, uint32_t index) {
+    uint32_t width = array_width(density);
+    if (index < cell_count(density) - 1)
+        tally_add(&density->weights[MEASURE_REPORTS], cell_make(0, index % width, index / width), 0,
+                  UINT16_MAX + 1);
+}
+
 /* A track stays in a cell for a while, and each addition there must wait for the last. So they are
  * made in turn from several places in the batch. */
-WIDE_LOOP static void count_in_array(const struct density *density, const struct point *points,
+WIDE_LOOP static void count_in_array(struct density *density, const struct point *points,
                                      size_t count) {
     enum {
         STRANDS = 8
     };
     const struct grid grid = density->grid;
     uint32_t width = array_width(density), spare = (uint32_t)cell_count(density) - 1;
-    int64_t *restrict array = density->report_array;
+    uint16_t *array = density->report_array;
     for (size_t first = 0; first < count; first += STRETCH) {
         uint32_t indexes[STRETCH], column, line;
         size_t length = MIN(count - first, STRETCH);
@@ -162,8 +178,11 @@ WIDE_LOOP static void count_in_array(const struct density *density, const struct
         for (size_t i = length; i < STRETCH; i++)
             indexes[i] = spare;
         for (size_t i = 0; i < STRETCH / STRANDS; i++)
-            for (size_t strand = 0; strand < STRANDS; strand++)
-                array[indexes[strand * (STRETCH / STRANDS) + i]]++;
+            for (size_t strand = 0; strand < STRANDS; strand++) {
+                uint32_t index = indexes[strand * (STRETCH / STRANDS) + i];
+                if (G_UNLIKELY(++array[index] == 0))
+                    carry(density, index);
+            }
     }
 }
 
@@ -227,7 +246,6 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
 }
 
 static void scan_report_array(const struct density *density, cell_visitor *visit, void *context) {
-
     struct pair cells[STRETCH];
     size_t count = 0;
     for (uint32_t row = 0; row < density->grid.size.rows; row++)

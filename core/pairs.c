@@ -21,35 +21,34 @@ static void distribute(const struct pair *from, struct pair *to, size_t count, i
         to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
-/* Of two runs that are in order, such as two tasks' shares of a grid. */
-static void merge(const struct pair *from, struct pair *to, size_t second, size_t count) {
-    const struct pair *a = from, *b = from + second;
-    while (a < from + second && b < from + count) {
-        bool takes_b = b->key < a->key;
-        *to++ = *(takes_b ? b : a);
-        a += !takes_b;
-        b += takes_b;
-    }
-    memcpy(mempcpy(to, a, (size_t)(from + second - a) * sizeof *a), b,
-           (size_t)(from + count - b) * sizeof *b);
+/* How many of the first are in order. */
+static size_t run_length(const struct pair *pairs, size_t count) {
+    size_t length = MIN(count, 1);
+    while (length < count && pairs[length - 1].key <= pairs[length].key)
+        length++;
+    return length;
+}
+
+static struct pair *spare_new(size_t count) {
+    size_t bytes = count * sizeof(struct pair);
+    return bytes <= SMALL_BYTES ? g_malloc(bytes) : pages_resize(NULL, 0, bytes);
+}
+
+static void spare_free(struct pair *spare, size_t count) {
+    if (count * sizeof *spare <= SMALL_BYTES)
+        g_free(spare);
+    else
+        pages_resize(spare, count * sizeof *spare, 0);
 }
 
 void pairs_sort(struct pair *pairs, size_t count) {
     uint64_t differing = 0;
-    size_t descents = 0, last_descent = 0;
-    for (size_t i = 1; i < count; i++) {
-        differing |= pairs[i].key ^ pairs[0].key;
-        descents += pairs[i - 1].key > pairs[i].key;
-        last_descent = pairs[i - 1].key > pairs[i].key ? i : last_descent;
-    }
-    if (descents == 0)
+    if (run_length(pairs, count) == count)
         return;
-    size_t bytes = count * sizeof *pairs;
-    struct pair *spare = bytes <= SMALL_BYTES ? g_malloc(bytes) : pages_resize(NULL, 0, bytes);
-    struct pair *from = pairs, *to = spare;
-    if (descents == 1)
-        merge(pairs, from = spare, last_descent, count);
-    while (descents > 1 && differing) {
+    for (size_t i = 1; i < count; i++)
+        differing |= pairs[i].key ^ pairs[0].key;
+    struct pair *spare = spare_new(count), *from = pairs, *to = spare;
+    while (differing) {
         int shift = __builtin_ctzll(differing);
         distribute(from, to, count, shift);
         differing &= ~((uint64_t)(DIGITS - 1) << shift);
@@ -57,17 +56,35 @@ void pairs_sort(struct pair *pairs, size_t count) {
         to = to == spare ? pairs : spare;
     }
     if (from == spare)
-        memcpy(pairs, spare, bytes);
-    if (bytes <= SMALL_BYTES)
-        g_free(spare);
-    else
-        pages_resize(spare, bytes, 0);
+        memcpy(pairs, spare, count * sizeof *pairs);
+    spare_free(spare, count);
+}
+
+/* Of two runs that are in order, such as two tasks' shares of a grid. Where their keys meet, it
+ * adds the values. Returns the new count. */
+static size_t merge(struct pair *pairs, size_t second, size_t count) {
+    struct pair *spare = memcpy(spare_new(second), pairs, second * sizeof *pairs), *to = pairs;
+    const struct pair *a = spare, *b = pairs + second;
+    while (a < spare + second && b < pairs + count) {
+        bool takes_a = a->key <= b->key, takes_b = b->key <= a->key;
+        *to++ = (struct pair){MIN(a->key, b->key), takes_a * a->value + takes_b * b->value};
+        a += takes_a;
+        b += takes_b;
+    }
+    to = mempcpy(to, a, (size_t)(spare + second - a) * sizeof *a);
+    memmove(to, b, (size_t)(pairs + count - b) * sizeof *b);
+    spare_free(spare, second);
+    return (size_t)((to - pairs) + (pairs + count - b));
 }
 
 void pairs_total(GArray *array) {
     struct pair *pairs = (void *)array->data;
+    size_t first = run_length(pairs, array->len), rest = array->len - first;
     guint kept = 0;
-    pairs_sort(pairs, array->len);
+    if (rest > 0 && run_length(pairs + first, rest) == rest)
+        g_array_set_size(array, (guint)merge(pairs, first, array->len));
+    else if (rest > 0)
+        pairs_sort(pairs, array->len);
     for (guint i = 0; i < array->len;) {
         struct pair total = {.key = pairs[i].key};
         for (; i < array->len && pairs[i].key == total.key; i++)

@@ -189,3 +189,10 @@ def test_a_picture_has_north_up_and_the_dashboards_colours(updraft, serve, tmp_p
     for (column, row), weight in weights.items():
         colour = ramp[round(255 * math.log1p(weight) / math.log1p(20))]
         assert picture.getpixel((column, 1 - row)) == (*colour, 255)
+
+
+def test_crowded_cells_count_past_sixteen_bits(tmp_path):
+    path = tmp_path / "crowd.csv"
+    path.write_text("lon,lat\n" + "0.5,2.5\n1.5,0.5\n9,9\n0.5,2.5\n" * 70_000 + "2.5,1.5\n")
+    cells = run_density(path, "--area", "0,0,3,3", "--size", "3x3", "--parallelism", 1)
+    assert cells == {(0, 2): 140_000, (1, 0): 70_000, (2, 1): 1}

@@ -40,6 +40,17 @@ static void test_totals_leave_out_zeros(void **state) {
     assert_memory_equal(pairs->data, totals, sizeof totals);
 }
 
+static void test_totals_of_two_ordered_runs(void **state) {
+    (void)state;
+    static const struct pair parts[] = {{1, 1}, {4, 2},  {4, 3}, {6, 4}, {0, 5},
+                                        {4, 6}, {6, -4}, {8, 7}, {8, 1}};
+    static const struct pair totals[] = {{0, 5}, {1, 1}, {4, 11}, {8, 8}};
+    g_autoptr(GArray) pairs = g_array_append_vals(pairs_new(), parts, G_N_ELEMENTS(parts));
+    pairs_total(pairs);
+    assert_int_equal(pairs->len, G_N_ELEMENTS(totals));
+    assert_memory_equal(pairs->data, totals, sizeof totals);
+}
+
 struct row {
     int64_t time_ms;
     uint64_t position;
@@ -162,6 +173,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_pairs_sort_is_stable_whichever_bits_differ),
         cmocka_unit_test(test_totals_leave_out_zeros),
+        cmocka_unit_test(test_totals_of_two_ordered_runs),
         cmocka_unit_test(test_records_come_back_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
