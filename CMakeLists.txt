@@ -40,9 +40,9 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
   libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c)
 
-set(engine_folders core io geo formats filter store topology spouts bolts bolts/fence bolts/join bolts/proximity questions sim web)
+set(engine_folders core io geo formats filter store topology spouts bolts questions sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
-file(GLOB engine_sources CONFIGURE_DEPENDS ${engine_patterns})
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads ev m)

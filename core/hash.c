@@ -32,3 +32,29 @@ void hash_column(const struct batch *batch, const struct column *column, uint64_
         hashes[row] = hash_word(hashes[row] + word);
     }
 }
+
+static void hash_field(const struct batch *batch, const char *name, uint64_t *hashes) {
+    bool has_track = batch->parts & PART_TRACK;
+    const struct column *column =
+        has_track && strcmp(name, "id") == 0 ? &batch->ids : batch_field(batch, name);
+    if (column) {
+        hash_column(batch, column, hashes);
+        return;
+    }
+    bool is_time = has_track && strcmp(name, "t") == 0;
+    bool is_place = (batch->parts & PART_POINT) && strcmp(name, "t") != 0 &&
+                    strcmp(name, "id") != 0 && name_is_reserved(name);
+    uint64_t mask = strcmp(name, "lon") == 0   ? UINT32_MAX
+                    : strcmp(name, "lat") == 0 ? ~(uint64_t)UINT32_MAX
+                                               : UINT64_MAX;
+    for (size_t row = 0; row < batch->count; row++)
+        hashes[row] = hash_word(hashes[row] + (is_time    ? (uint64_t)batch->times_ms[row]
+                                               : is_place ? load_word(&batch->points[row]) & mask
+                                                          : 0));
+}
+
+void hash_fields(const struct batch *batch, const char *const *names, uint64_t *hashes) {
+    memset(hashes, 0, batch->count * sizeof *hashes);
+    for (; *names; names++)
+        hash_field(batch, *names, hashes);
+}

@@ -19,6 +19,10 @@ uint64_t hash_text(struct text text);
  * spelled, and an absent value as null. */
 void hash_column(const struct batch *batch, const struct column *column, uint64_t *hashes);
 
+/* Each row's hash by those fields, which may be core ones and end with NULL. Streams are grouped by
+ * it. */
+void hash_fields(const struct batch *batch, const char *const *names, uint64_t *hashes);
+
 static inline unsigned key_group(uint64_t hash) {
     return (unsigned)(hash >> 56);
 }

@@ -113,7 +113,7 @@ static bool read_pieces(struct text bytes, uint64_t checksum, struct packed_view
             bytes.length - at - sizeof *header < whole_words(header->length))
             return error_set(error, ERROR_INPUT, "it is cut short or damaged at byte %zu", at);
         if (header->checksum != (checksum = checksum_of(header, checksum)) ||
-            header->reach > REACH_EVERY_TASK)
+            header->reach > REACH_BY_HASH)
             return error_set(error, ERROR_INPUT, "it is damaged at byte %zu", at);
         if (header->kind == KIND_END)
             return true;

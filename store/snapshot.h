@@ -10,6 +10,7 @@ enum reach {
     REACH_BY_ID = 0,      /* Each row of a batch goes to the task that then owns its id. */
     REACH_ONE_TASK = 1,   /* For state that adds up, so that any one task may hold it. */
     REACH_EVERY_TASK = 2, /* Each task gets it, from every task that there was. */
+    REACH_BY_HASH = 3,    /* As by id, but each row's position is the hash_fields() of its keys. */
 };
 
 struct snapshot;

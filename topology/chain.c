@@ -16,13 +16,15 @@ struct chain {
 };
 
 /* With no batch, it only passes on the mark. */
-static void deliver(struct task *task, const struct batch *batch) {
+static void deliver(struct task *task, const struct batch *batch, bool is_aside) {
     struct chain *chain = ((struct link_task *)task)->chain;
     const struct mark *mark = &task->counts.mark;
     EACH_STREAM (stream, chain->run.topology) {
         struct link_task *to = &chain->tasks[stream->to->first_task];
-        if (stream->from != task->node || chain->failure.kind)
+        if (stream->from != task->node || chain->failure.kind ||
+            (batch && is_aside == !stream->output))
             continue;
+        to->task.side = stream->side;
         /* Inputs are read one after another, so time must wait for the last of them. */
         if (!batch && mark->time.reported_ms > to->input.time.reported_ms)
             to->input.time = mark->time;
@@ -47,8 +49,8 @@ struct chain *chain_open(struct topology *topology, struct error *error) {
     EACH_NODE (node, topology) {
         struct link_task *link = &chain->tasks[node->first_task];
         *link = (struct link_task){{&chain->run, node, node->first_task, node->facts,
-                                    .deliver = deliver, .counts = {.mark = MARK_START},
-                                    .is_quiet = true},
+                                    .deliver = deliver, .open_sides = UINT_MAX,
+                                    .counts = {.mark = MARK_START}, .is_quiet = true},
                                    chain,
                                    MARK_START};
         if (!(link->task.state = node->component->open(node->config, &link->task, error))) {
@@ -78,10 +80,11 @@ enum step chain_step(struct chain *chain, struct error *error) {
         *error = chain->failure;
     if (chain->failure.kind || step != STEP_FINISHED)
         return chain->failure.kind || step == STEP_FAILED ? STEP_FAILED : STEP_WORKED;
-    deliver(task, NULL);
+    deliver(task, NULL, false);
     if (++chain->next == chain->run.topology->task_count)
         return STEP_FINISHED;
     struct link_task *next = &chain->tasks[chain->next];
+    next->task.open_sides = 0;
     if (!task_is_spout(&next->task))
         task_consume(&next->task, NULL, &next->input, error);
     return STEP_WORKED;

@@ -26,6 +26,17 @@ struct grid_traits {
 
 #define PIPE_IDENTITY "a pipe" /* Never the same input twice. */
 
+enum {
+    MOST_SIDES = 2
+};
+
+/* How the records of one side of a bolt must be shared out among its tasks. */
+struct sharing {
+    const char *const
+        *keys;         /* Equal values of these reach one task. NULL, or they end with NULL. */
+    bool is_broadcast; /* Every task gets them all. */
+};
+
 /* What the engine must know about one configuration of a component. */
 struct traits {
     unsigned needs;      /* The parts of its input that a bolt reads. */
@@ -33,10 +44,11 @@ struct traits {
     bool passes_rows_on; /* Its output is its input, so it also needs what its consumers need. */
     bool picks_rows;     /* It passes on only some, so its output has bounds of its own. */
     bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
-    bool is_single;      /* It works only as one task. */
-    bool is_live;        /* A spout whose time runs on while it is silent. */
-    bool is_endless;     /* A spout that ends only when it is told to. */
-    bool sorts_by_time;  /* It waits for its input to end, and sets stream time itself. */
+    struct sharing sharing[MOST_SIDES];
+    bool is_single;     /* It works only as one task. */
+    bool is_live;       /* A spout whose time runs on while it is silent. */
+    bool is_endless;    /* A spout that ends only when it is told to. */
+    bool sorts_by_time; /* It waits for its input to end, and sets stream time itself. */
     bool writes_standard_output;
     bool logs_events, delivers_events; /* It writes the event log; it carries it to a consumer. */
     bool cannot_replay;                /* A spout that cannot read its input again after a crash. */
@@ -58,6 +70,13 @@ struct traits {
     int64_t expire_ms; /* Of a spout's targets, or zero to leave that to the bolts. */
 };
 
+/* What flows into one side of a bolt. */
+struct side_inflow {
+    unsigned streams, parts;
+    bool is_endless;
+    const char *const *fields; /* As in the traits, if it has one stream. */
+};
+
 /* What flows into a bolt, and whether anything flows on. */
 struct inflow {
     unsigned parts;
@@ -67,6 +86,7 @@ struct inflow {
     struct grid_traits grid;   /* If it is the cells of one grid. */
     const char *const *fields; /* These two as in the traits, if it has one input. */
     const struct extent *extent;
+    struct side_inflow sides[MOST_SIDES];
 };
 
 enum step {
@@ -81,6 +101,12 @@ struct component {
     const char *summary;
     const struct option_spec *options;
     size_t config_size;
+
+    /* Optional. The names of a bolt's sides, such as left and right, ending with NULL. Each stream
+     * leads to one, and brings those of the needed parts that it has. */
+    const char *const *sides;
+    /* Optional. The name of a second output, for rows of the first side that it sets aside. */
+    const char *aside;
 
     /* Optional. Before anything else, it gets ready what all its tasks share, and keeps that in the
      * configuration until release(), which is called even if it failed. */
@@ -130,6 +156,13 @@ static inline bool component_is_spout(const struct component *component) {
 
 /* Never blocks: the engine gives a task more work only while its consumers keep up. */
 void task_emit(struct task *task, const struct batch *batch);
+
+/* The same for the second output. The batch has at least the facts' `aside_parts`. */
+void task_set_aside(struct task *task, const struct batch *batch);
+
+/* In consume(): the side that the batch came to. */
+unsigned task_side(const struct task *task);
+bool task_side_has_ended(const struct task *task, unsigned side);
 
 /* Counts a record that is lost, logs it unless there is a flood, and keeps it as a dead letter. */
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
@@ -203,6 +236,8 @@ struct task_facts {
     unsigned index, count; /* Among the tasks of its spout or bolt. */
     uint8_t source;        /* A spout's number. */
     unsigned input_parts, output_parts;
+    bool has_aside; /* A stream leads from its second output. */
+    unsigned aside_parts;
     bool is_resuming;        /* restore() will be called. */
     const char *store_id;    /* Names the data directory that keeps its state; NULL if none does. */
     const char *data_folder; /* Private to the run, or NULL. */

@@ -5,6 +5,7 @@
 
 struct sender {
     unsigned task;
+    const struct stream *stream;
     struct mark mark;
     GQueue held; /* Envelopes. They have not been acknowledged, so credit bounds them. */
 };
@@ -16,6 +17,7 @@ struct inbox {
     struct packed_view view;
     size_t sender_count;
     struct sender *senders;
+    unsigned side; /* Of the last message. */
     struct mark mark;
 };
 
@@ -28,12 +30,12 @@ struct inbox *inbox_new(const struct run *run, unsigned task, struct error *erro
     inbox->socket = socket;
     inbox->aligns = node->is_restored && !node_is_source(node);
     inbox->mark = MARK_START;
-    inbox->senders = g_new0(struct sender, run->topology->task_count);
+    inbox->senders = g_new0(struct sender, 2 * MOST_SIDES * run->topology->task_count);
     envelope_init(&inbox->envelope);
     EACH_STREAM (stream, run->topology)
         for (unsigned i = 0; stream->to == node && i < stream->from->parallelism; i++)
             inbox->senders[inbox->sender_count++] =
-                (struct sender){stream->from->first_task + i, MARK_START};
+                (struct sender){stream->from->first_task + i, stream, MARK_START};
     return inbox;
 }
 
@@ -87,7 +89,8 @@ static bool is_ahead(const struct inbox *inbox, const struct sender *sender) {
 static struct sender *sender_of(struct inbox *inbox, struct text message) {
     const struct message_header *header = (const void *)message.bytes;
     for (size_t i = 0; i < inbox->sender_count && message.length >= sizeof *header; i++)
-        if (inbox->senders[i].task == header->from_task)
+        if (inbox->senders[i].task == header->from_task &&
+            inbox->senders[i].stream->index == header->stream)
             return &inbox->senders[i];
     return NULL;
 }
@@ -126,6 +129,7 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
         return STEP_FAILED;
     }
     *origin = header->origin;
+    inbox->side = sender->stream->side;
     sender->mark = header->mark;
     merge_marks(inbox);
     *batch = bytes.length > sizeof *header ? &inbox->view.batch : NULL;
@@ -140,6 +144,17 @@ void inbox_acknowledge(struct inbox *inbox) {
 
 const struct mark *inbox_mark(const struct inbox *inbox) {
     return &inbox->mark;
+}
+
+unsigned inbox_side(const struct inbox *inbox) {
+    return inbox->side;
+}
+
+unsigned inbox_open_sides(const struct inbox *inbox) {
+    unsigned sides = 0;
+    for (size_t i = 0; i < inbox->sender_count; i++)
+        sides |= (unsigned)!inbox->senders[i].mark.has_ended << inbox->senders[i].stream->side;
+    return sides;
 }
 
 void *inbox_socket(const struct inbox *inbox) {

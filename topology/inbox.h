@@ -20,4 +20,8 @@ void inbox_acknowledge(struct inbox *inbox);
  * then. */
 const struct mark *inbox_mark(const struct inbox *inbox);
 
+/* The side that the last message came to, and a bit for each that has not ended. */
+unsigned inbox_side(const struct inbox *inbox);
+unsigned inbox_open_sides(const struct inbox *inbox);
+
 void *inbox_socket(const struct inbox *inbox);

@@ -24,7 +24,7 @@ struct origin {
 
 struct message_header {
     uint32_t from_task;
-    uint32_t zero;
+    uint32_t stream; /* Its index in the topology. */
     struct mark mark;
     struct origin origin;
 };

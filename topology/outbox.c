@@ -12,6 +12,7 @@ enum {
 /* The way to one consuming task. */
 struct link {
     void *socket, *breaks;
+    unsigned stream;
     bool has_connected;
     const char *host_name;
     uint64_t sent, consumed, flagged;
@@ -41,7 +42,7 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
     struct outbox *outbox = g_new0(struct outbox, 1);
     outbox->header.from_task = task;
     outbox->routes = g_new0(struct route, run->topology->streams->len);
-    outbox->links = g_new0(struct link, run->topology->task_count);
+    outbox->links = g_new0(struct link, 2 * MOST_SIDES * run->topology->task_count);
     outbox->hashes = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     outbox->rows = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     EACH_STREAM (stream, run->topology) {
@@ -52,6 +53,7 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
         builder_init(&route->share, stream->parts, BATCH_ROWS);
         for (unsigned i = 0; i < stream->to->parallelism; i++) {
             struct link *link = &outbox->links[outbox->link_count++];
+            link->stream = stream->index;
             link->host_name = run->topology->hosts[stream->to->host].name;
             link->socket = transport_connect(run, stream->to->first_task + i, CHANNEL_DATA,
                                              &link->breaks, error);
@@ -86,6 +88,7 @@ void outbox_free(struct outbox *outbox) {
 static void send_message(const struct outbox *outbox, struct link *link, const struct batch *batch,
                          unsigned parts) {
     struct message_header header = outbox->header;
+    header.stream = link->stream;
     zmq_msg_t message;
     if (zmq_msg_init_size(&message, sizeof header + (batch ? packed_size(batch, parts) : 0)) != 0)
         g_error("out of memory");
@@ -99,30 +102,12 @@ static void send_message(const struct outbox *outbox, struct link *link, const s
     link->mark = header.mark;
 }
 
-static void hash_field(const struct batch *batch, const char *name, uint64_t *hashes) {
-    const struct column *column = strcmp(name, "id") == 0 ? &batch->ids : batch_field(batch, name);
-    if (column) {
-        hash_column(batch, column, hashes);
-        return;
-    }
-    bool is_time = strcmp(name, "t") == 0, is_place = !is_time && name_is_reserved(name);
-    uint64_t mask = strcmp(name, "lon") == 0   ? UINT32_MAX
-                    : strcmp(name, "lat") == 0 ? ~(uint64_t)UINT32_MAX
-                                               : UINT64_MAX;
-    for (size_t row = 0; row < batch->count; row++)
-        hashes[row] = hash_word(hashes[row] + (is_time    ? (uint64_t)batch->times_ms[row]
-                                               : is_place ? load_word(&batch->points[row]) & mask
-                                                          : 0));
-}
-
 static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch) {
     unsigned tasks = route->stream->to->parallelism;
     size_t count = batch->count, counts[LIMIT_PARALLELISM] = {0};
     uint64_t *hashes = (void *)g_array_set_size(outbox->hashes, (guint)count)->data;
     uint32_t *rows = (void *)g_array_set_size(outbox->rows, (guint)count * tasks)->data;
-    memset(hashes, 0, count * sizeof *hashes);
-    for (char **field = route->stream->fields; *field; field++)
-        hash_field(batch, *field, hashes);
+    hash_fields(batch, (const char *const *)route->stream->fields, hashes);
     for (size_t row = 0; row < count; row++) {
         unsigned owner = key_group_owner(key_group(hashes[row]), tasks);
         rows[owner * count + counts[owner]++] = (uint32_t)row;
@@ -136,14 +121,16 @@ static void send_by_fields(struct outbox *outbox, struct route *route, const str
     }
 }
 
-void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark,
-                 struct origin origin) {
+void outbox_send(struct outbox *outbox, const struct batch *batch, bool is_aside,
+                 const struct mark *mark, struct origin origin) {
     outbox->header.mark = *mark;
     outbox->header.origin = origin;
     for (struct route *route = outbox->routes; route < outbox->routes + outbox->route_count;
          route++) {
         const struct stream *stream = route->stream;
         unsigned tasks = stream->to->parallelism;
+        if (is_aside == !stream->output)
+            continue;
         if (stream->grouping == GROUPING_FIELDS && tasks > 1) {
             send_by_fields(outbox, route, batch);
             continue;

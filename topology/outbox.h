@@ -10,8 +10,8 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
 void outbox_free(struct outbox *outbox); /* NULL is allowed. */
 
 /* `mark` must hold for the output up to and with this batch. */
-void outbox_send(struct outbox *outbox, const struct batch *batch, const struct mark *mark,
-                 struct origin origin);
+void outbox_send(struct outbox *outbox, const struct batch *batch, bool is_aside,
+                 const struct mark *mark, struct origin origin);
 /* Tells the consumers that have not heard `mark` yet. */
 void outbox_announce(struct outbox *outbox, const struct mark *mark);
 

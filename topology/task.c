@@ -2,8 +2,8 @@
 
 #include "topology/task_inside.h"
 
-static void send_batch(struct task *task, const struct batch *batch) {
-    outbox_send(task->outbox, batch, &task->counts.mark, task->origin);
+static void send_batch(struct task *task, const struct batch *batch, bool is_aside) {
+    outbox_send(task->outbox, batch, is_aside, &task->counts.mark, task->origin);
 }
 
 static void post_status(struct task *task) {
@@ -90,6 +90,8 @@ static enum step consume_message(struct task *task, struct error *error) {
     enum step step = inbox_receive(task->inbox, &batch, &task->origin, error);
     if (step != STEP_WORKED)
         return step;
+    task->side = inbox_side(task->inbox);
+    task->open_sides = inbox_open_sides(task->inbox);
     if (!task_consume(task, batch, inbox_mark(task->inbox), error))
         return STEP_FAILED;
     if (batch) {
@@ -210,6 +212,7 @@ void task_run(const struct run *run, unsigned slot) {
         .slot = slot,
         .facts = node->facts,
         .deliver = send_batch,
+        .open_sides = UINT_MAX,
         .taken = run->restore_from,
         .reply = g_string_new(NULL),
         .counts = {.mark = MARK_START},

@@ -30,7 +30,20 @@ void task_emit(struct task *task, const struct batch *batch) {
                                                   task->node->traits.is_live));
     }
     counts->emitted += batch_weight(batch);
-    task->deliver(task, batch);
+    task->deliver(task, batch, false);
+}
+
+void task_set_aside(struct task *task, const struct batch *batch) {
+    if (batch->count > 0)
+        task->deliver(task, batch, true);
+}
+
+unsigned task_side(const struct task *task) {
+    return task->side;
+}
+
+bool task_side_has_ended(const struct task *task, unsigned side) {
+    return !(task->open_sides >> side & 1);
 }
 
 void task_pass_over_many(struct task *task, enum loss loss, uint64_t count) {

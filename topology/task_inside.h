@@ -18,7 +18,8 @@ struct task {
     void *state;
 
     /* Where its output goes. */
-    void (*deliver)(struct task *task, const struct batch *batch);
+    void (*deliver)(struct task *task, const struct batch *batch, bool is_aside);
+    unsigned side, open_sides; /* As the inbox gives them. */
 
     struct inbox *inbox;
     struct outbox *outbox;

@@ -77,14 +77,18 @@ static bool restore_counts(struct heir *heir, struct piece piece, struct error *
     return true;
 }
 
-static const struct batch *own_rows(struct heir *heir, const struct batch *batch) {
+static const struct batch *own_rows(struct heir *heir, const struct batch *batch,
+                                    enum reach reach) {
     g_autofree uint64_t *hashes = g_new0(uint64_t, batch->count);
     g_autofree uint32_t *rows = g_new(uint32_t, batch->count);
     size_t count = 0;
-    hash_column(batch, &batch->ids, hashes);
+    if (reach == REACH_BY_ID)
+        hash_column(batch, &batch->ids, hashes);
     for (size_t row = 0; row < batch->count; row++) {
         rows[count] = (uint32_t)row;
-        count += key_group_owner(key_group(hashes[row]), heir->owner_count) == heir->index;
+        count +=
+            key_group_owner(key_group(reach == REACH_BY_ID ? hashes[row] : batch->positions[row]),
+                            heir->owner_count) == heir->index;
     }
     if (count == batch->count || count == 0)
         return count ? batch : NULL;
@@ -102,8 +106,11 @@ static bool inherit(void *context, struct piece piece, struct error *error) {
         return restore_counts(heir, piece, error);
     if (!heir->node->component->restore)
         return piece_refuse(piece, error);
-    if (piece.reach == REACH_BY_ID ? !(piece.batch = own_rows(heir, piece.batch))
-                                   : piece.reach == REACH_ONE_TASK && !is_sole_heir(heir))
+    if (piece.reach == REACH_BY_HASH && !(piece.batch && (piece.batch->parts & PART_ORDER)))
+        return piece_refuse(piece, error);
+    if (piece.reach == REACH_BY_ID || piece.reach == REACH_BY_HASH
+            ? !(piece.batch = own_rows(heir, piece.batch, piece.reach))
+            : piece.reach == REACH_ONE_TASK && !is_sole_heir(heir))
         return true;
     return heir->node->component->restore(heir->state, piece, error);
 }

@@ -127,13 +127,51 @@ static bool check_unshared(const struct topology *topology, const struct node *n
     return true;
 }
 
+/* Streams that name no side take them in turn, and the last side gets the rest. */
+static bool find_ends(const struct topology *topology, struct stream *stream, struct error *error) {
+    const char *const *sides = stream->to->component->sides,
+                      *aside = stream->from->component->aside;
+    int side = 0;
+    if (stream->output &&
+        !(aside ? choice_find((const char *[]){aside, NULL}, stream->output, &side, error)
+                : error_set(error, ERROR_CONFIG, "there is only one")))
+        return error_prefix(error, "output");
+    if (stream->input && !(sides ? choice_find(sides, stream->input, &side, error)
+                                 : error_set(error, ERROR_CONFIG, "there is only one")))
+        return error_prefix(error, "input");
+    EACH_STREAM (earlier, topology) {
+        if (earlier == stream)
+            break;
+        stream->index++;
+        side += !stream->input && sides && earlier->to == stream->to &&
+                earlier->side == (unsigned)side && sides[side + 1];
+    }
+    stream->side = (unsigned)side;
+    return true;
+}
+
+static unsigned parts_offered(const struct stream *stream) {
+    return stream->output ? stream->from->facts.inflow.sides[0].parts : stream->from->traits.gives;
+}
+
+static void add_to_side(struct side_inflow *side, const struct stream *stream) {
+    const struct node *from = stream->from;
+    bool is_only = ++side->streams == 1;
+    side->parts = (is_only ? PART_ALL : side->parts) & parts_offered(stream);
+    side->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
+    side->fields = !is_only         ? NULL
+                   : stream->output ? from->facts.inflow.sides[0].fields
+                                    : from->traits.fields;
+}
+
 static bool describe_node(const struct topology *topology, struct node *node, struct error *error) {
     struct inflow *inflow = &node->facts.inflow;
     unsigned inputs = 0;
     inflow->parts = PART_ALL;
     EACH_STREAM (stream, topology) {
         const struct node *from = stream->from;
-        node->facts.inflow.has_consumers |= from == node;
+        node->facts.inflow.has_consumers |= from == node && !stream->output;
+        node->facts.has_aside |= from == node && stream->output;
         if (stream->to != node)
             continue;
         bool is_only = ++inputs == 1;
@@ -141,11 +179,13 @@ static bool describe_node(const struct topology *topology, struct node *node, st
             g_strjoin(is_only ? "" : " + ", is_only ? "" : inflow->identity,
                       from->traits.identity ? from->traits.identity : "", NULL);
         inflow->identity = g_intern_string(identity);
-        inflow->parts &= from->traits.gives;
-        inflow->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
+        struct side_inflow *side = &inflow->sides[stream->side];
+        add_to_side(side, stream);
+        inflow->parts &= side->parts;
+        inflow->is_endless |= side->is_endless;
         inflow->is_in_time_order = is_only && from->traits.sorts_by_time;
-        inflow->fields = is_only ? from->traits.fields : NULL;
-        inflow->extent = is_only ? from->traits.extent : NULL;
+        inflow->fields = is_only ? side->fields : NULL;
+        inflow->extent = is_only && !stream->output ? from->traits.extent : NULL;
         inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
     }
     if (component_is_spout(node->component) ? !node->facts.inflow.has_consumers : inputs == 0)
@@ -182,16 +222,42 @@ static unsigned parts_for_grouping(const struct stream *stream) {
     return parts;
 }
 
+static void choose_grouping(struct stream *stream) {
+    const struct traits *traits = &stream->to->traits;
+    const struct sharing *sharing = &traits->sharing[stream->side];
+    const char *const *keys = traits->is_keyed_by_id ? (const char *[]){"id", NULL} : sharing->keys;
+    stream->grouping = sharing->is_broadcast ? GROUPING_ALL
+                       : !keys               ? GROUPING_SHUFFLE
+                       : *keys               ? GROUPING_FIELDS
+                                             : GROUPING_GLOBAL;
+    stream->fields = stream->grouping == GROUPING_FIELDS ? g_strdupv((char **)keys) : NULL;
+}
+
+/* Saved state goes to tasks by the same hash, so no other grouping will do. */
+static bool check_sharing(const struct stream *stream, struct error *error) {
+    const struct sharing *sharing = &stream->to->traits.sharing[stream->side];
+    struct stream usual = {.to = stream->to, .side = stream->side};
+    if (stream->to->parallelism == 1 || !(sharing->keys || sharing->is_broadcast))
+        return true;
+    choose_grouping(&usual);
+    g_auto(GStrv) keys = usual.fields;
+    return (stream->grouping == usual.grouping &&
+            (!keys || g_strv_equal((const char **)keys, (const char **)stream->fields))) ||
+           error_set(error, ERROR_CONFIG, "this bolt needs its own grouping; leave it out");
+}
+
 static bool check_stream(const struct topology *topology, struct stream *stream,
                          struct error *error) {
     const struct node *to = stream->to;
     if (component_is_spout(to->component))
         return error_set(error, ERROR_CONFIG, "it must lead to a bolt, not to a spout");
-    if (stream->grouping == GROUPING_DEFAULT) {
-        stream->grouping = to->traits.is_keyed_by_id ? GROUPING_FIELDS : GROUPING_SHUFFLE;
-        stream->fields = to->traits.is_keyed_by_id ? g_strsplit("id", ",", -1) : NULL;
-    }
-    if ((to->traits.needs | parts_for_grouping(stream)) & ~stream->from->traits.gives)
+    if (stream->grouping == GROUPING_DEFAULT)
+        choose_grouping(stream);
+    if (!check_sharing(stream, error))
+        return false;
+    if (((to->component->sides ? 0 : to->traits.needs) |
+         (to->traits.sharing[stream->side].keys ? 0 : parts_for_grouping(stream))) &
+        ~parts_offered(stream))
         return error_set(error, ERROR_CONFIG, "it must carry reports, which \"%s\" does not emit",
                          stream->from->id);
     bool is_by_id = stream->grouping == GROUPING_FIELDS &&
@@ -208,7 +274,8 @@ static bool check_stream(const struct topology *topology, struct stream *stream,
     EACH_STREAM (other, topology) {
         if (other == stream)
             break;
-        if (other->to == to && other->from == stream->from)
+        if (other->to == to && other->from == stream->from && other->side == stream->side &&
+            !other->output == !stream->output)
             return error_set(error, ERROR_CONFIG, "it is listed twice");
         if (other->to == to && to->parallelism > 1 && to->traits.is_keyed_by_id &&
             other->grouping != stream->grouping)
@@ -224,16 +291,21 @@ static void push_down_needs(struct topology *topology) {
         struct node *node = topology->nodes->pdata[i];
         unsigned consumers = 0;
         EACH_STREAM (stream, topology)
-            if (stream->from == node) {
+            if (stream->from == node && stream->output) {
+                stream->parts = stream->to->facts.input_parts & parts_offered(stream);
+                node->facts.aside_parts |=
+                    (stream->parts | parts_for_grouping(stream)) & parts_offered(stream);
+            } else if (stream->from == node) {
                 bool may_summarise = ++consumers == 1 && stream->grouping != GROUPING_FIELDS;
                 node->facts.summary =
                     may_summarise ? stream->to->traits.summary : (struct summary_traits){0};
-                stream->parts = stream->to->facts.input_parts |
+                stream->parts = (stream->to->facts.input_parts & parts_offered(stream)) |
                                 (node->facts.summary.is_welcome ? PART_WEIGHT : 0);
-                node->facts.output_parts |= (stream->parts & PART_ALL) | parts_for_grouping(stream);
+                node->facts.output_parts |=
+                    (stream->parts | parts_for_grouping(stream)) & parts_offered(stream);
             }
-        node->facts.input_parts =
-            node->traits.needs | (node->traits.passes_rows_on ? node->facts.output_parts : 0);
+        node->facts.input_parts = node->traits.needs | node->facts.aside_parts |
+                                  (node->traits.passes_rows_on ? node->facts.output_parts : 0);
     }
 }
 
@@ -273,6 +345,9 @@ static bool check_ports(const struct topology *topology, struct error *error) {
 bool topology_plan(struct topology *topology, struct error *error) {
     if (!order_nodes(topology, error))
         return false;
+    EACH_STREAM (stream, topology)
+        if (!find_ends(topology, stream, error))
+            return blame_stream(stream, error);
     for (guint i = 0; i < topology->nodes->len; i++) {
         struct node *node = topology->nodes->pdata[i];
         if (!describe_node(topology, node, error))
@@ -343,9 +418,13 @@ void topology_print(const struct topology *topology, GString *out) {
             if (stream->from != node)
                 continue;
             g_autofree char *fields = stream->fields ? g_strjoinv(", ", stream->fields) : NULL;
-            g_string_append_printf(out, "  -> %s, grouping %s%s%s\n", stream->to->id,
-                                   grouping_names[stream->grouping], fields ? ": " : "",
-                                   fields ? fields : "");
+            const char *const *sides = stream->to->component->sides;
+            bool shows_side = sides && stream->to->facts.inflow.sides[1].streams > 0;
+            g_string_append_printf(
+                out, "  %s%s-> %s%s%s, grouping %s%s%s\n", stream->output ? stream->output : "",
+                stream->output ? " " : "", stream->to->id, shows_side ? " as " : "",
+                shows_side ? sides[stream->side] : "", grouping_names[stream->grouping],
+                fields ? ": " : "", fields ? fields : "");
         }
     }
 }

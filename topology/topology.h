@@ -55,7 +55,12 @@ struct stream {
     struct node *from, *to;
     enum grouping grouping;
     GStrv fields;
-    unsigned parts; /* Worked out by topology_plan(): what its batches hold. */
+    const char *output,
+        *input; /* The names of a second output and of a side, or NULL. They live for ever. */
+
+    /* Worked out by topology_plan(): */
+    unsigned index, side;
+    unsigned parts; /* What its batches hold. */
 };
 
 struct topology {

@@ -175,6 +175,7 @@ static bool read_node(struct topology *topology, const cJSON *object, bool is_sp
 }
 
 struct stream_entry {
+    const char *output, *input;
     int from, to, grouping;
     GPtrArray *fields;
 };
@@ -192,6 +193,8 @@ static bool read_stream(struct topology *topology, const cJSON *object, struct e
         {"grouping", OPTION_CHOICE, offsetof(struct stream_entry, grouping),
          .choices = grouping_names},
         {"fields", OPTION_TEXTS, offsetof(struct stream_entry, fields)},
+        {"output", OPTION_TEXT, offsetof(struct stream_entry, output)},
+        {"input", OPTION_TEXT, offsetof(struct stream_entry, input)},
         {0},
     };
     struct stream_entry entry = {.grouping = GROUPING_DEFAULT, .fields = fields};
@@ -205,6 +208,8 @@ static bool read_stream(struct topology *topology, const cJSON *object, struct e
     struct stream *stream = topology_connect(topology, topology->nodes->pdata[entry.from],
                                              topology->nodes->pdata[entry.to]);
     stream->grouping = entry.grouping;
+    stream->output = entry.output;
+    stream->input = entry.input;
     stream->fields = fields->len > 0 ? g_strdupv((char **)fields->pdata) : NULL;
     return true;
 }
