@@ -1,4 +1,4 @@
-"""The density job of peers/flink. Each of its forms runs at most once, however many rows use it."""
+"""The jobs of peers/flink. Each form of the density job runs once, however many rows use it."""
 
 import functools
 import os
@@ -14,17 +14,17 @@ from harness.table import Peer
 PREFIX = CACHE / "flink"
 PACKAGE = "apache-flink-libraries=2.2"
 # peers/flink/run has the best of these as its defaults, which a stray variable must not change.
-TUNING_VARIABLES = {"STATE", "PARALLELISM", "SHUFFLE", "JVM"}
+TUNING_VARIABLES = {"JOB", "STATE", "PARALLELISM", "SHUFFLE", "JVM"}
 
 _startups_ms: list[int] = []
 
 
 @functools.cache
-def _is_available() -> bool:
+def is_available() -> bool:
     return any(PREFIX.rglob("flink-dist*.jar")) or conda.install("Flink", PREFIX, PACKAGE)
 
 
-def _run_job(settings: Settings, source: str, operand: object, **variables: str) -> Any:
+def run_job(settings: Settings, source: str, operand: object, **variables: str) -> Any:
     say(f"running Flink: {source}, {operand}")
     environment = {name: os.environ[name] for name in os.environ.keys() - TUNING_VARIABLES}
     environment.update(variables, SOURCE=source, RUNS=str(1 + settings.repeats))
@@ -33,33 +33,33 @@ def _run_job(settings: Settings, source: str, operand: object, **variables: str)
     return result
 
 
-def _best_warm_millions_per_s(result: Any) -> float:
+def best_warm_millions_per_s(result: Any) -> float:
     return float(max(result["events_per_s"][1:])) / 1e6
 
 
 @functools.cache
 def file_job(settings: Settings, targets: int) -> tuple[Peer, Peer]:
     """Its rate in M/s and its peak memory in MB."""
-    if not _is_available():
+    if not is_available():
         return Peer("Flink", None), Peer("Flink", None)
     tracks = main_tracks(settings, targets)
-    result = _run_job(settings, "jackson", tracks.path)
+    result = run_job(settings, "jackson", tracks.path)
     require_equal("Flink's checksum", Checksum.from_json(result), tracks.checksum)
     require_equal("the number of reports that Flink read", result["events"], tracks.reports)
     memory = Peer("Flink with a 1 GiB heap", result["peak_rss_mib"] * 2**20 / 1e6)
-    return Peer("Flink", _best_warm_millions_per_s(result)), memory
+    return Peer("Flink", best_warm_millions_per_s(result)), memory
 
 
 @functools.cache
 def generated_job(settings: Settings, targets: int) -> Peer:
     """Its rate in M/s. It invents its own tracks, so only their number can be checked."""
     name = "Flink, generated in process"
-    if not _is_available():
+    if not is_available():
         return Peer(name, None)
     variables = {"JAVA_TOOL_OPTIONS": "-Devents=1000000"} if settings.is_quick else {}
-    result = _run_job(settings, "generated", targets, **variables)
+    result = run_job(settings, "generated", targets, **variables)
     require_equal("the sum of Flink's grid", result["sum"], targets)
-    return Peer(name, _best_warm_millions_per_s(result))
+    return Peer(name, best_warm_millions_per_s(result))
 
 
 def startup(settings: Settings) -> Peer:
