@@ -17,6 +17,9 @@ void named_column_destroy(struct named_column *named);
 const struct column *named_column_read(struct named_column *named, const struct batch *batch,
                                        const char *name);
 
+/* The same for one value. */
+struct value named_value(const struct batch *batch, const char *name, size_t row);
+
 /* The parts that a bolt needs to read those fields, which end with NULL, from input that has
  * `offered`. */
 unsigned named_columns_parts(const char *const *names, unsigned offered);

@@ -4,5 +4,5 @@
 
 #include <stddef.h>
 
-/* Allocates from NULL, frees at zero bytes, and otherwise grows. Returns the new address. */
+/* Allocates from NULL, frees at zero bytes, and otherwise resizes. Returns the new address. */
 void *pages_resize(void *pages, size_t old_bytes, size_t new_bytes);

@@ -179,6 +179,14 @@ static GEOSGeometry *unite(GEOSContextHandle_t context, GPtrArray *parts) {
     return united;
 }
 
+struct shape *shape_union(const GPtrArray *shapes) {
+    GEOSContextHandle_t context = GEOS_init_r();
+    GPtrArray *parts = g_ptr_array_sized_new(shapes->len);
+    for (guint i = 0; i < shapes->len; i++)
+        g_ptr_array_add(parts, geos_from_shape(context, shapes->pdata[i]));
+    return finish(context, unite(context, parts));
+}
+
 struct shape *shape_buffer(const struct shape *shape, double distance_m) {
     if (!(fabs(distance_m) <= BUFFER_MOST_M) || !shape_is_on_globe(shape))
         return NULL;

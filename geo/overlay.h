@@ -9,6 +9,8 @@ enum {
 };
 
 struct shape *shape_intersection(const struct shape *a, const struct shape *b);
+/* Of an array of struct shape pointers. */
+struct shape *shape_union(const GPtrArray *shapes);
 
 /* All that is within a distance of a shape on the globe, split at 180; or, if the distance is
  * negative, all of its polygons that is deeper inside. Its outline is right to 0.3% of the

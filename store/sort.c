@@ -5,13 +5,15 @@
 
 #include "core/builder.h"
 #include "core/id_table.h"
-#include "core/pairs.h"
 #include "core/row_order.h"
 #include "store/spool.h"
 
 enum {
     RUN_BYTES = 16 << 20,
     RUN_BATCH_BYTES = 64 << 10, /* The merge holds one such batch for each run. */
+    LEAST_RUN_BYTES = 32 << 10,
+    MOST_RUN_BYTES = 1 << 30, /* A batch's heap has 32-bit offsets. */
+    LEAST_BATCHES_IN_RUN = 16,
 };
 
 struct run {
@@ -22,6 +24,8 @@ struct run {
 
 struct sort {
     enum sort_order order;
+    struct sort_rule rule; /* If it has one, in place of an order by time. */
+    size_t run_bytes;
     struct spool *spool;
     GArray *runs;
     bool is_merging;
@@ -33,11 +37,22 @@ struct sort {
 struct sort *sort_new(enum sort_order order, unsigned parts) {
     struct sort *sort = g_new0(struct sort, 1);
     sort->order = order;
+    sort->run_bytes = RUN_BYTES;
     sort->spool = spool_new();
     sort->runs = g_array_new(FALSE, TRUE, sizeof(struct run));
     sort->ranking = pairs_new();
     builder_init(&sort->gathered, parts, BATCH_ROWS);
     builder_init(&sort->piece, parts, BATCH_ROWS);
+    return sort;
+}
+
+/* Ranking a run takes about as much memory again, and a builder has room to spare. */
+struct sort *sort_new_by(struct sort_rule rule, unsigned parts, size_t budget_bytes) {
+    struct sort *sort = sort_new(SORT_BY_TIME, parts);
+    sort->rule = rule;
+    spool_free(sort->spool);
+    sort->spool = spool_new_within(RUN_BATCH_BYTES);
+    sort->run_bytes = CLAMP(budget_bytes / 3, LEAST_RUN_BYTES, MOST_RUN_BYTES);
     return sort;
 }
 
@@ -65,10 +80,12 @@ static inline uint64_t key_part(const struct batch *batch, size_t row, int part)
                        : batch->positions[row];
 }
 
-static bool comes_after(const struct sort *sort, const struct batch *a, size_t a_row,
-                        const struct batch *b, size_t b_row) {
+static int compare(const struct sort *sort, const struct batch *a, size_t a_row,
+                   const struct batch *b, size_t b_row) {
+    if (sort->rule.compare)
+        return sort->rule.compare(sort->rule.context, a, a_row, b, b_row);
     int order = sort->order == SORT_BY_ID ? rows_id_order(a, a_row, b, b_row) : 0;
-    return (order ? order : rows_time_order(a, a_row, b, b_row)) > 0;
+    return order ? order : rows_time_order(a, a_row, b, b_row);
 }
 
 static int by_id(const void *left, const void *right, void *batch) {
@@ -97,6 +114,11 @@ static void rank_gathered(struct sort *sort) {
     struct pair *ranks = (void *)g_array_set_size(sort->ranking, (guint)batch->count)->data;
     for (size_t row = 0; row < batch->count; row++)
         ranks[row].value = (int64_t)row;
+    sort->next_rank = 0;
+    if (sort->rule.rank) {
+        sort->rule.rank(sort->rule.context, batch, ranks);
+        return;
+    }
     for (int part = KEY_PARTS - 1; part >= 0; part--) {
         for (size_t i = 0; i < batch->count; i++)
             ranks[i].key = key_part(batch, (size_t)ranks[i].value, part);
@@ -106,7 +128,6 @@ static void rank_gathered(struct sort *sort) {
         key_by_id(batch, ranks);
         pairs_sort(ranks, batch->count);
     }
-    sort->next_rank = 0;
 }
 
 /* Copies the next gathered rows, in order, into `piece`. */
@@ -128,8 +149,8 @@ static void end_run(struct sort *sort) {
 }
 
 static bool spill_gathered(struct sort *sort, struct error *error) {
-    size_t rows =
-        RUN_BATCH_BYTES * sort->gathered.batch.count / (builder_bytes(&sort->gathered) + 1);
+    size_t batch_bytes = MIN(RUN_BATCH_BYTES, sort->run_bytes / LEAST_BATCHES_IN_RUN);
+    size_t rows = batch_bytes * sort->gathered.batch.count / (builder_bytes(&sort->gathered) + 1);
     rank_gathered(sort);
     while (sort->next_rank < sort->ranking->len)
         if (!spool_append(sort->spool, take_piece(sort, rows), PART_ALL, error))
@@ -143,7 +164,22 @@ bool sort_add(struct sort *sort, const struct batch *batch, struct error *error)
     if (sort->order == SORT_AS_ADDED)
         return spool_append(sort->spool, batch, sort->piece.batch.parts, error);
     builder_append(&sort->gathered, batch, NULL, 0, batch->count);
-    return builder_bytes(&sort->gathered) < RUN_BYTES || spill_gathered(sort, error);
+    return builder_bytes(&sort->gathered) < sort->run_bytes || spill_gathered(sort, error);
+}
+
+/* Where a run's rows pass the bound's last one, or reach it if `takes_ties` is false. */
+static size_t find_end(const struct sort *sort, const struct run *run, const struct batch *bound,
+                       bool takes_ties) {
+    const struct batch *batch = &run->reader.view.batch;
+    size_t low = run->next_row, high = batch->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare(sort, batch, middle, bound, bound->count - 1) < (takes_ties ? 1 : 0))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static bool gather_round(struct sort *sort, struct error *error) {
@@ -157,16 +193,15 @@ static bool gather_round(struct sort *sort, struct error *error) {
             run->next_row = 0;
         }
         if (run->next_row < batch->count &&
-            (!bound || comes_after(sort, bound, bound->count - 1, batch, batch->count - 1)))
+            (!bound || compare(sort, bound, bound->count - 1, batch, batch->count - 1) > 0))
             bound = batch;
     }
     builder_recycle(&sort->gathered);
     for (struct run *run = runs; bound && run < runs + sort->runs->len; run++) {
         const struct batch *batch = &run->reader.view.batch;
         size_t first = run->next_row;
-        while (run->next_row < batch->count &&
-               !comes_after(sort, batch, run->next_row, bound, bound->count - 1))
-            run->next_row++;
+        /* Ties in later runs wait for those that the bound's own run may still have. */
+        run->next_row = find_end(sort, run, bound, batch <= bound);
         builder_append(&sort->gathered, batch, NULL, first, run->next_row - first);
     }
     rank_gathered(sort);

@@ -4,6 +4,7 @@
 
 #include "core/batch.h"
 #include "core/error.h"
+#include "core/pairs.h"
 
 enum sort_order {
     SORT_AS_ADDED,
@@ -14,6 +15,19 @@ enum sort_order {
 struct sort;
 
 struct sort *sort_new(enum sort_order order, unsigned parts);
+
+/* An order of the caller's own. */
+struct sort_rule {
+    /* Negative if the first row comes first. */
+    int (*compare)(void *context, const struct batch *a, size_t a_row, const struct batch *b,
+                   size_t b_row);
+    /* Puts pairs, whose values are all the batch's rows, in that order. Ties stay as they are. */
+    void (*rank)(void *context, const struct batch *batch, struct pair *ranks);
+    void *context;
+};
+
+/* Rows that tie come as they were added. It takes about `budget_bytes` of memory. */
+struct sort *sort_new_by(struct sort_rule rule, unsigned parts, size_t budget_bytes);
 void sort_free(struct sort *sort); /* NULL is allowed. */
 
 bool sort_add(struct sort *sort, const struct batch *batch, struct error *error);

@@ -11,13 +11,19 @@ enum {
 
 struct spool {
     int descriptor;
+    size_t memory_bytes;
     uint64_t file_bytes;
     GString *newest; /* What follows the file's bytes. */
 };
 
 struct spool *spool_new(void) {
+    return spool_new_within(MEMORY_BYTES);
+}
+
+struct spool *spool_new_within(size_t memory_bytes) {
     struct spool *spool = g_new(struct spool, 1);
-    *spool = (struct spool){.descriptor = -1, .newest = g_string_new(NULL)};
+    *spool = (struct spool){
+        .descriptor = -1, .memory_bytes = memory_bytes, .newest = g_string_new(NULL)};
     return spool;
 }
 
@@ -37,7 +43,7 @@ uint64_t spool_size(const struct spool *spool) {
 bool spool_append(struct spool *spool, const struct batch *batch, unsigned parts,
                   struct error *error) {
     packed_append(spool->newest, batch, parts);
-    if (spool->descriptor < 0 && spool->newest->len < MEMORY_BYTES)
+    if (spool->descriptor < 0 && spool->newest->len < spool->memory_bytes)
         return true;
     if (spool->descriptor < 0) {
         g_autofree char *path = g_build_filename(g_get_tmp_dir(), "updraft-XXXXXX", NULL);

@@ -7,6 +7,8 @@ struct spool;
 
 /* The file goes in TMPDIR, and only once the batches outgrow a few megabytes. */
 struct spool *spool_new(void);
+/* The same, once they outgrow that much. */
+struct spool *spool_new_within(size_t memory_bytes);
 void spool_free(struct spool *spool); /* NULL is allowed. */
 
 bool spool_append(struct spool *spool, const struct batch *batch, unsigned parts,

@@ -15,6 +15,14 @@ struct chain {
     struct link_task tasks[];
 };
 
+static bool feed(struct task *task, const struct batch *batch, const struct mark *input,
+                 struct error *error) {
+    bool is_well = task_consume(task, batch, input, error);
+    while (is_well && task->is_behind)
+        is_well = task_catch_up(task, input, error) != STEP_FAILED;
+    return is_well;
+}
+
 /* With no batch, it only passes on the mark. */
 static void deliver(struct task *task, const struct batch *batch, bool is_aside) {
     struct chain *chain = ((struct link_task *)task)->chain;
@@ -30,8 +38,8 @@ static void deliver(struct task *task, const struct batch *batch, bool is_aside)
             to->input.time = mark->time;
         extent_merge(&to->input.extent, &mark->extent);
         if (batch)
-            task_consume(&to->task, batch, &(struct mark){MARK_START.time, to->input.extent},
-                         &chain->failure);
+            feed(&to->task, batch, &(struct mark){MARK_START.time, to->input.extent},
+                 &chain->failure);
     }
 }
 
@@ -85,7 +93,6 @@ enum step chain_step(struct chain *chain, struct error *error) {
         return STEP_FINISHED;
     struct link_task *next = &chain->tasks[chain->next];
     next->task.open_sides = 0;
-    if (!task_is_spout(&next->task))
-        task_consume(&next->task, NULL, &next->input, error);
-    return STEP_WORKED;
+    return task_is_spout(&next->task) || feed(&next->task, NULL, &next->input, error) ? STEP_WORKED
+                                                                                      : STEP_FAILED;
 }

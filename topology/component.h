@@ -9,6 +9,7 @@
 #include "store/snapshot.h"
 #include "store/summary.h"
 
+struct combiner;
 struct read_options;
 struct task;
 
@@ -45,9 +46,10 @@ struct traits {
     bool picks_rows;     /* It passes on only some, so its output has bounds of its own. */
     bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
     struct sharing sharing[MOST_SIDES];
-    bool is_single;     /* It works only as one task. */
-    bool is_live;       /* A spout whose time runs on while it is silent. */
-    bool is_endless;    /* A spout that ends only when it is told to. */
+    const struct combiner *combiner; /* See combiner.h. */
+    bool is_single;                  /* It works only as one task. */
+    bool is_live;                    /* A spout whose time runs on while it is silent. */
+    bool is_endless;                 /* A spout that ends only when it is told to. */
     bool sorts_by_time; /* It waits for its input to end, and sets stream time itself. */
     bool writes_standard_output;
     bool logs_events, delivers_events; /* It writes the event log; it carries it to a consumer. */
@@ -127,6 +129,12 @@ struct component {
     /* Optional. Stream time has moved, or a batch has been consumed. */
     void (*advance)(void *state, struct stream_time time);
 
+    /* Optional, for a bolt that may have much to emit for one message. It is called after
+     * advance(), and then whenever the consumers keep up, until it returns STEP_FINISHED. Until
+     * then the batch stays valid, and neither input, checkpoints nor the bolt's own stream time
+     * move on. */
+    enum step (*catch_up)(void *state, struct error *error);
+
     /* Does a bounded piece of work, such as emitting one batch. It is a spout's whole life; a
      * bolt's is called once all its input has ended. Optional for bolts. */
     enum step (*produce)(void *state, struct error *error);
@@ -160,6 +168,12 @@ void task_emit(struct task *task, const struct batch *batch);
 /* The same for the second output. The batch has at least the facts' `aside_parts`. */
 void task_set_aside(struct task *task, const struct batch *batch);
 
+/* Whether its consumers are keeping up. attend() must ask before it emits. */
+bool task_has_credit(const struct task *task);
+
+/* In consume(): whether the batch was made by the bolt's combiner. */
+bool task_input_is_combined(const struct task *task);
+
 /* In consume(): the side that the batch came to. */
 unsigned task_side(const struct task *task);
 bool task_side_has_ended(const struct task *task, unsigned side);
@@ -184,6 +198,10 @@ void task_set_caught_up(struct task *task, bool is_caught_up);
 /* For a bolt that sorts by time. */
 void task_set_time(struct task *task, int64_t time_ms);
 
+/* For a bolt that holds records back: until the next call, the stream time of its output does not
+ * pass this. TIME_NONE keeps it where it is. */
+void task_limit_time(struct task *task, int64_t most_ms);
+
 /* A hook that takes long calls this now and then, so as not to be taken for hung. */
 void task_show_life(struct task *task);
 
@@ -192,6 +210,9 @@ void task_will_write(struct task *task);
 
 /* False once a source has been paused or has ended, or the run is ending. */
 bool task_is_taking_in(const struct task *task);
+
+/* The run was told to end, so input that has ended may have been cut short. */
+bool task_is_draining(const struct task *task);
 
 /* When the records that a spout is about to emit entered its queue. */
 void task_set_queued_time(struct task *task, int64_t queued_ms);

@@ -17,7 +17,8 @@ struct inbox {
     struct packed_view view;
     size_t sender_count;
     struct sender *senders;
-    unsigned side; /* Of the last message. */
+    const struct sender *last_sender;
+    bool last_is_combined;
     struct mark mark;
 };
 
@@ -56,8 +57,44 @@ void inbox_free(struct inbox *inbox) {
     g_free(inbox);
 }
 
+/* How far the next source or bolt has got. A bolt's task that is idle says nothing of the rows that
+ * are still with its siblings, so they count as one. */
+static struct mark take_progress(const struct sender **next) {
+    const struct node *from = (*next)->stream->from;
+    struct mark all = (*next)->mark;
+    for (unsigned left = node_is_source(from) ? 1 : from->parallelism; left > 0; left--) {
+        const struct mark *mark = &(*next)++->mark;
+        all.time.reported_ms = MIN(all.time.reported_ms, mark->time.reported_ms);
+        all.time.now_ms = MIN(all.time.now_ms, mark->time.now_ms);
+        all.is_idle &= mark->is_idle;
+        all.has_ended &= mark->has_ended;
+    }
+    return all;
+}
+
+static void merge_times(struct inbox *inbox) {
+    struct mark slowest = {.is_idle = true}, furthest = MARK_START, *merged = &inbox->mark;
+    int64_t latest_now_ms = TIME_NONE;
+    for (const struct sender *next = inbox->senders; next < inbox->senders + inbox->sender_count;) {
+        struct mark mark = take_progress(&next);
+        latest_now_ms = MAX(latest_now_ms, mark.time.now_ms);
+        if (!mark.is_idle && (slowest.is_idle || mark.time.reported_ms < slowest.time.reported_ms))
+            slowest = mark;
+        if (mark.time.reported_ms > furthest.time.reported_ms ||
+            (mark.time.reported_ms == furthest.time.reported_ms &&
+             mark.time.now_ms > furthest.time.now_ms))
+            furthest = mark;
+    }
+    struct stream_time time = slowest.is_idle ? furthest.time : slowest.time;
+    /* A feed that has ended no longer runs on, so a silent one must be able to overtake it. */
+    if (slowest.is_idle && furthest.has_ended)
+        time.now_ms = latest_now_ms;
+    merged->is_idle = slowest.is_idle;
+    merged->time.reported_ms = MAX(merged->time.reported_ms, time.reported_ms);
+    merged->time.now_ms = MAX(merged->time.reported_ms, time.now_ms);
+}
+
 static void merge_marks(struct inbox *inbox) {
-    const struct mark *slowest = NULL, *furthest = &inbox->senders[0].mark;
     struct mark *merged = &inbox->mark;
     merged->has_ended = true;
     merged->checkpoint = UINT64_MAX;
@@ -66,20 +103,8 @@ static void merge_marks(struct inbox *inbox) {
         merged->has_ended &= mark->has_ended;
         merged->checkpoint = MIN(merged->checkpoint, mark->checkpoint);
         extent_merge(&merged->extent, &mark->extent);
-        if (!mark->is_idle && (!slowest || mark->time.reported_ms < slowest->time.reported_ms))
-            slowest = mark;
-        if (mark->time.reported_ms > furthest->time.reported_ms ||
-            (mark->time.reported_ms == furthest->time.reported_ms &&
-             mark->time.now_ms > furthest->time.now_ms))
-            furthest = mark;
     }
-    struct stream_time time = (slowest ? slowest : furthest)->time;
-    /* A feed that has ended no longer runs on, so a silent one must be able to overtake it. */
-    for (size_t i = 0; !slowest && furthest->has_ended && i < inbox->sender_count; i++)
-        time.now_ms = MAX(time.now_ms, inbox->senders[i].mark.time.now_ms);
-    merged->is_idle = !slowest;
-    merged->time.reported_ms = MAX(merged->time.reported_ms, time.reported_ms);
-    merged->time.now_ms = MAX(merged->time.reported_ms, time.now_ms);
+    merge_times(inbox);
 }
 
 static bool is_ahead(const struct inbox *inbox, const struct sender *sender) {
@@ -129,7 +154,8 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
         return STEP_FAILED;
     }
     *origin = header->origin;
-    inbox->side = sender->stream->side;
+    inbox->last_sender = sender;
+    inbox->last_is_combined = header->is_combined;
     sender->mark = header->mark;
     merge_marks(inbox);
     *batch = bytes.length > sizeof *header ? &inbox->view.batch : NULL;
@@ -147,7 +173,15 @@ const struct mark *inbox_mark(const struct inbox *inbox) {
 }
 
 unsigned inbox_side(const struct inbox *inbox) {
-    return inbox->side;
+    return inbox->last_sender->stream->side;
+}
+
+unsigned inbox_sender(const struct inbox *inbox) {
+    return inbox->last_sender->task;
+}
+
+bool inbox_is_combined(const struct inbox *inbox) {
+    return inbox->last_is_combined;
 }
 
 unsigned inbox_open_sides(const struct inbox *inbox) {

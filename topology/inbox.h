@@ -15,7 +15,8 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
                         struct error *error);
 void inbox_acknowledge(struct inbox *inbox);
 
-/* Time is that of the slowest sender with a backlog, or else of the one that has got furthest. The
+/* Time is that of the slowest sender with a backlog, or else of the one that has got furthest; the
+ * tasks of a bolt count as one sender, which is as slow as the slowest of them. The
  * checkpoint is the last that all senders have passed; what one sends after it is held back until
  * then. */
 const struct mark *inbox_mark(const struct inbox *inbox);
@@ -23,5 +24,9 @@ const struct mark *inbox_mark(const struct inbox *inbox);
 /* The side that the last message came to, and a bit for each that has not ended. */
 unsigned inbox_side(const struct inbox *inbox);
 unsigned inbox_open_sides(const struct inbox *inbox);
+
+/* The task that sent the last message, and whether a combiner made its batch. */
+unsigned inbox_sender(const struct inbox *inbox);
+bool inbox_is_combined(const struct inbox *inbox);
 
 void *inbox_socket(const struct inbox *inbox);

@@ -24,7 +24,8 @@ struct origin {
 
 struct message_header {
     uint32_t from_task;
-    uint32_t stream; /* Its index in the topology. */
+    uint32_t stream : 31; /* Its index in the topology. */
+    uint32_t is_combined : 1;
     struct mark mark;
     struct origin origin;
 };

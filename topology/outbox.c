@@ -4,6 +4,7 @@
 #include "core/hash.h"
 #include "core/limits.h"
 #include "formats/packed.h"
+#include "topology/combiner.h"
 
 enum {
     WINDOW_MESSAGES = 16
@@ -24,10 +25,13 @@ struct route {
     struct link *links;
     unsigned next_shuffled;
     struct builder share;
+    const struct combiner *combiner; /* Or NULL. */
+    void *combiner_state;
 };
 
 struct outbox {
     struct message_header header; /* Of what is being sent. */
+    unsigned aimed_at;
     size_t route_count, link_count;
     struct route *routes;
     struct link *links;
@@ -37,10 +41,24 @@ struct outbox {
 #define EACH_LINK(link, outbox)                                                                    \
     for (struct link *link = (outbox)->links; link < (outbox)->links + (outbox)->link_count; link++)
 
+#define EACH_ROUTE(route, outbox)                                                                  \
+    for (struct route *route = (outbox)->routes; route < (outbox)->routes + (outbox)->route_count; \
+         route++)
+
+static void open_combiner(struct route *route, const struct topology *topology) {
+    const struct node *to = route->stream->to;
+    unsigned senders = 0;
+    EACH_STREAM (stream, topology)
+        senders += stream->to == to ? stream->from->parallelism : 0;
+    if ((route->combiner = to->traits.combiner))
+        route->combiner_state = route->combiner->open(to->config, &to->facts, senders);
+}
+
 struct outbox *outbox_new(const struct run *run, unsigned task, struct error *error) {
     const struct node *node = topology_node_of_task(run->topology, task);
     struct outbox *outbox = g_new0(struct outbox, 1);
     outbox->header.from_task = task;
+    outbox->aimed_at = UINT_MAX;
     outbox->routes = g_new0(struct route, run->topology->streams->len);
     outbox->links = g_new0(struct link, 2 * MOST_SIDES * run->topology->task_count);
     outbox->hashes = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -51,6 +69,7 @@ struct outbox *outbox_new(const struct run *run, unsigned task, struct error *er
         struct route *route = &outbox->routes[outbox->route_count++];
         *route = (struct route){stream, &outbox->links[outbox->link_count], task};
         builder_init(&route->share, stream->parts, BATCH_ROWS);
+        open_combiner(route, run->topology);
         for (unsigned i = 0; i < stream->to->parallelism; i++) {
             struct link *link = &outbox->links[outbox->link_count++];
             link->stream = stream->index;
@@ -76,8 +95,11 @@ void outbox_free(struct outbox *outbox) {
         g_clear_pointer(&link->socket, zmq_close);
         g_clear_pointer(&link->breaks, zmq_close);
     }
-    for (size_t i = 0; i < outbox->route_count; i++)
-        builder_destroy(&outbox->routes[i].share);
+    EACH_ROUTE (route, outbox) {
+        builder_destroy(&route->share);
+        if (route->combiner)
+            route->combiner->close(route->combiner_state);
+    }
     g_array_unref(outbox->hashes);
     g_array_unref(outbox->rows);
     g_free(outbox->routes);
@@ -89,6 +111,9 @@ static void send_message(const struct outbox *outbox, struct link *link, const s
                          unsigned parts) {
     struct message_header header = outbox->header;
     header.stream = link->stream;
+    /* The combiner may have more, which the new mark must not overtake. */
+    if (header.is_combined)
+        header.mark = link->sent > 0 ? link->mark : MARK_START;
     zmq_msg_t message;
     if (zmq_msg_init_size(&message, sizeof header + (batch ? packed_size(batch, parts) : 0)) != 0)
         g_error("out of memory");
@@ -102,7 +127,8 @@ static void send_message(const struct outbox *outbox, struct link *link, const s
     link->mark = header.mark;
 }
 
-static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch) {
+static void send_by_fields(struct outbox *outbox, struct route *route, const struct batch *batch,
+                           unsigned parts) {
     unsigned tasks = route->stream->to->parallelism;
     size_t count = batch->count, counts[LIMIT_PARALLELISM] = {0};
     uint64_t *hashes = (void *)g_array_set_size(outbox->hashes, (guint)count)->data;
@@ -111,6 +137,10 @@ static void send_by_fields(struct outbox *outbox, struct route *route, const str
     for (size_t row = 0; row < count; row++) {
         unsigned owner = key_group_owner(key_group(hashes[row]), tasks);
         rows[owner * count + counts[owner]++] = (uint32_t)row;
+    }
+    if (route->share.batch.parts != parts) {
+        builder_destroy(&route->share);
+        builder_init(&route->share, parts, BATCH_ROWS);
     }
     for (unsigned owner = 0; owner < tasks; owner++) {
         if (counts[owner] == 0)
@@ -121,28 +151,63 @@ static void send_by_fields(struct outbox *outbox, struct route *route, const str
     }
 }
 
+static void send_grouped(struct outbox *outbox, struct route *route, const struct batch *batch,
+                         unsigned parts) {
+    enum grouping grouping = route->stream->grouping;
+    unsigned tasks = route->stream->to->parallelism;
+    if (grouping == GROUPING_FIELDS && tasks > 1) {
+        send_by_fields(outbox, route, batch, parts);
+        return;
+    }
+    unsigned first = grouping == GROUPING_SHUFFLE ? route->next_shuffled++ % tasks : 0;
+    unsigned last = grouping == GROUPING_ALL ? tasks - 1 : first;
+    for (unsigned i = first; i <= last; i++)
+        send_message(outbox, &route->links[i], batch, parts);
+}
+
+static void send_combined(struct outbox *outbox, struct route *route, bool must_empty) {
+    outbox->header.is_combined = true;
+    for (const struct batch *made;
+         (made = route->combiner->take(route->combiner_state, must_empty));)
+        send_grouped(outbox, route, made, made->parts);
+    outbox->header.is_combined = false;
+}
+
+static void combine(struct outbox *outbox, struct route *route, struct batch batch) {
+    batch.parts &= route->stream->parts;
+    const struct batch *passed = route->combiner->add(route->combiner_state, &batch);
+    send_combined(outbox, route, false);
+    if (passed)
+        send_grouped(outbox, route, passed, route->stream->parts);
+}
+
+void outbox_aim(struct outbox *outbox, unsigned task) {
+    outbox->aimed_at = task;
+}
+
 void outbox_send(struct outbox *outbox, const struct batch *batch, bool is_aside,
                  const struct mark *mark, struct origin origin) {
     outbox->header.mark = *mark;
     outbox->header.origin = origin;
-    for (struct route *route = outbox->routes; route < outbox->routes + outbox->route_count;
-         route++) {
+    EACH_ROUTE (route, outbox) {
         const struct stream *stream = route->stream;
-        unsigned tasks = stream->to->parallelism;
+        unsigned aimed_link = outbox->aimed_at - stream->to->first_task;
         if (is_aside == !stream->output)
             continue;
-        if (stream->grouping == GROUPING_FIELDS && tasks > 1) {
-            send_by_fields(outbox, route, batch);
-            continue;
-        }
-        unsigned first = stream->grouping == GROUPING_SHUFFLE ? route->next_shuffled++ % tasks : 0;
-        unsigned last = stream->grouping == GROUPING_ALL ? tasks - 1 : first;
-        for (unsigned i = first; i <= last; i++)
-            send_message(outbox, &route->links[i], batch, stream->parts);
+        if (aimed_link < stream->to->parallelism)
+            send_message(outbox, &route->links[aimed_link], batch, stream->parts);
+        else if (outbox->aimed_at == UINT_MAX && route->combiner)
+            combine(outbox, route, *batch);
+        else if (outbox->aimed_at == UINT_MAX)
+            send_grouped(outbox, route, batch, stream->parts);
     }
 }
 
 void outbox_announce(struct outbox *outbox, const struct mark *mark) {
+    EACH_ROUTE (route, outbox)
+        if (route->combiner && (mark->has_ended != route->links->mark.has_ended ||
+                                mark->checkpoint != route->links->mark.checkpoint))
+            send_combined(outbox, route, true);
     outbox->header.mark = *mark;
     EACH_LINK (link, outbox)
         if (memcmp(&link->mark, mark, sizeof *mark) != 0)

@@ -12,6 +12,9 @@ void outbox_free(struct outbox *outbox); /* NULL is allowed. */
 /* `mark` must hold for the output up to and with this batch. */
 void outbox_send(struct outbox *outbox, const struct batch *batch, bool is_aside,
                  const struct mark *mark, struct origin origin);
+/* Until it is aimed at UINT_MAX, batches go only to the task of that number, whatever the grouping.
+ */
+void outbox_aim(struct outbox *outbox, unsigned task);
 /* Tells the consumers that have not heard `mark` yet. */
 void outbox_announce(struct outbox *outbox, const struct mark *mark);
 

@@ -85,12 +85,23 @@ static bool keep_checkpoints(struct task *task, struct error *error) {
     return true;
 }
 
+static enum step finish_message(struct task *task, struct error *error) {
+    enum step step =
+        task->is_behind ? task_catch_up(task, inbox_mark(task->inbox), error) : STEP_FINISHED;
+    if (step != STEP_FINISHED)
+        return step;
+    post_status(task);
+    inbox_acknowledge(task->inbox);
+    return STEP_WORKED;
+}
+
 static enum step consume_message(struct task *task, struct error *error) {
     const struct batch *batch;
     enum step step = inbox_receive(task->inbox, &batch, &task->origin, error);
     if (step != STEP_WORKED)
         return step;
     task->side = inbox_side(task->inbox);
+    task->input_is_combined = inbox_is_combined(task->inbox);
     task->open_sides = inbox_open_sides(task->inbox);
     if (!task_consume(task, batch, inbox_mark(task->inbox), error))
         return STEP_FAILED;
@@ -98,9 +109,7 @@ static enum step consume_message(struct task *task, struct error *error) {
         task->status.latency_us += (uint64_t)MAX(0, g_get_real_time() - task->origin.read_us);
         task->status.latency_samples++;
     }
-    post_status(task);
-    inbox_acknowledge(task->inbox);
-    return STEP_WORKED;
+    return finish_message(task, error);
 }
 
 static enum step produce(struct task *task, const struct orders *orders, struct error *error) {
@@ -118,9 +127,12 @@ static enum step produce(struct task *task, const struct orders *orders, struct 
 }
 
 static enum step work(struct task *task, const struct orders *orders, struct error *error) {
+    if (task->is_behind)
+        return finish_message(task, error);
     /* Checkpoints still come in after the input has ended. */
     enum step step = task->inbox ? consume_message(task, error) : STEP_WAITING;
-    if (step != STEP_WAITING || (task->inbox && !inbox_mark(task->inbox)->has_ended))
+    if (step != STEP_WAITING || task->is_behind ||
+        (task->inbox && !inbox_mark(task->inbox)->has_ended))
         return step;
     return produce(task, orders, error);
 }
@@ -138,7 +150,8 @@ static void wait_for_work(struct task *task, bool may_work, bool is_silent) {
     add_poll_item(task, NULL, bell);
     add_poll_item(task, task->control, -1);
     add_poll_item(task, NULL, task->wait_descriptor);
-    add_poll_item(task, may_work && task->inbox ? inbox_socket(task->inbox) : NULL, -1);
+    bool takes_input = may_work && task->inbox && !task->is_behind;
+    add_poll_item(task, takes_input ? inbox_socket(task->inbox) : NULL, -1);
     outbox_add_poll_items(task->outbox, task->poll_items);
 
     int64_t timeout_ms = task->wait_timeout_ms, before_ms = clock_steady_ms();

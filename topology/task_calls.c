@@ -12,6 +12,11 @@ void task_set_time(struct task *task, int64_t time_ms) {
     task->counts.silence_ms = 0;
 }
 
+void task_limit_time(struct task *task, int64_t most_ms) {
+    task->has_time_limit = true;
+    task->time_limit_ms = most_ms;
+}
+
 void task_show_life(struct task *task) {
     board_beat(task->run->board, task->slot);
 }
@@ -36,6 +41,14 @@ void task_emit(struct task *task, const struct batch *batch) {
 void task_set_aside(struct task *task, const struct batch *batch) {
     if (batch->count > 0)
         task->deliver(task, batch, true);
+}
+
+bool task_has_credit(const struct task *task) {
+    return !task->outbox || outbox_has_credit(task->outbox);
+}
+
+bool task_input_is_combined(const struct task *task) {
+    return task->input_is_combined;
 }
 
 unsigned task_side(const struct task *task) {
@@ -107,6 +120,10 @@ bool task_is_taking_in(const struct task *task) {
     return orders.order == ORDER_WORK && !orders.is_paused && !task->counts.mark.has_ended;
 }
 
+bool task_is_draining(const struct task *task) {
+    return board_orders(task->run->board).order == ORDER_DRAIN;
+}
+
 void task_set_queued_time(struct task *task, int64_t queued_ms) {
     task->origin.queued_ms = queued_ms;
 }
@@ -128,7 +145,7 @@ void *task_lasting(struct task *task) {
 }
 
 uint64_t task_checkpoint_due(const struct task *task) {
-    if (!task->node->is_restored || !task->run->checkpoints)
+    if (!task->node->is_restored || !task->run->checkpoints || task->is_behind)
         return 0;
     uint64_t due = node_is_source(task->node) ? board_orders(task->run->board).requested
                                               : inbox_mark(task->inbox)->checkpoint;
@@ -157,20 +174,39 @@ void task_release_checkpoint(struct task *task, int error_number) {
     task->status.saved = task->taken;
 }
 
+static int64_t within_limit(const struct task *task, int64_t old_ms, int64_t new_ms) {
+    return task->has_time_limit ? MIN(new_ms, MAX(old_ms, task->time_limit_ms)) : new_ms;
+}
+
+static void follow_input(struct task *task, const struct mark *input) {
+    struct mark *mark = &task->counts.mark;
+    if (!task->node->traits.picks_rows)
+        extent_merge(&mark->extent, &input->extent);
+    if (task->node->traits.sorts_by_time || mark->has_ended)
+        return;
+    mark->time.reported_ms = within_limit(task, mark->time.reported_ms, input->time.reported_ms);
+    mark->time.now_ms = within_limit(task, mark->time.now_ms, input->time.now_ms);
+    mark->is_idle = input->is_idle;
+}
+
 bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,
                   struct error *error) {
     const struct component *component = task->node->component;
-    struct mark *mark = &task->counts.mark;
     if (batch && !component->consume(task->state, batch, error))
         return false;
     task->counts.consumed += batch ? batch_weight(batch) : 0;
     if (component->advance)
         component->advance(task->state, input->time);
-    if (!task->node->traits.picks_rows)
-        extent_merge(&mark->extent, &input->extent);
-    if (!task->node->traits.sorts_by_time && !mark->has_ended) {
-        mark->time = input->time;
-        mark->is_idle = input->is_idle;
-    }
+    task->is_behind = component->catch_up != NULL;
+    if (!task->is_behind)
+        follow_input(task, input);
     return true;
+}
+
+enum step task_catch_up(struct task *task, const struct mark *input, struct error *error) {
+    enum step step = task->node->component->catch_up(task->state, error);
+    task->is_behind = step != STEP_FINISHED;
+    if (!task->is_behind)
+        follow_input(task, input);
+    return step;
 }

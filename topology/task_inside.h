@@ -21,6 +21,11 @@ struct task {
     void (*deliver)(struct task *task, const struct batch *batch, bool is_aside);
     unsigned side, open_sides; /* As the inbox gives them. */
 
+    bool input_is_combined;
+    bool is_behind; /* Its catch_up() has not finished with the last message. */
+    bool has_time_limit;
+    int64_t time_limit_ms;
+
     struct inbox *inbox;
     struct outbox *outbox;
     void *control;
@@ -51,6 +56,9 @@ static inline bool task_is_spout(const struct task *task) {
 /* Hands a bolt a batch, which may be NULL, and tells it how far its input has got. */
 bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,
                   struct error *error);
+
+/* While it is behind: one call of catch_up(). */
+enum step task_catch_up(struct task *task, const struct mark *input, struct error *error);
 
 void task_let_time_run_on(struct task *task);
 

@@ -5,7 +5,7 @@ const char *const grouping_names[] = {"fields", "shuffle", "all", "global", NULL
 
 static void free_node(void *pointer) {
     struct node *node = pointer;
-    if (node->is_prepared)
+    if (node->is_prepared && node->component->release)
         node->component->release(node->config);
     options_clear(node->component->options, node->config);
     g_free(node->config);

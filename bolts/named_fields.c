@@ -1,0 +1,52 @@
+#include "bolts/named_fields.h"
+
+#include "bolts/key_table.h"
+#include "core/named_column.h"
+
+void names_add(GPtrArray *list, const char *const *names) {
+    for (; *names; names++)
+        if (!g_strv_contains(names_of(list), *names))
+            g_ptr_array_add(list, (void *)*names);
+}
+
+bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *error) {
+    if (option->len > MOST_KEY_FIELDS)
+        return error_set(error, ERROR_CONFIG, "a key may have at most %d fields", MOST_KEY_FIELDS);
+    for (guint i = 0; i < option->len; i++) {
+        const char *name = option->pdata[i];
+        if (g_strv_contains(names_of(list), name))
+            return error_set(error, ERROR_CONFIG, "the key \"%.60s\" is listed twice", name);
+        g_ptr_array_add(list, (void *)name);
+    }
+    return true;
+}
+
+static bool is_core(const char *name, unsigned parts) {
+    return strcmp(name, GEOMETRY_FIELD) == 0
+               ? parts & PART_POINT
+               : named_columns_parts((const char *[]){name, NULL}, parts) != PART_FIELDS;
+}
+
+bool named_fields_check(const char *const *names, const char *const *known, unsigned parts,
+                        struct error *error) {
+    for (; known && *names; names++) {
+        if (is_core(*names, parts) || g_strv_contains(known, *names))
+            continue;
+        g_autofree char *listed = g_strjoinv(", ", (char **)known);
+        return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"%s%s", *names,
+                         *listed ? "; the known ones are " : "", listed);
+    }
+    return true;
+}
+
+bool named_fields_describe(const char *const *names, const struct inflow *inflow,
+                           struct error *error) {
+    return named_fields_check(names, inflow->fields, inflow->parts, error);
+}
+
+void named_fields_see(const char *const *names, struct field_watch *watch,
+                      const struct batch *batch, const char *bolt_name) {
+    struct error hint;
+    if (!named_fields_check(names, field_watch_see(watch, batch), batch->parts, &hint))
+        log_line("%s: so far, %s", bolt_name, hint.message);
+}

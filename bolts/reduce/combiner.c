@@ -1,0 +1,85 @@
+/* Gathers groups until its memory is full, or for one batch if the input does not end, and sends
+ * them as partial records. If that has saved little, it lets rows pass for a while. */
+#include "bolts/first_sight.h"
+#include "bolts/reduce/groups.h"
+#include "bolts/table.h"
+
+enum {
+    MOST_BYTES = 32 << 20,
+    LEAST_ROWS_IN_GROUP = 2,
+    REST_PER_ROW = 32, /* Rows that pass, for each that was combined in vain. */
+};
+
+struct combining {
+    struct groups groups;
+    size_t most_bytes;
+    uint64_t rows, rows_to_pass;
+    uint32_t next_group;
+    struct builder partials;
+    struct first_sight sight;
+    struct batch narrowed;
+};
+
+static void *open_combiner(const void *pointer, const struct task_facts *facts, unsigned senders) {
+    const struct reduce_config *config = pointer;
+    struct combining *self = g_new0(struct combining, 1);
+    size_t share_bytes = config->memory_bytes / COMBINERS_SHARE / senders;
+    self->most_bytes =
+        facts->inflow.is_endless ? 0 : CLAMP(share_bytes, LEAST_GROUPS_BYTES, MOST_BYTES);
+    self->narrowed.fields = g_new(struct column, config->inputs->len);
+    groups_init(&self->groups, config);
+    table_init(&self->partials, PART_FIELDS, names_of(config->partial_fields));
+    first_sight_init(&self->sight, names_of(config->inputs));
+    return self;
+}
+
+static void close_combiner(void *state) {
+    struct combining *self = state;
+    groups_destroy(&self->groups);
+    builder_destroy(&self->partials);
+    first_sight_destroy(&self->sight);
+    g_free(self->narrowed.fields);
+    g_free(self);
+}
+
+/* The batch without the fields that the bolt does not read. */
+static const struct batch *narrow(struct combining *self, const struct batch *batch) {
+    struct column *fields = self->narrowed.fields;
+    self->narrowed = *batch;
+    self->narrowed.fields = fields;
+    self->narrowed.field_count = 0;
+    for (const char *const *name = names_of(self->groups.config->inputs); *name; name++) {
+        const struct column *column = batch_field(batch, *name);
+        if (column)
+            fields[self->narrowed.field_count++] = *column;
+    }
+    return &self->narrowed;
+}
+
+static const struct batch *add(void *state, const struct batch *batch) {
+    struct combining *self = state;
+    if (first_sight_is_new(&self->sight, batch))
+        return batch;
+    if (self->rows_to_pass > 0) {
+        self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
+        return narrow(self, batch);
+    }
+    groups_add(&self->groups, batch, false);
+    self->rows += batch->count;
+    return NULL;
+}
+
+static const struct batch *take(void *state, bool must_empty) {
+    struct combining *self = state;
+    if (self->rows == 0 || (!must_empty && groups_bytes(&self->groups) < self->most_bytes))
+        return NULL;
+    if (groups_write_some(&self->groups, &self->next_group, &self->partials, true))
+        return &self->partials.batch;
+    if (self->rows < LEAST_ROWS_IN_GROUP * groups_count(&self->groups))
+        self->rows_to_pass = REST_PER_ROW * self->rows;
+    groups_clear(&self->groups);
+    self->rows = self->next_group = 0;
+    return NULL;
+}
+
+const struct combiner reduce_combiner = {open_combiner, close_combiner, add, take};
