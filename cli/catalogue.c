@@ -14,9 +14,12 @@
 #include "bolts/queue.h"
 #include "bolts/raster.h"
 #include "bolts/records.h"
+#include "bolts/reduce.h"
 #include "bolts/replay.h"
+#include "bolts/sort.h"
 #include "bolts/state.h"
 #include "bolts/stats.h"
+#include "bolts/top.h"
 #include "bolts/tracks.h"
 #include "bolts/tube.h"
 #include "bolts/webhook.h"
@@ -30,6 +33,6 @@ const struct component *const catalogue[] = {
     &feed_spout,     &file_spout,    &history_spout, &post_spout,     &redis_spout, &archive_bolt,
     &clean_bolt,     &distinct_bolt, &events_bolt,   &fence_bolt,     &filter_bolt, &grid_bolt,
     &histogram_bolt, &join_bolt,     &nearest_bolt,  &proximity_bolt, &queue_bolt,  &raster_bolt,
-    &records_bolt,   &replay_bolt,   &state_bolt,    &stats_bolt,     &tracks_bolt, &tube_bolt,
-    &webhook_bolt,   NULL,
+    &records_bolt,   &reduce_bolt,   &replay_bolt,   &sort_bolt,      &state_bolt,  &stats_bolt,
+    &top_bolt,       &tracks_bolt,   &tube_bolt,     &webhook_bolt,   NULL,
 };
