@@ -6,35 +6,39 @@ enum {
 
 static const char *const core_names[] = {"id", "t", "lon", "lat", NULL};
 
-static enum field_kind kind_of(const char *name) {
+static enum field_kind kind_of(const char *name, unsigned parts) {
     int kind = FIELD_ID;
     while (kind < FIELD_OTHER && strcmp(core_names[kind], name) != 0)
         kind++;
-    return kind;
+    return parts & field_kind_part(kind) ? kind : FIELD_OTHER;
 }
 
 static bool is_known_in_advance(const char *name, const struct inflow *inflow) {
-    return kind_of(name) != FIELD_OTHER ||
+    return kind_of(name, inflow->parts) != FIELD_OTHER ||
            (inflow->fields && g_strv_contains(inflow->fields, name));
 }
 
-static bool refuse(const char *name, const char *const *known, struct error *error) {
-    g_autofree char *listed = g_strjoinv(", ", (char **)known);
-    return error_set(error, ERROR_CONFIG,
-                     "no record has a field \"%.60s\"; the known ones are id, t, lon, lat%s%s",
-                     name, *listed ? ", " : "", listed);
+bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error) {
+    g_autoptr(GString) listed = g_string_new(NULL);
+    for (enum field_kind kind = 0; kind < FIELD_OTHER; kind++)
+        if (parts & field_kind_part(kind))
+            g_string_append_printf(listed, ", %s", core_names[kind]);
+    for (; known && *known; known++)
+        g_string_append_printf(listed, ", %s", *known);
+    return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"; the known ones are %s",
+                     name, listed->len ? listed->str + 2 : "none");
 }
 
 bool field_describe(const char *name, const struct inflow *inflow, unsigned *needs,
                     struct error *error) {
-    static const unsigned parts[] = {PART_TRACK, PART_TRACK, PART_POINT, PART_POINT, PART_FIELDS};
-    *needs |= parts[kind_of(name)];
+    *needs |= field_kind_part(kind_of(name, inflow->parts));
     return !inflow->fields || is_known_in_advance(name, inflow) ||
-           refuse(name, inflow->fields, error);
+           field_refuse(name, inflow->parts, inflow->fields, error);
 }
 
 void field_init(struct field *field, const char *name, const struct inflow *inflow) {
-    *field = (struct field){name, kind_of(name), .is_known = is_known_in_advance(name, inflow)};
+    *field = (struct field){name, kind_of(name, inflow->parts), .parts = inflow->parts,
+                            .is_known = is_known_in_advance(name, inflow)};
 }
 
 void field_destroy(struct field *field) {
@@ -65,8 +69,8 @@ bool field_check(const struct field *field, bool are_filtered, struct error *err
     struct error warning;
     if (field->is_known || !field->other_names)
         return true;
-    refuse(field->name, (const char *const *)field->other_names->pdata,
-           are_filtered ? &warning : error);
+    field_refuse(field->name, field->parts, (const char *const *)field->other_names->pdata,
+                 are_filtered ? &warning : error);
     if (are_filtered)
         log_line("of those selected, %s", warning.message);
     return are_filtered;

@@ -11,10 +11,16 @@ enum field_kind {
     FIELD_OTHER,
 };
 
+static inline unsigned field_kind_part(enum field_kind kind) {
+    return kind == FIELD_OTHER ? PART_FIELDS : kind < FIELD_LON ? PART_TRACK : PART_POINT;
+}
+
+/* Where records lack the part of a core field, its name is that of an ordinary one. */
 struct field {
     const char *name;
     enum field_kind kind;
     const struct column *column; /* In the batch that it last met, or NULL. */
+    unsigned parts;              /* Of the input. */
     bool is_known;
     GPtrArray *other_names; /* Those met while it is not known; NULL before the first batch. */
 };
@@ -23,6 +29,9 @@ struct field {
  * the input is known not to have it. */
 bool field_describe(const char *name, const struct inflow *inflow, unsigned *needs,
                     struct error *error);
+
+/* Fails, listing the core fields of those parts and then `known`, which end with NULL. */
+bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error);
 
 /* The name must outlive it. */
 void field_init(struct field *field, const char *name, const struct inflow *inflow);

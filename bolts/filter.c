@@ -33,7 +33,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct filter *filter = config->filter;
     bool may_have_shapes = !inflow->fields || g_strv_contains(inflow->fields, GEOMETRY_FIELD);
     *traits = (struct traits){
-        .needs = filter ? filter_parts(filter) |
+        .needs = filter ? filter_parts_of(filter, inflow->parts) |
                               (filter_reads_geometry(filter) && may_have_shapes ? PART_FIELDS : 0)
                         : 0,
         .gives = inflow->parts,

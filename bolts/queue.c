@@ -1,4 +1,4 @@
-/* Puts reports in a Redis queue, an entry for each batch. */
+/* Puts records in a Redis queue, an entry for each batch. */
 #include "bolts/queue.h"
 
 #include "core/time.h"
@@ -26,9 +26,9 @@ struct queue_task {
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct queue_bolt_config *config = pointer;
-    (void)inflow, (void)error;
-    *traits =
-        (struct traits){.needs = PART_REPORT, .identity = redis_identity(&config->queue, false)};
+    (void)error;
+    *traits = (struct traits){.needs = inflow->parts & PART_REPORT,
+                              .identity = redis_identity(&config->queue, false)};
     return true;
 }
 
@@ -68,7 +68,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         queue_writer_flush(self->writer, error))
         return true;
     error->kind = ERROR_IO;
-    return error_prefix(error, "some reports were not sent");
+    return error_prefix(error, "some records were not sent");
 }
 
 static void close_queue(void *state) {
@@ -91,7 +91,7 @@ const struct option_spec queue_bolt_options[] = {
 
 const struct component queue_bolt = {
     .name = "queue",
-    .summary = "Adds the reports that reach it to a Redis stream or list, at least once.",
+    .summary = "Adds the records that reach it to a Redis stream or list, at least once.",
     .options = queue_bolt_options,
     .config_size = sizeof(struct queue_bolt_config),
     .describe = describe,

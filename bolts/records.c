@@ -1,6 +1,7 @@
 /* Writes records to a file or standard output. */
 #include "bolts/records.h"
 
+#include "bolts/field.h"
 #include "formats/format.h"
 #include "formats/packed.h"
 #include "formats/writers.h"
@@ -15,6 +16,12 @@ enum {
 };
 
 const char *const record_format_names[] = {"auto", "csv", "jsonl", "geojson", "packed", NULL};
+
+/* Commands set only the first member, and have a --columns of their own, for their input. */
+struct whole_config {
+    struct records_bolt_config output;
+    GPtrArray *columns;
+};
 
 /* Stored: how far the output had got, without what closes it. */
 struct progress_mark {
@@ -41,6 +48,14 @@ struct records_task {
     uint64_t length_before_end;
 };
 
+static const GPtrArray *named_columns(const struct records_bolt_config *config) {
+    return ((const struct whole_config *)config)->columns;
+}
+
+static bool names_columns(const struct records_bolt_config *config) {
+    return named_columns(config)->len > 0;
+}
+
 static enum record_format choose_format(const struct records_bolt_config *config, bool is_endless) {
     const char *dot = strrchr(config->path, '.');
     g_autofree char *extension = g_ascii_strdown(dot ? dot + 1 : "", -1);
@@ -50,29 +65,54 @@ static enum record_format choose_format(const struct records_bolt_config *config
         return RECORDS_JSONL;
     if (format == RECORDS_AUTO && !choice_find(record_format_names, extension, &format, &unknown))
         format = RECORDS_AUTO;
-    return format != RECORDS_AUTO ? format : is_endless ? RECORDS_JSONL : RECORDS_CSV;
+    return format != RECORDS_AUTO                 ? format
+           : is_endless && !names_columns(config) ? RECORDS_JSONL
+                                                  : RECORDS_CSV;
 }
 
-static bool knows_columns(const struct inflow *inflow) {
-    return inflow->fields && !inflow->is_endless &&
-           g_strv_length((char **)inflow->fields) <= MOST_CSV_COLUMNS;
+static bool is_plain(unsigned parts) {
+    return (parts & (PART_POINT | PART_TRACK)) == PART_TRACK;
+}
+
+/* Only the records themselves show whether plain ones have ids and times. */
+static bool knows_columns(const struct records_bolt_config *config, const struct inflow *inflow) {
+    return names_columns(config) || (inflow->fields && !is_plain(inflow->parts) &&
+                                     g_strv_length((char **)inflow->fields) <= MOST_CSV_COLUMNS);
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct records_bolt_config *config = pointer;
-    if (choose_format(config, false) == RECORDS_PACKED && !config->counts &&
-        (inflow->parts & PART_REPORT) != PART_REPORT)
-        return error_set(error, ERROR_CONFIG, "the packed format is for reports; use csv or jsonl");
+    bool is_csv = choose_format(config, inflow->is_endless) == RECORDS_CSV && !config->counts;
+    if (names_columns(config) && !is_csv)
+        return error_set(
+            error, ERROR_CONFIG,
+            "columns: they are for CSV; in other formats, keep fields with a map bolt");
+    for (guint i = 0; i < named_columns(config)->len; i++)
+        if (!field_describe(named_columns(config)->pdata[i], inflow, &(unsigned){0}, error))
+            return error_prefix(error, "columns");
     *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
                               .is_single = true,
                               /* Otherwise its output appears only at the end, all at once. */
                               .holds_input =
-                                  !inflow->is_endless ||
-                                  (choose_format(config, true) == RECORDS_CSV && !config->counts),
+                                  !inflow->is_endless || (is_csv && !knows_columns(config, inflow)),
                               .identity = output_identity(config->path),
                               .writes_standard_output = strcmp(config->path, "-") == 0};
     return true;
+}
+
+/* The header waits in `bytes`, like the start of GeoJSON, so that resuming treats both alike. */
+static void start_csv(struct records_task *self, const struct inflow *inflow) {
+    const GPtrArray *named = named_columns(self->config);
+    bool is_named = names_columns(self->config);
+    if (!knows_columns(self->config, inflow)) {
+        self->held = sort_new(SORT_AS_ADDED, self->parts);
+        return;
+    }
+    for (guint i = 0; is_named ? i < named->len : inflow->fields[i] != NULL; i++)
+        g_ptr_array_add(self->columns, g_strdup(is_named ? named->pdata[i] : inflow->fields[i]));
+    csv_write_header(self->bytes, is_named ? 0 : self->parts, self->columns);
+    self->has_header = true;
 }
 
 static void *open_records(const void *pointer, struct task *task, struct error *error) {
@@ -93,24 +133,34 @@ static void *open_records(const void *pointer, struct task *task, struct error *
                                   .bytes = g_string_new(NULL),
                                   .columns = g_ptr_array_new_with_free_func(g_free),
                                   .column_set = g_hash_table_new(g_str_hash, g_str_equal)};
-    if (self->format == RECORDS_CSV && !config->counts && !knows_columns(&facts->inflow))
-        self->held = sort_new(SORT_AS_ADDED, self->parts);
-    else if (self->format == RECORDS_CSV && !config->counts)
-        for (const char *const *name = facts->inflow.fields; *name; name++)
-            g_ptr_array_add(self->columns, g_strdup(*name));
+    if (self->format == RECORDS_CSV && !config->counts)
+        start_csv(self, &facts->inflow);
     if (self->format == RECORDS_GEOJSON && !config->counts)
         g_string_append(self->bytes, GEOJSON_START);
     return self;
 }
 
+static void note_column(struct records_task *self, const char *name, int place) {
+    if (g_hash_table_contains(self->column_set, name))
+        return;
+    char *kept = g_strdup(name);
+    g_ptr_array_insert(self->columns, place, kept);
+    g_hash_table_add(self->column_set, kept);
+}
+
+static void note_plain_core_columns(struct records_task *self, const struct batch *batch) {
+    if (batch_shows_core_field(batch, ROLE_ID))
+        note_column(self, "id", 0);
+    if (batch_shows_core_field(batch, ROLE_TIME))
+        note_column(self, "t", g_hash_table_contains(self->column_set, "id"));
+}
+
 static bool hold_for_csv(struct records_task *self, const struct batch *batch,
                          struct error *error) {
+    if (is_plain(self->parts))
+        note_plain_core_columns(self, batch);
     for (size_t i = 0; i < batch->field_count; i++)
-        if (!g_hash_table_contains(self->column_set, batch->fields[i].name)) {
-            char *name = g_strdup(batch->fields[i].name);
-            g_ptr_array_add(self->columns, name);
-            g_hash_table_add(self->column_set, name);
-        }
+        note_column(self, batch->fields[i].name, -1);
     if (self->columns->len > MOST_CSV_COLUMNS)
         return error_set(error, ERROR_INPUT,
                          "over %d different fields are too many for CSV; use jsonl",
@@ -123,7 +173,8 @@ static void write_csv(struct records_task *self, const struct batch *batch) {
         csv_write_header(self->bytes, self->parts, self->columns);
     self->has_header = true;
     if (batch)
-        csv_write(self->bytes, batch, self->columns);
+        (names_columns(self->config) ? csv_write_chosen : csv_write)(self->bytes, batch,
+                                                                     self->columns);
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
@@ -215,11 +266,18 @@ const struct option_spec records_bolt_options[] = {
     {0},
 };
 
+static const struct option_spec options[] = {
+    {"output", OPTION_GROUP, 0, .group = records_bolt_options},
+    {"columns", OPTION_TEXTS, offsetof(struct whole_config, columns), .placeholder = "NAME",
+     .help = "The columns of CSV, in order. With them, live input is written as it comes."},
+    {0},
+};
+
 const struct component records_bolt = {
     .name = "records",
     .summary = "Writes the records that reach it.",
-    .options = records_bolt_options,
-    .config_size = sizeof(struct records_bolt_config),
+    .options = options,
+    .config_size = sizeof(struct whole_config),
     .describe = describe,
     .open = open_records,
     .close = close_records,

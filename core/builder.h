@@ -61,3 +61,5 @@ void builder_append(struct builder *builder, const struct batch *from, const uin
 size_t builder_bytes(const struct builder *builder);
 /* The same for one row with so many fields, but without its text. */
 size_t builder_row_bytes(size_t field_count);
+/* And for one row of a batch, with the text of its fields. */
+size_t batch_row_bytes(const struct batch *batch, size_t row);

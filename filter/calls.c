@@ -1,5 +1,6 @@
 #include "filter/calls.h"
 
+#include "filter/functions.h"
 #include "filter/temporal.h"
 #include "geo/relations.h"
 
@@ -305,10 +306,22 @@ static const struct callable *find_callable(const struct callable *table, struct
     return NULL;
 }
 
+static const struct callable *find_scalar(struct text name, struct callable *room) {
+    for (const struct scalar_function *function = scalar_functions; function->name; function++)
+        if (is_spelled(name, function->name)) {
+            *room = (struct callable){function->name, function->least, function->most, NODE_SCALAR,
+                                      (unsigned)(function - scalar_functions)};
+            return room;
+        }
+    return NULL;
+}
+
 bool fail_unknown_function(const struct node *call, struct error *error) {
     g_autoptr(GString) list = g_string_new(NULL);
     for (const struct callable *function = functions; function->name; function++)
         g_string_append_printf(list, "%s%s", list->len ? ", " : "", function->name);
+    for (const struct scalar_function *function = scalar_functions; function->name; function++)
+        g_string_append_printf(list, ", %s", function->name);
     return place_fail(call->place, error, "unknown function \"%.60s\"; the known ones are %s",
                       call->name, list->str);
 }
@@ -318,6 +331,8 @@ struct node *tree_call(struct tree *tree, const char *at, struct text name, stru
         return NULL;
     const struct callable *callable = find_callable(operators, name);
     callable = callable ? callable : find_callable(functions, name);
+    struct callable scalar;
+    callable = callable ? callable : find_scalar(name, &scalar);
     list->place.at = at;
     if (!callable) {
         list->kind = NODE_FUNCTION;

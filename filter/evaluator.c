@@ -161,6 +161,14 @@ static size_t subtract(const uint32_t *rows, size_t count, const uint32_t *some,
     return kept + count - i;
 }
 
+/* The quick ways read a core field's own array, which plain records and results may not have. */
+static bool lacks_core_part(const struct batch *batch, const struct step *step) {
+    if (step->kind == STEP_AREA)
+        return !(batch->parts & PART_POINT);
+    return (step->kind == STEP_RANGES || step->kind == STEP_COLUMN) &&
+           (property_part(step->property->variant) & ~batch->parts & ~PART_FIELDS);
+}
+
 /* Each child sees only the rows that none before it has passed. */
 __attribute__((noinline)) static size_t
 select_any(struct evaluator *evaluator, const struct step *step, uint32_t *rows, size_t count) {
@@ -182,6 +190,8 @@ select_any(struct evaluator *evaluator, const struct step *step, uint32_t *rows,
 static size_t select_step(struct evaluator *evaluator, const struct step *step, uint32_t *rows,
                           size_t count) {
     const struct batch *batch = evaluator->scope.batch;
+    if (lacks_core_part(batch, step))
+        return select_rows(evaluator, step, rows, count);
     switch (step->kind) {
     case STEP_ALL:
         for (size_t i = 0; i < step->child_count && count > 0; i++)

@@ -9,13 +9,11 @@ enum {
 /* `firsts` has a node for each field so far, and `by_name` finds them. */
 static void survey_properties(struct filter *filter, struct node *node, GPtrArray *firsts,
                               GHashTable *by_name) {
-    static const unsigned parts[] = {PART_TRACK, PART_TRACK, PART_POINT,
-                                     PART_POINT, PART_POINT, PART_FIELDS};
     for (size_t i = 0; i < node->count; i++)
         survey_properties(filter, node->arguments[i], firsts, by_name);
     if (node->kind != NODE_PROPERTY)
         return;
-    filter->parts |= parts[node->variant];
+    filter->parts |= property_part(node->variant);
     filter->reads_geometry |= node->variant == PROPERTY_GEOM;
     if (node->variant != PROPERTY_FIELD)
         return;
@@ -56,6 +54,8 @@ void filter_bind(const struct filter *filter, const struct batch *batch, struct 
                  const struct column **fields) {
     scope->batch = batch;
     scope->geometries = filter->reads_geometry ? batch_field(batch, GEOMETRY_FIELD) : NULL;
+    for (enum property core = 0; (filter->parts & ~batch->parts) && core < PROPERTY_GEOM; core++)
+        scope->core_fields[core] = batch_field(batch, core_property_names[core]);
     for (size_t i = 0; i < filter->field_count; i++)
         fields[i] = batch_field(batch, filter->fields[i]);
 }
@@ -91,6 +91,10 @@ void filter_free(struct filter *filter) {
 
 unsigned filter_parts(const struct filter *filter) {
     return filter->parts;
+}
+
+unsigned filter_parts_of(const struct filter *filter, unsigned offered) {
+    return (filter->parts | (filter->parts & ~offered ? PART_FIELDS : 0)) & offered;
 }
 
 bool filter_reads_geometry(const struct filter *filter) {

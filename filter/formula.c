@@ -20,13 +20,12 @@ static bool add_formula(struct formulas *formulas, struct text text, struct erro
     g_autofree char *name = g_strndup(given.bytes, given.length);
     if (!has_name || given.length - 1 >= LIMIT_FIELD_NAME_BYTES || !text_is_utf8(given))
         return error_set(error, ERROR_CONFIG, "\"%.60s\" must be NAME=EXPRESSION", name);
-    if (name_is_reserved(name) && strcmp(name, GEOMETRY_FIELD) != 0)
-        return error_set(error, ERROR_CONFIG, "%s is a core field; choose another name", name);
     struct filter *expression = g_new0(struct filter, 1);
     g_ptr_array_add(formulas->expressions, expression);
     expression->root = parse_expression(text, &expression->pool, error);
-    if (!expression->root || !(name_is_reserved(name) ? resolve_geometry : resolve_value)(
-                                 expression->root, &expression->pool, error))
+    if (!expression->root || !(strcmp(name, GEOMETRY_FIELD) == 0
+                                   ? resolve_geometry
+                                   : resolve_value)(expression->root, &expression->pool, error))
         return error_prefix(error, "%.60s", name);
     filter_survey(expression);
     for (size_t i = 0; i < expression->field_count; i++)
@@ -36,7 +35,7 @@ static bool add_formula(struct formulas *formulas, struct text text, struct erro
     return true;
 }
 
-struct formulas *formulas_parse(const GPtrArray *texts, struct error *error) {
+struct formulas *formulas_parse_any(const GPtrArray *texts, struct error *error) {
     struct formulas *formulas = g_new(struct formulas, 1);
     *formulas = (struct formulas){g_ptr_array_new_null_terminated(1, g_free, TRUE),
                                   g_ptr_array_new_null_terminated(1, NULL, TRUE),
@@ -44,6 +43,18 @@ struct formulas *formulas_parse(const GPtrArray *texts, struct error *error) {
     for (guint i = 0; formulas && i < texts->len; i++)
         if (!add_formula(formulas, text_of(texts->pdata[i]), error))
             g_clear_pointer(&formulas, formulas_free);
+    return formulas;
+}
+
+struct formulas *formulas_parse(const GPtrArray *texts, struct error *error) {
+    struct formulas *formulas = formulas_parse_any(texts, error);
+    for (guint i = 0; formulas && i < texts->len; i++) {
+        const char *name = formulas_names(formulas)[i];
+        if (name_is_reserved(name) && strcmp(name, GEOMETRY_FIELD) != 0) {
+            error_set(error, ERROR_CONFIG, "%s is a core field; choose another name", name);
+            g_clear_pointer(&formulas, formulas_free);
+        }
+    }
     return formulas;
 }
 
@@ -62,6 +73,13 @@ const char *const *formulas_names(const struct formulas *formulas) {
 
 const char *const *formulas_fields(const struct formulas *formulas) {
     return (const void *)formulas->fields->pdata;
+}
+
+unsigned formulas_parts(const struct formulas *formulas) {
+    unsigned parts = 0;
+    for (guint i = 0; i < formulas->expressions->len; i++)
+        parts |= filter_parts(formulas->expressions->pdata[i]);
+    return parts;
 }
 
 bool formulas_check_fields(const struct formulas *formulas, const char *const *known,
@@ -136,13 +154,25 @@ static struct value value_of(const struct datum *datum, GString *spelling) {
     }
 }
 
+void calculator_bind(struct calculator *calculator, const struct batch *batch) {
+    filter_bind(calculator->formulas->expressions->pdata[0], batch, &calculator->scope,
+                calculator->fields);
+}
+
+struct value calculator_value(struct calculator *calculator, size_t row) {
+    const struct filter *expression = calculator->formulas->expressions->pdata[0];
+    struct datum datum = scope_evaluate(&calculator->scope, expression->root, row);
+    return datum.kind == DATUM_TEXT ? value_text(datum.text)
+                                    : value_of(&datum, calculator->spelling);
+}
+
 static void fill_field(struct calculator *calculator, const char *name,
                        const struct filter *expression, struct builder *builder,
                        struct shape_field given) {
     struct scope *scope = &calculator->scope;
     struct batch *batch = &builder->batch;
     size_t field = builder_field(builder, name), count = batch->count;
-    bool is_geometry = strcmp(name, GEOMETRY_FIELD) == 0;
+    bool is_geometry = (batch->parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0;
     filter_bind(expression, batch, scope, calculator->fields);
     scope->lasting_shapes = NULL;
     for (size_t i = 0; given.name && i < expression->field_count; i++)

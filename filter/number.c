@@ -113,6 +113,33 @@ int number_compare(const struct number *a, const struct number *b) {
     return (aligned.digits > b->digits) - (aligned.digits < b->digits);
 }
 
+static struct number round_roughly(double real, int places, enum rounding rounding) {
+    double (*const ways[])(double) = {round, floor, ceil};
+    return number_exact((int64_t)ways[rounding](real * pow(10, places)), places);
+}
+
+static struct number round_exactly(struct number number, int places, enum rounding rounding) {
+    struct number unit = number_exact(1, places);
+    if (!add_places(&unit, number.places))
+        return round_roughly(number_real(&number), places, rounding);
+    __int128 whole = number.digits / unit.digits, rest = number.digits % unit.digits;
+    bool moves = rounding == ROUNDING_NEAREST ? 2 * magnitude(rest) >= unit.digits
+                 : rounding == ROUNDING_UP    ? rest > 0
+                                              : rest < 0;
+    return number_exact(whole + (moves ? (rest > 0) - (rest < 0) : 0), places);
+}
+
+struct number number_round(struct number number, int places, enum rounding rounding) {
+    if (number.places != NUMBER_INEXACT && number.places <= places)
+        return number;
+    bool is_rough = number.places == NUMBER_INEXACT;
+    if (is_rough && !(fabs(number.real * pow(10, places)) < 0x1p53))
+        return number;
+    struct number rounded = is_rough ? round_roughly(number.real, places, rounding)
+                                     : round_exactly(number, places, rounding);
+    return add_places(&rounded, 0) ? rounded : number;
+}
+
 static bool multiply_exactly(struct number a, struct number b, struct number *result) {
     result->places = a.places + b.places;
     return result->places <= MOST_PLACES && multiply(a.digits, b.digits, &result->digits);

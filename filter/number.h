@@ -36,6 +36,15 @@ double number_real(const struct number *number);
 
 /* -1, 0 or 1. */
 int number_compare(const struct number *a, const struct number *b);
+enum rounding {
+    ROUNDING_NEAREST, /* Halves go away from zero. */
+    ROUNDING_DOWN,
+    ROUNDING_UP,
+};
+
+/* To at most that many places, from -18 to 18; -2 rounds to hundreds. */
+struct number number_round(struct number number, int places, enum rounding rounding);
+
 /* False if there is no finite result. */
 bool number_calculate(enum arithmetic operation, struct number a, struct number b,
                       struct number *result);

@@ -1,6 +1,7 @@
 #include "filter/resolve.h"
 
 #include "filter/calls.h"
+#include "filter/functions.h"
 #include "filter/scope.h"
 #include "geo/overlay.h"
 
@@ -50,6 +51,7 @@ static const struct signature {
     [NODE_DISTANCE] = {NUMBERS, GEOMETRIES, "a geometry"},
     [NODE_INTERSECTION] = {GEOMETRIES, GEOMETRIES, "a geometry"},
     [NODE_BUFFER] = {GEOMETRIES, GEOMETRIES, "a geometry"},
+    [NODE_SCALAR] = {SCALARS | GEOMETRIES, SCALARS, A_SCALAR},
 };
 
 struct resolver {
@@ -62,6 +64,8 @@ static unsigned kinds_of(const struct node *node) {
     static const unsigned of_properties[] = {TEXTS, TIMES, NUMBERS, NUMBERS, GEOMETRIES, ANYTHING};
     if (node->kind == NODE_LITERAL)
         return 1U << node->literal.kind;
+    if (node->kind == NODE_SCALAR && scalar_functions[node->variant].gives != DATUM_NULL)
+        return 1U << scalar_functions[node->variant].gives;
     return node->kind == NODE_PROPERTY ? of_properties[node->variant]
                                        : signatures[node->kind].gives;
 }
@@ -121,6 +125,15 @@ static bool fit_buffer_distance(struct resolver *resolver, struct node *distance
                        BUFFER_MOST_M));
 }
 
+static bool fit_scalar_argument(struct resolver *resolver, struct node *call, size_t index) {
+    const struct scalar_function *function = &scalar_functions[call->variant];
+    const struct node *argument = call->arguments[index];
+    const char *expected = function->check && argument->kind == NODE_LITERAL
+                               ? function->check(index, &argument->literal)
+                               : NULL;
+    return !expected || place_fail(argument->place, resolver->error, "expected %s", expected);
+}
+
 static bool fit_operand(struct resolver *resolver, struct node *node, size_t index) {
     switch (node->kind) {
     case NODE_COMPARE:
@@ -136,6 +149,8 @@ static bool fit_operand(struct resolver *resolver, struct node *node, size_t ind
                           "a pattern may have at most %d bytes", MOST_PATTERN_BYTES);
     case NODE_ARITHMETIC:
         return convert(resolver, operand(node, index), PROPERTY_LON);
+    case NODE_SCALAR:
+        return fit_scalar_argument(resolver, node, index);
     case NODE_BUFFER:
         return index == 0 || fit_buffer_distance(resolver, operand(node, 1));
     default:
@@ -160,7 +175,10 @@ static bool resolve(struct resolver *resolver, struct node *node, unsigned kinds
     for (size_t i = 0; i < operand_count(node); i++) {
         const struct signature *signature =
             &signatures[node->kind == NODE_BUFFER && i == 1 ? NODE_ARITHMETIC : node->kind];
-        if (!resolve(resolver, operand(node, i), signature->takes, signature->taken) ||
+        /* A function that chooses among its arguments may give a geometry, and so take one. */
+        unsigned takes = signature->takes |
+                         (node->kind == NODE_SCALAR ? kinds_of(node) & kinds & GEOMETRIES : 0);
+        if (!resolve(resolver, operand(node, i), takes, signature->taken) ||
             !fit_operand(resolver, node, i))
             return false;
     }
@@ -176,7 +194,8 @@ static bool resolve(struct resolver *resolver, struct node *node, unsigned kinds
     if (node->kind != NODE_LITERAL && (kinds_of(node) & (SCALARS | GEOMETRIES)) &&
         is_constant(node))
         become_literal(resolver, node, scope_suppose(&resolver->scope, node, NULL));
-    return true;
+    return (kinds_of(node) & (kinds | 1U << DATUM_NULL)) ||
+           place_fail(node->place, resolver->error, "expected %s", expected);
 }
 
 static bool resolve_root(struct node *node, unsigned kinds, const char *expected, struct pool *pool,

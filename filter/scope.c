@@ -1,15 +1,12 @@
 #include "filter/scope.h"
 
+#include "filter/functions.h"
 #include "filter/temporal.h"
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
 #include "geo/metrics.h"
 #include "geo/overlay.h"
 #include "geo/proximity.h"
-
-enum {
-    JSON_PADDING_BYTES = 32
-};
 
 void scope_destroy(struct scope *scope) {
     g_clear_pointer(&scope->buffers, g_ptr_array_unref);
@@ -67,6 +64,10 @@ static struct datum property_datum(struct scope *scope, const struct node *node)
         return datum_geometry(scope->lasting_shapes[scope->row]);
     if (node->variant == PROPERTY_FIELD)
         return cell_datum(scope, scope->fields[node->field_index]);
+    if (!(scope->batch->parts & property_part(node->variant)))
+        return cell_datum(scope, node->variant == PROPERTY_GEOM
+                                     ? scope->geometries
+                                     : scope->core_fields[node->variant]);
     if (node->variant == PROPERTY_T)
         return datum_time(scope->batch->times_ms[scope->row]);
     if (node->variant == PROPERTY_ID) {
@@ -179,20 +180,12 @@ static struct datum evaluate_list(struct scope *scope, const struct node *list) 
 
 /* Reads a JSON array, also one in text, as CSV has it. Anything else is left as it is. */
 static void read_array(struct scope *scope, struct datum *datum) {
-    struct text text = datum->text;
-    if ((datum->kind != DATUM_JSON && datum->kind != DATUM_TEXT) || !text_starts_with(text, "["))
+    size_t count;
+    const struct value *values = datum->kind == DATUM_JSON || datum->kind == DATUM_TEXT
+                                     ? json_read_array(datum->text, take_buffer(scope), &count)
+                                     : NULL;
+    if (!values)
         return;
-    size_t room = text.length + JSON_PADDING_BYTES;
-    char *line = memset(take_memory(scope, 2 * room), '\n', 2 * room);
-    memcpy(line, text.bytes, text.length);
-    struct json_scan scan = {.unescaped = line + room};
-    struct value array;
-    if (json_scan_any(&scan, line, &array) != line + text.length)
-        return;
-    size_t most = text_count(text, ',') + 1;
-    struct value *values = take_memory(scope, most * sizeof *values);
-    scan.unescaped = line + room;
-    size_t count = json_scan_elements(&scan, array.text, values, most);
     struct datum *elements = take_memory(scope, count * sizeof *elements);
     for (size_t i = 0; i < count; i++) {
         elements[i] = datum_of_value(&values[i]);
@@ -330,6 +323,11 @@ static struct datum evaluate(struct scope *scope, const struct node *node) {
         return property_datum(scope, node);
     case NODE_LIST:
         return evaluate_list(scope, node);
+    case NODE_SCALAR: {
+        struct datum list = evaluate_list(scope, node);
+        return scalar_functions[node->variant].apply(
+            &(struct call){list.elements, list.count, take_buffer(scope)});
+    }
     case NODE_AND:
     case NODE_OR:
         return evaluate_logic(scope, node);

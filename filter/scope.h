@@ -6,11 +6,19 @@
 #include "filter/tree.h"
 #include "geo/relations.h"
 
+static inline unsigned property_part(enum property property) {
+    return property == PROPERTY_FIELD ? PART_FIELDS
+           : property < PROPERTY_LON  ? PART_TRACK
+                                      : PART_POINT;
+}
+
 /* One thread's. A zeroed one serves for expressions that name no property. */
 struct scope {
     const struct batch *batch;
     const struct column *geometries;    /* NULL if the batch has no GEOMETRY_FIELD. */
     const struct column *const *fields; /* By field index. NULL where the batch lacks one. */
+    /* The ordinary fields that have the names of core ones, in a batch that lacks their part. */
+    const struct column *core_fields[PROPERTY_GEOM];
     /* Optional: a field whose geometries, by row, are these. They outlive the scope. */
     const struct shape *const *lasting_shapes;
     size_t lasting_field;

@@ -35,6 +35,7 @@ enum node_kind {
     NODE_DISTANCE,
     NODE_INTERSECTION,
     NODE_BUFFER,
+    NODE_SCALAR, /* An index into scalar_functions. */
 };
 
 enum property {

@@ -34,19 +34,98 @@ bool text_is_like(struct text text, struct text pattern) {
     return text_count(pattern, '%') == pattern.length;
 }
 
-void text_fold_case(GString *out, struct text text) {
-    while (text.length > 0) {
-        size_t length = 0;
-        while (length < text.length && (text.bytes[length] & 0x80))
-            length++;
-        if (length == 0) {
-            g_string_append_c(out, g_ascii_tolower(*text.bytes));
-        } else {
-            g_autofree char *folded = g_utf8_casefold(text.bytes, (gssize)length);
-            g_string_append(out, folded);
-        }
-        text = text_after(text, MAX(length, 1));
+struct text text_skip_characters(struct text text, size_t count) {
+    for (; count > 0 && text.length > 0; count--)
+        text = text_after(text, character_bytes(text));
+    return text;
+}
+
+size_t text_count_characters(struct text text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.length; i++)
+        count += (text.bytes[i] & 0xc0) != 0x80;
+    return count;
+}
+
+struct text text_trim_spaces(struct text text) {
+    while (text.length > 0 && g_unichar_isspace(g_utf8_get_char(text.bytes)))
+        text = text_after(text, character_bytes(text));
+    while (text.length > 0 && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(text_end(text)))))
+        text = text_between(text.bytes, g_utf8_prev_char(text_end(text)));
+    return text;
+}
+
+typedef uint8_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Copies text past the end of `out`, with zeros after it, to be changed in whole vectors. */
+static char *copy_padded(GString *out, struct text text) {
+    char *copy = buffer_reserve(out, text.length + WORDS_PADDING);
+    memset(mempcpy(copy, text.bytes, text.length), 0, WORDS_PADDING);
+    return copy;
+}
+
+static lanes lanes_between(lanes bytes, uint8_t first, uint8_t last) {
+    return (lanes)(bytes - first <= (uint8_t)(last - first));
+}
+
+static bool lanes_are_ascii(lanes bytes) {
+    return !((load_word(&bytes) | load_word((char *)&bytes + 8)) & EVERY_BYTE(0x80));
+}
+
+/* ASCII letters from `first` on change their case; other text is left to `convert`. */
+static inline void change_case(GString *out, struct text text, uint8_t first,
+                               char *(*convert)(const char *, gssize)) {
+    char *copy = copy_padded(out, text);
+    lanes seen = {0};
+    for (lanes *at = (lanes *)copy; (char *)at < copy + text.length; at++) {
+        seen |= *at;
+        *at ^= lanes_between(*at, first, first + 25) & 0x20;
     }
+    if (lanes_are_ascii(seen)) {
+        buffer_commit(out, copy + text.length);
+        return;
+    }
+    /* GLib stops at a NUL. */
+    for (const char *end = text_end(text); text.length > 0;) {
+        struct text run = text_take_until(&text, '\0');
+        g_autofree char *converted = convert(run.bytes, (gssize)run.length);
+        buffer_append(out, (struct text){converted, strlen(converted) + (text_end(run) < end)});
+    }
+}
+
+void text_fold_case(GString *out, struct text text) {
+    change_case(out, text, 'A', g_utf8_casefold);
+}
+
+void text_lower_case(GString *out, struct text text) {
+    change_case(out, text, 'A', g_utf8_strdown);
+}
+
+void text_upper_case(GString *out, struct text text) {
+    change_case(out, text, 'a', g_utf8_strup);
+}
+
+static void blank_beyond_ascii(char *at, const char *end) {
+    for (size_t bytes; at < end; at += bytes) {
+        bytes = character_bytes(text_between(at, end));
+        gunichar character = bytes > 1 ? g_utf8_get_char(at) : 'a';
+        if (bytes > 1 && !g_unichar_isalnum(character) && !g_unichar_ismark(character))
+            memset(at, ' ', bytes);
+    }
+}
+
+void text_blank_between_words(GString *out, struct text text) {
+    char *copy = copy_padded(out, text);
+    lanes seen = {0};
+    for (lanes *at = (lanes *)copy; (char *)at < copy + text.length; at++) {
+        lanes stays = lanes_between(*at | 0x20, 'a', 'z') | lanes_between(*at, '0', '9') |
+                      lanes_between(*at, 0x80, 0xff);
+        seen |= *at;
+        *at = (*at & stays) | (~stays & ' ');
+    }
+    if (!lanes_are_ascii(seen))
+        blank_beyond_ascii(copy, copy + text.length);
+    buffer_commit(out, copy + text.length);
 }
 
 /* The Japanese voicing marks make other letters, so CQL2 recommends keeping them. */

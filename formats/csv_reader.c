@@ -52,7 +52,7 @@ static bool lay_out_columns(struct csv_reader *reader, size_t count, struct erro
         g_autoptr(GString) name = g_string_new_len(cell.bytes, (gssize)cell.length);
         if (!text_is_utf8(cell))
             return error_set(error, ERROR_INPUT, "not UTF-8; name the encoding with --encoding");
-        for (int axis = 0; axis < 2; axis++)
+        for (int axis = 0; axis < 2 && !intake_is_plain(reader->intake); axis++)
             if (g_ascii_strcasecmp(name->str, axis ? "N/S" : "E/W") == 0)
                 reader->hemisphere_columns[axis] = i + 1;
         if (name->len == 0)
@@ -66,9 +66,40 @@ static bool lay_out_columns(struct csv_reader *reader, size_t count, struct erro
     bool fits = intake_layout(reader->intake, names, count, LAYOUT_TABLE, &reader->layout);
     if (!fits)
         *error = reader->layout.problem;
-    if (!fits && !names_position(names, count))
+    if (!fits && !intake_is_plain(reader->intake) && !names_position(names, count))
         reader->shapes = csv_shapes_new(reader->intake, names, count, error);
     return fits || reader->shapes;
+}
+
+static void note_padding(struct csv_reader *reader, struct text header) {
+    const char padded[] = {reader->dialect.delimiter, ' '};
+    reader->dialect.skips_space = memmem(header.bytes, header.length, padded, 2) != NULL;
+}
+
+/* No name marks the header of plain records, so it is the first line that is not empty, and the
+ * delimiter is the one that gives it the most columns. */
+static bool take_first_line_as_header(struct csv_reader *reader, struct text head,
+                                      size_t *header_bytes, struct error *error) {
+    struct text rest = text_after(head, byte_order_mark_bytes(head));
+    while (text_take(&rest, '\n') || text_take(&rest, '\r'))
+        continue;
+    if (rest.length == 0)
+        return error_set(error, ERROR_INPUT, "there is no header");
+    struct csv_row row = new_row(reader, rest.length, 0);
+    size_t most_columns = 0;
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        struct csv_dialect dialect = {*delimiter, true};
+        if (csv_scan_row(dialect, rest, &row) == CSV_ROW && row.count > most_columns) {
+            most_columns = row.count;
+            reader->dialect = dialect;
+        }
+    }
+    if (most_columns == 0)
+        return error_set(error, ERROR_INPUT, "the header has a quote that is not closed properly");
+    csv_scan_row(reader->dialect, rest, &row);
+    note_padding(reader, text_between(rest.bytes, row.end));
+    *header_bytes = (size_t)(row.end - head.bytes);
+    return lay_out_columns(reader, row.count, error) || error_prefix(error, "the header");
 }
 
 /* Finds the first line and delimiter that name a longitude and a latitude, or a geometry. Failing
@@ -86,9 +117,7 @@ static bool find_header(struct csv_reader *reader, struct text head, size_t *hea
             reader->dialect = (struct csv_dialect){*delimiter, true};
             csv_scan_row(reader->dialect, rest, &row);
             if (row.count > 0 && lay_out_columns(reader, row.count, &problem)) {
-                const char padded[] = {*delimiter, ' '};
-                reader->dialect.skips_space =
-                    memmem(rest.bytes, (size_t)(line_end - rest.bytes), padded, 2) != NULL;
+                note_padding(reader, text_between(rest.bytes, line_end));
                 if (row.count == 1) /* So the commas of its WKT need no quotes. */
                     reader->dialect.delimiter = '|';
                 *header_bytes = (size_t)(row.end - head.bytes);
@@ -135,17 +164,27 @@ static bool use_given_columns(struct csv_reader *reader, struct text head, struc
     return true;
 }
 
-/* A comma in a coordinate can only be a decimal one, and tells how to read the other numbers. */
+/* A comma in a coordinate can only be a decimal one, and tells how to read the other numbers. Plain
+ * records have none, so there any number between semicolons tells. */
+static bool shows_decimal_point(const struct csv_reader *reader, size_t column) {
+    const size_t *members = reader->layout.role_members;
+    int64_t number;
+    if (!intake_is_plain(reader->intake))
+        return column == members[ROLE_LON] || column == members[ROLE_LAT];
+    struct value cell = value_text(reader->cells[column]);
+    return reader->dialect.delimiter == ';' && value_rescale(&cell, 0, &number);
+}
+
 static char find_decimal_point(struct csv_reader *reader, struct text rows) {
     struct csv_row row = new_row(reader, rows.length, reader->layout.count);
     int votes = 0;
     row.end = rows.bytes;
     for (int i = 0; i < SAMPLE_ROWS && row.end < text_end(rows); i++) {
         csv_scan_row(reader->dialect, text_between(row.end, text_end(rows)), &row);
-        for (int role = ROLE_LON; role <= ROLE_LAT && row.count == reader->layout.count; role++) {
-            struct text cell = row.cells[reader->layout.role_members[role]];
-            votes += (int)text_count(cell, ',') - (int)text_count(cell, '.');
-        }
+        for (size_t column = 0; column < row.count && row.count == reader->layout.count; column++)
+            if (shows_decimal_point(reader, column))
+                votes += (int)text_count(row.cells[column], ',') -
+                         (int)text_count(row.cells[column], '.');
     }
     return votes > 0 ? ',' : '.';
 }
@@ -165,7 +204,8 @@ static void *open_csv(struct intake *intake, struct text head, size_t *header_by
     reader->unquoted = g_string_new(NULL);
     *header_bytes = byte_order_mark_bytes(head);
     if (intake->reading.options->columns ? !use_given_columns(reader, head, error)
-                                         : !find_header(reader, head, header_bytes, error)) {
+        : intake_is_plain(intake) ? !take_first_line_as_header(reader, head, header_bytes, error)
+                                  : !find_header(reader, head, header_bytes, error)) {
         close_csv(reader);
         return NULL;
     }
@@ -233,7 +273,8 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
         struct text record = text_between(at, row.end - 1);
         if (outcome != CSV_ROW) {
             intake_reject(intake, LOSS_MALFORMED, record, "a quoted cell is not closed properly");
-        } else if (row_is_blank(&row)) {
+        } else if (row_is_blank(&row) &&
+                   (!intake_is_plain(intake) || (row.count == 1 && !text_trim(record).length))) {
             continue;
         } else if (row.count != columns) {
             intake_reject(intake, LOSS_MALFORMED, record, "%zu cells, but there are %zu columns",

@@ -1,4 +1,5 @@
 #include "core/time.h"
+#include "formats/roles.h"
 #include "formats/writers.h"
 
 static bool is_formula(struct text text) {
@@ -66,39 +67,66 @@ void csv_write_header(GString *out, unsigned parts, const GPtrArray *fields) {
     end_row(out, start);
 }
 
-static void write_core_cells(GString *buffer, const struct batch *batch, size_t row) {
-    write_cell(buffer, column_value(batch, &batch->ids, row));
-    char *out = buffer_reserve(buffer, TIME_TEXT_BYTES + 2 * DECIMAL_TEXT_BYTES + 4);
-    if (batch->times_ms[row] != TIME_NONE)
-        out = time_write(out, batch->times_ms[row]);
-    struct point point = batch->points[row];
-    if (point_is_set(point)) {
-        out = decimal_write_trimmed(stpcpy(out, ","), point.lon_e7, DEGREE_PLACES);
-        out = decimal_write_trimmed(stpcpy(out, ","), point.lat_e7, DEGREE_PLACES);
-    } else {
-        out = stpcpy(out, ",,");
+static inline void write_core_cell(GString *buffer, const struct batch *batch, enum role role,
+                                   size_t row) {
+    if (role == ROLE_ID) {
+        write_cell(buffer, column_value(batch, &batch->ids, row));
+        return;
     }
-    buffer_commit(buffer, stpcpy(out, ","));
+    char *out = buffer_reserve(buffer, TIME_TEXT_BYTES + DECIMAL_TEXT_BYTES);
+    if (role == ROLE_TIME && batch->times_ms[row] != TIME_NONE)
+        out = time_write(out, batch->times_ms[row]);
+    else if (role != ROLE_TIME && point_is_set(batch->points[row]))
+        out = decimal_write_trimmed(
+            out, role == ROLE_LON ? batch->points[row].lon_e7 : batch->points[row].lat_e7,
+            DEGREE_PLACES);
+    *out++ = ',';
+    buffer_commit(buffer, out);
 }
 
-void csv_write(GString *out, const struct batch *batch, const GPtrArray *fields) {
-    g_autoptr(GPtrArray) columns = g_ptr_array_sized_new(fields->len);
+struct origin {
+    enum role role;              /* ROLE_END for an ordinary field. */
+    const struct column *column; /* NULL if the batch lacks that. */
+};
+
+static struct origin find_origin(const struct batch *batch, GHashTable *by_name, const char *name) {
+    enum role role = 0;
+    while (role < ROLE_END &&
+           !((batch->parts & role_part(role)) && strcmp(name, role_own_names[role]) == 0))
+        role++;
+    return (struct origin){role, g_hash_table_lookup(by_name, name)};
+}
+
+static void write_rows(GString *out, const struct batch *batch, size_t core_count,
+                       const GPtrArray *names) {
+    size_t count = core_count + names->len;
+    g_autofree struct origin *origins = g_new(struct origin, count);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < batch->field_count; i++)
         g_hash_table_insert(by_name, (void *)batch->fields[i].name, &batch->fields[i]);
-    for (size_t i = 0; i < fields->len; i++)
-        g_ptr_array_add(columns, g_hash_table_lookup(by_name, fields->pdata[i]));
+    for (size_t i = 0; i < count; i++)
+        origins[i] = find_origin(batch, by_name,
+                                 i < core_count ? role_own_names[i] : names->pdata[i - core_count]);
     for (size_t row = 0; row < batch->count; row++) {
         size_t start = out->len;
-        if (batch->parts & PART_POINT)
-            write_core_cells(out, batch, row);
-        for (size_t i = 0; i < columns->len; i++) {
-            const struct column *column = columns->pdata[i];
-            if (column && column->tags[row] != VALUE_ABSENT)
-                write_cell(out, column_value(batch, column, row));
+        for (const struct origin *origin = origins; origin < origins + count; origin++)
+            if (origin->role < ROLE_END)
+                write_core_cell(out, batch, origin->role, row);
+            else if (origin->column && origin->column->tags[row] != VALUE_ABSENT)
+                write_cell(out, column_value(batch, origin->column, row));
             else
                 g_string_append_c(out, ',');
-        }
+        /* Readers pass over an empty line. */
+        if (out->len == start + 1)
+            g_string_insert(out, (gssize)start, "\"\"");
         end_row(out, start);
     }
+}
+
+void csv_write(GString *out, const struct batch *batch, const GPtrArray *fields) {
+    write_rows(out, batch, batch->parts & PART_POINT ? ROLE_END : 0, fields);
+}
+
+void csv_write_chosen(GString *out, const struct batch *batch, const GPtrArray *names) {
+    write_rows(out, batch, 0, names);
 }

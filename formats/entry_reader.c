@@ -161,16 +161,15 @@ void entry_reader_payload(struct entry_reader *reader, struct text payload) {
     payload.bytes = copy;
     const struct format *format =
         packed_format.recognise(payload) ? &packed_format
-        : options->format                ? options->format
-        : is_flat_object(payload)
+        : !options->format && is_flat_object(payload)
             ? &jsonl_format
-            : format_recognise(payload, NULL, options->columns ? &csv_format : NULL);
+            : format_choose(options, payload, NULL, options->columns ? &csv_format : NULL);
     struct error error = {ERROR_INPUT, "the entry is empty"};
     struct text content = text_trim(payload);
     bool is_file = unpacker_fits(payload, false) ||
                    (options->encoding && format != &packed_format) ||
                    (format ? format == &csv_format && !options->columns : may_be_table(content));
-    if (content.length > 0 && !is_file)
+    if (payload.length > 0 && (content.length > 0 || format == &text_format) && !is_file)
         read_in_lane(reader, format ? format : &jsonl_format);
     else if (content.length == 0 || !read_as_file(reader, payload, &error))
         intake_reject(&reader->current->intake, LOSS_MALFORMED, buffer_text(reader->copy), "%s",

@@ -326,9 +326,7 @@ enum file_outcome file_reader_start(struct file_reader *reader, struct file_curs
     struct text head = {view.bytes, view.length};
     bool is_blank = text_trim(text_after(head, byte_order_mark_bytes(head))).length == 0;
     const struct read_options *options = reader->intake.reading.options;
-    reader->format = options->format
-                         ? options->format
-                         : format_recognise(head, source_name(reader->source), &csv_format);
+    reader->format = format_choose(options, head, source_name(reader->source), &csv_format);
     if (reader->format == &wkt_format && options->columns && !options->format)
         reader->format = &csv_format;
     /* A document's reader takes lines too, and much longer ones. */

@@ -3,7 +3,7 @@
 /* In the order in which they are tried. */
 static const struct format *const formats[] = {
     &packed_format,     &osm_pbf_format, &json_format, &jsonl_format, &osm_format, &gpx_format,
-    &gpx_points_format, &sbs_format,     &nmea_format, &wkt_format,   &csv_format};
+    &gpx_points_format, &sbs_format,     &nmea_format, &wkt_format,   &csv_format, &text_format};
 
 bool format_parse(const char *text, void *format, struct error *error) {
     const char *names[G_N_ELEMENTS(formats) + 1] = {0};
@@ -16,7 +16,7 @@ bool format_parse(const char *text, void *format, struct error *error) {
     return true;
 }
 
-const struct format *format_recognise(struct text head, const char *file_name,
+static const struct format *recognise(struct text head, const char *file_name,
                                       const struct format *otherwise) {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (formats[i]->recognise && formats[i]->recognise(head))
@@ -29,6 +29,23 @@ const struct format *format_recognise(struct text head, const char *file_name,
         if (g_strv_contains(formats[i]->extensions, dot + 1))
             return formats[i];
     return otherwise;
+}
+
+/* A plain record that holds a list of objects looks like a document round that list. */
+static bool has_object_on_first_line(struct text head, const char *file_name) {
+    head = text_trim(text_after(head, byte_order_mark_bytes(head)));
+    struct text line = text_trim(text_take_until(&head, '\n'));
+    return text_starts_with(line, "{") && text_end(line)[-1] == '}' &&
+           (head.length > 0 || !file_name || !g_str_has_suffix(file_name, "json"));
+}
+
+const struct format *format_choose(const struct read_options *options, struct text head,
+                                   const char *file_name, const struct format *otherwise) {
+    if (options->format)
+        return options->format;
+    return options->is_plain && has_object_on_first_line(head, file_name)
+               ? &jsonl_format
+               : recognise(head, file_name, otherwise);
 }
 
 bool format_find_line(struct text head, bool (*fits)(struct text line)) {

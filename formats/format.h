@@ -47,14 +47,14 @@ struct format {
 };
 
 extern const struct format csv_format, gpx_format, gpx_points_format, json_format, jsonl_format,
-    nmea_format, osm_format, osm_pbf_format, packed_format, sbs_format, wkt_format;
+    nmea_format, osm_format, osm_pbf_format, packed_format, sbs_format, text_format, wkt_format;
 
 /* An option parser: a format's name into a const struct format *. */
 bool format_parse(const char *text, void *format, struct error *error);
 
-/* By content, else by the file's name, else `otherwise`. */
-const struct format *format_recognise(struct text head, const char *file_name,
-                                      const struct format *otherwise);
+/* As the options say, else by content, else by the file's name, else `otherwise`. */
+const struct format *format_choose(const struct read_options *options, struct text head,
+                                   const char *file_name, const struct format *otherwise);
 
 /* Whether any of the first lines, comments aside, fits. A feed may start in mid-line. */
 bool format_find_line(struct text head, bool (*fits)(struct text line));

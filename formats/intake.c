@@ -25,7 +25,8 @@ void intake_init(struct intake *intake, const struct reading *reading, struct lo
     for (enum role role = 0; role < ROLE_END; role++)
         intake->core_names[role] =
             (struct field_name){role_claim_of_reader(role), .text = role_own_names[role]};
-    builder_init(&intake->builder, PART_POINT | PART_TRACK | PART_ORDER | reading->parts,
+    builder_init(&intake->builder,
+                 (read_options_parts(reading->options) & ~PART_FIELDS) | reading->parts,
                  BATCH_ROWS);
     time_reader_init(&intake->times, reading->options);
 }
@@ -116,6 +117,8 @@ struct claimants {
 static bool may_claim(const struct intake *intake, const struct field_name *name,
                       enum layout_source source) {
     struct role_claim claim = name->claim;
+    if (intake_is_plain(intake) && claim.role >= ROLE_LON)
+        return false;
     if (claim.role < ROLE_END && name == &intake->core_names[claim.role])
         return true;
     if (intake->reading.wants_features && (claim.role == ROLE_TIME || claim.role >= ROLE_END))
@@ -152,7 +155,7 @@ static bool choose_role(const struct intake *intake, struct field_name *const *n
     }
     layout->role_members[role] = best;
     if (role >= ROLE_END || (best < layout->count && rival == layout->count) ||
-        (layout->is_shape && role >= ROLE_LON))
+        ((layout->is_shape || intake_is_plain(intake)) && role >= ROLE_LON))
         return true;
     layout->loss = rival < layout->count ? LOSS_AMBIGUOUS_FIELD : missing[role];
     if (rival < layout->count)
@@ -167,7 +170,8 @@ static bool choose_role(const struct intake *intake, struct field_name *const *n
 }
 
 static size_t column_of(struct intake *intake, struct field_name *name) {
-    if (!name->column && (name == &intake->geometry_name || !name_is_reserved(name->text)))
+    if (!name->column &&
+        (name == &intake->geometry_name || !name_is_core(name->text, intake->builder.batch.parts)))
         name->column = builder_field(&intake->builder, name->text) + 1;
     if (name->column)
         return name->column - 1;
@@ -289,6 +293,23 @@ static bool check_shape(struct intake *intake, const struct value *geometry, str
     return is_sound;
 }
 
+/* False if the record has been rejected. */
+static inline bool read_position(struct intake *intake, const struct layout *layout,
+                                 const struct value *values, struct text record,
+                                 struct point *point) {
+    const struct value *lon = &values[layout->role_members[ROLE_LON]];
+    const struct value *lat = &values[layout->role_members[ROLE_LAT]];
+    if (G_LIKELY(point_read(lon, lat, point)))
+        return true;
+    if (!layout->is_shape) {
+        reject_position(intake, lon, lat, record);
+        return false;
+    }
+    *point = POINT_NONE;
+    return !intake->reading.options->checks_shapes ||
+           check_shape(intake, &values[layout->geometry_member], record);
+}
+
 /* An id is text, always: a number counts as it was spelled. */
 static inline bool read_id(const struct layout *layout, const struct value *given,
                            struct value *id) {
@@ -340,10 +361,8 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     struct builder *builder = &intake->builder;
     struct batch *batch = &builder->batch;
     values[layout->count].tag = VALUE_ABSENT;
-    const struct value *lon = &values[layout->role_members[ROLE_LON]];
-    const struct value *lat = &values[layout->role_members[ROLE_LAT]];
     const struct value *time = &values[layout->role_members[ROLE_TIME]];
-    int64_t lon_e7, lat_e7, time_ms;
+    int64_t time_ms;
     struct value id = {0};
     uint8_t flags = layout->flags |
                     (says_end(layout, &values[layout->role_members[ROLE_END]]) ? REPORT_END : 0);
@@ -352,26 +371,16 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
         intake_reject(intake, LOSS_TOO_LONG, record, "the record is longer than 1 MiB");
         return;
     }
-    if (G_UNLIKELY(!value_rescale(lon, DEGREE_PLACES, &lon_e7) ||
-                   !value_rescale(lat, DEGREE_PLACES, &lat_e7) ||
-                   !coordinates_are_valid(lon_e7, lat_e7))) {
-        if (!layout->is_shape) {
-            reject_position(intake, lon, lat, record);
-            return;
-        }
-        if (intake->reading.options->checks_shapes &&
-            !check_shape(intake, &values[layout->geometry_member], record))
-            return;
-        lon_e7 = POINT_NONE.lon_e7;
-        lat_e7 = POINT_NONE.lat_e7;
-    }
+    if (G_LIKELY(!intake_is_plain(intake)) &&
+        !read_position(intake, layout, values, record, &batch->points[batch->count]))
+        return;
     if (value_is_missing(time) ||
         G_UNLIKELY(!read_time(intake, time, &values[layout->role_members[ROLE_DATE]], &time_ms))) {
         if (!is_blank(time)) {
             intake_reject_time(intake, time, record);
             return;
         }
-        time_ms = intake->arrival.time_ms;
+        time_ms = intake_is_plain(intake) ? TIME_NONE : intake->arrival.time_ms;
         flags |= REPORT_UNTIMED;
     }
     if (G_UNLIKELY(!read_id(layout, &values[layout->role_members[ROLE_ID]], &id))) {
@@ -385,7 +394,6 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
         id = value_text(intake->arrival.id);
 
     size_t row = batch->count;
-    batch->points[row] = (struct point){(int32_t)lon_e7, (int32_t)lat_e7};
     batch->times_ms[row] = time_ms;
     batch->positions[row] = intake->arrival.position++;
     batch->flags[row] = flags;

@@ -74,6 +74,10 @@ static inline bool intake_wants_fields(const struct intake *intake) {
     return intake->reading.parts & PART_FIELDS;
 }
 
+static inline bool intake_is_plain(const struct intake *intake) {
+    return !intake->builder.batch.points;
+}
+
 /* Emits the reports handed in so far. */
 void intake_flush(struct intake *intake);
 

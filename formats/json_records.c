@@ -107,15 +107,25 @@ void json_records_hand_in(struct json_records *records, struct value *values, st
     intake_record(records->intake, layout, values, record);
 }
 
+static bool take_as_it_is(struct json_records *records, struct text record) {
+    struct json_members *members = &records->object.members;
+    bool fits = json_records_lay_out(records, members->names, members->count, LAYOUT_TYPED, record);
+    if (fits)
+        json_records_hand_in(records, members->values, record);
+    return fits;
+}
+
 void json_records_take_object(struct json_records *records, struct text record) {
     struct json_object *object = &records->object;
-    struct json_members *members = &object->members;
     json_object_find_keys(object);
     const struct value *type = json_object_value(object, KEY_TYPE);
     bool may_be_feature =
         json_object_has(object, KEY_GEOMETRY) || json_object_has(object, KEY_BBOX);
     records->is_plain = false;
-    if (may_be_feature && type->tag == VALUE_TEXT && text_equal(type->text, text_of("Feature"))) {
+    if (intake_is_plain(records->intake)) {
+        records->is_plain = take_as_it_is(records, record);
+    } else if (may_be_feature && type->tag == VALUE_TEXT &&
+               text_equal(type->text, text_of("Feature"))) {
         json_records_take_feature(records, record);
     } else if (json_object_has(object, KEY_HEX) &&
                (json_object_has(object, KEY_NOW) || json_object_has(object, KEY_SEEN) ||
@@ -123,9 +133,7 @@ void json_records_take_object(struct json_records *records, struct text record) 
         json_records_take_aircraft(records, record);
     } else if (!json_records_take_own_shape(records, record) &&
                !json_records_take_bare_geometry(records, record) &&
-               json_records_lay_out(records, members->names, members->count, LAYOUT_TYPED,
-                                    record)) {
-        json_records_hand_in(records, members->values, record);
+               take_as_it_is(records, record)) {
         records->is_plain = !may_be_feature && !json_object_has(object, KEY_GEOM);
     }
     json_records_tidy(records);

@@ -158,6 +158,22 @@ size_t json_scan_elements(struct json_scan *scan, struct text array, struct valu
     return count;
 }
 
+const struct value *json_read_array(struct text text, GString *room, size_t *count) {
+    if (!text_starts_with(text, "["))
+        return NULL;
+    size_t most = text_count(text, ',') + 1, padded = text.length + 32;
+    struct value array,
+        *elements = (void *)buffer_reserve(room, most * sizeof *elements + 2 * padded);
+    char *line = memset(elements + most, '\n', 2 * padded);
+    memcpy(line, text.bytes, text.length);
+    struct json_scan scan = {.unescaped = line + padded};
+    if (json_scan_any(&scan, line, &array) != line + text.length)
+        return NULL;
+    scan.unescaped = line + padded;
+    *count = json_scan_elements(&scan, array.text, elements, most);
+    return elements;
+}
+
 struct text json_compact(char *bytes, size_t length) {
     char *out = bytes;
     bool is_in_string = false;

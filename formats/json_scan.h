@@ -52,6 +52,10 @@ json_scan_plain_value(const char *at, struct value *value) {
 size_t json_scan_elements(struct json_scan *scan, struct text array, struct value *elements,
                           size_t room);
 
+/* Reads text that is one array, and needs no sentinel. Its elements are put in `room`, with their
+ * text. NULL if it is anything else. */
+const struct value *json_read_array(struct text text, GString *room, size_t *count);
+
 /* Takes the space out of valid JSON, in place, and returns what is left. */
 struct text json_compact(char *bytes, size_t length);
 

@@ -3,7 +3,6 @@
 #include "formats/writers.h"
 
 enum {
-    ESCAPE_BYTES = 6, /* The most that one byte of text can become. */
     CORE_BYTES = 256, /* Room for a record's punctuation, time and position. */
 };
 
@@ -24,7 +23,7 @@ static char *write_string(char *out, struct text text) {
     return out;
 }
 
-static char *write_value(char *out, const struct value *value) {
+char *json_write_value(char *out, const struct value *value) {
     if (value_is_decimal(value))
         return decimal_write(out, value->number, value->tag - VALUE_DECIMAL);
     if (value->tag == VALUE_TEXT)
@@ -50,7 +49,7 @@ static struct keys make_keys(const struct batch *batch) {
     struct keys keys = {g_string_new(NULL), g_new0(size_t, batch->field_count + 1)};
     for (size_t i = 0; i < batch->field_count; i++) {
         struct text name = text_of(batch->fields[i].name);
-        char *out = buffer_reserve(keys.text, ESCAPE_BYTES * name.length + 4);
+        char *out = buffer_reserve(keys.text, JSON_ESCAPE_BYTES * name.length + 4);
         buffer_commit(keys.text, stpcpy(write_string(out, name), ":"));
         keys.ends[i + 1] = keys.text->len;
     }
@@ -64,32 +63,42 @@ static void free_keys(struct keys keys) {
 
 /* Room for any one row, and whatever is put round it. */
 static char *reserve_row(GString *out, const struct batch *batch, struct keys keys) {
-    return buffer_reserve(out,
-                          CORE_BYTES + keys.text->len + ESCAPE_BYTES * batch->heap.length +
-                              (batch->field_count + 1) * (ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
+    return buffer_reserve(
+        out, CORE_BYTES + keys.text->len + JSON_ESCAPE_BYTES * batch->heap.length +
+                 (batch->field_count + 1) * (JSON_ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
+}
+
+/* A report always has all four; a plain record only those that it came with. */
+static char *write_core_fields(char *out, const struct batch *batch, size_t row) {
+    bool is_report = batch->parts & PART_POINT;
+    if (batch->parts & PART_TRACK) {
+        struct value id = column_value(batch, &batch->ids, row);
+        if (is_report || id.tag != VALUE_ABSENT)
+            out = json_write_value(stpcpy(out, ",\"id\":"), &id);
+        if (batch->times_ms[row] != TIME_NONE)
+            out = stpcpy(time_write(stpcpy(out, ",\"t\":\""), batch->times_ms[row]), "\"");
+        else if (is_report)
+            out = stpcpy(out, ",\"t\":null");
+    }
+    if (!is_report)
+        return out;
+    return point_is_set(batch->points[row])
+               ? write_coordinates(stpcpy(out, ",\"lon\":"), batch->points[row], ",\"lat\":")
+               : stpcpy(out, ",\"lon\":null,\"lat\":null");
 }
 
 static char *write_object(char *out, const struct batch *batch, size_t row, struct keys keys,
                           bool has_core_fields, const struct column *left_out) {
     char *start = out;
-    if (has_core_fields) {
-        struct value id = column_value(batch, &batch->ids, row);
-        out = write_value(stpcpy(out, "{\"id\":"), &id);
-        if (batch->times_ms[row] == TIME_NONE)
-            out = stpcpy(out, ",\"t\":null");
-        else
-            out = stpcpy(time_write(stpcpy(out, ",\"t\":\""), batch->times_ms[row]), "\"");
-        out = point_is_set(batch->points[row])
-                  ? write_coordinates(stpcpy(out, ",\"lon\":"), batch->points[row], ",\"lat\":")
-                  : stpcpy(out, ",\"lon\":null,\"lat\":null");
-    }
+    if (has_core_fields)
+        out = write_core_fields(out, batch, row);
     for (size_t i = 0; i < batch->field_count; i++) {
         struct value value = column_value(batch, &batch->fields[i], row);
         if (value.tag == VALUE_ABSENT || &batch->fields[i] == left_out)
             continue;
         *out++ = ',';
         out = mempcpy(out, keys.text->str + keys.ends[i], keys.ends[i + 1] - keys.ends[i]);
-        out = write_value(out, &value);
+        out = json_write_value(out, &value);
     }
     out += out == start;
     *start = '{';
@@ -100,9 +109,9 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
 void jsonl_write(GString *out, const struct batch *batch) {
     struct keys keys = make_keys(batch);
     for (size_t row = 0; row < batch->count; row++)
-        buffer_commit(out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys,
-                                               batch->parts & PART_POINT, NULL),
-                                  "\n"));
+        buffer_commit(
+            out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys, true, NULL),
+                        "\n"));
     free_keys(keys);
 }
 
@@ -117,17 +126,18 @@ static void write_features(GString *out, const struct batch *batch, size_t writt
             at = write_string(stpcpy(at, ",\"id\":"), column_value(batch, &batch->ids, row).text);
         }
         at = stpcpy(at, ",\"geometry\":");
-        if (geometries && geometries->tags[row] == VALUE_JSON) {
+        bool has_geometry = geometries && geometries->tags[row] == VALUE_JSON;
+        if (has_geometry) {
             struct text geometry = heap_text(batch, geometries->cells[row]);
             at = mempcpy(at, geometry.bytes, geometry.length);
-        } else if (batch->parts & PART_POINT) {
+        } else if ((batch->parts & PART_POINT) && point_is_set(batch->points[row])) {
             at = stpcpy(at, "{\"type\":\"Point\",\"coordinates\":[");
             at = stpcpy(write_coordinates(at, batch->points[row], ","), "]}");
         } else {
             at = stpcpy(at, "null");
         }
-        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys,
-                          are_reports && (batch->parts & PART_POINT), geometries);
+        at = write_object(stpcpy(at, ",\"properties\":"), batch, row, keys, are_reports,
+                          has_geometry ? geometries : NULL);
         buffer_commit(out, stpcpy(at, "}"));
     }
     free_keys(keys);

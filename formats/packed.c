@@ -3,6 +3,7 @@
 #include "core/builder.h"
 #include "core/limits.h"
 #include "formats/json_scan.h"
+#include "formats/roles.h"
 
 #define MAGIC "\x89UPK"
 
@@ -265,7 +266,7 @@ bool packed_check_values(const struct batch *batch, struct error *error) {
         const struct column *field = &batch->fields[i];
         struct text name = text_of(field->name);
         if (name.length > LIMIT_FIELD_NAME_BYTES || !text_is_utf8(name) ||
-            (name_is_reserved(field->name) && strcmp(field->name, GEOMETRY_FIELD) != 0) ||
+            (name_is_core(field->name, batch->parts) && strcmp(field->name, GEOMETRY_FIELD) != 0) ||
             !g_hash_table_add(names, (void *)field->name))
             return error_set(error, ERROR_INPUT, "packed batch has an unusable field name");
         if (!column_is_valid(&check, field))

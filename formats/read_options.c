@@ -16,13 +16,24 @@ static bool parse_encoding(const char *text, void *name, struct error *error) {
            error_set(error, ERROR_CONFIG, "must be an encoding such as windows-1252 or utf-16");
 }
 
+bool read_options_are_plain(const struct read_options *options) {
+    return options->is_plain || options->format == &text_format;
+}
+
+unsigned read_options_parts(const struct read_options *options) {
+    return read_options_are_plain(options) ? PART_ALL & ~PART_POINT : PART_ALL;
+}
+
 #define AT(member) .offset = offsetof(struct read_options, member)
 
 const struct option_spec read_option_table[] = {
     {"input_format", OPTION_CUSTOM, AT(format), .parse = format_parse, .placeholder = "FORMAT",
-     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points, wkt, osm, osm-pbf or packed. By "
-             "default it is recognised "
-             "from the first record or the name."},
+     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points, wkt, osm, osm-pbf, packed, or text for "
+             "plain records with the field line. By default it is recognised from the first "
+             "record or the name."},
+    {"plain", OPTION_FLAG, AT(is_plain),
+     .help = "The records have no position. Only fields that are called id and t, or that are "
+             "named as the id and the time, are taken for those."},
     {"id", OPTION_TEXT, AT(role_names[ROLE_ID]), .placeholder = "NAME",
      .help = "The field that holds the target's id, where no usual name fits."},
     {"time", OPTION_TEXT, AT(role_names[ROLE_TIME]), .placeholder = "NAME",

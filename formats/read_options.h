@@ -33,9 +33,15 @@ struct read_options {
     const char *role_names[ROLE_COUNT];
     const char *columns, *timezone, *encoding;
     int date_order, time_unit;
+    bool is_plain;
     /* Only code sets these. */
     bool wants_only_geometry; /* Of the fields. */
     bool checks_shapes;       /* One that is unreadable, or not in degrees, is rejected. */
 };
 
 extern const struct option_spec read_option_table[];
+
+/* Plain records, which lines of text always are, have no position. */
+bool read_options_are_plain(const struct read_options *options);
+/* The parts of the records that are read. */
+unsigned read_options_parts(const struct read_options *options);

@@ -1,5 +1,7 @@
 #include "formats/roles.h"
 
+#include "core/time.h"
+
 #include <string.h>
 
 const char *const role_flags[ROLE_COUNT] = {"--id", "--time", "--lon", "--lat", "end", "date"};
@@ -61,6 +63,24 @@ enum {
     NAMED_STRENGTH = 200,
 };
 
+bool name_is_core(const char *name, unsigned parts) {
+    for (enum role role = 0; role < ROLE_END; role++)
+        if (strcmp(name, role_own_names[role]) == 0)
+            return parts & role_part(role);
+    return (parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0;
+}
+
+bool batch_shows_core_field(const struct batch *batch, enum role role) {
+    if ((batch->parts & PART_POINT) || !(batch->parts & role_part(role)))
+        return batch->parts & role_part(role);
+    if (role == ROLE_ID)
+        return column_is_used(&batch->ids, batch->count);
+    for (size_t row = 0; row < batch->count; row++)
+        if (batch->times_ms[row] != TIME_NONE)
+            return true;
+    return false;
+}
+
 static char *simplify(const char *name) {
     GString *simple = g_string_new(NULL);
     for (; *name && !(simple->len > 0 && (*name == '(' || *name == '[')); name++)
@@ -73,6 +93,13 @@ struct role_claim role_claim_of_reader(enum role role) {
     return (struct role_claim){role, role == ROLE_ID ? NAMED_STRENGTH - 1 : STRENGTH_OWN_FORM + 1};
 }
 
+static struct role_claim claim_of_plain(const char *name, const struct read_options *options) {
+    for (enum role role = 0; role < ROLE_LON; role++)
+        if (!options->role_names[role] && strcmp(name, role_own_names[role]) == 0)
+            return (struct role_claim){role, USUAL_STRENGTH, true};
+    return (struct role_claim){.role = ROLE_COUNT};
+}
+
 struct role_claim role_claim_of(const char *name, const struct read_options *options) {
     g_autofree char *simple = simplify(name);
     for (enum role role = 0; role < ROLE_COUNT; role++) {
@@ -82,6 +109,8 @@ struct role_claim role_claim_of(const char *name, const struct read_options *opt
             return (struct role_claim){role, NAMED_STRENGTH + (strcmp(name, named) == 0), false,
                                        true};
     }
+    if (read_options_are_plain(options))
+        return claim_of_plain(name, options);
     for (enum role role = 0; role < ROLE_COUNT; role++)
         for (int i = 0; !options->role_names[role] && usual_names[role][i]; i++) {
             const char *usual = usual_names[role][i];

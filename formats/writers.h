@@ -1,7 +1,14 @@
-/* Records as text. A report's core fields come first, as id, t, lon and lat. */
+/* Records with any parts as text. The core fields come first, as id, t, lon and lat. */
 #pragma once
 
 #include "core/batch.h"
+
+enum {
+    JSON_ESCAPE_BYTES = 6 /* The most that one byte of text can become. */
+};
+
+/* Of a column's value. It needs room for that, or for DECIMAL_TEXT_BYTES. Returns the end. */
+char *json_write_value(char *out, const struct value *value);
 
 void jsonl_write(GString *out, const struct batch *batch);
 
@@ -14,3 +21,5 @@ void geojson_write(GString *out, const struct batch *batch, size_t written);
  * spreadsheet would run as a formula gets an apostrophe in front. */
 void csv_write_header(GString *out, unsigned parts, const GPtrArray *fields);
 void csv_write(GString *out, const struct batch *batch, const GPtrArray *fields);
+/* Only the named columns, which may be core fields. Their header has no parts. */
+void csv_write_chosen(GString *out, const struct batch *batch, const GPtrArray *names);

@@ -51,14 +51,15 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                      struct error *error) {
     const struct feed_spout_config *config = pointer;
     (void)inflow;
-    *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = true,
+    *traits = (struct traits){.is_single = true,
                               .is_live = !config->drains,
                               .is_endless = !config->drains,
                               .cannot_replay = true,
                               .identity = config->address.label,
                               .lasting_bytes = sizeof(struct lasting),
                               .expire_ms = config->expire_ms};
+    if (!inlet_describe(&config->read, traits, error))
+        return false;
     return !config->drains ||
            (config->address.kind != FEED_UDP && config->address.kind != FEED_MQTT) ||
            error_set(error, ERROR_CONFIG, "%s has no end, so it cannot be drained",
@@ -154,7 +155,7 @@ static void *open_feed(const void *pointer, struct task *task, struct error *err
         .streams = g_ptr_array_new_with_free_func(free_stream),
     };
     inlet_init(&self->inlet, task, &config->read, reject);
-    if (is_polled && !config->drains)
+    if (is_polled && !config->drains && !read_options_are_plain(&config->read))
         self->inlet.reading.output.emit = emit_fresh;
     self->messages = entry_reader_new(&self->inlet.reading);
     builder_init(&self->fresh, PART_ALL, 1);

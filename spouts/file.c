@@ -75,8 +75,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                      struct error *error) {
     const struct file_spout_config *config = pointer;
     (void)inflow;
-    *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = !all_are_files(config),
+    *traits = (struct traits){.is_single = !all_are_files(config),
                               .cannot_replay = !all_are_files(config),
                               .expire_ms = config->expire_ms,
                               .identity = identify(config),
@@ -84,7 +83,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .is_live = config->is_live,
                               .is_endless = config->is_live,
                               .shared_bytes = sizeof(struct shared)};
-    return config->paths->len > 0 || error_set(error, ERROR_CONFIG, "path: must name a file");
+    return (config->paths->len > 0 || error_set(error, ERROR_CONFIG, "path: must name a file")) &&
+           inlet_describe(&config->read, traits, error);
 }
 
 /* Points may lack these, but more often a column has an unusual name. */
@@ -104,7 +104,7 @@ static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
     if (self->unproven && !self->unproven->place.has_reports) {
         self->unproven->place.has_reports = true;
-        if (task_facts(self->inlet.task)->output_parts & PART_ORDER)
+        if (batch->points && (task_facts(self->inlet.task)->output_parts & PART_ORDER))
             hint_at_missing_fields(self, batch);
     }
     task_emit(self->inlet.task, batch);

@@ -9,6 +9,15 @@ static void pass_over(void *inlet, enum loss loss) {
     task_pass_over(((struct inlet *)inlet)->task, loss);
 }
 
+bool inlet_describe(const struct read_options *options, struct traits *traits,
+                    struct error *error) {
+    traits->gives = read_options_parts(options);
+    return !read_options_are_plain(options) ||
+           !(options->role_names[ROLE_LON] || options->role_names[ROLE_LAT]) ||
+           error_set(error, ERROR_CONFIG,
+                     "plain records have no position, so leave out lon and lat");
+}
+
 void inlet_init(struct inlet *inlet, struct task *task, const struct read_options *options,
                 rejection_hook *reject) {
     const struct task_facts *facts = task_facts(task);

@@ -12,6 +12,9 @@ struct inlet {
     bool has_emitted;
 };
 
+/* For describe(), once the other traits are set: adds what follows from the options of reading. */
+bool inlet_describe(const struct read_options *options, struct traits *traits, struct error *error);
+
 /* The spout's own, which knows where the record came from, and calls inlet_lose(). */
 typedef void rejection_hook(void *state, enum loss loss, const char *place, const char *cause,
                             struct text record);

@@ -28,15 +28,14 @@ struct post_task {
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct post_spout_config *config = pointer;
-    (void)inflow, (void)error;
-    *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = true,
+    (void)inflow;
+    *traits = (struct traits){.is_single = true,
                               .is_live = true,
                               .is_endless = true,
                               .identity = g_intern_static_string("posted reports"),
                               .posted = &config->read,
                               .expire_ms = config->expire_ms};
-    return true;
+    return inlet_describe(&config->read, traits, error);
 }
 
 static void reject(void *context, enum loss loss, const char *place, const char *cause,

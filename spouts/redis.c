@@ -41,16 +41,15 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                      struct error *error) {
     const struct redis_spout_config *config = pointer;
     const struct redis_address *queue = &config->queue;
-    (void)inflow, (void)error;
-    *traits = (struct traits){.gives = PART_ALL,
-                              .is_single = config->peeks && queue->is_list,
+    (void)inflow;
+    *traits = (struct traits){.is_single = config->peeks && queue->is_list,
                               .is_live = !config->drains,
                               .is_endless = !config->drains,
                               .identity = redis_identity(queue, config->peeks),
                               .shared_bytes = sizeof(struct shared),
                               .queue = queue,
                               .expire_ms = config->expire_ms};
-    return true;
+    return inlet_describe(&config->read, traits, error);
 }
 
 static bool peeks_at_list(const struct redis_task *self) {
