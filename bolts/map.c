@@ -1,0 +1,226 @@
+/* Changes each record by itself: splits it into many, sets fields, renames them and chooses among
+ * them, in that order. */
+#include "bolts/map.h"
+
+#include "bolts/field_watch.h"
+#include "bolts/flatten.h"
+#include "bolts/map/promoter.h"
+#include "bolts/map/recipe.h"
+#include "core/limits.h"
+
+enum {
+    FULL_ROWS = 4 * BATCH_ROWS, /* Pieces are small, so more of them go in a message. */
+    FULL_BYTES = 1 << 20,
+};
+
+struct map_task {
+    const struct recipe *recipe;
+    struct task *task;
+    struct calculator *whole, *calculator; /* The first gives what is split, or is NULL. */
+    struct splitter splitter;
+    struct promoter *promoter; /* Or NULL. */
+    struct field_watch *watch;
+    struct builder work;
+    GArray *origins; /* For each row at work, the input's row. */
+    GArray *carried, *passed, *flags;
+};
+
+static bool prepare(void *recipe, struct error *error) {
+    return recipe_prepare(recipe, error);
+}
+
+static void release(void *recipe) {
+    recipe_release(recipe);
+}
+
+static bool describe(const void *config, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct recipe *recipe = config;
+    const struct fit *fit = recipe->fit;
+    if (!recipe_fit(recipe, inflow, error))
+        return false;
+    *traits = (struct traits){.needs = fit->needs,
+                              .gives = fit->gives,
+                              .passes_rows_on = true,
+                              .picks_rows = fit->promoted & PART_POINT,
+                              .identity = inflow->identity,
+                              .fields = fit->fields ? (void *)fit->fields->pdata : NULL,
+                              .shared_bytes = field_watch_bytes((void *)recipe->wanted->pdata)};
+    return true;
+}
+
+static void *open_map(const void *config, struct task *task, struct error *error) {
+    const struct recipe *recipe = config;
+    const struct fit *fit = recipe->fit;
+    const struct task_facts *facts = task_facts(task);
+    unsigned parts = (facts->input_parts & facts->inflow.parts & ~fit->flattened) | PART_FIELDS;
+    struct map_task *self = g_new(struct map_task, 1);
+    (void)error;
+    *self = (struct map_task){
+        recipe,
+        task,
+        recipe->split ? calculator_new(recipe->split) : NULL,
+        calculator_new(recipe->formulas),
+        .promoter = fit->promoted
+                        ? promoter_new(task, (parts & fit->gives) | fit->promoted, fit->promoted)
+                        : NULL,
+        .watch = field_watch_new(task, (void *)recipe->wanted->pdata),
+        .origins = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .carried = g_array_new(FALSE, FALSE, sizeof(struct column)),
+        .passed = g_array_new(FALSE, FALSE, sizeof(struct column)),
+        .flags = g_array_new(FALSE, FALSE, sizeof(uint8_t))};
+    splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
+    builder_init(&self->work, parts, BATCH_ROWS);
+    return self;
+}
+
+/* A view of a batch with those columns for its fields. */
+static struct batch with_fields(const struct batch *batch, const GArray *columns) {
+    struct batch view = *batch;
+    view.fields = (void *)columns->data;
+    view.field_count = columns->len;
+    return view;
+}
+
+static struct batch choose_output(struct map_task *self) {
+    const struct batch *work = &self->work.batch;
+    g_array_set_size(self->passed, 0);
+    for (size_t i = 0; i < work->field_count; i++) {
+        struct column column = work->fields[i];
+        if ((column.name = recipe_output_name(self->recipe, column.name)))
+            g_array_append_val(self->passed, column);
+    }
+    struct batch view = with_fields(work, self->passed);
+    view.parts &= self->recipe->fit->gives;
+    for (int i = 0; i < BATCH_ARRAY_COUNT; i++)
+        if (!(view.parts & batch_arrays[i].part))
+            batch_array_set(&view, &batch_arrays[i], NULL);
+    return view;
+}
+
+/* Completes the rows at work from those rows of the input, or with NULL from all, and emits them.
+ */
+static void finish_rows(struct map_task *self, const struct batch *input, const uint32_t *rows,
+                        size_t count) {
+    unsigned flattened = self->recipe->fit->flattened;
+    self->work.batch.count = 0;
+    flatten_append(&self->work, input, rows, count, flattened);
+    calculator_fill(self->calculator, &self->work, (struct shape_field){0});
+    struct batch output = choose_output(self);
+    uint8_t *flags =
+        flattened & PART_TRACK ? (void *)g_array_set_size(self->flags, (guint)count)->data : NULL;
+    for (size_t i = 0; flags && i < count; i++)
+        flags[i] = input->flags[rows ? rows[i] : i];
+    task_emit(self->task,
+              self->promoter ? promoter_apply(self->promoter, &output, flags) : &output);
+    builder_recycle(&self->work);
+}
+
+/* Splits rows from `row` on until there are enough pieces for a batch. Returns the next row. */
+static size_t split_rows(struct map_task *self, const struct batch *carried, size_t row) {
+    struct builder *work = &self->work;
+    size_t field = builder_field(work, recipe_piece_name(self->recipe)), bytes = 0;
+    for (; row < carried->count && work->batch.count < FULL_ROWS && bytes < FULL_BYTES; row++) {
+        struct value whole = calculator_value(self->whole, row);
+        size_t first = work->batch.count;
+        splitter_split(&self->splitter, &whole, work, field);
+        size_t count = work->batch.count, added = (count - first) * batch_row_bytes(carried, row);
+        if (G_UNLIKELY(added > LIMIT_MESSAGE_BYTES)) {
+            builder_truncate(work, first);
+            task_lose(self->task, LOSS_TOO_LONG, "map",
+                      "a record's pieces, each with its other fields, come to over 64 MiB; keep "
+                      "fewer fields",
+                      whole.text);
+            continue;
+        }
+        if (count > self->origins->len)
+            g_array_set_size(self->origins, (guint)(2 * count));
+        for (size_t i = first; i < count; i++)
+            g_array_index(self->origins, uint32_t, i) = (uint32_t)row;
+        bytes += added;
+    }
+    return row;
+}
+
+static bool check_fields(const struct map_task *self, const char *const *known,
+                         struct error *error) {
+    return !known ||
+           recipe_check_fields(self->recipe, task_facts(self->task)->inflow.parts, known, error);
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct map_task *self = state;
+    if (!check_fields(self, field_watch_see(self->watch, batch), error))
+        log_line("map: so far, %s", error->message);
+    g_array_set_size(self->carried, 0);
+    for (size_t i = 0; i < batch->field_count; i++)
+        if (recipe_carries(self->recipe, batch->fields[i].name))
+            g_array_append_val(self->carried, batch->fields[i]);
+    struct batch carried = with_fields(batch, self->carried);
+    if (!self->whole) {
+        finish_rows(self, &carried, NULL, batch->count);
+        return true;
+    }
+    calculator_bind(self->whole, batch);
+    for (size_t row = 0; row < batch->count;) {
+        row = split_rows(self, &carried, row);
+        finish_rows(self, &carried, (void *)self->origins->data, self->work.batch.count);
+    }
+    return true;
+}
+
+static enum step produce(void *state, struct error *error) {
+    struct map_task *self = state;
+    return check_fields(self, field_watch_end(self->watch), error) ? STEP_FINISHED : STEP_FAILED;
+}
+
+static void close_map(void *state) {
+    struct map_task *self = state;
+    calculator_free(self->whole);
+    calculator_free(self->calculator);
+    splitter_destroy(&self->splitter);
+    promoter_free(self->promoter);
+    field_watch_free(self->watch);
+    builder_destroy(&self->work);
+    g_array_unref(self->origins);
+    g_array_unref(self->carried);
+    g_array_unref(self->passed);
+    g_array_unref(self->flags);
+    g_free(self);
+}
+
+#define AT(member) .offset = offsetof(struct recipe, member)
+
+static const struct option_spec options[] = {
+    {"words", OPTION_TEXT, AT(splits[SPLIT_WORDS]), .placeholder = "NAME=EXPRESSION",
+     .help = "Make a record for each run of letters and digits in the text, with that as NAME."},
+    {"split", OPTION_TEXT, AT(splits[SPLIT_SEPARATED]), .placeholder = "NAME=EXPRESSION",
+     .help = "The same for each piece between separators."},
+    {"separator", OPTION_TEXT, AT(separator), .placeholder = "TEXT", .default_text = ",",
+     .help = "What split splits at."},
+    {"spread", OPTION_TEXT, AT(splits[SPLIT_ELEMENTS]), .placeholder = "NAME=EXPRESSION",
+     .help = "The same for each element of a JSON array."},
+    {"set", OPTION_TEXTS, AT(sets), .placeholder = "NAME=EXPRESSION",
+     .help = "Fields to compute, in order. Setting lon and lat makes a record a report."},
+    {"rename", OPTION_TEXTS, AT(renames), .placeholder = "NEW=OLD", .help = "Fields to rename."},
+    {"keep", OPTION_TEXTS, AT(kept), .placeholder = "NAME",
+     .help = "Pass on only these fields. That goes for id, t, lon and lat too."},
+    {"drop", OPTION_TEXTS, AT(dropped), .placeholder = "NAME", .help = "Fields to leave out."},
+    {0},
+};
+
+const struct component map_bolt = {
+    .name = "map",
+    .summary =
+        "Splits each record into many, computes fields, renames them and chooses among them, "
+        "in that order.",
+    .options = options,
+    .config_size = sizeof(struct recipe),
+    .prepare = prepare,
+    .release = release,
+    .describe = describe,
+    .open = open_map,
+    .close = close_map,
+    .consume = consume,
+    .produce = produce,
+};
