@@ -16,10 +16,8 @@ static bool run(const struct command *command, void *pointer, const char *const 
     g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
     if (!topology)
         return false;
-    const struct node *grid = topology_viewable_grid(topology);
     /* A job that just ends needs no port, and so cannot fail for want of one. */
-    bool is_watchable =
-        topology_is_endless(topology) || (grid && !grid->facts.inflow.has_consumers);
+    bool is_watchable = topology_is_endless(topology) || web_outlives_input(topology);
     return is_watchable ? web_serve(topology, &options->web, &options->supervision, error)
                         : supervise(topology, &options->supervision, NULL, error);
 }
@@ -41,8 +39,8 @@ const struct command run_command = {
     .operands = "TOPOLOGY.json",
     .fewest_operands = 1,
     .most_operands = 1,
-    .summary = "Runs a topology file. One with live input, or with a grid that no stream leads "
-               "from, also serves the dashboard.",
+    .summary = "Runs a topology file. One with live input, a layer, or a grid that no stream "
+               "leads from, also serves the dashboard.",
     .options = options,
     .config_size = sizeof(struct run_options),
     .run = run,

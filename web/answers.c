@@ -120,6 +120,15 @@ static const struct question *find_question(const char *name, struct error *erro
                : NULL;
 }
 
+bool answers_admit(struct server *server, struct response *response) {
+    if (server->answers++ < MOST_ANSWERS)
+        return true;
+    server->answers--;
+    response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE,
+                  "too many questions are being answered; try again later");
+    return false;
+}
+
 void answers_handle(const struct request *request, struct response *response) {
     struct server *server = request->server;
     struct error error;
@@ -130,12 +139,8 @@ void answers_handle(const struct request *request, struct response *response) {
                                : error.message);
         return;
     }
-    if (server->answers++ >= MOST_ANSWERS) {
-        server->answers--;
-        response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE,
-                      "too many questions are being answered; try again later");
+    if (!answers_admit(server, response))
         return;
-    }
     struct answer *answer = g_new(struct answer, 1);
     *answer = (struct answer){server, .topology = topology_new()};
     if (start(answer, question, request, response, &error)) {

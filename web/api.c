@@ -7,6 +7,7 @@
 #include "web/assets.h"
 #include "web/events.h"
 #include "web/flights.h"
+#include "web/layer_routes.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
 #include "web/reports.h"
@@ -54,6 +55,9 @@ static const struct route routes[] = {
      .handle = answers_handle},
     {METHOD_GET, "/api/events", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = events_handle},
+    {METHOD_GET, "/api/layers", RIGHT_READ, .is_slow = true, .handle = layers_list},
+    {METHOD_GET, "/api/layers/", RIGHT_READ, .is_slow = true, .is_long = true,
+     .handle = layers_get},
     {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
     {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
     {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},

@@ -1,5 +1,6 @@
 #include "web/web.h"
 
+#include "web/layer.h"
 #include "web/server.h"
 
 #include <errno.h>
@@ -105,6 +106,14 @@ static bool open_server(void *context, struct error *error) {
     return true;
 }
 
+bool web_outlives_input(const struct topology *topology) {
+    const struct node *grid = topology_viewable_grid(topology);
+    EACH_NODE (node, topology)
+        if (layer_name(node))
+            return true;
+    return grid && !grid->facts.inflow.has_consumers;
+}
+
 bool web_serve(struct topology *topology, const struct web_options *options,
                const struct supervisor_options *supervision, struct error *error) {
     struct server_setup setup = {
@@ -115,8 +124,7 @@ bool web_serve(struct topology *topology, const struct web_options *options,
     EACH_NODE (node, topology)
         if ((node->facts.takes_edits = node->traits.zones && node->host == 0))
             break;
-    struct service service = {open_server, server_run, &setup,
-                              grid && !grid->facts.inflow.has_consumers};
+    struct service service = {open_server, server_run, &setup, web_outlives_input(topology)};
     EACH_NODE (node, topology) {
         node->facts.is_served = service.outlives_input || topology_is_endless(topology);
         node->facts.is_live_and_restored = node->is_restored && node->facts.inflow.is_endless;

@@ -13,7 +13,11 @@ struct web_options {
 
 extern const struct option_spec web_option_table[];
 
+/* Whether the server would serve on after the input has ended: for a grid that is only viewed, or a
+ * layer. */
+bool web_outlives_input(const struct topology *topology);
+
 /* Prints the server's URL, and runs a planned topology with the server beside it, as supervise()
- * does. If the topology has a grid that is only viewed, it serves on after the input has ended. */
+ * does. */
 bool web_serve(struct topology *topology, const struct web_options *options,
                const struct supervisor_options *supervision, struct error *error);

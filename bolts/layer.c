@@ -1,0 +1,222 @@
+/* Records pile up in the order of their arrival, and now and then are sifted down to the newest. */
+#include "bolts/layer.h"
+
+#include "bolts/field.h"
+#include "bolts/key_table.h"
+#include "bolts/memory_budget.h"
+#include "core/time.h"
+#include "core/value_order.h"
+#include "formats/packed.h"
+#include "formats/roles.h"
+
+enum {
+    PIECE_RECORDS = 1,
+    MOST_BYTES = 1 << 30, /* A batch's offsets have 32 bits. */
+};
+
+struct layer_task {
+    const struct layer_bolt_config *config;
+    const struct inflow *inflow;
+    struct builder records;
+    size_t sifted_count, most_bytes;
+    struct field keys[MOST_KEY_FIELDS];
+    bool has_warned;
+};
+
+static bool parse_name(const char *text, void *name, struct error *error) {
+    *(const char **)name = g_intern_string(text);
+    return g_regex_match_simple("^[A-Za-z_][\\w-]{0,63}$", text,
+                                G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0) ||
+           error_set(error, ERROR_CONFIG,
+                     "must start with a letter, and be at most 64 letters, digits, _ and -");
+}
+
+static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
+                     struct error *error) {
+    const struct layer_bolt_config *config = pointer;
+    g_autofree char *identity = g_strconcat("the layer ", config->name, NULL);
+    *traits = (struct traits){
+        .needs = inflow->parts, .is_single = true, .identity = g_intern_string(identity)};
+    if (config->keys->len > MOST_KEY_FIELDS)
+        return error_set(error, ERROR_CONFIG, "key: at most %d fields", MOST_KEY_FIELDS);
+    for (guint i = 0; i < config->keys->len; i++)
+        if (!field_describe(config->keys->pdata[i], inflow, &traits->needs, error))
+            return error_prefix(error, "key");
+    return true;
+}
+
+static void *open_layer(const void *pointer, struct task *task, struct error *error) {
+    const struct layer_bolt_config *config = pointer;
+    struct layer_task *self = g_new(struct layer_task, 1);
+    (void)error;
+    /* The rest of the budget is for those that pile up, and for the copy that sifting makes. */
+    *self = (struct layer_task){config, &task_facts(task)->inflow,
+                                .most_bytes = MIN(config->memory_bytes / 3, MOST_BYTES)};
+    builder_init(&self->records, self->inflow->parts, BATCH_ROWS);
+    for (guint i = 0; i < config->keys->len; i++)
+        field_init(&self->keys[i], config->keys->pdata[i], self->inflow);
+    return self;
+}
+
+/* By time, then by place in the input, then by arrival; as far as the records have those. */
+static int newest_first(const void *first, const void *second, void *context) {
+    const struct batch *batch = context;
+    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+    int order = batch->times_ms ? THREE_WAY(batch->times_ms[b], batch->times_ms[a]) : 0;
+    if (order == 0 && batch->sources)
+        order = batch->sources[a] != batch->sources[b]
+                    ? THREE_WAY(batch->sources[b], batch->sources[a])
+                    : THREE_WAY(batch->positions[b], batch->positions[a]);
+    return order ? order : THREE_WAY(b, a);
+}
+
+/* Keeps the first row of each key. Returns how many are left. */
+static size_t drop_superseded(const struct layer_task *self, uint32_t *rows) {
+    const struct batch *batch = &self->records.batch;
+    const GPtrArray *names = self->config->keys;
+    if (names->len == 0)
+        return batch->count;
+    struct key_table *table = key_table_new(names->len, 0);
+    g_autofree uint32_t *numbers = g_new(uint32_t, batch->count);
+    key_table_number(table, batch, (void *)names->pdata, numbers);
+    g_autofree bool *is_taken = g_new0(bool, key_table_count(table));
+    key_table_free(table);
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        uint32_t row = rows[count] = rows[i];
+        count += !is_taken[numbers[row]];
+        is_taken[numbers[row]] = true;
+    }
+    return count;
+}
+
+static size_t count_fitting(struct layer_task *self, const uint32_t *rows, size_t count) {
+    size_t bytes = 0, fitting = 0;
+    if (builder_bytes(&self->records) <= self->most_bytes)
+        return count;
+    while (fitting < count &&
+           (bytes += batch_row_bytes(&self->records.batch, rows[fitting])) <= self->most_bytes)
+        fitting++;
+    if (fitting < count && !self->has_warned)
+        log_line("layer %s: only its newest %zu records fit; raise its memory", self->config->name,
+                 fitting);
+    self->has_warned |= fitting < count;
+    return fitting;
+}
+
+static void sift(struct layer_task *self) {
+    struct batch *batch = &self->records.batch;
+    if (batch->count == self->sifted_count)
+        return;
+    g_autofree uint32_t *rows = g_new(uint32_t, batch->count);
+    for (size_t i = 0; i < batch->count; i++)
+        rows[i] = (uint32_t)(batch->count - 1 - i);
+    g_qsort_with_data(rows, (int)batch->count, sizeof *rows, newest_first, batch);
+    size_t count = drop_superseded(self, rows);
+    count = count_fitting(self, rows, MIN(count, (size_t)self->config->limit));
+    g_autofree uint32_t *oldest_first = g_new(uint32_t, count);
+    for (size_t i = 0; i < count; i++)
+        oldest_first[i] = rows[count - 1 - i];
+    struct builder kept;
+    builder_init(&kept, batch->parts, count + BATCH_ROWS);
+    builder_append(&kept, batch, oldest_first, 0, count);
+    builder_destroy(&self->records);
+    self->records = kept;
+    self->sifted_count = count;
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct layer_task *self = state;
+    (void)error;
+    for (guint i = 0; i < self->config->keys->len; i++)
+        field_meet(&self->keys[i], batch);
+    builder_append(&self->records, batch, NULL, 0, batch->count);
+    if (self->records.batch.count > 2 * self->sifted_count + BATCH_ROWS ||
+        builder_bytes(&self->records) > 2 * self->most_bytes)
+        sift(self);
+    return true;
+}
+
+static enum step check_keys(void *state, struct error *error) {
+    struct layer_task *self = state;
+    for (guint i = 0; i < self->config->keys->len; i++)
+        if (!field_check(&self->keys[i], self->inflow->is_endless, error)) {
+            error_prefix(error, "key");
+            return STEP_FAILED;
+        }
+    return STEP_FINISHED;
+}
+
+static void append_name(GString *reply, const char *name) {
+    buffer_append(reply, (struct text){name, strlen(name) + 1});
+}
+
+static bool answer(void *state, struct text request, GString *reply) {
+    struct layer_task *self = state;
+    const struct batch *batch = &self->records.batch;
+    sift(self);
+    if (request.length == 1 && *request.bytes == LAYER_RECORDS) {
+        packed_append(reply, batch, batch->parts);
+        return true;
+    }
+    uint64_t count = batch->count;
+    const char *const *fields = self->inflow->fields;
+    buffer_append(reply, BYTES_OF(count));
+    for (enum role role = 0; role < ROLE_END; role++)
+        if (batch_shows_core_field(batch, role))
+            append_name(reply, role_own_names[role]);
+    for (size_t i = 0; fields ? fields[i] != NULL : i < batch->field_count; i++)
+        append_name(reply, fields ? fields[i] : batch->fields[i].name);
+    return true;
+}
+
+static void save(void *state, struct snapshot *snapshot) {
+    struct layer_task *self = state;
+    sift(self);
+    if (self->sifted_count > 0)
+        snapshot_add_batch(snapshot, PIECE_RECORDS, REACH_ONE_TASK, &self->records.batch);
+}
+
+static bool restore(void *state, struct piece piece, struct error *error) {
+    struct layer_task *self = state;
+    if (piece.kind != PIECE_RECORDS || !piece.batch ||
+        piece.batch->parts != self->records.batch.parts)
+        return piece_refuse(piece, error);
+    return consume(self, piece.batch, error);
+}
+
+static void close_layer(void *state) {
+    struct layer_task *self = state;
+    for (guint i = 0; i < self->config->keys->len; i++)
+        field_destroy(&self->keys[i]);
+    builder_destroy(&self->records);
+    g_free(self);
+}
+
+#define AT(member) .offset = offsetof(struct layer_bolt_config, member)
+
+static const struct option_spec options[] = {
+    {"name", OPTION_CUSTOM, AT(name), .parse = parse_name, .placeholder = "NAME", .required = true,
+     .help = "The layer is served at /api/layers/NAME."},
+    {"key", OPTION_TEXTS, AT(keys), .placeholder = "NAME",
+     .help = "Of the records that are equal in these fields, keep only the newest."},
+    {"limit", OPTION_INTEGER, AT(limit), .min = 1, .max = 10000000, .placeholder = "N",
+     .default_text = "100000", .help = "Keep at most so many records, the newest."},
+    {"budget", OPTION_GROUP, AT(memory_bytes), .group = memory_budget_options},
+    {0},
+};
+
+const struct component layer_bolt = {
+    .name = "layer",
+    .summary = "Publishes the newest records that reach it as a layer of the server.",
+    .options = options,
+    .config_size = sizeof(struct layer_bolt_config),
+    .describe = describe,
+    .open = open_layer,
+    .close = close_layer,
+    .consume = consume,
+    .produce = check_keys,
+    .answer = answer,
+    .snapshot = save,
+    .restore = restore,
+};

@@ -1,0 +1,118 @@
+"""Files, Redis and published layers as the ends of a topology, with and without crashes."""
+
+import csv
+import json
+import urllib.parse
+
+import pytest
+
+from dataflow import (json_lines, plain_spout, random_records, refusal, run_job, sql, unordered)
+from harness import node, stream, wait_until, write_topology
+
+RECORDS = random_records(3, 9000)
+NEWEST_OF_EACH_KEY = "SELECT * FROM r WHERE n IN (SELECT max(n) FROM r GROUP BY k) ORDER BY n"
+
+
+def file_sinks(folder):
+    return [node("csv", "records", 1, "process", out=folder / "a.csv", columns=["word", "n"]),
+            node("jsonl", "records", out=folder / "a.jsonl"),
+            node("geojson", "records", out=folder / "a.geojson")]
+
+
+def check_files(folder, records):
+    with open(folder / "a.csv") as file:
+        assert list(csv.DictReader(file)) == [
+            {"word": each.get("word") or "", "n": str(each["n"])} for each in records]
+    assert list(map(json.loads, (folder / "a.jsonl").read_text().splitlines())) == records
+    features = json.loads((folder / "a.geojson").read_text())["features"]
+    assert [feature["properties"] for feature in features] == records
+
+
+def read_layer(server, name, **parameters):
+    body = server.get(f"/api/layers/{name}?{urllib.parse.urlencode(parameters)}")
+    return body if "format" in parameters else list(map(json.loads, body.splitlines()))
+
+
+def test_live_sinks_end_the_same_after_crashes(tmp_path, serve, redis_server):
+    spout = node("in", "redis", url=redis_server.url, plain=True)
+    job = write_topology(tmp_path, [spout],
+                         [*file_sinks(tmp_path), node("layer", "layer", name="newest", key=["k"])])
+
+    def run_and_send(first, last, interval_s):
+        server = serve("run", job, "--data", tmp_path / "data", "--checkpoint-interval", interval_s)
+        redis_server.add(json_lines(RECORDS[first:last]))
+        server.wait_for(accepted=last)
+        return server
+
+    assert run_and_send(0, 1000, 1).stop() == 0
+    server = run_and_send(1000, 2000, 60)  # So that the files are ahead of the checkpoint.
+    wait_until(lambda: (tmp_path / "a.csv").read_text().endswith(",1999\n"), "CSV as it comes")
+    server.crash("csv.0")
+    server.wait_for(accepted=2000)
+    server.kill()
+    server = run_and_send(2000, 3000, 1)
+    assert unordered(read_layer(server, "newest")) == unordered(
+        sql(NEWEST_OF_EACH_KEY, r=RECORDS[:3000]))
+    assert server.stop() == 0
+    check_files(tmp_path, RECORDS[:3000])
+
+
+def test_layers_of_a_file_are_served_after_it_ends_and_after_a_crash(tmp_path, serve):
+    layers = [node("a", "layer", 1, "process", name="keys", key=["k"]),
+              node("b", "layer", name="last", limit=5000),
+              node("c", "layer", name="small", memory="1M")]
+    bolts = layers + file_sinks(tmp_path)
+    server = serve("run", write_topology(tmp_path, [plain_spout(tmp_path, "in", RECORDS)], bolts))
+    server.wait_for(accepted=len(RECORDS))
+    server.crash("a.0")
+    server.wait_until(lambda _: read_layer(server, "last") == RECORDS[-5000:], "the last records")
+    server.wait_for(accepted=len(RECORDS))
+    expected = sql(NEWEST_OF_EACH_KEY, r=RECORDS)
+    assert unordered(read_layer(server, "keys")) == unordered(expected)
+    small = read_layer(server, "small")
+    assert 0 < len(small) < len(RECORDS) and small == RECORDS[-len(small):]
+    listed = json.loads(server.get("/api/layers"))["layers"][0]
+    assert (listed["name"], listed["count"]) == ("keys", len(expected))
+    assert set(listed["fields"]) == {"n", "k", "word", "v", "x"}
+
+    condition = "n > 8990 OR (v > 900 AND word LIKE 'w1%')"
+    chosen = sql(f"SELECT * FROM r WHERE {condition}", r=RECORDS[-5000:])
+    assert unordered(read_layer(server, "last", filter=condition)) == unordered(chosen)
+    rows = csv.DictReader(read_layer(server, "last", filter=condition, format="csv").splitlines())
+    assert [int(row["n"]) for row in rows] == [each["n"] for each in chosen]
+    collection = json.loads(read_layer(server, "last", filter=condition, format="geojson"))
+    assert len(collection["features"]) == len(chosen)
+    for path, status in [("none", 404), ("last?filter=nn%3D1", 400), ("last?format=xml", 400)]:
+        assert server.request(f"/api/layers/{path}")[0] == status
+    assert server.stop() == 0
+    check_files(tmp_path, RECORDS)
+
+
+def test_a_layer_goes_by_time_before_arrival(tmp_path, serve):
+    records = [{"id": "a", "t": 2, "n": 1}, {"id": "a", "t": 1, "n": 2}, {"id": "b", "t": 0, "n": 3}]
+    server = serve("run", write_topology(tmp_path, [plain_spout(tmp_path, "in", records)],
+                                         [node("layer", "layer", name="a", key=["id"])]))
+    server.wait_for(accepted=3)
+    assert [each["n"] for each in read_layer(server, "a")] == [3, 1]
+
+
+@pytest.mark.parametrize("form", ["packed", "jsonl"])
+def test_any_records_go_through_redis(tmp_path, updraft, redis_server, form):
+    records = [{"lon": 999, "word": "a long word"}, {"lon": None, "word": [1]}]
+    bolts = [node("bare", "map", keep=["lon", "word"]),
+             node("out", "queue", to=redis_server.url, format=form)]
+    updraft("run", write_topology(tmp_path, [plain_spout(tmp_path, "in", records)], bolts,
+                                  [stream("in", "bare"), stream("bare", "out")]))
+    spout = node("in", "redis", url=redis_server.url, plain=True, drain=True)
+    assert run_job(tmp_path, [spout], [node("all", "union")]) == records
+
+
+def test_wrong_sinks_are_refused(tmp_path):
+    spouts, union = [plain_spout(tmp_path, "in", [])], node("all", "union")
+    for sinks, message in [
+        ([node("a", "layer", name="x"), node("b", "layer", name="x")], "the layer x too"),
+        ([node("a", "layer", name="x/y")], "must start with a letter"),
+        ([node("a", "records", out="a.jsonl", columns=["n"])], "they are for CSV"),
+    ]:
+        bolts = [*sinks, union]
+        assert message in refusal(tmp_path, spouts, bolts, [stream("in", b["id"]) for b in bolts])
