@@ -23,6 +23,7 @@ from benchmarks import (
     soak,
     startup,
     viewers,
+    word_count,
 )
 from harness.settings import Settings
 from harness.table import Row
@@ -48,4 +49,5 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "proximity": proximity.measure,
     "join-points": join_points.measure,
     "join-roads": join_roads.measure,
+    "word-count": word_count.measure,
 }
