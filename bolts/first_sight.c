@@ -3,12 +3,14 @@
 #include "bolts/named_fields.h"
 
 void first_sight_init(struct first_sight *sight, const char *const *names) {
-    *sight = (struct first_sight){names_new()};
+    *sight = (struct first_sight){names, names_new()};
     names_add(sight->unseen, names);
+    sight->narrowed.fields = g_new(struct column, g_strv_length((char **)names));
 }
 
 void first_sight_destroy(struct first_sight *sight) {
     g_ptr_array_unref(sight->unseen);
+    g_free(sight->narrowed.fields);
 }
 
 bool first_sight_is_new(struct first_sight *sight, const struct batch *batch) {
@@ -22,4 +24,17 @@ bool first_sight_is_new(struct first_sight *sight, const struct batch *batch) {
         }
     }
     return is_new;
+}
+
+const struct batch *first_sight_narrow(struct first_sight *sight, const struct batch *batch) {
+    struct column *fields = sight->narrowed.fields;
+    sight->narrowed = *batch;
+    sight->narrowed.fields = fields;
+    sight->narrowed.field_count = 0;
+    for (const char *const *name = sight->names; *name; name++) {
+        const struct column *column = batch_field(batch, *name);
+        if (column)
+            fields[sight->narrowed.field_count++] = *column;
+    }
+    return &sight->narrowed;
 }

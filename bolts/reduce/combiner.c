@@ -1,7 +1,7 @@
 /* Gathers groups until its memory is full, or for one batch if the input does not end, and sends
  * them as partial records. If that has saved little, it lets rows pass for a while. */
 #include "bolts/first_sight.h"
-#include "bolts/reduce/groups.h"
+#include "bolts/reduce/reduction.h"
 #include "bolts/table.h"
 
 enum {
@@ -11,13 +11,12 @@ enum {
 };
 
 struct combining {
-    struct groups groups;
+    struct reduction groups;
     size_t most_bytes;
     uint64_t rows, rows_to_pass;
     uint32_t next_group;
     struct builder partials;
     struct first_sight sight;
-    struct batch narrowed;
 };
 
 static void *open_combiner(const void *pointer, const struct task_facts *facts, unsigned senders) {
@@ -26,8 +25,7 @@ static void *open_combiner(const void *pointer, const struct task_facts *facts, 
     size_t share_bytes = config->memory_bytes / COMBINERS_SHARE / senders;
     self->most_bytes =
         facts->inflow.is_endless ? 0 : CLAMP(share_bytes, LEAST_GROUPS_BYTES, MOST_BYTES);
-    self->narrowed.fields = g_new(struct column, config->inputs->len);
-    groups_init(&self->groups, config);
+    reduction_init(&self->groups, config);
     table_init(&self->partials, PART_FIELDS, names_of(config->partial_fields));
     first_sight_init(&self->sight, names_of(config->inputs));
     return self;
@@ -35,25 +33,10 @@ static void *open_combiner(const void *pointer, const struct task_facts *facts, 
 
 static void close_combiner(void *state) {
     struct combining *self = state;
-    groups_destroy(&self->groups);
+    reduction_destroy(&self->groups);
     builder_destroy(&self->partials);
     first_sight_destroy(&self->sight);
-    g_free(self->narrowed.fields);
     g_free(self);
-}
-
-/* The batch without the fields that the bolt does not read. */
-static const struct batch *narrow(struct combining *self, const struct batch *batch) {
-    struct column *fields = self->narrowed.fields;
-    self->narrowed = *batch;
-    self->narrowed.fields = fields;
-    self->narrowed.field_count = 0;
-    for (const char *const *name = names_of(self->groups.config->inputs); *name; name++) {
-        const struct column *column = batch_field(batch, *name);
-        if (column)
-            fields[self->narrowed.field_count++] = *column;
-    }
-    return &self->narrowed;
 }
 
 static const struct batch *add(void *state, const struct batch *batch) {
@@ -62,22 +45,22 @@ static const struct batch *add(void *state, const struct batch *batch) {
         return batch;
     if (self->rows_to_pass > 0) {
         self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
-        return narrow(self, batch);
+        return first_sight_narrow(&self->sight, batch);
     }
-    groups_add(&self->groups, batch, false);
+    reduction_add(&self->groups, batch, false);
     self->rows += batch->count;
     return NULL;
 }
 
 static const struct batch *take(void *state, bool must_empty) {
     struct combining *self = state;
-    if (self->rows == 0 || (!must_empty && groups_bytes(&self->groups) < self->most_bytes))
+    if (self->rows == 0 || (!must_empty && reduction_bytes(&self->groups) < self->most_bytes))
         return NULL;
-    if (groups_write_some(&self->groups, &self->next_group, &self->partials, true))
+    if (reduction_write_some(&self->groups, &self->next_group, &self->partials, true))
         return &self->partials.batch;
-    if (self->rows < LEAST_ROWS_IN_GROUP * groups_count(&self->groups))
+    if (self->rows < LEAST_ROWS_IN_GROUP * reduction_count(&self->groups))
         self->rows_to_pass = REST_PER_ROW * self->rows;
-    groups_clear(&self->groups);
+    reduction_clear(&self->groups);
     self->rows = self->next_group = 0;
     return NULL;
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 struct running {
-    struct groups groups;
+    struct reduction groups;
     size_t budget_bytes;
     GArray *has_changed; /* A bool for each group. */
     GArray *changed;     /* Those groups, from `next` on. The ones before `round_end` are due. */
@@ -23,14 +23,14 @@ struct running *running_new(const struct reduce_config *config, size_t budget_by
     *running = (struct running){.budget_bytes = budget_bytes,
                                 .has_changed = g_array_new(FALSE, TRUE, sizeof(bool)),
                                 .changed = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
-    groups_init(&running->groups, config);
+    reduction_init(&running->groups, config);
     return running;
 }
 
 void running_free(struct running *running) {
     if (!running)
         return;
-    groups_destroy(&running->groups);
+    reduction_destroy(&running->groups);
     g_array_unref(running->has_changed);
     g_array_unref(running->changed);
     g_free(running);
@@ -38,9 +38,10 @@ void running_free(struct running *running) {
 
 static void add(struct running *running, const struct batch *batch, bool is_partial,
                 bool is_change) {
-    const uint32_t *numbers = groups_add(&running->groups, batch, is_partial);
+    const uint32_t *numbers = reduction_add(&running->groups, batch, is_partial);
     bool *has_changed =
-        (void *)g_array_set_size(running->has_changed, (guint)groups_count(&running->groups))->data;
+        (void *)g_array_set_size(running->has_changed, (guint)reduction_count(&running->groups))
+            ->data;
     for (size_t row = 0; is_change && row < batch->count; row++)
         if (!has_changed[numbers[row]]) {
             has_changed[numbers[row]] = true;
@@ -51,7 +52,7 @@ static void add(struct running *running, const struct batch *batch, bool is_part
 bool running_add(struct running *running, const struct batch *batch, bool is_partial,
                  struct error *error) {
     add(running, batch, is_partial, true);
-    return groups_bytes(&running->groups) <= running->budget_bytes ||
+    return reduction_bytes(&running->groups) <= running->budget_bytes ||
            memory_budget_refuse(running->groups.config->memory_bytes, "its groups", error);
 }
 
@@ -69,7 +70,7 @@ bool running_write_due(struct running *running, struct builder *results) {
     while (running->next < running->round_end && !table_is_full(results)) {
         uint32_t group = g_array_index(running->changed, uint32_t, running->next++);
         g_array_index(running->has_changed, bool, group) = false;
-        groups_write(&running->groups, group, results, false);
+        reduction_write(&running->groups, group, results, false);
     }
     return results->batch.count > 0;
 }
@@ -88,7 +89,7 @@ void running_save(struct running *running, struct snapshot *snapshot) {
     for (unsigned kind = PIECE_EMITTED; kind <= PIECE_CHANGED; kind++) {
         for (uint32_t group = 0; group < running->has_changed->len; group++) {
             if (g_array_index(running->has_changed, bool, group) == (kind == PIECE_CHANGED))
-                groups_write(&running->groups, group, &table, true);
+                reduction_write(&running->groups, group, &table, true);
             if (table_is_full(&table))
                 save_table(running, snapshot, kind, &table);
         }

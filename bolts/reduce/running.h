@@ -1,7 +1,7 @@
 /* Reduces input that does not end, and knows which groups have changed since they were emitted. */
 #pragma once
 
-#include "bolts/reduce/groups.h"
+#include "bolts/reduce/reduction.h"
 
 struct running;
 

@@ -13,7 +13,7 @@ struct level {
 };
 
 struct totals {
-    struct groups groups;
+    struct reduction groups;
     size_t budget_bytes;
     struct builder partials;
     /* The groups come from the level before `depth`, or the input, and spill to that at `depth`. */
@@ -26,7 +26,7 @@ struct totals {
 struct totals *totals_new(const struct reduce_config *config, size_t budget_bytes) {
     struct totals *totals = g_new0(struct totals, 1);
     totals->budget_bytes = budget_bytes;
-    groups_init(&totals->groups, config);
+    reduction_init(&totals->groups, config);
     table_init(&totals->partials, PART_FIELDS, names_of(config->partial_fields));
     return totals;
 }
@@ -36,7 +36,7 @@ void totals_free(struct totals *totals) {
         return;
     for (size_t i = 0; i < MOST_DEPTH; i++)
         partitions_free(totals->levels[i].partitions);
-    groups_destroy(&totals->groups);
+    reduction_destroy(&totals->groups);
     builder_destroy(&totals->partials);
     g_free(totals);
 }
@@ -45,20 +45,20 @@ static bool spill(struct totals *totals, struct error *error) {
     struct level *level = &totals->levels[totals->depth];
     if (!level->partitions)
         *level = (struct level){partitions_new(PART_FIELDS, totals->depth)};
-    for (uint32_t next = 0; groups_write_some(&totals->groups, &next, &totals->partials, true);)
+    for (uint32_t next = 0; reduction_write_some(&totals->groups, &next, &totals->partials, true);)
         if (!partitions_add(level->partitions, &totals->partials.batch,
                             names_of(totals->groups.config->keys), error))
             return false;
-    groups_clear(&totals->groups);
+    reduction_clear(&totals->groups);
     return true;
 }
 
 /* One group cannot be split, however large it is. */
 bool totals_add(struct totals *totals, const struct batch *batch, bool is_partial,
                 struct error *error) {
-    groups_add(&totals->groups, batch, is_partial);
-    return groups_bytes(&totals->groups) <= totals->budget_bytes ||
-           groups_count(&totals->groups) == 1 || totals->depth == MOST_DEPTH ||
+    reduction_add(&totals->groups, batch, is_partial);
+    return reduction_bytes(&totals->groups) <= totals->budget_bytes ||
+           reduction_count(&totals->groups) == 1 || totals->depth == MOST_DEPTH ||
            spill(totals, error);
 }
 
@@ -92,9 +92,9 @@ static bool find_next_partition(struct totals *totals) {
 enum step totals_step(struct totals *totals, struct builder *results, struct error *error) {
     if (totals->is_loading || totals->levels[totals->depth].partitions)
         return (totals->is_loading ? load : descend)(totals, error) ? STEP_WORKED : STEP_FAILED;
-    if (groups_write_some(&totals->groups, &totals->next_result, results, false))
+    if (reduction_write_some(&totals->groups, &totals->next_result, results, false))
         return STEP_WORKED;
-    groups_clear(&totals->groups);
+    reduction_clear(&totals->groups);
     totals->next_result = 0;
     totals->is_loading = find_next_partition(totals);
     return totals->is_loading ? STEP_WORKED : STEP_FINISHED;

@@ -2,7 +2,7 @@
  * each partition is then reduced in the same way. */
 #pragma once
 
-#include "bolts/reduce/groups.h"
+#include "bolts/reduce/reduction.h"
 
 struct totals;
 

@@ -22,31 +22,31 @@ enum {
 
 extern const struct combiner reduce_combiner;
 
-struct groups {
+struct reduction {
     const struct reduce_config *config;
     struct key_table *keys;
     struct aggregate_states *states;
     GArray *numbers;
 };
 
-void groups_init(struct groups *groups, const struct reduce_config *config);
-void groups_destroy(struct groups *groups);
-void groups_clear(struct groups *groups);
+void reduction_init(struct reduction *groups, const struct reduce_config *config);
+void reduction_destroy(struct reduction *groups);
+void reduction_clear(struct reduction *groups);
 
 /* Adds records or partial records, and returns each row's group until the next call. */
-const uint32_t *groups_add(struct groups *groups, const struct batch *batch, bool is_partial);
+const uint32_t *reduction_add(struct reduction *groups, const struct batch *batch, bool is_partial);
 
-static inline size_t groups_count(const struct groups *groups) {
+static inline size_t reduction_count(const struct reduction *groups) {
     return key_table_count(groups->keys);
 }
 
-static inline size_t groups_bytes(const struct groups *groups) {
+static inline size_t reduction_bytes(const struct reduction *groups) {
     return key_table_bytes(groups->keys) + aggregate_states_bytes(groups->states);
 }
 
 /* Adds a row to a table of the result's fields, or of a partial record's. */
-void groups_write(const struct groups *groups, uint32_t group, struct builder *table,
-                  bool is_partial);
+void reduction_write(const struct reduction *groups, uint32_t group, struct builder *table,
+                     bool is_partial);
 /* Fills the table anew with groups from `*next` on. False if none was left. */
-bool groups_write_some(const struct groups *groups, uint32_t *next, struct builder *table,
-                       bool is_partial);
+bool reduction_write_some(const struct reduction *groups, uint32_t *next, struct builder *table,
+                          bool is_partial);
