@@ -33,9 +33,9 @@ enum {
 
 /* How the records of one side of a bolt must be shared out among its tasks. */
 struct sharing {
-    const char *const
-        *keys;         /* Equal values of these reach one task. NULL, or they end with NULL. */
-    bool is_broadcast; /* Every task gets them all. */
+    /* Equal values of these reach one task. NULL, or they end with NULL. */
+    const char *const *keys;
+    bool is_broadcast; /* Every task gets them all, unless their stream is grouped by the keys. */
 };
 
 /* What the engine must know about one configuration of a component. */

@@ -240,9 +240,10 @@ static bool check_sharing(const struct stream *stream, struct error *error) {
     if (stream->to->parallelism == 1 || !(sharing->keys || sharing->is_broadcast))
         return true;
     choose_grouping(&usual);
-    g_auto(GStrv) keys = usual.fields;
-    return (stream->grouping == usual.grouping &&
-            (!keys || g_strv_equal((const char **)keys, (const char **)stream->fields))) ||
+    g_strfreev(usual.fields);
+    return (stream->grouping == GROUPING_FIELDS
+                ? sharing->keys && g_strv_equal(sharing->keys, (const char **)stream->fields)
+                : stream->grouping == usual.grouping) ||
            error_set(error, ERROR_CONFIG, "this bolt needs its own grouping; leave it out");
 }
 
