@@ -40,12 +40,12 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
   libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c)
 
-set(engine_folders core io geo formats filter store topology spouts bolts questions sim web)
+set(engine_folders core io geo formats filter store topology spouts bolts extensions questions sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads ev m)
+target_link_libraries(engine PUBLIC PkgConfig::libraries Threads::Threads ev m ${CMAKE_DL_LIBS})
 
 # Each grammar is NAME.y with its scanner NAME.l.
 find_package(BISON 3.6 REQUIRED)
@@ -90,6 +90,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(updraft ${cli_sources})
 target_link_libraries(updraft PRIVATE engine)
 install(TARGETS updraft)
+install(FILES include/updraft_plugin.h TYPE INCLUDE)
 
 if(UPDRAFT_TESTS)
   enable_testing()

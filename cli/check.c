@@ -1,5 +1,7 @@
 #include "cli/catalogue.h"
 #include "cli/command.h"
+#include "extensions/plugin.h"
+#include "extensions/subscription.h"
 #include "topology/topology_file.h"
 
 #include <stdio.h>
@@ -12,6 +14,9 @@ static bool run(const struct command *command, void *options, const char *const 
     (void)options;
     if (!topology)
         return false;
+    EACH_NODE (node, topology)
+        if (!plugin_check(node, error) || !subscriptions_check(topology, node, error))
+            return error_prefix(error, "%s", operands[0]);
     topology_print(topology, graph);
     (void)fputs(graph->str, stdout);
     return true;

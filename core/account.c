@@ -21,6 +21,7 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_FILTERED] = "filtered",
     [LOSS_LATE] = "late",
     [LOSS_UNTRACKED] = "untracked",
+    [LOSS_FAILED] = "failed",
 };
 
 static uint64_t sum_losses(const struct account *account, bool of_drops) {

@@ -26,6 +26,7 @@ enum loss {
     LOSS_FILTERED,
     LOSS_LATE,
     LOSS_UNTRACKED,
+    LOSS_FAILED, /* By users' own code. */
     LOSS_COUNT,
 };
 

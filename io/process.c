@@ -1,5 +1,6 @@
 #include "io/process.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 
 enum {
     GRACE_MS = 3000,
+    LIFELINE_DESCRIPTOR = 63, /* Clear of those that scripts use. */
 };
 
 sigset_t process_hold_signals(void) {
@@ -73,10 +75,15 @@ pid_t process_spawn(const char *const *arguments, struct error *error) {
     return -1;
 }
 
-bool process_wait(pid_t pid, int timeout_ms, int *status) {
+static bool ends_within(pid_t pid, int timeout_ms) {
     struct pollfd ended = {.fd = pidfd_open(pid, 0), .events = POLLIN};
     poll(&ended, 1, timeout_ms);
     close(ended.fd);
+    return ended.revents != 0;
+}
+
+bool process_wait(pid_t pid, int timeout_ms, int *status) {
+    ends_within(pid, timeout_ms);
     return waitpid(pid, status, WNOHANG) == pid;
 }
 
@@ -86,4 +93,60 @@ void process_end(pid_t pid) {
         return;
     kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
+}
+
+static void prepare_piped_child(void *parent) {
+    prepare_child(parent);
+    /* If that signal came first, nobody might be left holding the lifeline. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    (void)signal(SIGPIPE, SIG_DFL);
+}
+
+bool process_open(struct piped_process *process, const char *const *arguments, const char *folder,
+                  struct error *error) {
+    g_autoptr(GError) failure = NULL;
+    pid_t parent = getpid();
+    int lifeline[2];
+    if (pipe2(lifeline, O_CLOEXEC) != 0)
+        return error_from_errno(error, "cannot make a pipe");
+    bool has_started = g_spawn_async_with_pipes_and_fds(
+        folder, arguments, NULL,
+        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
+        prepare_piped_child, &parent, -1, -1, -1, &lifeline[0], &(int){LIFELINE_DESCRIPTOR}, 1,
+        &process->pid, &process->input, &process->output, &process->errors, &failure);
+    if (has_started) {
+        /* A parent's death signal reaches only its child. The signal that says a pipe has closed
+         * can be any, and go to a whole group. */
+        fcntl(lifeline[0], F_SETOWN, -process->pid);
+        fcntl(lifeline[0], F_SETSIG, SIGKILL);
+        fcntl(lifeline[0], F_SETFL, O_ASYNC);
+        fcntl(process->input, F_SETFL, O_NONBLOCK);
+        fcntl(process->output, F_SETFL, O_NONBLOCK);
+        fcntl(process->errors, F_SETFL, O_NONBLOCK);
+        process->lifeline = lifeline[1];
+    } else {
+        close(lifeline[1]);
+    }
+    close(lifeline[0]);
+    return has_started || error_set(error, ERROR_IO, "%s", failure->message);
+}
+
+int process_finish(struct piped_process *process, int grace_ms) {
+    if (process->pid == 0)
+        return -1;
+    close(process->input);
+    bool has_ended = ends_within(process->pid, grace_ms);
+    /* Until it is reaped, nothing else can have its number. */
+    kill(-process->pid, SIGKILL);
+    int status = -1;
+    waitpid(process->pid, &status, 0);
+    process->pid = 0;
+    return has_ended ? status : -1;
+}
+
+void process_close(struct piped_process *process) {
+    process_finish(process, 0);
+    close(process->output);
+    close(process->errors);
+    close(process->lifeline);
 }

@@ -25,3 +25,21 @@ void process_end(pid_t pid);
 
 /* Whether a child ended within the time. If so it is reaped, and `status` is as from waitpid(). */
 bool process_wait(pid_t pid, int timeout_ms, int *status);
+
+/* A program with pipes to it, none of which blocks. */
+struct piped_process {
+    pid_t pid; /* Zero once it has been reaped. */
+    int input, output, errors;
+    int lifeline; /* When this closes, the kernel kills the program and all that it has started. */
+};
+
+/* Runs a program from PATH, in `folder` unless that is NULL, and in a process group of its own. The
+ * group is killed when the caller's process ends, however it does. */
+bool process_open(struct piped_process *process, const char *const *arguments, const char *folder,
+                  struct error *error);
+
+/* Closes its input, gives it so long to end, and kills its group. Returns the status as from
+ * waitpid(), or -1 if it did not end by itself. Its output and errors can still be read. */
+int process_finish(struct piped_process *process, int grace_ms);
+/* Kills it, if it is not finished. */
+void process_close(struct piped_process *process);

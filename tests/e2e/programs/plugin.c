@@ -1,0 +1,80 @@
+/* Plug-ins for the tests: a bolt that misbehaves as its settings say, or with SPOUT a counter. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <updraft_plugin.h>
+
+#ifndef VERSION
+#define VERSION UPDRAFT_PLUGIN_VERSION
+#endif
+
+#ifdef SPOUT
+
+static void *open_counter(struct updraft_task *task) {
+    (void)task;
+    return calloc(1, sizeof(int64_t));
+}
+
+static enum updraft_step produce(void *state, struct updraft_task *task) {
+    int64_t *next = state;
+    if (*next == strtol(task->setting(task, "count"), NULL, 10))
+        return task->setting(task, "stays") ? UPDRAFT_IDLE : UPDRAFT_DONE;
+    const struct updraft_value values[] = {updraft_decimal(*next, 0),
+                                           {UPDRAFT_TIME, .number = *next * 1000},
+                                           updraft_decimal(*next * 10, 0),
+                                           updraft_decimal(475, 1),
+                                           updraft_text("x")};
+    task->emit(task, UPDRAFT_NO_ROW, values);
+    ++*next;
+    return UPDRAFT_MORE;
+}
+
+static void save(void *state, struct updraft_task *task) {
+    task->save(task, NULL, state, sizeof(int64_t));
+}
+
+static void restore(void *state, struct updraft_task *task, const struct updraft_value *keys,
+                    const void *bytes, size_t length) {
+    if (keys)
+        task->fail(task, "it saved no keys");
+    memcpy(state, bytes, length);
+}
+
+const struct updraft_plugin updraft_plugin = {
+    VERSION,
+    (const char *const[]){"id", "t", "lon", "lat", "word", NULL},
+    .open = open_counter,
+    .close = free,
+    .produce = produce,
+    .save = save,
+    .restore = restore};
+
+#else
+
+static bool is_first_time(struct updraft_task *task, const char *misdeed) {
+    return task->setting(task, misdeed) && open("spent", O_CREAT | O_EXCL, 0600) >= 0;
+}
+
+static void consume(void *state, struct updraft_task *task, const struct updraft_batch *batch) {
+    (void)state;
+    if (is_first_time(task, "abort"))
+        abort();
+    if (is_first_time(task, "exit"))
+        exit(0);
+    if (is_first_time(task, "hang"))
+        pause();
+    if (is_first_time(task, "fail"))
+        task->fail(task, "no luck with %zu fields", batch->field_count);
+    const struct updraft_column *column = task->field(task, "n");
+    for (size_t row = 0; row < batch->count; row++) {
+        struct updraft_value value = updraft_get(batch, column, row);
+        if (task->setting(task, "garble"))
+            value = updraft_text("\xff");
+        task->emit(task, row, &value);
+    }
+}
+
+const struct updraft_plugin updraft_plugin = {VERSION, (const char *const[]){"n", NULL},
+                                              .consume = consume};
+
+#endif

@@ -1,0 +1,184 @@
+"""Programs that speak Storm's multilang protocol."""
+
+import json
+import sys
+
+import psutil
+import pytest
+
+from harness import ROOT, is_alive, node, parse_account, wait_until
+from own_code import PROGRAMS, SINK, VALUES, file_of, in_a_row, run_in_a_row, simulated, written
+
+
+def program(id, name, conf=None, parallelism=1, placement="thread", **options):
+    command = [sys.executable, "-BS", PROGRAMS / "multilang.py", name]
+    settings = [f"{key}={json.dumps(value)}" for key, value in (conf or {}).items()]
+    options = {"command": command, "settings": settings, "emits": ["n"], **options}
+    return node(id, "shell", parallelism, placement, **options)
+
+
+def bolt(name, conf=None, **options):
+    return program("mine", name, conf, **{"fields": ["n"], **options})
+
+
+def values_of(records):
+    return [record["n"] for record in records]
+
+
+def lines_of(path):
+    return path.read_text().split() if path.exists() else []
+
+
+def test_the_example_runs_as_documented(updraft):
+    text, reports = simulated()
+    text += b'{"id":"low","lon":1,"lat":2}\n'
+    result = updraft("run", "topology.json", stdin=text, cwd=ROOT / "examples" / "python-bolt")
+    levels = [(report["id"], round(report["alt"] / 30.48)) for report in reports]
+    expected = sorted((id, f"FL{level}") for id, level in levels if level >= 100)
+    records = map(json.loads, result.out.splitlines())
+    assert expected and sorted((record["id"], record["level"]) for record in records) == expected
+    assert parse_account(result.err) == (len(reports), {"failed": 1})
+
+
+def test_values_pass_through_pipes_that_fill_both_ways(tmp_path):
+    values = VALUES + ["long " * 40_000] * 5 + list(range(500))
+    result = run_in_a_row(tmp_path, file_of(tmp_path, values), bolt("echo"))
+    assert values_of(result.records) == values
+
+
+def test_the_handshake_streams_task_ids_direct_emits_and_logs(tmp_path):
+    streams = ["more=tuple,reached", "unheard=n"]
+    mine = bolt("tell", {"size": 3}, streams=streams, fields=["n", "lon"])
+    after = program("after", "show", parallelism=2, inputs=["default", "more"],
+                    emits=["comp", "from", "values", "task"])
+    result = run_in_a_row(tmp_path, file_of(tmp_path, range(4)), mine, after)
+    records = result.records
+    assert {(each["comp"], each["from"]) for each in records} == {
+        ("mine", "default"), ("mine", "more")}
+    assert [each["task"] for each in records if each["values"] == ["direct"]] == [4] * 4
+    first = dict(id="1", comp="in", stream="default", task=1, tuple=[0, 1])
+    assert [first, [3, 4]] in [each["values"] for each in records]
+    setup = next(each["values"][0] for each in records if "conf" in each["values"][0])
+    assert setup["conf"]["size"] == 3
+    assert setup["context"] == {
+        "taskid": 2,
+        "componentid": "mine",
+        "task->component": {"1": "in", "2": "mine", "3": "after", "4": "after", "5": "out"},
+        "streams": ["default", "more", "unheard"],
+        "stream->outputfields": {"default": ["n"], "more": ["tuple", "reached"], "unheard": ["n"]},
+        "stream->target->grouping": dict.fromkeys(
+            ["default", "more"], {"after": {"type": "SHUFFLE"}}),
+        "source->stream->fields": {"in": {"default": ["n", "lon"]}},
+        "source->stream->grouping": {"in": {"default": {"type": "SHUFFLE"}}},
+    }
+    assert "mine.0: seen\nmine.0: and told\n" in result.err and "a detail" not in result.err
+
+
+@pytest.mark.parametrize(
+    "command, options, said",
+    [
+        ("check", dict(fields=[]), 'fields is missing, and "in" declares no tuples'),
+        ("check", dict(inputs=["more"]), 'no source declares the stream "more"'),
+        ("check", dict(emits=["lon"]), "lon and lat go together"),
+        ("check", dict(settings=["size"]), '"size" must be NAME=VALUE'),
+        ("run", dict(inputs=["more"]), 'no source declares the stream "more"'),
+        ("run", dict(fields=["m"]), '"m"'),
+    ],
+)
+def test_wrong_options_are_named(updraft, tmp_path, command, options, said):
+    topology = in_a_row(tmp_path, file_of(tmp_path, [1]), bolt("echo", **options), SINK)
+    error = updraft(command, topology, cwd=tmp_path, status=2).err
+    assert said in error and '"mine"' in error
+
+
+def test_tuples_are_held_until_a_tick_but_only_so_many(tmp_path):
+    mine = bolt("hold", tick=0.03, max_pending=10)
+    result = run_in_a_row(tmp_path, file_of(tmp_path, range(25)), mine)
+    assert values_of(result.records) == list(range(25))
+    assert max(map(int, lines_of(tmp_path / "held"))) <= 10
+
+
+def test_a_bolt_need_not_ack(tmp_path):
+    result = run_in_a_row(tmp_path, file_of(tmp_path, range(5)), bolt("never_ack", acks=False))
+    assert values_of(result.records) == list(range(5))
+
+
+MISDEEDS = {
+    "exit": "exited with status 3",
+    "hang": "hung: for 0.5 s it sent no sync",
+    "print": "wrote `debugging",
+    "arity": 'emitted [1, 2], but "emits" declares 1',
+    "stream": 'emitted to "other"',
+    "task": "emitted to task 1,",
+}
+
+
+@pytest.mark.parametrize("how", MISDEEDS)
+def test_one_that_misbehaves_is_named_and_restarted(tmp_path, how):
+    mine = bolt("misbehave", dict(how=how, on=7, once=True), timeout=0.5 if how == "hang" else 30)
+    result = run_in_a_row(tmp_path, file_of(tmp_path, range(20)), mine)
+    said = f"mine.0: the program {sys.executable} {MISDEEDS[how]}"
+    assert any(said in line and "in trouble" in line for line in result.err.splitlines())
+    assert values_of(result.records) == list(range(20))
+
+
+@pytest.mark.parametrize("how", ["fail", "exit", "complain"])
+def test_a_record_that_it_never_gets_past_is_left_out(tmp_path, how):
+    nodes = file_of(tmp_path, range(20)), bolt("misbehave", dict(how=how, on=7))
+    result = run_in_a_row(tmp_path, *nodes, arguments=["--data", "data"])
+    assert values_of(result.records) == [n for n in range(20) if n != 7]
+    assert parse_account(result.err) == (19, {"failed": 1})
+    letters = (tmp_path / "data" / "rejected").glob("*.jsonl")
+    assert {json.loads(line)["record"] for file in letters for line in file.open()} == {"[7]"}
+
+
+def test_a_program_that_is_not_there_fails_the_run(tmp_path):
+    mine = bolt("echo", command=["no such program; true"])
+    result = run_in_a_row(tmp_path, file_of(tmp_path, [1]), mine, status=1)
+    assert "mine.0: " in result.err and "No such file" in result.err
+
+
+def test_a_checkpoint_waits_for_held_tuples(tmp_path, serve, redis_server):
+    mine = bolt("hold", tick=0.2, parallelism=2, placement="process")
+    topology = in_a_row(tmp_path, node("in", "redis", url=redis_server.url), mine, SINK)
+    server = serve("run", topology, "--data", "data", "--checkpoint-interval", 0.01, cwd=tmp_path)
+    for n in range(6):
+        redis_server.add(json.dumps(dict(lon=1, lat=2, n=n)))
+    wait_until(lambda: redis_server.client.xlen("reports") == 0, "a checkpoint")
+    server.crash("mine.1")
+    assert server.stop() == 0
+    assert sorted(values_of(written(tmp_path))) == list(range(6))
+
+
+@pytest.mark.parametrize("exits, ahead", [(True, 1), (False, 16)])
+def test_a_spout_ends_by_exit_or_silence(tmp_path, exits, ahead):
+    spout = program("in", "numbers", dict(count=100, exits=exits), end_after=0.01, ahead=ahead)
+    assert values_of(run_in_a_row(tmp_path, spout).records) == list(range(100))
+    if not exits:
+        assert lines_of(tmp_path / "acked") == list(map(str, range(100)))
+        assert lines_of(tmp_path / "told") == ["activate", "deactivate"]
+
+
+def test_a_spout_that_always_dies_at_one_place_is_given_up(tmp_path):
+    spout = program("in", "numbers", dict(count=9, dies_on=0), end_after=1)
+    assert "giving up" in run_in_a_row(tmp_path, spout, status=1).err
+
+
+def test_a_spout_is_acked_on_commit_and_leaves_no_child(tmp_path, serve):
+    def start(interval):
+        arguments = ["--data", "data", "--checkpoint-interval", interval]
+        server = serve("run", topology, *arguments, cwd=tmp_path)
+        server.wait_for(received=50)
+        return server
+
+    topology = in_a_row(tmp_path, program("in", "numbers", dict(count=50, helper=True)), SINK)
+    server = start(3600)
+    family = psutil.Process(server.process.pid).children(recursive=True)
+    assert "sleep" in [member.name() for member in family]
+    server.kill()
+    wait_until(lambda: not any(map(is_alive, family)), "the program and its child to end")
+    assert len(lines_of(tmp_path / "acked")) < 50
+    server = start(0.02)
+    wait_until(lambda: len(set(lines_of(tmp_path / "acked"))) == 50, "the acks")
+    assert server.stop() == 0
+    assert set(values_of(written(tmp_path))) == set(range(50))
