@@ -1,0 +1,74 @@
+/* Gathers slices in a task upstream until its memory is full, and sends them as partial records. */
+#include "bolts/first_sight.h"
+#include "bolts/named_fields.h"
+#include "bolts/window/config.h"
+
+enum {
+    MOST_BYTES = 8 << 20,
+    LEAST_ROWS_IN_SLICE = 4, /* With fewer, a partial record costs more than it saves. */
+    REST_PER_ROW = 32,       /* Then rows pass for a while: so many for each that was gathered. */
+};
+
+struct gathering {
+    struct slices *slices;
+    size_t most_bytes, next_slice;
+    uint64_t rows, rows_to_pass;
+    struct builder partials;
+    struct first_sight sight;
+};
+
+static void *open_gathering(const void *pointer, const struct task_facts *facts, unsigned senders) {
+    const struct window_config *config = pointer;
+    struct gathering *self = g_new(struct gathering, 1);
+    (void)facts;
+    *self = (struct gathering){
+        slices_new(&config->plan),
+        CLAMP(config->memory_bytes / COMBINERS_PART / senders, LEAST_SLICES_BYTES, MOST_BYTES)};
+    slices_init_partials(&config->plan, &self->partials);
+    first_sight_init(&self->sight, names_of(config->inputs));
+    return self;
+}
+
+static void close_gathering(void *state) {
+    struct gathering *self = state;
+    slices_free(self->slices);
+    builder_destroy(&self->partials);
+    first_sight_destroy(&self->sight);
+    g_free(self);
+}
+
+WIDE_LOOP static bool has_untimed(const int64_t *times_ms, size_t count) {
+    int64_t least_ms = 0;
+    for (size_t row = 0; row < count; row++)
+        least_ms = MIN(least_ms, times_ms[row]);
+    return least_ms == TIME_NONE;
+}
+
+/* The bolt must see new fields and untimed records for itself. */
+static const struct batch *gather(void *state, const struct batch *batch) {
+    struct gathering *self = state;
+    if (first_sight_is_new(&self->sight, batch))
+        return batch;
+    if (self->rows_to_pass > 0 || has_untimed(batch->times_ms, batch->count)) {
+        self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
+        return first_sight_narrow(&self->sight, batch);
+    }
+    slices_add(self->slices, batch);
+    self->rows += batch->count;
+    return NULL;
+}
+
+static const struct batch *give(void *state, bool must_empty) {
+    struct gathering *self = state;
+    if (self->rows == 0 || (!must_empty && slices_bytes(self->slices) < self->most_bytes))
+        return NULL;
+    if (slices_write_partials(self->slices, &self->next_slice, &self->partials))
+        return &self->partials.batch;
+    bool has_paid = self->rows >= LEAST_ROWS_IN_SLICE * slices_count(self->slices);
+    self->rows_to_pass = has_paid ? 0 : REST_PER_ROW * self->rows;
+    self->rows = self->next_slice = 0;
+    slices_clear(self->slices);
+    return NULL;
+}
+
+const struct combiner window_combiner = {open_gathering, close_gathering, gather, give};

@@ -1,0 +1,23 @@
+/* What the window bolt and its combiner share. */
+#pragma once
+
+#include "bolts/window/slices.h"
+#include "topology/combiner.h"
+
+enum {
+    LEAST_SLICES_BYTES = 64 << 10,
+    COMBINERS_PART = 4, /* They get so much less than the whole budget between them. */
+};
+
+struct window_config {
+    struct window_plan plan;
+    GPtrArray *by, *aggregate_texts;
+    int64_t lateness_ms;
+    size_t memory_bytes;
+
+    GPtrArray *keys, *inputs; /* Lists as in named_fields.h. */
+    const char **result_fields;
+};
+
+/* Only for input that ends. */
+extern const struct combiner window_combiner;

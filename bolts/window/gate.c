@@ -1,0 +1,73 @@
+#include "bolts/window/gate.h"
+
+#include "core/hash.h"
+
+void gate_init(struct gate *gate, const struct window_plan *plan, int64_t lateness_ms,
+               struct task *task) {
+    *gate = (struct gate){plan,
+                          task,
+                          lateness_ms,
+                          LONG_AGO_MS,
+                          g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+                          g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                          g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    unsigned parts = task_facts(task)->input_parts & task_facts(task)->inflow.parts;
+    builder_init(&gate->taken, parts, 1);
+    builder_init(&gate->late, parts, 1);
+}
+
+void gate_destroy(struct gate *gate) {
+    g_array_unref(gate->hashes);
+    g_array_unref(gate->taken_rows);
+    g_array_unref(gate->late_rows);
+    builder_destroy(&gate->taken);
+    builder_destroy(&gate->late);
+}
+
+void gate_advance(struct gate *gate, int64_t now_ms) {
+    if (now_ms != TIME_NONE)
+        gate->closed_ms = MAX(gate->closed_ms, now_ms - gate->lateness_ms);
+}
+
+static const struct batch *pick(struct builder *builder, const struct batch *batch,
+                                const uint32_t *rows, size_t count) {
+    if (count == batch->count)
+        return batch;
+    builder_recycle(builder);
+    builder_append(builder, batch, rows, 0, count);
+    return &builder->batch;
+}
+
+const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms) {
+    const struct task_facts *facts = task_facts(gate->task);
+    const struct window_shape *shape = &gate->plan->shape;
+    guint count = (guint)batch->count;
+    uint64_t *hashes = (void *)g_array_set_size(gate->hashes, count)->data;
+    uint32_t *taken = (void *)g_array_set_size(gate->taken_rows, count)->data,
+             *late = (void *)g_array_set_size(gate->late_rows, count)->data;
+    bool is_shared = facts->inflow.is_endless && facts->count > 1 && gate->plan->key_count > 0;
+    if (is_shared)
+        hash_fields(batch, gate->plan->keys, hashes);
+    size_t taken_count = 0, late_count = 0, untimed_count = 0;
+    int64_t open_ms = window_first_open_ms(shape, gate->closed_ms);
+    for (uint32_t row = 0; row < count; row++) {
+        int64_t time_ms = batch->times_ms[row];
+        /* A record beyond stream time is a stray, or is ahead of a source that has a backlog. */
+        if (time_ms > gate->closed_ms + gate->lateness_ms && time_ms <= reported_ms &&
+            !(batch->flags[row] & REPORT_MISDATED)) {
+            gate_advance(gate, time_ms);
+            open_ms = window_first_open_ms(shape, gate->closed_ms);
+        }
+        bool is_own =
+            !is_shared || key_group_owner(key_group(hashes[row]), facts->count) == facts->index;
+        taken[taken_count] = late[late_count] = row;
+        taken_count += is_own & (time_ms >= open_ms);
+        late_count += is_own & (time_ms < open_ms) & (time_ms != TIME_NONE);
+        untimed_count += is_own & (time_ms == TIME_NONE);
+    }
+    task_pass_over_many(gate->task, LOSS_UNTRACKED, untimed_count);
+    task_pass_over_many(gate->task, LOSS_LATE, late_count);
+    if (facts->has_aside)
+        task_set_aside(gate->task, pick(&gate->late, batch, late, late_count));
+    return pick(&gate->taken, batch, taken, taken_count);
+}

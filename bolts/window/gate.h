@@ -1,0 +1,26 @@
+/* Decides which records a task takes. Live, every task is sent them all, so that each can follow
+ * stream time row by row, and lateness depends neither on batches nor on the number of tasks. */
+#pragma once
+
+#include "bolts/window/slices.h"
+
+struct gate {
+    const struct window_plan *plan;
+    struct task *task;
+    int64_t lateness_ms;
+    int64_t closed_ms; /* Windows that end by then get no more records. It never goes back. */
+    GArray *hashes, *taken_rows, *late_rows;
+    struct builder taken, late;
+};
+
+void gate_init(struct gate *gate, const struct window_plan *plan, int64_t lateness_ms,
+               struct task *task);
+void gate_destroy(struct gate *gate);
+
+/* Gives the task's own records that have a time and are not late, until the next call. It counts
+ * the others and sets the late aside. `reported_ms` is stream time after the batch, or TIME_NONE
+ * where nothing is late. */
+const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms);
+
+/* After that, or when only the time has moved. */
+void gate_advance(struct gate *gate, int64_t now_ms);
