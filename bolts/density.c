@@ -1,5 +1,7 @@
 #include "bolts/density.h"
 
+#include "bolts/recent.h"
+#include "bolts/saved_cells.h"
 #include "core/hash.h"
 #include "core/pages.h"
 
@@ -23,6 +25,7 @@ struct density {
     bool has_levels;
     struct tally visits; /* By cell and target number. */
     unsigned visited_levels;
+    struct recent *recent; /* With a window, this is what is shown in place of the weights. */
 };
 
 static bool keeps(const struct density *density, enum measure measure) {
@@ -42,9 +45,14 @@ struct density *density_new(unsigned measures, const struct expiry *expiry, size
                                 .visited_levels = has_levels ? GRID_LEVELS : 1};
     if (density_needs(measures) & PART_TRACK)
         density->targets = targets_new(expiry, most_targets);
-    if (keeps(density, MEASURE_TARGETS) || keeps(density, MEASURE_SECONDS))
-        targets_keep_all(density->targets);
     return density;
+}
+
+void density_set_window(struct density *density, int64_t window_ms, const struct expiry *expiry) {
+    density->recent =
+        recent_new((struct recent_rules){window_ms, density->measures, &density->grid,
+                                         &density->visited_levels, expiry, density->watch});
+    density->measures &= 1u << MEASURE_OCCUPANCY;
 }
 
 /* Rows that were a power of two apart would compete for the same places in the cache. */
@@ -61,6 +69,7 @@ void density_free(struct density *density) {
     if (density->report_array)
         pages_resize(density->report_array, cell_count(density) * sizeof(int64_t), 0);
     targets_free(density->targets);
+    recent_free(density->recent);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         tally_destroy(&density->weights[measure]);
     tally_destroy(&density->visits);
@@ -79,7 +88,7 @@ size_t density_targets(const struct density *density) {
 static void add_weights(struct density *density, enum measure measure,
                         const struct tally_entry *cells, size_t count) {
     tally_add_all(&density->weights[measure], cells, count);
-    for (size_t i = 0; density->watch->levels[measure] && i < count; i++)
+    for (size_t i = 0; !density->recent && density->watch->levels[measure] && i < count; i++)
         watch_move(density->watch, measure, CELL_NONE, cells[i].key, cells[i].sum);
 }
 
@@ -89,7 +98,8 @@ static inline size_t array_index(const struct density *density, grid_cell cell) 
 
 static void move_reports_to_array_if_due(struct density *density) {
     struct tally *tally = &density->weights[MEASURE_REPORTS];
-    if (density->report_array || density->has_levels || cell_count(density) > MOST_ARRAY_CELLS ||
+    if (density->report_array || density->has_levels || density->recent ||
+        cell_count(density) > MOST_ARRAY_CELLS ||
         tally->count * ARRAY_CELLS_PER_ENTRY < cell_count(density))
         return;
     density->report_array = pages_resize(NULL, 0, cell_count(density) * sizeof(int64_t));
@@ -139,7 +149,8 @@ static void count_visit(struct density *density, grid_cell cell, uint32_t number
         if (tally_add(&density->visits, ancestor, number, 1) > 1)
             return;
         tally_add(&density->weights[MEASURE_TARGETS], ancestor, 0, 1);
-        watch_add(density->watch, MEASURE_TARGETS, ancestor, 1);
+        if (!density->recent)
+            watch_add(density->watch, MEASURE_TARGETS, ancestor, 1);
     }
 }
 
@@ -174,6 +185,8 @@ const uint32_t *density_consume(struct density *density, const struct batch *bat
     }
     const uint32_t *numbers =
         density->targets ? targets_apply(density->targets, batch, listener_of(density)) : NULL;
+    if (density->recent)
+        recent_consume(density->recent, batch, numbers);
     if (!keeps(density, MEASURE_REPORTS) && !keeps(density, MEASURE_TARGETS))
         return numbers;
     for (size_t first = 0; first < batch->count; first += STRETCH) {
@@ -199,10 +212,16 @@ const uint32_t *density_consume(struct density *density, const struct batch *bat
 }
 
 bool density_expire(struct density *density, struct stream_time time) {
+    if (keeps(density, MEASURE_TARGETS) || keeps(density, MEASURE_SECONDS))
+        targets_keep_all(density->targets);
     bool is_due = density->targets && targets_need_expiry(density->targets, time);
     if (is_due)
         targets_expire(density->targets, time, listener_of(density));
     return is_due;
+}
+
+bool density_drain(struct density *density, struct stream_time time) {
+    return density->recent && recent_drain(density->recent, time.now_ms);
 }
 
 static void scan_targets(const struct density *density, const struct grid *grid, unsigned level,
@@ -242,19 +261,15 @@ static void scan_report_array(const struct density *density, cell_visitor *visit
     visit(context, cells, count);
 }
 
-void density_scan(const struct density *density, enum measure measure, unsigned level,
-                  cell_visitor *visit, void *context) {
-    if (measure == MEASURE_OCCUPANCY) {
-        scan_targets(density, &density->grid, level, visit, context);
-        return;
-    }
+static void scan_weights(const struct density *density, const struct tally *weights,
+                         enum measure measure, unsigned level, cell_visitor *visit, void *context) {
     if (measure == MEASURE_REPORTS && density->report_array)
         scan_report_array(density, visit, context);
     unsigned kept_level = measure == MEASURE_TARGETS ? level : 0;
     struct pair cells[STRETCH];
     size_t count = 0;
-    TALLY_EACH (entry, &density->weights[measure]) {
-        if (cell_level(entry->key) != kept_level)
+    TALLY_EACH (entry, weights) {
+        if (cell_level(entry->key) != kept_level || entry->sum == 0)
             continue;
         cells[count++] = (struct pair){cell_ancestor(entry->key, level - kept_level), entry->sum};
         if (count == STRETCH) {
@@ -263,6 +278,17 @@ void density_scan(const struct density *density, enum measure measure, unsigned 
         }
     }
     visit(context, cells, count);
+}
+
+void density_scan(const struct density *density, enum measure measure, unsigned level,
+                  cell_visitor *visit, void *context) {
+    if (measure == MEASURE_OCCUPANCY)
+        scan_targets(density, &density->grid, level, visit, context);
+    else
+        scan_weights(density,
+                     density->recent ? recent_weights(density->recent, measure)
+                                     : &density->weights[measure],
+                     measure, level, visit, context);
 }
 
 static struct pair *candidate_for(struct pair *candidates, grid_cell cell) {
@@ -347,16 +373,13 @@ void density_save(const struct density *density, struct snapshot *snapshot) {
     if (keeps(density, MEASURE_TARGETS))
         save_visits(density, snapshot);
     if (keeps(density, MEASURE_REPORTS))
-        density_scan(density, MEASURE_REPORTS, 0, save_weights,
+        scan_weights(density, &density->weights[MEASURE_REPORTS], MEASURE_REPORTS, 0, save_weights,
                      &(struct weight_saver){snapshot, PIECE_REPORTS});
     if (keeps(density, MEASURE_SECONDS))
-        density_scan(density, MEASURE_SECONDS, 0, save_weights,
+        scan_weights(density, &density->weights[MEASURE_SECONDS], MEASURE_SECONDS, 0, save_weights,
                      &(struct weight_saver){snapshot, PIECE_SECONDS});
-}
-
-static bool is_own_cell(const struct density *density, grid_cell cell) {
-    return cell_level(cell) == 0 && cell_column(cell) < density->grid.size.columns &&
-           cell_row(cell) < density->grid.size.rows;
+    if (density->recent)
+        recent_save(density->recent, snapshot);
 }
 
 static bool restore_weights(struct density *density, enum measure measure, struct piece piece,
@@ -364,8 +387,7 @@ static bool restore_weights(struct density *density, enum measure measure, struc
     const struct pair *cells;
     size_t count = pairs_after(piece.bytes, 0, &cells);
     for (size_t i = 0; i < count; i++) {
-        if (!is_own_cell(density, cells[i].key) || cells[i].value <= 0 ||
-            cells[i].value > INT64_MAX / 2 - tally_get(&density->weights[measure], cells[i].key, 0))
+        if (!weight_can_be_restored(&density->grid, &density->weights[measure], cells[i]))
             return piece_refuse(piece, error);
         tally_add(&density->weights[measure], cells[i].key, 0, cells[i].value);
     }
@@ -379,7 +401,7 @@ static bool restore_visits(struct density *density, struct piece piece, struct e
         return piece_refuse(piece, error);
     const uint32_t *numbers = targets_number(density->targets, piece.batch);
     for (size_t row = 0; row < piece.batch->count; row++) {
-        if (!is_own_cell(density, cells->cells[row]))
+        if (!is_finest_cell(&density->grid, cells->cells[row]))
             return piece_refuse(piece, error);
         count_visit(density, cells->cells[row], numbers[row]);
     }
@@ -392,12 +414,12 @@ static bool keep_on(struct density *density, enum measure measure, struct error 
         return error_set(error, ERROR_CONFIG,
                          "it holds targets, so the grid cannot keep only reports");
     density->measures |= 1u << measure;
-    if (measure == MEASURE_TARGETS || measure == MEASURE_SECONDS)
-        targets_keep_all(density->targets);
     return true;
 }
 
 bool density_restore(struct density *density, struct piece piece, struct error *error) {
+    if (piece.kind >= PIECE_RECENT)
+        return !density->recent || recent_restore(density->recent, piece, error);
     switch (piece.kind) {
     case PIECE_TARGETS:
         return keep_on(density, MEASURE_OCCUPANCY, error) &&

@@ -16,6 +16,10 @@ struct density *density_new(unsigned measures, const struct expiry *expiry, size
 void density_free(struct density *density);
 void density_set_grid(struct density *density, struct box area, struct grid_size size);
 
+/* Before the first batch: from now on all measures but occupancy cover only so much stream time,
+ * and batches must have tracks. `expiry` must outlive the density. */
+void density_set_window(struct density *density, int64_t window_ms, const struct expiry *expiry);
+
 /* The seconds measure counts only reports that are their target's newest so far. Returns each row's
  * target number as targets_apply() does, or NULL if it keeps no targets. Refused rows count for
  * nothing. */
@@ -23,6 +27,9 @@ const uint32_t *density_consume(struct density *density, const struct batch *bat
 
 /* Takes off the map what has expired. Returns whether it had to look at every target. */
 bool density_expire(struct density *density, struct stream_time time);
+
+/* Takes off the map what has left the window, if there is one. Returns whether there was any. */
+bool density_drain(struct density *density, struct stream_time time);
 
 size_t density_targets(const struct density *density);
 
@@ -41,5 +48,6 @@ void density_scan_occupancy(const struct density *density, const struct grid *gr
 int64_t density_peak(const struct density *density, enum measure measure, unsigned level);
 
 void density_save(const struct density *density, struct snapshot *snapshot);
-/* A measure that was saved goes on being kept, whether or not it was asked for. */
+/* A measure that was saved goes on being kept, whether or not it was asked for. One of all
+ * time does so behind a window too, but a window's weights are dropped if there is none now. */
 bool density_restore(struct density *density, struct piece piece, struct error *error);

@@ -3,6 +3,7 @@
 
 #include "bolts/dropping.h"
 #include "bolts/grid_view.h"
+#include "bolts/span.h"
 #include "core/builder.h"
 #include "store/sort.h"
 
@@ -76,19 +77,21 @@ static const char *identify(const struct grid_bolt_config *config) {
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct grid_bolt_config *config = pointer;
-    (void)error;
-    *traits = (struct traits){
-        .needs = density_needs(config->measures),
-        .gives = PART_FIELDS,
-        .holds_input = holds_input(config, inflow),
-        .repeats_output = true,
-        .identity = inflow->is_chained ? NULL : identify(config),
-        .fields = cell_fields,
-        .summary = {config->measures == 1u << MEASURE_REPORTS && !holds_input(config, inflow), 0,
-                    area_of(config, inflow), config->size},
-        .is_keyed_by_id = density_needs(config->measures) & PART_TRACK,
-        .grid = {config->area, config->size, config->measures}};
-    return true;
+    *traits = (struct traits){.needs = density_needs(config->measures) |
+                                       (config->window_ms ? PART_TRACK : 0),
+                              .gives = PART_FIELDS,
+                              .holds_input = holds_input(config, inflow),
+                              .repeats_output = true,
+                              .identity = inflow->is_chained ? NULL : identify(config),
+                              .fields = cell_fields,
+                              .summary = {config->measures == 1u << MEASURE_REPORTS &&
+                                              !config->window_ms && !holds_input(config, inflow),
+                                          0, area_of(config, inflow), config->size},
+                              .is_keyed_by_id = density_needs(config->measures) & PART_TRACK,
+                              .grid = {config->area, config->size, config->measures}};
+    return !config->window_ms || config->measures != 1u << MEASURE_OCCUPANCY ||
+           error_set(error, ERROR_CONFIG,
+                     "a window is for the measures reports, targets and seconds; add one of them");
 }
 
 size_t most_targets_of_task(int64_t max_targets, const struct task_facts *facts) {
@@ -111,6 +114,8 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     self->time = (struct stream_time){TIME_NONE, TIME_NONE};
     self->view.density = density_new(config->measures, &self->expiry, self->most_targets,
                                      facts->is_viewed, &self->view.watch);
+    if (config->window_ms)
+        density_set_window(self->view.density, config->window_ms, &self->expiry);
     self->cells = pairs_new();
     builder_init(&self->points, facts->input_parts, 1);
     builder_init(&self->output, PART_FIELDS, BATCH_ROWS);
@@ -150,6 +155,8 @@ static void count_batch(struct grid_task *self, const struct batch *batch) {
     for (size_t row = 0; numbers && row < batch->count; row++)
         if (G_UNLIKELY(numbers[row] == ID_REFUSED))
             drop_row(self, batch, row);
+    if (self->held)
+        density_drain(self->view.density, self->time);
     self->view.version++;
 }
 
@@ -197,6 +204,7 @@ static void expire(struct grid_task *self) {
 static void advance(void *state, struct stream_time time) {
     struct grid_task *self = state;
     self->time = time;
+    self->view.version += density_drain(self->view.density, time);
     if (!self->held && clock_steady_ms() >= self->expiry_due_ms)
         expire(self);
     task_gauges(self->task)->targets = density_targets(self->view.density);
@@ -294,6 +302,9 @@ static const struct option_spec options[] = {
      .placeholder = "SECONDS|never",
      .help = "How long a silent target stays. By default 60 for live aircraft formats, 600 for "
              "other live input, and never for input that ends."},
+    {"window", OPTION_CUSTOM, AT(window_ms), .parse = span_parse, .placeholder = "SPAN",
+     .help = "Let reports, targets and seconds cover only the last so much stream time, such as "
+             "10m."},
     MAX_TARGETS_OPTION(offsetof(struct grid_bolt_config, max_targets)),
     {0},
 };

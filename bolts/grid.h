@@ -9,6 +9,7 @@ struct grid_bolt_config {
     unsigned measures;   /* A bit for each. */
     int64_t max_targets; /* Zero for the default. */
     int64_t expire_ms;   /* As for expiry_init(). */
+    int64_t window_ms;   /* Zero for all time. */
 };
 
 extern const struct component grid_bolt;

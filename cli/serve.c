@@ -4,6 +4,7 @@
 #include "bolts/grid.h"
 #include "bolts/proximity.h"
 #include "bolts/replay.h"
+#include "bolts/span.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "core/time.h"
@@ -16,7 +17,7 @@
 
 struct serve_options {
     struct replay_bolt_config replay;
-    int64_t expire_ms, max_targets;
+    int64_t expire_ms, window_ms, max_targets;
     struct supervisor_options supervision;
     bool has_no_history;
     struct retention retention;
@@ -58,6 +59,9 @@ static bool run(const struct command *command, void *pointer, const char *const 
          is_sorted = options->fence.path || options->proximity.distance_m > 0;
     grid->parallelism = inputs_bolt_parallelism(&options->input);
     config->measures |= options->measures;
+    config->window_ms = options->window_ms;
+    if (config->window_ms && config->measures == 1u << MEASURE_OCCUPANCY)
+        config->measures |= 1u << MEASURE_REPORTS;
     config->max_targets = options->max_targets;
     for (guint i = 0; i < spouts->len; i++)
         config->measures |= (unsigned)input_is_stored(spouts->pdata[i]) << MEASURE_REPORTS;
@@ -118,6 +122,9 @@ static const struct option_spec options[] = {
     {"measure", OPTION_CUSTOM, AT(measures), .parse = measures_parse, .placeholder = "LIST",
      .help = "Which of reports, targets and seconds to keep besides occupancy. Files also keep "
              "reports."},
+    {"window", OPTION_CUSTOM, AT(window_ms), .parse = span_parse, .placeholder = "SPAN",
+     .help = "Let those measures cover only the last so much stream time, such as 10m. With no "
+             "--measure, it keeps reports."},
     MAX_TARGETS_OPTION(offsetof(struct serve_options, max_targets)),
     {"fence", OPTION_GROUP, AT(fence), .group = fence_option_table},
     {"proximity", OPTION_GROUP, AT(proximity), .group = proximity_option_table},

@@ -1,5 +1,6 @@
 #include "web/status.h"
 
+#include "bolts/grid.h"
 #include "core/time.h"
 #include "geo/measure.h"
 #include "web/consumers.h"
@@ -55,9 +56,14 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         if (grid.measures >> measure & 1)
             cJSON_AddItemToArray(measures, cJSON_CreateString(measure_names[measure]));
-    /* Once the input has ended, where it has been says more than where it stopped. */
+    const struct grid_bolt_config *config = server->grid ? server->grid->config : NULL;
+    int64_t window_ms = config ? config->window_ms : 0;
+    cJSON_AddItemToObject(status, "window_ms",
+                          window_ms ? cJSON_CreateNumber((double)window_ms) : cJSON_CreateNull());
+    /* Once the input has ended, where it has been says more than where it stopped. Whoever sets a
+     * window wants to see it. */
     unsigned lasting = grid.measures & ~(1u << MEASURE_OCCUPANCY);
-    unsigned shown = has_finished && lasting ? lasting : grid.measures ? grid.measures : 1;
+    unsigned shown = (has_finished || window_ms) && lasting ? lasting : MAX(grid.measures, 1);
     cJSON_AddStringToObject(status, "measure", measure_names[__builtin_ctz(shown)]);
     add_count(status, "targets", total.gauges.targets);
     cJSON_AddItemToObject(status, "time", time_json(total.time_ms));

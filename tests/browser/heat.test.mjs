@@ -46,6 +46,15 @@ test("colours are true, and stay when a hotspot is panned off the screen", async
   });
 });
 
+test("the legend names the window of the measures that have one", async (context) => {
+  const { url } = await serveLines(context, crowd(1, 8, 47), { flags: ["--window", "600"] });
+  await withDashboard(url, {}, async (page) => {
+    await waitForText(page, "#window", "in the last 10 minutes");
+    await button(page, "Now").click();
+    await page.locator("#window").waitFor({ state: "hidden" });
+  });
+});
+
 test("heat on both sides of 180 is drawn in place, and whole on the line", async (context) => {
   const places = [
     [150, 60],

@@ -45,6 +45,7 @@ export class Dashboard implements ConnectionListener {
     this.grid = status.grid;
     showStatus(status);
     this.measureSwitch.update(status);
+    this.legend.setWindow(status.window_ms);
     this.flights.setAvailable(status.flights);
     this.autoFit.update(status);
     this.requestView();

@@ -16,6 +16,18 @@ export function formatSize(widthMetres: number, heightMetres: number): string {
   return `${rough.format(widthMetres / metres)} × ${rough.format(heightMetres / metres)} ${unit}`;
 }
 
+const TIME_UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+/** In the largest unit that divides it: "10 minutes", "90 seconds", or just "hour". */
+export function formatSpan(spanMs: number): string {
+  const [unit, unitMs] = TIME_UNITS.find(([, ms]) => spanMs % ms === 0) ?? ["second", 1000];
+  return spanMs === unitMs ? unit : `${spanMs / unitMs} ${unit}s`;
+}
+
 /** "2018-08-01T09:12:40.250Z" becomes "2018-08-01 09:12:40 UTC". */
 export function formatTime(isoTime: string): string {
   return isoTime.replace("T", " ").replace(/(\.\d+)?Z$/, " UTC");

@@ -4,7 +4,7 @@ import { METRES_PER_DEGREE, parallelScale } from "../geometry";
 import type { Field } from "../heat/field";
 import { MEASURE_TRAITS } from "../heat/measures";
 import type { Ramp } from "../server/protocol";
-import { formatCompact, formatSize } from "./format";
+import { formatCompact, formatSize, formatSpan } from "./format";
 
 // Labels keep this share of the ramp between them.
 const TICK_SPACING = 0.13;
@@ -37,6 +37,7 @@ function createTick(value: number, peak: number): HTMLElement {
 export class Legend {
   private field?: Field;
   private tickedPeak?: number;
+  private windowMs: number | null = null;
 
   constructor(
     private readonly map: MapLibreMap,
@@ -53,9 +54,20 @@ export class Legend {
     byId("legend").hidden = false;
     showText(byId("legend-title"), MEASURE_TRAITS[measure].title);
     this.showCellSize();
+    this.showWindow();
     if (peak === this.tickedPeak) return;
     this.tickedPeak = peak;
     byId("ticks").replaceChildren(...tickValues(peak).map((value) => createTick(value, peak)));
+  }
+
+  setWindow(windowMs: number | null): void {
+    this.windowMs = windowMs;
+    this.showWindow();
+  }
+
+  private showWindow(): void {
+    byId("window").hidden = !this.windowMs || this.field?.measure === "occupancy";
+    if (this.windowMs) showText(byId("window"), `in the last ${formatSpan(this.windowMs)}`);
   }
 
   private showCellSize(): void {

@@ -16,6 +16,7 @@ export interface Status {
   grid: Grid;
   measures: Measure[];
   measure: Measure;
+  window_ms: number | null;
   targets: number;
   received: number;
   accepted: number;
