@@ -5,7 +5,8 @@
 #include "core/row_order.h"
 
 enum {
-    FEW_ROWS = 24 /* Comparing them is quicker than a radix sort. */
+    FEW_ROWS = 4,              /* Comparing them is quicker than working out their keys. */
+    MOST_SKIPPED_BYTES = 1024, /* It bounds the depth of the recursion. */
 };
 
 static bool take_suffix(char *text, const char *suffix) {
@@ -155,25 +156,65 @@ static bool are_all_equal(const struct ordering *ordering, size_t field, const s
     return true;
 }
 
-/* Sorts rows that are equal in the fields before this one. */
-static void rank_from(struct ordering *ordering, size_t field, struct pair *ranks, size_t count) {
-    if (field == ordering->order.count || count <= FEW_ROWS) {
+/* How many bytes at their start the values share, if they are text. */
+static size_t shared_bytes(const struct ordering *ordering, size_t field, const struct pair *ranks,
+                           size_t count) {
+    struct value first = ranked_value(ordering, field, ranks[0]);
+    size_t shared = first.tag == VALUE_TEXT ? MIN(first.text.length, MOST_SKIPPED_BYTES) : 0;
+    for (size_t i = 1; i < count && shared > 0; i++) {
+        struct text text = ranked_value(ordering, field, ranks[i]).text;
+        size_t most = MIN(shared, text.length);
+        for (shared = 0; shared < most && text.bytes[shared] == first.text.bytes[shared];)
+            shared++;
+    }
+    return shared;
+}
+
+/* How far rows are known to be equal: in the fields before this one, and in its first bytes. After
+ * the order's fields come the source and the position. */
+struct depth {
+    size_t field, skipped_bytes;
+};
+
+static void set_keys(const struct ordering *ordering, struct depth depth, struct pair *ranks,
+                     size_t count) {
+    const struct batch *batch = ordering->ranked.batch;
+    for (struct pair *rank = ranks; rank < ranks + count; rank++)
+        if (depth.field < ordering->order.count) {
+            struct value value = ranked_value(ordering, depth.field, *rank);
+            if (depth.skipped_bytes > 0)
+                value.text = text_after(value.text, depth.skipped_bytes);
+            rank->key = value_key(value, ordering->order.is_descending[depth.field]);
+        } else {
+            rank->key = depth.field == ordering->order.count ? batch->sources[rank->value]
+                                                             : batch->positions[rank->value];
+        }
+}
+
+/* For rows that had one key. Its field is SIZE_MAX if no other key can tell them apart. */
+static struct depth deepen(const struct ordering *ordering, struct depth depth,
+                           const struct pair *ranks, size_t count) {
+    if (depth.field >= ordering->order.count || are_all_equal(ordering, depth.field, ranks, count))
+        return (struct depth){depth.field + 1};
+    size_t shared = shared_bytes(ordering, depth.field, ranks, count);
+    return (struct depth){shared > depth.skipped_bytes ? depth.field : SIZE_MAX, shared};
+}
+
+static void rank_from(struct ordering *ordering, struct depth depth, struct pair *ranks,
+                      size_t count) {
+    size_t keyed = ordering->order.count + (ordering->ranked.batch->parts & PART_ORDER ? 2 : 0);
+    if (depth.field >= keyed || count <= FEW_ROWS) {
         g_qsort_with_data(ranks, (int)count, sizeof *ranks, compare_ranks, ordering);
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        ranks[i].key = value_key(ranked_value(ordering, field, ranks[i]),
-                                 ordering->order.is_descending[field]);
+    set_keys(ordering, depth, ranks, count);
     pairs_sort(ranks, count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && ranks[end].key == ranks[first].key)
             end++;
         if (end - first > 1)
-            rank_from(ordering,
-                      are_all_equal(ordering, field, ranks + first, end - first)
-                          ? field + 1
-                          : ordering->order.count,
-                      ranks + first, end - first);
+            rank_from(ordering, deepen(ordering, depth, ranks + first, end - first), ranks + first,
+                      end - first);
     }
 }
 
@@ -188,7 +229,7 @@ static void rank(void *context, const struct batch *batch, struct pair *ranks) {
     for (size_t i = 0; i < ordering->order.count; i++)
         ordering->ranked.columns[i] = read_column(ordering, batch, i);
     if (batch->count > 1)
-        rank_from(ordering, 0, ranks, batch->count);
+        rank_from(ordering, (struct depth){0}, ranks, batch->count);
 }
 
 struct sort_rule ordering_rule(struct ordering *ordering) {

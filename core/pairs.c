@@ -9,6 +9,7 @@ enum {
     DIGIT_BITS = 11,
     DIGITS = 1 << DIGIT_BITS,
     SMALL_BYTES = 1 << 20,
+    FEW_PAIRS = 128, /* Inserting them is quicker than clearing the counts of digits. */
 };
 
 static void distribute(const struct pair *from, struct pair *to, size_t count, int shift) {
@@ -34,7 +35,21 @@ static void merge(const struct pair *from, struct pair *to, size_t second, size_
            (size_t)(from + count - b) * sizeof *b);
 }
 
+static void insert_each(struct pair *pairs, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        struct pair moved = pairs[i];
+        size_t at = i;
+        for (; at > 0 && pairs[at - 1].key > moved.key; at--)
+            pairs[at] = pairs[at - 1];
+        pairs[at] = moved;
+    }
+}
+
 void pairs_sort(struct pair *pairs, size_t count) {
+    if (count <= FEW_PAIRS) {
+        insert_each(pairs, count);
+        return;
+    }
     uint64_t differing = 0;
     size_t descents = 0, last_descent = 0;
     for (size_t i = 1; i < count; i++) {
