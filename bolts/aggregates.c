@@ -120,6 +120,8 @@ bool aggregates_describe(const struct aggregates *aggregates, const struct inflo
                              function->name);
         *needs |= function->needs | (function->welcomes & inflow->parts);
     }
+    if (g_strv_contains(names_of(aggregates->inputs), GEOMETRY_FIELD))
+        *needs |= inflow->parts & PART_POINT;
     *needs |= named_columns_parts(names_of(aggregates->inputs), inflow->parts);
     return named_fields_describe(names_of(aggregates->inputs), inflow, error);
 }

@@ -16,6 +16,9 @@ bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *erro
         const char *name = option->pdata[i];
         if (g_strv_contains(names_of(list), name))
             return error_set(error, ERROR_CONFIG, "the key \"%.60s\" is listed twice", name);
+        if (strcmp(name, GEOMETRY_FIELD) == 0)
+            return error_set(error, ERROR_CONFIG,
+                             "a geometry cannot be a key; use lon and lat, or a name");
         g_ptr_array_add(list, (void *)name);
     }
     return true;

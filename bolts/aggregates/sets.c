@@ -86,19 +86,9 @@ static void add_values(struct feeding feeding) {
 }
 
 static void add_geometries(struct feeding feeding) {
-    const struct batch *batch = feeding.batch;
-    bool means_points =
-        (batch->parts & PART_POINT) && strcmp(feeding.columns[0]->name, GEOMETRY_FIELD) == 0;
-    g_autoptr(GString) geojson = g_string_new(NULL);
-    for (size_t row = 0; row < batch->count; row++) {
+    for (size_t row = 0; row < feeding.batch->count; row++) {
         struct set *set = feeding_state(&feeding, row);
         struct value value = feeding_value(&feeding, 0, row);
-        if (value_is_missing(&value) && means_points && point_is_set(batch->points[row])) {
-            struct position position = position_of_point(batch->points[row]);
-            struct shape point = shape_of_position(&position);
-            shape_write_geojson(g_string_truncate(geojson, 0), &point);
-            value = (struct value){VALUE_JSON, .text = buffer_text(geojson)};
-        }
         if (set && value.tag == VALUE_JSON)
             insert(set, kept_view(&value), feeding.held_bytes);
     }
@@ -206,8 +196,5 @@ static void write_union(const void *state, struct builder *builder, size_t field
 
 const struct aggregate_function count_distinct_function = {
     .name = "count_distinct", .add = add_values, .write = write_size, KEEPING_A_SET};
-const struct aggregate_function union_function = {.name = "union",
-                                                  .welcomes = PART_POINT,
-                                                  .add = add_geometries,
-                                                  .write = write_union,
-                                                  KEEPING_A_SET};
+const struct aggregate_function union_function = {
+    .name = "union", .add = add_geometries, .write = write_union, KEEPING_A_SET};

@@ -2,6 +2,7 @@
 #include "bolts/aggregates/function.h"
 #include "core/named_column.h"
 #include "core/pages.h"
+#include "geo/shape.h"
 
 enum {
     CACHED_BYTES = 256 << 10,
@@ -68,6 +69,30 @@ static struct feeding start_feeding(struct aggregate_states *states, const struc
                             .held_bytes = &states->held_bytes};
 }
 
+/* A point has no field for its geometry, so here it gets one. */
+static void feed_geometries(const struct aggregate *aggregate, struct feeding feeding) {
+    struct batch batch = *feeding.batch;
+    g_autoptr(GString) geojson = g_string_new(NULL);
+    struct builder spelled;
+    builder_init(&spelled, PART_FIELDS, batch.count);
+    builder_field(&spelled, GEOMETRY_FIELD);
+    for (size_t row = 0; row < batch.count; row++, spelled.batch.count++) {
+        struct value value = feeding_value(&feeding, 0, row);
+        if (value_is_missing(&value) && point_is_set(batch.points[row])) {
+            struct position position = position_of_point(batch.points[row]);
+            struct shape point = shape_of_position(&position);
+            shape_write_geojson(g_string_truncate(geojson, 0), &point);
+            value = (struct value){VALUE_JSON, .text = buffer_text(geojson)};
+        }
+        builder_set(&spelled, spelled.batch.fields, &value);
+    }
+    batch.heap = spelled.batch.heap;
+    feeding.batch = &batch;
+    feeding.columns[0] = spelled.batch.fields;
+    aggregate->function->add(feeding);
+    builder_destroy(&spelled);
+}
+
 void aggregate_states_add(struct aggregate_states *states, const struct batch *batch,
                           const uint32_t *groups) {
     if (states->count == 0)
@@ -77,7 +102,10 @@ void aggregate_states_add(struct aggregate_states *states, const struct batch *b
         feeding.first_state = states->groups + aggregate->offset;
         feeding.columns[0] =
             aggregate->field ? named_column_read(states->columns, batch, aggregate->field) : NULL;
-        aggregate->function->add(feeding);
+        if ((batch->parts & PART_POINT) && g_strcmp0(aggregate->field, GEOMETRY_FIELD) == 0)
+            feed_geometries(aggregate, feeding);
+        else
+            aggregate->function->add(feeding);
     }
 }
 
