@@ -216,6 +216,14 @@ static bool open_task(struct task *task, struct error *error) {
     return opened;
 }
 
+/* Users' own code has its task's or its bolt's name in its messages already. */
+static void name_bolt(const struct node *node, struct error *error) {
+    const char *message = error->message;
+    if (!g_str_has_prefix(message, "bolt \"") &&
+        !(g_str_has_prefix(message, node->id) && strspn(message + strlen(node->id), ".:") > 0))
+        error_prefix(error, "bolt \"%s\"", node->id);
+}
+
 void task_run(const struct run *run, unsigned slot) {
     const struct node *node = topology_node_of_task(run->topology, slot);
     g_autofree char *name = topology_task_name(run->topology, slot);
@@ -247,6 +255,8 @@ void task_run(const struct run *run, unsigned slot) {
 
     struct error error;
     if (!open_task(&task, &error) || !run_loop(&task, &error)) {
+        if (run->topology->is_from_file && !task_is_spout(&task))
+            name_bolt(node, &error);
         task.status.account = task.counts.account;
         task.status.state = TASK_FAILED;
         board_post(run->board, slot, &task.status);
