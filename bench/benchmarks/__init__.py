@@ -20,6 +20,7 @@ from benchmarks import (
     packed,
     proximity,
     recovery,
+    reduce,
     soak,
     startup,
     viewers,
@@ -49,5 +50,6 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "proximity": proximity.measure,
     "join-points": join_points.measure,
     "join-roads": join_roads.measure,
+    "reduce": reduce.measure,
     "word-count": word_count.measure,
 }

@@ -1,0 +1,89 @@
+"""A CSV file to four aggregates for each key, beside Spark and DuckDB."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+from harness import duckdb, inputs, joins, spark
+from harness.failure import require_equal
+from harness.inputs import TRACK_COLUMNS, Tracks
+from harness.joins import THREADS
+from harness.settings import UPDRAFT, Settings
+from harness.table import Peer, Row, at_least
+
+TYPES = dict(zip(TRACK_COLUMNS.split(","), "INT BIGINT DOUBLE DOUBLE INT DOUBLE DOUBLE".split()))
+AGGREGATES = ["n=count()", "height=sum(alt)", "fastest=max(speed)", "course=mean(heading)"]
+QUERY = """
+    SELECT id, count(*) AS n, sum(alt) AS height, max(speed) AS fastest, avg(heading) AS course
+    FROM {} GROUP BY id"""
+CHECKSUM = """
+    SELECT count(*) AS keys, CAST(sum(n) AS BIGINT) AS n,
+        CAST(sum(height * (id % 1000)) AS BIGINT) AS height,
+        CAST(sum(round(10 * fastest)) AS BIGINT) AS fastest,
+        CAST(sum(round(10 * course * n)) AS BIGINT) AS course
+    FROM answer"""
+
+
+def _topology(tracks: Tracks) -> object:
+    read = {"path": str(tracks.path), "columns": TRACK_COLUMNS, "plain": True}
+    reduce = {"by": "id", "aggregate": AGGREGATES}
+    return {
+        "spouts": [{"id": "file", "type": "file", "parallelism": THREADS, "options": read}],
+        "bolts": [
+            {"id": "reduce", "type": "reduce", "parallelism": THREADS, "options": reduce},
+            {"id": "out", "type": "records"},
+        ],
+        "streams": [{"from": "file", "to": "reduce"}, {"from": "reduce", "to": "out"}],
+    }
+
+
+def _checksum(csv: bytes) -> dict[str, int]:
+    sums = dict.fromkeys(["keys", "n", "height", "fastest", "course"], 0)
+    for line in csv.decode().splitlines()[1:]:
+        key, count, height, fastest, course = map(Decimal, line.split(","))
+        terms = 1, count, height * (key % 1000), 10 * fastest, 10 * course * count
+        for name, term in zip(sums, terms):
+            sums[name] += round(term)
+    return sums
+
+
+def _best(settings: Settings, tracks: Tracks) -> duckdb.Answer:
+    """Times the whole process, which also prints the result."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "reduce.json")
+        path.write_text(json.dumps(_topology(tracks)))
+        seconds, csv = joins.best_process(settings, [UPDRAFT, "run", path])
+    return duckdb.Answer(seconds, _checksum(csv))
+
+
+def _spark(settings: Settings, tracks: Tracks) -> duckdb.Answer | None:
+    if not spark.is_available():
+        return None
+    views = [spark.csv_view("tracks", tracks.path, TYPES)]
+    return spark.best(settings, views, QUERY.format("tracks"), CHECKSUM)
+
+
+def _duckdb(settings: Settings, tracks: Tracks) -> duckdb.Answer | None:
+    if not duckdb.is_available():
+        return None
+    table = f"read_csv({duckdb.literal(tracks.path)}, auto_detect = false, columns = {TYPES})"
+    return duckdb.best(settings, [QUERY.format(table)], CHECKSUM)
+
+
+def measure(settings: Settings) -> Iterator[Row]:
+    records = settings.choose(full=5_000_000, quick=200_000)
+    for keys in settings.choose(full=[10_000, 1_000_000], quick=[10_000]):
+        tracks = inputs.tracks(keys, records, "csv")
+        tracks.warm()
+        ours = _best(settings, tracks)
+        require_equal("the number of records that Updraft counted", ours.summary["n"], records)
+        for name, answer, target in [
+            ("Spark", _spark(settings, tracks), at_least(3, times_peer=True)),
+            ("DuckDB", _duckdb(settings, tracks), None),
+        ]:
+            if answer:
+                require_equal(f"{name}'s checksum", answer.summary, ours.summary)
+            peer = Peer(name, records / answer.seconds / 1e6 if answer else None)
+            yield Row(f"reduce, {keys:,} keys", records / ours.seconds / 1e6, "M/s", peer, target)
