@@ -11,88 +11,84 @@
 enum {
     READ_BYTES = 64 << 10,
     LINE_BYTES = 1024,
-    LAST_WORDS_BYTES = 400,
+    LAST_WORDS_BYTES = 200,
     GRACE_MS = 700,
     WAIT_MS = 100,
     LONGEST_STEP_MS = 2000, /* More means that the whole run was suspended. */
-    MOST_DEATHS = 8,
     LEVEL_INFO = 2,
 };
 
-static void remember(struct program *self, struct text words) {
-    GString *kept = self->last_words;
-    buffer_append(kept, words);
-    if (kept->len > LAST_WORDS_BYTES)
-        g_string_erase(kept, 0, (gssize)(kept->len - LAST_WORDS_BYTES));
+static void pass_on(struct program *self, struct text line, bool is_complaint) {
+    log_line("%s: %.*s", self->name, (int)MIN(line.length, INT_MAX), line.bytes);
+    line = text_trim(line);
+    if (is_complaint && line.length > 0)
+        buffer_append(g_string_truncate(self->last_words, 0),
+                      (struct text){line.bytes, MIN(line.length, LAST_WORDS_BYTES)});
 }
 
-/* Logs its standard error line by line. Returns whether there was any. */
-static bool read_errors(struct program *self) {
+static void end_error_line(struct program *self) {
+    if (self->error_line->len > 0)
+        pass_on(self, buffer_text(self->error_line), true);
+    g_string_truncate(self->error_line, 0);
+}
+
+/* Logs its standard error line by line. */
+static void read_errors(struct program *self) {
     char bytes[READ_BYTES];
     ssize_t length = read(self->process.errors, bytes, sizeof bytes);
     self->errors_have_ended = length == 0;
     for (ssize_t i = 0; i < length; i++) {
         if (bytes[i] != '\n')
             g_string_append_c(self->error_line, bytes[i]);
-        if (bytes[i] == '\n' || self->error_line->len == LINE_BYTES) {
-            log_line("%s: %s", self->name, self->error_line->str);
-            g_string_truncate(self->error_line, 0);
-        }
+        if (bytes[i] == '\n' || self->error_line->len == LINE_BYTES)
+            end_error_line(self);
     }
-    if (length > 0)
-        remember(self, (struct text){bytes, (size_t)length});
-    return length > 0;
+    if (self->process.pid == 0)
+        end_error_line(self);
 }
 
-/* Completes an error that says what the program did. */
+/* Completes an error that says what the program did. Most have the supervisor start again. */
 static bool give_up(struct program *self, struct error *error) {
     struct error deed = *error;
-    struct deaths *deaths = self->deaths;
     process_finish(&self->process, 0);
     read_errors(self);
-    *deaths = (struct deaths){self->milestone,
-                              deaths->milestone == self->milestone ? deaths->in_a_row + 1 : 1};
-    bool is_stuck = deaths->in_a_row >= MOST_DEATHS;
-    struct text words = text_trim(buffer_text(self->last_words));
-    return error_set(error, is_stuck ? ERROR_IO : ERROR_UNAVAILABLE,
-                     "%s%s: the program %s %s%s%.*s",
-                     is_stuck ? "giving up, as it keeps failing at the same place: " : "",
-                     self->name, (const char *)self->config->command->pdata[0], deed.message,
-                     words.length ? "; its last words: " : "", (int)words.length, words.bytes);
+    enum error_kind kind = deed.kind == ERROR_CONFIG ? ERROR_CONFIG
+                           : self->achievements->has_shaken_hands || self->was_killed
+                               ? ERROR_UNAVAILABLE
+                               : ERROR_IO;
+    return error_set(error, kind, "%s: the program %s %s%s%s", self->name,
+                     (const char *)self->config->command->pdata[0], deed.message,
+                     self->last_words->len ? "; its last words: " : "", self->last_words->str);
 }
 
 static bool take_end(struct program *self, struct error *error) {
     int status = process_finish(&self->process, GRACE_MS);
+    self->was_killed = status != -1 && WIFSIGNALED(status);
     /* Storm's own libraries report an exception and then exit with 0. */
     self->has_exited = status == 0 && self->may_exit && !self->has_just_complained;
     if (self->has_exited)
         read_errors(self);
     return self->has_exited ||
            (status == -1 ? error_set(error, ERROR_IO, "closed its output")
-            : WIFSIGNALED(status)
+            : self->was_killed
                 ? error_set(error, ERROR_IO, "was killed: %s", g_strsignal(WTERMSIG(status)))
                 : error_set(error, ERROR_IO, "exited with status %d", WEXITSTATUS(status)));
 }
 
 static void take_log(struct program *self, const struct multilang_message *message) {
     struct text text = message->text.tag == VALUE_ABSENT ? text_of("") : message->text.text;
-    if (message->command == MULTILANG_ERROR) {
-        remember(self, text);
-        self->has_just_complained = true;
-    }
+    self->has_just_complained |= message->command == MULTILANG_ERROR;
     if (message->level.tag == VALUE_DECIMAL && message->level.number < LEVEL_INFO)
         return;
-    while (text.length > 0) {
-        struct text line = text_take_until(&text, '\n');
-        log_line("%s: %.*s", self->name, (int)line.length, line.bytes);
-    }
+    while (text.length > 0)
+        pass_on(self, text_take_until(&text, '\n'), message->command == MULTILANG_ERROR);
 }
 
 static bool take_message(struct program *self, const struct multilang_message *message,
                          struct error *error) {
     switch (message->command) {
     case MULTILANG_PID:
-        self->has_shaken_hands = true;
+        self->has_shaken_hands = self->achievements->has_shaken_hands = true;
         program_note_progress(self);
         return true;
     case MULTILANG_SYNC:
@@ -190,18 +186,21 @@ bool program_emit(struct program *self, const struct multilang_message *message,
     const struct declared_stream *streams = (void *)declared->data;
     bool is_named = message->stream.tag == VALUE_TEXT && message->stream.text.length > 0;
     unsigned stream = 0, consumer = ANY_TASK;
+    enum error_kind kind = self->achievements->has_emitted ? ERROR_INPUT : ERROR_CONFIG;
     while (is_named && !text_equal(message->stream.text, text_of(streams[stream].name)))
         if (++stream == declared->len)
-            return error_set(error, ERROR_INPUT,
-                             "emitted to \"%.*s\", which is not among its \"streams\"",
+            return error_set(error, kind, "emitted to \"%.*s\", which is not among its \"streams\"",
                              TEXT_QUOTE(message->stream.text));
     if (message->count != g_strv_length(streams[stream].fields))
-        return error_set(error, ERROR_INPUT, "emitted %.*s, but %s declares %u fields",
+        return error_set(error, kind, "emitted %.*s, but %s declares %u fields",
                          TEXT_QUOTE(message->tuple.text), stream ? "its stream" : "\"emits\"",
                          g_strv_length(streams[stream].fields));
     if (!value_is_missing(&message->task) && !find_consumer(self, message->task.number, &consumer))
-        return error_set(error, ERROR_INPUT, "emitted to task %.*s, to which no stream leads",
+        return error_set(error, kind, "emitted to task %.*s, to which no stream leads",
                          TEXT_QUOTE(message->task.text));
+    /* Tasks share its cache line. */
+    if (kind == ERROR_CONFIG)
+        self->achievements->has_emitted = true;
     if (message->needs_task_ids)
         buffer_append(self->outgoing, buffer_text(self->consumers));
     if (provenance) {
@@ -227,7 +226,10 @@ bool program_start(struct program *self, struct error *error) {
         folder_open_temporary(&self->pid_folder, error) &&
         process_open(&self->process, (const char **)arguments, self->config->folder, error);
     if (!self->is_open)
-        return error_prefix(error, "%s", self->name);
+        return error_prefix(error, "%s%s", self->name,
+                            !arguments[1] && strchr(*arguments, ' ')
+                                ? ": command must be a list of words, as no shell reads it"
+                                : "");
     handshake_write(self->outgoing, self->config, place, self->pid_folder.path);
     g_string_append(self->outgoing, MULTILANG_END);
     while (!self->has_shaken_hands)

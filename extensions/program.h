@@ -1,5 +1,5 @@
 /* A running multilang program: all that spouts and bolts have in common. It reads while it writes,
- * so full pipes block nobody. Each failure names the task, and has the supervisor start again. */
+ * so full pipes block nobody. Each failure names the task. */
 #pragma once
 
 #include "extensions/emitter.h"
@@ -12,17 +12,17 @@ enum {
     PROGRAM_PENDING_BYTES = 64 << 20, /* Of what is waiting to be acked. */
 };
 
-/* In lasting memory, one for each task. */
-struct deaths {
-    uint64_t milestone;
-    unsigned in_a_row; /* At that milestone. */
+/* What a task's program has done in this run, so in lasting memory. Until it has done each, a
+ * failure to is taken for a mistake in the topology, which no restart would mend. */
+struct achievements {
+    bool has_shaken_hands, has_emitted;
 };
 
 struct program {
     /* The owner sets these before program_start(). take() gets each emit, ack and fail. */
     const struct shell_config *config;
     struct task *task;
-    struct deaths *deaths;
+    struct achievements *achievements;
     bool (*take)(void *owner, const struct multilang_message *message, struct error *error);
     void *owner;
 
@@ -30,7 +30,6 @@ struct program {
     GString *outgoing;   /* Whole messages. */
     unsigned syncs_owed; /* Each sync lowers it. */
     size_t acks_owed;    /* While either is owed, the program must make progress. */
-    uint64_t milestone;  /* A hash of how far it has got. */
     bool may_exit;       /* With status 0. */
     bool is_activating;  /* For the advice that goes with a hang. */
 
@@ -47,7 +46,7 @@ struct program {
     GString *consumers, *error_line, *last_words;
     size_t written_bytes;
     int64_t stalled_ms, last_owed_ms;
-    bool is_open, has_shaken_hands, errors_have_ended, has_just_complained;
+    bool is_open, was_killed, has_shaken_hands, errors_have_ended, has_just_complained;
 };
 
 /* Starts it and shakes hands. Call program_destroy() even if this fails. */

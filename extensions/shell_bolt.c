@@ -20,7 +20,7 @@ enum {
 };
 
 struct lasting {
-    struct deaths deaths[LIMIT_PARALLELISM];
+    struct achievements achievements[LIMIT_PARALLELISM];
     struct suspects suspects;
 };
 
@@ -66,7 +66,6 @@ static struct sent_tuple *find_sent(const struct shell_task *self, const struct 
 static void close_tuple(struct shell_task *self, struct sent_tuple *tuple) {
     tuple->is_open = false;
     self->program.acks_owed -= self->config->acks;
-    self->program.milestone = hash_text(text_sent(self, tuple));
     program_note_progress(&self->program);
     while (self->oldest_open < self->sent->len && !sent_at(self, self->oldest_open)->is_open)
         self->oldest_open++;
@@ -220,7 +219,6 @@ static bool send_row(struct shell_task *self, const struct batch *batch, size_t 
     g_autofree char *cause =
         g_strdup_printf("the program keeps failing on %.*s, so it is left out", TEXT_QUOTE(text));
     task_lose(self->program.task, LOSS_FAILED, self->program.name, cause, text);
-    self->program.milestone = hash_text(text);
     return true;
 }
 
@@ -296,15 +294,15 @@ static void *open_shell(const void *pointer, struct task *task, struct error *er
     if (!maker)
         return NULL;
     struct shell_task *self = g_new(struct shell_task, 1);
-    *self =
-        (struct shell_task){{config, task, &lasting->deaths[task_facts(task)->index], take, self},
-                            config,
-                            &lasting->suspects,
-                            maker,
-                            .sent = g_array_new(FALSE, FALSE, sizeof(struct sent_tuple)),
-                            .texts = g_string_new(NULL),
-                            .first_id = 1,
-                            .next_tick_ms = clock_steady_ms() + config->tick_ms};
+    *self = (struct shell_task){
+        {config, task, &lasting->achievements[task_facts(task)->index], take, self},
+        config,
+        &lasting->suspects,
+        maker,
+        .sent = g_array_new(FALSE, FALSE, sizeof(struct sent_tuple)),
+        .texts = g_string_new(NULL),
+        .first_id = 1,
+        .next_tick_ms = clock_steady_ms() + config->tick_ms};
     if (program_start(&self->program, error))
         return self;
     close_shell(self);

@@ -1,5 +1,4 @@
 /* Asks a program for tuples, and acks them once a checkpoint has made their effects safe. */
-#include "core/hash.h"
 #include "core/time.h"
 #include "extensions/program.h"
 #include "extensions/tuple_text.h"
@@ -13,7 +12,7 @@ enum {
 
 /* What outlasts a crash, for each task. */
 struct lasting {
-    struct deaths deaths;
+    struct achievements achievements;
     bool has_acked_unsaved;
 };
 
@@ -39,7 +38,6 @@ static bool take(void *owner, const struct multilang_message *message, struct er
     if (!program_emit(&self->program, message, self->has_ended ? NULL : &provenance, error))
         return false;
     self->emitted++;
-    self->program.milestone = hash_text(message->tuple.text);
     program_note_progress(&self->program);
     if (!value_is_missing(&message->id)) {
         GString *ids = self->has_ended ? self->refused : self->fresh;
@@ -191,7 +189,7 @@ static void *open_source(const void *pointer, struct task *task, struct error *e
         return NULL;
     }
     struct shell_source *self = g_new(struct shell_source, 1);
-    *self = (struct shell_source){{config, task, &lasting->deaths, take, self},
+    *self = (struct shell_source){{config, task, &lasting->achievements, take, self},
                                   config,
                                   lasting,
                                   task_place(task).has_checkpoints,

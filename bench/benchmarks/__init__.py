@@ -17,6 +17,7 @@ from benchmarks import (
     join_points,
     join_roads,
     latency,
+    own_code,
     packed,
     proximity,
     recovery,
@@ -50,6 +51,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "proximity": proximity.measure,
     "join-points": join_points.measure,
     "join-roads": join_roads.measure,
+    "own-code": own_code.measure,
     "reduce": reduce.measure,
     "word-count": word_count.measure,
 }

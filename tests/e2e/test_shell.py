@@ -132,10 +132,18 @@ def test_a_record_that_it_never_gets_past_is_left_out(tmp_path, how):
     assert {json.loads(line)["record"] for file in letters for line in file.open()} == {"[7]"}
 
 
-def test_a_program_that_is_not_there_fails_the_run(tmp_path):
-    mine = bolt("echo", command=["no such program; true"])
-    result = run_in_a_row(tmp_path, file_of(tmp_path, [1]), mine, status=1)
-    assert "mine.0: " in result.err and "No such file" in result.err
+@pytest.mark.parametrize(
+    "options, status, said",
+    [
+        (dict(command="no such program; true"), 1, "must be a list of words"),
+        (dict(command=["sh", "-c", "printf oops >&2; exit 4"]), 1, "4; its last words: oops"),
+        (dict(emits=["n", "m"]), 2, 'emitted [1], but "emits" declares 2'),
+    ],
+)
+def test_one_that_has_never_worked_fails_the_run_at_once(tmp_path, options, status, said):
+    nodes = file_of(tmp_path, [1]), bolt("echo", **options)
+    error = run_in_a_row(tmp_path, *nodes, status=status).err
+    assert "mine.0: " in error and said in error and "starting again" not in error
 
 
 def test_a_checkpoint_waits_for_held_tuples(tmp_path, serve, redis_server):
@@ -159,9 +167,11 @@ def test_a_spout_ends_by_exit_or_silence(tmp_path, exits, ahead):
         assert lines_of(tmp_path / "told") == ["activate", "deactivate"]
 
 
-def test_a_spout_that_always_dies_at_one_place_is_given_up(tmp_path):
-    spout = program("in", "numbers", dict(count=9, dies_on=0), end_after=1)
-    assert "giving up" in run_in_a_row(tmp_path, spout, status=1).err
+def test_a_spout_that_dies_is_started_again(tmp_path):
+    spout = program("in", "numbers", dict(count=9, exits=True, dies_on=0), end_after=1)
+    result = run_in_a_row(tmp_path, spout)
+    assert f"in.0: the program {sys.executable} exited with status 3; starting" in result.err
+    assert values_of(result.records) == list(range(9))
 
 
 def test_a_spout_is_acked_on_commit_and_leaves_no_child(tmp_path, serve):

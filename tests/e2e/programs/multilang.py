@@ -140,7 +140,8 @@ def numbers():
             note("told", message["command"])
         elif waiting:
             number = waiting.popleft()
-            if number == conf.get("dies_on"):
+            if number == conf.get("dies_on") and not os.path.exists("spent"):
+                pathlib.Path("spent").touch()
                 sys.exit(3)
             emit(number, id=number)
         elif conf.get("exits"):
