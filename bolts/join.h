@@ -1,22 +1,14 @@
 #pragma once
 
-#include "bolts/join/matcher.h"
-#include "filter/formula.h"
-#include "topology/component.h"
+#include "bolts/join/config.h"
 
-struct join_bolt_config {
-    struct right_options right;
-    int predicate;
-    double distance_m; /* Negative unless given. */
-    bool keeps_unmatched, counts_per_right;
-    GPtrArray *fields;
-    bool is_only_counted; /* Only code sets this: nobody reads the pairs' fields. */
+/* The configuration of both is a struct join_config. */
+extern const struct component join_bolt, cross_bolt;
 
-    /* Prepared. */
-    struct right_side *right_side;
-    struct formulas *formulas;
-};
-
-extern const struct component join_bolt;
-/* All but the right side's path. */
+/* Those of a join, but for the right side's path. */
 extern const struct option_spec join_bolt_options[];
+
+/* Whether a join with no predicate reads the input of a side as plain records. It does unless the
+ * input's name, or how it is read, filtered or used, shows that it has places. */
+bool join_reads_plainly(const struct join_config *config, unsigned side, const char *input,
+                        const struct read_options *read, const char *filter_text);

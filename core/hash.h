@@ -20,7 +20,8 @@ uint64_t hash_text(struct text text);
 void hash_column(const struct batch *batch, const struct column *column, uint64_t *hashes);
 
 /* Each row's hash by those fields, which may be core ones and end with NULL. Streams are grouped by
- * it. */
+ * it. A number or a time hashes as the id that spells it in the shortest way, and an id as in
+ * hash_column(). */
 void hash_fields(const struct batch *batch, const char *const *names, uint64_t *hashes);
 
 static inline unsigned key_group(uint64_t hash) {

@@ -14,6 +14,8 @@ struct matcher {
     struct atlas *atlas;
     struct judge judge;
     GArray *candidates; /* Hits. */
+    const struct right_side *right;
+    const uint32_t *row_keys;
 };
 
 struct matcher *matcher_new(const struct right_side *right, struct match_rule rule) {
@@ -23,7 +25,8 @@ struct matcher *matcher_new(const struct right_side *right, struct match_rule ru
     struct matcher *matcher = g_new(struct matcher, 1);
     *matcher = (struct matcher){
         rule,        relations[rule.predicate], distance_rounded_mm(rule.distance_m),
-        atlas_new(), {relater_new()},           g_array_new(FALSE, FALSE, sizeof(atlas_hit))};
+        atlas_new(), {relater_new()},           g_array_new(FALSE, FALSE, sizeof(atlas_hit)),
+        right};
     for (size_t i = 0; i < right_count(right); i++)
         atlas_add(matcher->atlas, right_feature(right, i)->shape,
                   right_feature(right, i)->radius_m);
@@ -35,6 +38,15 @@ void matcher_free(struct matcher *matcher) {
     relater_free(matcher->judge.relater);
     g_array_unref(matcher->candidates);
     g_free(matcher);
+}
+
+void matcher_set_keys(struct matcher *matcher, const uint32_t *row_keys) {
+    matcher->row_keys = row_keys;
+}
+
+static bool shares_key(const struct matcher *matcher, size_t row, uint32_t number) {
+    return !matcher->row_keys ||
+           matcher->row_keys[row] == right_feature(matcher->right, number)->key;
 }
 
 static int compare_hits(const void *a, const void *b) {
@@ -83,7 +95,7 @@ static void match_candidates(struct matcher *matcher, struct figure *left, size_
     uint32_t last = NO_FEATURE;
     for (guint i = 0; i < candidates->len; i++) {
         uint32_t number = hit_number(g_array_index(candidates, atlas_hit, i));
-        if (number == last)
+        if (number == last || !shares_key(matcher, row, number))
             continue;
         struct figure *right = atlas_figure(matcher->atlas, last = number);
         int64_t distance_mm =
@@ -102,11 +114,14 @@ struct nearest {
     double spread_m; /* Of the left shape about its middle, with a margin. */
     uint32_t feature;
     int64_t distance_mm;
+    size_t row;
 };
 
 static double offer(void *context, uint32_t number) {
     struct nearest *best = context;
     struct matcher *matcher = best->matcher;
+    if (!shares_key(matcher, best->row, number))
+        return distance_bound_m(best->distance_mm) + best->spread_m;
     int64_t distance_mm = distance_rounded_mm(
         judge_distance_m(&matcher->judge, best->left, atlas_figure(matcher->atlas, number),
                          distance_bound_m(best->distance_mm)));
@@ -121,8 +136,11 @@ static double offer(void *context, uint32_t number) {
 static void match_nearest(struct matcher *matcher, struct figure *left, size_t row,
                           struct matches *matches) {
     struct envelope envelope = left->shape->envelope;
-    struct nearest best = {matcher, left, envelope_radius_m(envelope) + SEARCH_MARGIN_M, NO_FEATURE,
-                           matcher->most_mm};
+    struct nearest best = {
+        matcher,          left, envelope_radius_m(envelope) + SEARCH_MARGIN_M, NO_FEATURE,
+        matcher->most_mm, row};
+    if (matcher->row_keys && matcher->row_keys[row] == KEY_NONE)
+        return;
     atlas_approach(matcher->atlas, envelope_middle(envelope),
                    (struct atlas_seeker){matcher->rule.distance_m + best.spread_m, &best, offer});
     if (best.feature != NO_FEATURE)
@@ -154,7 +172,9 @@ static inline void match_point(struct matcher *matcher, struct point point, size
     const atlas_hit *hits;
     size_t count = atlas_find_point(matcher->atlas, point, &hits);
     for (size_t i = 0; i < count; i++)
-        if (hit_covers(hits[i]) ? wants_inside : point_matches(matcher, point, hit_number(hits[i])))
+        if (shares_key(matcher, row, hit_number(hits[i])) &&
+            (hit_covers(hits[i]) ? wants_inside
+                                 : point_matches(matcher, point, hit_number(hits[i]))))
             matches_add(matches, row, hit_number(hits[i]), 0);
 }
 
@@ -173,6 +193,7 @@ size_t matcher_match_points(struct matcher *matcher, const struct point *points,
     bool wants_inside = matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE &&
                         (relation_locations(matcher->relation) & LOCATION_INSIDE);
     bool is_plain = !predicate_measures(matcher->rule.predicate) && !matcher->rule.keeps_unmatched;
+    bool has_keys = matcher->row_keys != NULL;
     uint32_t numbers[ATLAS_MOST_POINTS];
     size_t row = first;
     end = MIN(end, first + ATLAS_MOST_POINTS);
@@ -180,7 +201,7 @@ size_t matcher_match_points(struct matcher *matcher, const struct point *points,
     for (; row < end && matches->count < BATCH_ROWS; row++) {
         size_t before = matches->count;
         uint32_t number = numbers[row - first];
-        if (G_LIKELY(number != ATLAS_UNSETTLED))
+        if (G_LIKELY(number != ATLAS_UNSETTLED && !has_keys))
             matches_add_if(matches, wants_inside & (number != ATLAS_NOTHING), row, number, 0);
         else if (matcher->rule.predicate != PREDICATE_WITHIN_DISTANCE)
             match_point(matcher, points[row], row, wants_inside, matches);

@@ -13,10 +13,11 @@ enum predicate {
     PREDICATE_OVERLAPS,
     PREDICATE_WITHIN_DISTANCE,
     PREDICATE_NEAREST,
+    PREDICATE_NONE, /* For a join by key alone, which has no matcher. */
 };
 
 static inline bool predicate_measures(int predicate) {
-    return predicate >= PREDICATE_WITHIN_DISTANCE;
+    return predicate == PREDICATE_WITHIN_DISTANCE || predicate == PREDICATE_NEAREST;
 }
 
 struct match_rule {
@@ -30,6 +31,9 @@ struct matcher;
 /* The right side must outlive it. */
 struct matcher *matcher_new(const struct right_side *right, struct match_rule rule);
 void matcher_free(struct matcher *matcher);
+
+/* From now on a row only matches features with its key, as right_side_find_keys() gives it. */
+void matcher_set_keys(struct matcher *matcher, const uint32_t *row_keys);
 
 /* Both append each row's matches in the order of the features. */
 

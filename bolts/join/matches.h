@@ -10,6 +10,7 @@
 /* A zeroed one is empty. */
 struct matches {
     size_t count, room;
+    size_t first; /* Those before it have been emitted. */
     uint32_t *rows, *features;
     int64_t *distances_mm;
 };
@@ -33,6 +34,12 @@ static inline void matches_add_if(struct matches *matches, bool is_match, size_t
 static inline void matches_add(struct matches *matches, size_t row, uint32_t feature,
                                int64_t distance_mm) {
     matches_add_if(matches, true, row, feature, distance_mm);
+}
+
+/* Once all have been emitted, it is empty again. */
+static inline void matches_note_emitted(struct matches *matches, size_t count) {
+    if ((matches->first += count) == matches->count)
+        matches->first = matches->count = 0;
 }
 
 static inline void matches_destroy(struct matches *matches) {

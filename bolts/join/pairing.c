@@ -1,6 +1,7 @@
 #include "bolts/join/pairing.h"
 
 #include "bolts/distance.h"
+#include "bolts/join/views.h"
 
 enum {
     FULL_TEXT_BYTES = 256 << 10,
@@ -41,28 +42,10 @@ void pairing_free(struct pairing *pairing) {
     g_free(pairing);
 }
 
-static bool is_taken(const struct pairing *pairing, const char *name) {
+static bool is_taken(const void *context, const char *name) {
+    const struct pairing *pairing = context;
     return g_hash_table_contains(pairing->right->name_indexes, name) ||
            (pairing->gives_distance && strcmp(name, DISTANCE_FIELD) == 0);
-}
-
-/* As on input, a field whose name is taken gets "source_" in front. */
-static struct batch displace_fields(struct pairing *pairing, const struct batch *left) {
-    struct batch view = *left;
-    g_array_set_size(pairing->left_fields, 0);
-    view.fields =
-        (void *)g_array_append_vals(pairing->left_fields, left->fields, (guint)left->field_count)
-            ->data;
-    for (size_t i = 0; i < view.field_count; i++) {
-        const char *name = view.fields[i].name;
-        while (is_taken(pairing, name) ||
-               (name != view.fields[i].name && batch_field(&view, name))) {
-            g_autofree char *displaced = g_strconcat("source_", name, NULL);
-            name = g_intern_string(displaced);
-        }
-        view.fields[i].name = name;
-    }
-    return view;
 }
 
 static const struct right_cell *cells_of(const struct pairing *pairing,
@@ -156,22 +139,21 @@ static void emit(struct pairing *pairing) {
         memset(pairing->columns, 0, pairing->right->names->len * sizeof *pairing->columns);
 }
 
-void pairing_emit(struct pairing *pairing, const struct batch *left,
-                  const struct matches *matches) {
+void pairing_emit(struct pairing *pairing, const struct batch *left, struct matches *matches) {
     bool has_fields = pairing->out.batch.parts & PART_FIELDS;
-    struct batch view = has_fields ? displace_fields(pairing, left) : *left;
-    for (size_t first = 0, end; first < matches->count; first = end) {
-        size_t limit = MIN(matches->count, first + BATCH_ROWS);
-        struct load load = {0};
-        for (end = has_fields ? first : limit; end < limit && !is_full(load); end++) {
-            weigh_row(left, matches->rows[end], &load);
-            weigh_feature(pairing, matches->features[end], &load);
-        }
-        builder_append(&pairing->out, &view, matches->rows + first, 0, end - first);
-        if (has_fields)
-            add_right_fields(pairing, matches->features + first, matches->distances_mm + first);
-        emit(pairing);
+    struct batch view =
+        has_fields ? displace_fields(left, pairing->left_fields, is_taken, pairing) : *left;
+    size_t first = matches->first, limit = MIN(matches->count, first + BATCH_ROWS);
+    size_t end = has_fields ? first : limit;
+    for (struct load load = {0}; end < limit && !is_full(load); end++) {
+        weigh_row(left, matches->rows[end], &load);
+        weigh_feature(pairing, matches->features[end], &load);
     }
+    builder_append(&pairing->out, &view, matches->rows + first, 0, end - first);
+    if (has_fields)
+        add_right_fields(pairing, matches->features + first, matches->distances_mm + first);
+    emit(pairing);
+    matches_note_emitted(matches, end - first);
 }
 
 size_t pairing_emit_counts(struct pairing *pairing, const uint64_t *counts, size_t first) {

@@ -15,7 +15,8 @@ struct pairing *pairing_new(struct task *task, const struct right_side *right,
                             const struct formulas *formulas, bool gives_distance);
 void pairing_free(struct pairing *pairing);
 
-void pairing_emit(struct pairing *pairing, const struct batch *left, const struct matches *matches);
+/* Emits one batch of the matches that remain, of which there must be some. */
+void pairing_emit(struct pairing *pairing, const struct batch *left, struct matches *matches);
 
 /* Emits one batch of right features from `first` on, each with its own of `counts`. Returns the
  * next feature. */

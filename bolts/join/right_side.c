@@ -17,6 +17,7 @@ struct loader {
     GStrv kept_fields;
     GHashTable *seen_fields;
     GString *scratch;
+    const char *name; /* For messages. */
     size_t features_read;
     struct right_feature feature; /* That is being added. */
 };
@@ -53,21 +54,15 @@ static struct value stored_value(const struct batch *batch, const struct column 
                : (struct value){column->tags[row], (int64_t)column->cells[row]};
 }
 
-static struct value degrees_value(int32_t degrees_e7) {
-    unsigned places = DEGREE_PLACES;
-    for (; places > 0 && degrees_e7 % 10 == 0; places--)
-        degrees_e7 /= 10;
-    return value_decimal(degrees_e7, places);
-}
-
 static void add_core_cells(struct loader *loader, const struct batch *batch, size_t row) {
     char time[TIME_TEXT_BYTES];
     add_cell(loader, "index", value_decimal((int64_t)(loader->features_read + row), 0));
-    add_if_kept(loader, "id", stored_value(batch, &batch->ids, row));
-    if (batch->times_ms[row] != TIME_NONE)
+    if (batch->parts & PART_TRACK)
+        add_if_kept(loader, "id", stored_value(batch, &batch->ids, row));
+    if ((batch->parts & PART_TRACK) && batch->times_ms[row] != TIME_NONE)
         add_if_kept(loader, "t",
                     value_text(text_between(time, time_write(time, batch->times_ms[row]))));
-    if (point_is_set(batch->points[row])) {
+    if ((batch->parts & PART_POINT) && point_is_set(batch->points[row])) {
         add_if_kept(loader, "lon", degrees_value(batch->points[row].lon_e7));
         add_if_kept(loader, "lat", degrees_value(batch->points[row].lat_e7));
     }
@@ -99,12 +94,11 @@ static bool read_radius(const struct batch *batch, size_t row, double *radius_m,
 }
 
 static bool add_feature(struct loader *loader, const struct batch *batch, size_t row,
-                        struct shape **shape, struct error *error) {
+                        struct shape **shape, uint32_t key, struct error *error) {
     struct right_feature *feature = &loader->feature;
-    *feature = (struct right_feature){*shape, .first_cell = loader->right->cells->len};
+    *feature = (struct right_feature){*shape, .first_cell = loader->right->cells->len, .key = key};
     if ((*shape)->type == SHAPE_POINT && !read_radius(batch, row, &feature->radius_m, error))
-        return error_prefix(error, "%s: feature %zu", loader->options->path,
-                            loader->features_read + row);
+        return error_prefix(error, "%s: feature %zu", loader->name, loader->features_read + row);
     if (loader->wants_fields)
         add_cells(loader, batch, row);
     g_array_append_vals(loader->right->features, feature, 1);
@@ -118,10 +112,14 @@ static bool take_features(void *context, const struct batch *batch, struct shape
     g_autofree uint32_t *rows = g_new0(uint32_t, batch->count);
     size_t count =
         loader->evaluator ? evaluator_select(loader->evaluator, batch, rows) : batch->count;
+    g_autofree uint32_t *keys = g_new0(uint32_t, batch->count);
     bool are_taken = true;
+    if (loader->right->keys)
+        key_table_number(loader->right->keys, batch,
+                         join_key_names(loader->options->keys, SIDE_RIGHT), keys);
     for (size_t i = 0; i < count && are_taken; i++) {
         size_t row = loader->evaluator ? rows[i] : i;
-        are_taken = !shapes[row] || add_feature(loader, batch, row, &shapes[row], error);
+        are_taken = !shapes[row] || add_feature(loader, batch, row, &shapes[row], keys[row], error);
     }
     for (size_t i = 0; i < batch->field_count; i++)
         if (!g_hash_table_contains(loader->seen_fields, batch->fields[i].name))
@@ -139,8 +137,8 @@ static bool take_stored(struct loader *loader, const struct batch *batch, struct
     for (size_t row = 0; row < batch->count; row++)
         if (!(shapes[row] = shape_of_row(batch, geometries, row, error)) ||
             !mender_mend(mender, &shapes[row], &(struct mending){0}, error)) {
-            log_line("%s: record %zu is left out: %s", loader->options->path,
-                     loader->features_read + row, error->message);
+            log_line("%s: record %zu is left out: %s", loader->name, loader->features_read + row,
+                     error->message);
             g_clear_pointer(&shapes[row], shape_free);
         }
     mender_free(mender);
@@ -168,9 +166,23 @@ static bool read_history(struct loader *loader, struct error *error) {
 static bool read_file(struct loader *loader, struct error *error) {
     const struct right_options *options = loader->options;
     struct source *source = source_open(options->path, options->read.encoding, error);
-    loader->evaluator = loader->filter ? evaluator_new(loader->filter) : NULL;
     return source && features_read(source, &options->read,
                                    (struct feature_visitor){loader, take_features}, error);
+}
+
+static bool read_records(struct loader *loader, struct sort *records, struct error *error) {
+    const struct batch *batch;
+    while (sort_next(records, &batch, error))
+        if (!batch || !take_stored(loader, batch, error))
+            return !batch;
+    return false;
+}
+
+static bool read_all(struct loader *loader, struct sort *records, struct error *error) {
+    if (!records && history_is_meant(loader->options->path))
+        return read_history(loader, error);
+    loader->evaluator = loader->filter ? evaluator_new(loader->filter) : NULL;
+    return records ? read_records(loader, records, error) : read_file(loader, error);
 }
 
 static bool check_names(const struct loader *loader, struct error *error) {
@@ -184,11 +196,15 @@ static bool check_names(const struct loader *loader, struct error *error) {
         if (!name_is_reserved(*name) && !g_str_has_suffix(*name, "index") &&
             !choice_find(known, *name, &(int){0}, error))
             return error_prefix(error, "right field \"%.60s\"", *name);
+    const struct join_keys *keys = loader->options->keys;
+    for (char **name = keys ? keys->names[SIDE_RIGHT] : NULL; name && *name; name++)
+        if (!name_is_reserved(*name) && !choice_find(known, *name, &(int){0}, error))
+            return error_prefix(error, "right key \"%.60s\"", *name);
     return true;
 }
 
-struct right_side *right_side_load(const struct right_options *options, bool wants_fields,
-                                   struct error *error) {
+struct right_side *right_side_gather(const struct right_options *options, bool wants_fields,
+                                     struct sort *records, struct error *error) {
     struct filter *filter = options->filter ? filter_parse(text_of(options->filter), error) : NULL;
     if (options->filter && !filter) {
         error_prefix(error, "right filter");
@@ -200,19 +216,34 @@ struct right_side *right_side_load(const struct right_options *options, bool wan
                                  g_ptr_array_new_null_terminated(1, g_free, TRUE),
                                  g_strconcat(options->prefix, GEOMETRY_FIELD, NULL),
                                  g_hash_table_new(g_str_hash, g_str_equal),
-                                 g_string_chunk_new(1 << 16)};
-    g_auto(GStrv) kept_fields = options->fields ? g_strsplit(options->fields, ",", -1) : NULL;
+                                 g_string_chunk_new(1 << 16),
+                                 options->keys ? join_keys_new_table(options->keys) : NULL};
+    g_auto(GStrv) kept_fields = options->fields ? name_list_split(options->fields) : NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    struct loader loader = {options, wants_fields, right, filter, NULL, kept_fields, seen, scratch};
-    if (!(history_is_meant(options->path) ? read_history : read_file)(&loader, error) ||
-        !check_names(&loader, error))
+    struct loader loader = {options, wants_fields, right,
+                            filter,  NULL,         kept_fields,
+                            seen,    scratch,      records ? "the right stream" : options->path};
+    if (!read_all(&loader, records, error) || !check_names(&loader, error))
         g_clear_pointer(&right, right_side_free);
     else if (right_count(right) == 0)
-        log_line("%s: the right side has no features, so nothing will match", options->path);
+        log_line("%s: the right side has no features, so nothing will match", loader.name);
     evaluator_free(loader.evaluator);
     filter_free(loader.filter);
     return right;
+}
+
+struct right_side *right_side_load(const struct right_options *options, bool wants_fields,
+                                   struct error *error) {
+    return right_side_gather(options, wants_fields, NULL, error);
+}
+
+void right_side_find_keys(const struct right_side *right, const struct batch *left,
+                          const char *const *names, uint32_t *keys) {
+    static GMutex lock; /* Even a search uses the table's scratch space. */
+    g_mutex_lock(&lock);
+    key_table_find(right->keys, left, names, keys);
+    g_mutex_unlock(&lock);
 }
 
 void right_side_free(struct right_side *right) {
@@ -225,6 +256,7 @@ void right_side_free(struct right_side *right) {
     g_hash_table_unref(right->name_indexes);
     g_ptr_array_unref(right->names);
     g_string_chunk_free(right->texts);
+    key_table_free(right->keys);
     g_free(right->geometry_name);
     g_free(right);
 }
@@ -241,8 +273,12 @@ const struct option_spec right_option_table[] = {
      .help = "What goes in front of those fields' names."},
     {"right_format", OPTION_CUSTOM, AT(read.format), .parse = format_parse, .placeholder = "FORMAT",
      .help = "The right file's format. By default it is recognised."},
+    {"right_id", OPTION_TEXT, AT(read.role_names[ROLE_ID]), .placeholder = "NAME",
+     .help = "The right file's field for the id, where no usual name fits."},
+    {"right_time", OPTION_TEXT, AT(read.role_names[ROLE_TIME]), .placeholder = "NAME",
+     .help = "Its field for the time."},
     {"right_lon", OPTION_TEXT, AT(read.role_names[ROLE_LON]), .placeholder = "NAME",
-     .help = "The right file's field for the longitude, where no usual name fits."},
+     .help = "Its field for the longitude."},
     {"right_lat", OPTION_TEXT, AT(read.role_names[ROLE_LAT]), .placeholder = "NAME",
      .help = "Its field for the latitude."},
     {0},

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "topology/component.h"
+
+extern const struct component cogroup_bolt;
