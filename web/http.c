@@ -185,7 +185,7 @@ static GPtrArray *query_of(struct lws *connection, char **token) {
         if (g_str_has_prefix(argument, "token=")) {
             g_free(*token);
             *token = g_strdup(argument + strlen("token="));
-        } else if (*argument) {
+        } else if (*argument && strcmp(argument, "/") != 0) { /* What lws makes of a lone "?". */
             g_ptr_array_add(query, g_strdup(argument));
         }
     return query;
