@@ -123,7 +123,7 @@ def test_a_key_with_a_predicate(tmp_path, is_stream):
     right = {} if is_stream else {"right": tmp_path / "depots.csv"}
     join = node("join", "join", 2, on="firm", predicate="nearest", **right)
     joined = run_job(tmp_path, spouts[:1 + is_stream], [join])
-    assert sorted((pair["id"], pair["right_id"]) for pair in joined) == [("a", "near"), ("b", "mid")]
+    assert sorted(pair["id"] + " " + pair["right_id"] for pair in joined) == ["a near", "b mid"]
 
 
 # A child's peak starts at its parent's size, so the parent must be smaller than pytest.
@@ -160,7 +160,8 @@ def test_inputs_of_ten_times_the_budget_stay_within_it(tmp_path):
 
 @pytest.mark.parametrize("shape, run", RUNS)
 def test_cross(tmp_path, shape, run):
-    right = [{**record, "pad": "x" * 6000} for record in RIGHT]  # Held, as the filter reads it.
+    """The filter makes it hold the padding, so that one task spills."""
+    right = [{**record, "pad": "x" * 6000} for record in RIGHT]
     cross = node("cross", "cross", *shape, field="gap=v - right_v", filter="gap > 1700",
                  right_fields="n,v", right_filter="pad IS NOT NULL",
                  memory="1M" if shape[0] == 1 else "64M")
@@ -178,8 +179,8 @@ def test_cogroup(tmp_path, shape, run):
         listed = [record["n"] for record in group.pop("right")]
         assert listed == [record["n"] for record in RIGHT if record.get("k") == group["k"]]
     assert unordered(groups) == unordered(sql(
-        "SELECT k, sum(side) AS rows, sum(v) AS total, max(x) AS most FROM (SELECT k, 1 AS side, v, "
-        "NULL AS x FROM l UNION ALL SELECT k, 0, NULL, x FROM r) GROUP BY k", l=LEFT, r=RIGHT))
+        "SELECT k, sum(side) AS rows, sum(v) AS total, max(x) AS most FROM (SELECT k, 1 AS side, "
+        "v, NULL AS x FROM l UNION ALL SELECT k, 0, NULL, x FROM r) GROUP BY k", l=LEFT, r=RIGHT))
 
 
 def test_cogroup_splits_what_does_not_fit(tmp_path):
@@ -223,7 +224,8 @@ def start_live(serve, folder, spouts, parallelism, type="join", **options):
 
 
 def test_an_endless_left_waits_for_the_whole_right(tmp_path, serve, start_redis):
-    left, right, left_redis, right_redis = reports(4, 200), reports(5, 60), start_redis(), start_redis()
+    left, right = reports(4, 200), reports(5, 60)
+    left_redis, right_redis = start_redis(), start_redis()
     spouts = [queue(left_redis, "left"), queue(right_redis, "right", drain=True)]
     right_redis.stop()
     send(left_redis, "left", left[:100])
