@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from consumers import SECRET, Receiver
+from feeds import read_line
 from harness import PATIENCE_S, ROOT, node, stream, write_topology
 from model import WORLD, Grid, density, jsonl, report, scene
 from network import free_ports
@@ -224,10 +225,29 @@ def run_fence_webhook(request, path, _):
         assert [id for _, id in receiver.attempts] == [each["event_id"] for each in receiver.events]
 
 
+def run_busiest_airspaces(request, path, _):
+    places = {"Alps": (10, 45), "Rhine": (8, 50), "Gulf": (50, 25), "Iberia": (-4, 40), "": (0, 0)}
+    crowds = [{"Alps": 4, "Rhine": 2, "Gulf": 3, "Iberia": 2, "": 9}, {"Rhine": 1}]
+    redis_server = request.getfixturevalue("redis_server")
+    for seconds in (400, 999, 1000):  # Ten minutes start at 400.
+        redis_server.add(jsonl(report(f"{name}{n}", seconds, *places[name])
+                               for name, count in crowds[seconds // 1000].items()
+                               for n in range(count)))
+    redis_server.add(report("outside", 1720, 0, 0).line())
+    request.getfixturevalue("monkeypatch").setenv("REDIS_URL", redis_server.url)
+    request.getfixturevalue("monkeypatch").chdir(ROOT)
+    process = request.getfixturevalue("background")("run", path, "--port", 0)
+    rows = [json.loads(read_line(process.stdout)) for _ in range(4)]
+    assert [(row["window_start"][11:16], row["airspace_name"], row["aircraft"], row["reports"])
+            for row in rows] == [("22:20", "Alps", 4, 8), ("22:20", "Gulf", 3, 6),
+                                 ("22:20", "Iberia", 2, 4), ("22:30", "Rhine", 1, 1)]
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.json")), ids=lambda path: path.name)
 def test_every_example_passes_check_and_runs(request, updraft, path):
     updraft("check", path, cwd=ROOT)
     runs = {
+        "busiest-airspaces": run_busiest_airspaces,
         "fence-webhook": run_fence_webhook,
         "file-to-picture": run_file_to_picture,
         "queue-heatmap": run_queue_heatmap,
