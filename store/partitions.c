@@ -8,8 +8,12 @@ enum {
     MEMORY_BYTES = 64 << 10
 };
 
+struct stretch {
+    uint64_t offset, bytes;
+};
+
 struct partition {
-    GArray *offsets; /* Of its batches in the spool. */
+    GArray *stretches; /* Of its batches in the spool. */
     guint next;
 };
 
@@ -26,7 +30,7 @@ struct partitions *partitions_new(unsigned parts, unsigned depth) {
     *partitions = (struct partitions){depth, spool_new_within(MEMORY_BYTES)};
     builder_init(&partitions->share, parts, BATCH_ROWS / PARTITION_COUNT);
     for (size_t i = 0; i < PARTITION_COUNT; i++)
-        partitions->each[i].offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        partitions->each[i].stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
     return partitions;
 }
 
@@ -34,7 +38,7 @@ void partitions_free(struct partitions *partitions) {
     if (!partitions)
         return;
     for (size_t i = 0; i < PARTITION_COUNT; i++)
-        g_array_unref(partitions->each[i].offsets);
+        g_array_unref(partitions->each[i].stretches);
     builder_destroy(&partitions->share);
     spool_reader_destroy(&partitions->reader);
     spool_free(partitions->spool);
@@ -54,12 +58,13 @@ bool partitions_add(struct partitions *partitions, const struct batch *batch,
     for (size_t i = 0; i < PARTITION_COUNT; i++) {
         if (counts[i] == 0)
             continue;
-        uint64_t offset = spool_size(partitions->spool);
-        g_array_append_val(partitions->each[i].offsets, offset);
+        struct stretch stretch = {spool_size(partitions->spool)};
         builder_recycle(&partitions->share);
         builder_append(&partitions->share, batch, rows + i * count, 0, counts[i]);
         if (!spool_append(partitions->spool, &partitions->share.batch, PART_ALL, error))
             return false;
+        stretch.bytes = spool_size(partitions->spool) - stretch.offset;
+        g_array_append_val(partitions->each[i].stretches, stretch);
     }
     return true;
 }
@@ -68,11 +73,12 @@ bool partitions_next(struct partitions *partitions, unsigned partition, const st
                      struct error *error) {
     struct partition *one = &partitions->each[partition];
     *batch = NULL;
-    if (one->next == one->offsets->len)
+    if (one->next == one->stretches->len)
         return true;
-    partitions->reader.offset = g_array_index(one->offsets, uint64_t, one->next++);
+    struct stretch stretch = g_array_index(one->stretches, struct stretch, one->next++);
+    partitions->reader.offset = stretch.offset;
     *batch = &partitions->reader.view.batch;
-    return spool_read(partitions->spool, &partitions->reader, error);
+    return spool_read_sized(partitions->spool, &partitions->reader, stretch.bytes, error);
 }
 
 void partitions_rewind(struct partitions *partitions, unsigned partition) {

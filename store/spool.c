@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 enum {
-    MEMORY_BYTES = 4 << 20
+    MEMORY_BYTES = 4 << 20,
+    WRITE_BYTES = 64 << 10, /* Gathered for one write, once there is a file. */
 };
 
 struct spool {
@@ -43,7 +44,8 @@ uint64_t spool_size(const struct spool *spool) {
 bool spool_append(struct spool *spool, const struct batch *batch, unsigned parts,
                   struct error *error) {
     packed_append(spool->newest, batch, parts);
-    if (spool->descriptor < 0 && spool->newest->len < spool->memory_bytes)
+    if (spool->newest->len <
+        MIN(spool->memory_bytes, spool->descriptor < 0 ? SIZE_MAX : WRITE_BYTES))
         return true;
     if (spool->descriptor < 0) {
         g_autofree char *path = g_build_filename(g_get_tmp_dir(), "updraft-XXXXXX", NULL);
@@ -61,9 +63,12 @@ bool spool_append(struct spool *spool, const struct batch *batch, unsigned parts
 
 static bool load(const struct spool *spool, struct spool_reader *reader, size_t bytes,
                  struct error *error) {
+    if (!reader->bytes)
+        reader->bytes = g_string_new(NULL);
     g_string_set_size(reader->bytes, bytes);
-    if (spool->descriptor < 0)
-        memcpy(reader->bytes->str, spool->newest->str + reader->offset, bytes);
+    if (reader->offset >= spool->file_bytes)
+        memcpy(reader->bytes->str, spool->newest->str + (reader->offset - spool->file_bytes),
+               bytes);
     else if (pread(spool->descriptor, reader->bytes->str, bytes, (off_t)reader->offset) !=
              (ssize_t)bytes)
         return error_from_errno(error, "cannot read a temporary file");
@@ -71,10 +76,13 @@ static bool load(const struct spool *spool, struct spool_reader *reader, size_t 
 }
 
 bool spool_read(const struct spool *spool, struct spool_reader *reader, struct error *error) {
-    if (!reader->bytes)
-        reader->bytes = g_string_new(NULL);
-    if (!load(spool, reader, PACKED_HEADER_BYTES, error) ||
-        !load(spool, reader, packed_claimed_size(buffer_text(reader->bytes)), error))
+    return load(spool, reader, PACKED_HEADER_BYTES, error) &&
+           spool_read_sized(spool, reader, packed_claimed_size(buffer_text(reader->bytes)), error);
+}
+
+bool spool_read_sized(const struct spool *spool, struct spool_reader *reader, size_t bytes,
+                      struct error *error) {
+    if (!load(spool, reader, bytes, error))
         return false;
     reader->offset += reader->bytes->len;
     return packed_open(&reader->view, buffer_text(reader->bytes), error);

@@ -24,4 +24,7 @@ struct spool_reader {
 
 /* Loads the batch at the reader's offset into its view, and moves the offset on. */
 bool spool_read(const struct spool *spool, struct spool_reader *reader, struct error *error);
+/* The same with one read less, given by how much that batch raised spool_size(). */
+bool spool_read_sized(const struct spool *spool, struct spool_reader *reader, size_t bytes,
+                      struct error *error);
 void spool_reader_destroy(struct spool_reader *reader);
