@@ -15,7 +15,7 @@ struct shared {
 struct field_watch {
     struct task *task;
     const char *const *wanted;
-    bool is_watching;
+    bool is_watching, has_ended;
     GPtrArray *known;
     GHashTable *known_set;
     size_t rows_seen;
@@ -30,7 +30,7 @@ struct field_watch *field_watch_new(struct task *task, const char *const *wanted
     struct field_watch *watch = g_new(struct field_watch, 1);
     *watch =
         (struct field_watch){task, wanted, *wanted && !facts->inflow.fields && !facts->is_resuming,
-                             g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                             .known = g_ptr_array_new_null_terminated(1, g_free, TRUE),
                              g_hash_table_new(g_str_hash, g_str_equal)};
     return watch;
 }
@@ -59,16 +59,34 @@ const char *const *field_watch_see(struct field_watch *watch, const struct batch
     return watch->is_watching ? NULL : (void *)watch->known->pdata;
 }
 
-const char *const *field_watch_end(struct field_watch *watch) {
-    if (!watch->is_watching || task_facts(watch->task)->inflow.is_endless)
-        return NULL;
-    watch->is_watching = false;
+/* Trades what has been seen with the other tasks, and returns how they stand. */
+static struct shared trade(struct field_watch *watch) {
     struct shared *shared = task_lock_shared(watch->task);
     for (size_t i = 0; watch->wanted[i]; i++)
         if ((shared->has_seen[i] |= g_hash_table_contains(watch->known_set, watch->wanted[i])))
             learn(watch, watch->wanted[i]);
     shared->has_rows |= watch->rows_seen > 0;
-    bool is_due = ++shared->tasks_ended == task_facts(watch->task)->count && shared->has_rows;
+    shared->tasks_ended += !watch->has_ended;
+    watch->has_ended = true;
+    struct shared standing = *shared;
     task_unlock_shared(watch->task);
-    return is_due ? (void *)watch->known->pdata : NULL;
+    return standing;
+}
+
+const char *const *field_watch_end(struct field_watch *watch) {
+    const struct task_facts *facts = task_facts(watch->task);
+    if (!watch->is_watching || facts->inflow.is_endless)
+        return NULL;
+    watch->is_watching = false;
+    struct shared all = trade(watch);
+    return all.tasks_ended == facts->count && all.has_rows ? (void *)watch->known->pdata : NULL;
+}
+
+const char *const *field_watch_pool(struct field_watch *watch, bool *is_final) {
+    const struct task_facts *facts = task_facts(watch->task);
+    if (!watch->is_watching || facts->inflow.is_endless)
+        return NULL;
+    struct shared all = trade(watch);
+    *is_final = all.tasks_ended == facts->count && watch->rows_seen > 0;
+    return all.tasks_ended < facts->count || all.has_rows ? (void *)watch->known->pdata : NULL;
 }

@@ -16,3 +16,8 @@ void field_watch_free(struct field_watch *watch);
  * for an error. Otherwise NULL. */
 const char *const *field_watch_see(struct field_watch *watch, const struct batch *batch);
 const char *const *field_watch_end(struct field_watch *watch);
+
+/* In place of field_watch_end(), and as often as need be: the fields known so far, with the wanted
+ * ones that other tasks have seen; or NULL if there is nothing to check. `is_final` says that no
+ * task will see more, and that this one has had records to tell by. */
+const char *const *field_watch_pool(struct field_watch *watch, bool *is_final);

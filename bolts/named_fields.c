@@ -35,8 +35,13 @@ bool named_fields_check(const char *const *names, const char *const *known, unsi
     for (; known && *names; names++) {
         if (is_core(*names, parts) || g_strv_contains(known, *names))
             continue;
-        g_autofree char *listed = g_strjoinv(", ", (char **)known);
-        return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"%s%s", *names,
+        g_autoptr(GPtrArray) all = names_new();
+        if (parts & PART_POINT)
+            names_add(all, (const char *[]){"id", "t", "lon", "lat", GEOMETRY_FIELD, NULL});
+        names_add(all, known);
+        g_autofree char *listed = g_strjoinv(", ", (char **)names_of(all));
+        return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"%s%s%s", *names,
+                         strchr(*names, ',') ? " (give several as a JSON list)" : "",
                          *listed ? "; the known ones are " : "", listed);
     }
     return true;
@@ -45,6 +50,19 @@ bool named_fields_check(const char *const *names, const char *const *known, unsi
 bool named_fields_describe(const char *const *names, const struct inflow *inflow,
                            struct error *error) {
     return named_fields_check(names, inflow->fields, inflow->parts, error);
+}
+
+enum step named_fields_settle(const char *const *names, struct field_watch *watch,
+                              struct task *task, struct error *error) {
+    enum {
+        ASK_AGAIN_MS = 2
+    };
+    bool is_final = false;
+    if (named_fields_check(names, field_watch_pool(watch, &is_final),
+                           task_facts(task)->inflow.parts, error))
+        return STEP_FINISHED;
+    task_wait(task, -1, ASK_AGAIN_MS);
+    return is_final ? STEP_FAILED : STEP_WAITING;
 }
 
 void named_fields_see(const char *const *names, struct field_watch *watch,

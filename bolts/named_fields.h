@@ -27,6 +27,11 @@ bool named_fields_describe(const char *const *names, const struct inflow *inflow
 bool named_fields_check(const char *const *names, const char *const *known, unsigned parts,
                         struct error *error);
 
+/* For produce() of a bolt that emits only then, so that no task emits the results of a wrong name.
+ * STEP_FINISHED once all the names have been seen; until then, produce() returns what this does. */
+enum step named_fields_settle(const char *const *names, struct field_watch *watch,
+                              struct task *task, struct error *error);
+
 /* Shows a batch to a watch for those names, and logs any hint. */
 void named_fields_see(const char *const *names, struct field_watch *watch,
                       const struct batch *batch, const char *bolt_name);

@@ -131,10 +131,10 @@ static bool attend(void *state, int64_t *timeout_ms, struct error *error) {
 
 static enum step produce(void *state, struct error *error) {
     struct reduce_task *self = state;
-    enum step step;
-    if (!named_fields_check(names_of(self->config->inputs), field_watch_end(self->watch),
-                            task_facts(self->task)->inflow.parts, error))
-        return STEP_FAILED;
+    enum step step =
+        named_fields_settle(names_of(self->config->inputs), self->watch, self->task, error);
+    if (step != STEP_FINISHED)
+        return step;
     if (self->running) {
         running_start_round(self->running);
         step = running_write_due(self->running, &self->results) ? STEP_WORKED : STEP_FINISHED;

@@ -67,9 +67,10 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 static enum step produce(void *state, struct error *error) {
     struct sort_task *self = state;
     const struct batch *batch;
-    if (!named_fields_check(self->order->names, field_watch_end(self->watch),
-                            task_facts(self->task)->inflow.parts, error) ||
-        !sort_next(self->sort, &batch, error))
+    enum step step = named_fields_settle(self->order->names, self->watch, self->task, error);
+    if (step != STEP_FINISHED)
+        return step;
+    if (!sort_next(self->sort, &batch, error))
         return STEP_FAILED;
     if (batch)
         task_emit(self->task, batch);

@@ -174,9 +174,10 @@ static enum step produce(void *state, struct error *error) {
             advance(self, (struct stream_time){INT64_MAX, INT64_MAX});
         return STEP_FINISHED;
     }
-    if (!named_fields_check(self->config->order.names, field_watch_end(self->watch),
-                            task_facts(self->task)->inflow.parts, error) ||
-        (!self->has_ended && !move_to_sort(self, error)) || !sort_next(self->sort, &sorted, error))
+    enum step step = named_fields_settle(self->config->order.names, self->watch, self->task, error);
+    if (step != STEP_FINISHED)
+        return step;
+    if ((!self->has_ended && !move_to_sort(self, error)) || !sort_next(self->sort, &sorted, error))
         return STEP_FAILED;
     self->has_ended = true;
     if (sorted)

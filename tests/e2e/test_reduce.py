@@ -212,8 +212,10 @@ def test_check_knows_the_fields_of_results(tmp_path, spout):
 
 @pytest.mark.parametrize("type", ["reduce", "top", "sort"])
 def test_a_field_that_no_record_has_is_an_error(tmp_path, spout, type):
-    path = write_job(tmp_path, [spout(2)], [node("bolt", type, 2, by="wrod")])
-    assert 'no record has a field "wrod"' in run_updraft("run", path, status=2).err
+    path = write_job(tmp_path, [spout(2)], [node("bolt", type, 4, by="wrod")])
+    log = run_updraft("run", path, status=2).err
+    assert 'no record has a field "wrod"; the known ones are n, ' in log
+    assert read_output(tmp_path) == []
 
 
 @pytest.mark.parametrize("link, words", [
@@ -230,4 +232,5 @@ def test_check_refuses_a_stream(tmp_path, link, words):
 def test_the_road_length_example_prints_what_the_manual_shows():
     manual = (ROOT / "docs" / "reduce.md").read_text()
     folder, shown = re.search(r"\$ cd (.*)\n\$ updraft run topology.json\n([^`]*)", manual).groups()
+    run_updraft("check", ROOT / folder / "topology.json")
     assert run_updraft("run", "topology.json", cwd=ROOT / folder).out == shown
