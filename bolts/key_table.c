@@ -157,6 +157,8 @@ static bool has_null(const struct part *parts, size_t width) {
     return false;
 }
 
+/* Which keys are long, displaced or new cannot be predicted. So each pass over a stretch treats its
+ * rows alike, and lists those that need more. */
 struct stretch {
     size_t count;
     struct part parts[STRETCH_PARTS]; /* Row by row. */
@@ -169,38 +171,73 @@ static inline void read_field(const struct key_table *table, struct stretch *str
                               const struct batch *batch, const struct column *column, size_t first,
                               size_t field) {
     bool is_spelled = table->spelled >> field & 1;
-    size_t count = stretch->count, width = table->width;
-    for (size_t row = first, at = field; row < first + count; row++, at += width) {
-        unsigned tag = column->tags[row];
-        if (tag_is_short_text(tag) || (tag == VALUE_DECIMAL && !is_spelled)) {
-            stretch->parts[at].cell = column->cells[row];
-            stretch->parts[at].tag = tag;
+    size_t count = stretch->count, width = table->width, odd_count = 0;
+    const uint8_t *tags = column->tags + first;
+    const uint64_t *cells = column->cells + first;
+    uint16_t odd[STRETCH_PARTS];
+    for (size_t i = 0; i < count; i++) {
+        unsigned tag = stretch->parts[i * width + field].tag = tags[i];
+        stretch->parts[i * width + field].cell = cells[i];
+        odd[odd_count] = (uint16_t)i;
+        odd_count += !(tag_is_short_text(tag) | ((tag == VALUE_DECIMAL) & !is_spelled));
+    }
+    for (const uint16_t *i = odd; i < odd + odd_count; i++) {
+        size_t at = *i * width + field;
+        struct part *part = &stretch->parts[at];
+        if (part->tag == VALUE_TEXT && part->cell >> 32 > SHORT_TEXT_BYTES) {
+            part->text = heap_text(batch, part->cell);
+            part->cell = hash_text(part->text);
         } else {
-            stretch->parts[at] =
-                respell(column_value(batch, column, row), is_spelled, stretch->rooms[at]);
+            *part =
+                respell(column_value(batch, column, first + *i), is_spelled, stretch->rooms[at]);
         }
     }
 }
 
+static inline struct slot slot_of(const struct key_table *table, const struct part *parts,
+                                  size_t width) {
+    if (width == 1)
+        return (struct slot){parts->cell, parts->tag | HASHED * tag_is_in_heap(parts->tag)};
+    struct slot key = {table->seed, HASHED};
+    for (size_t field = 0; field < width; field++)
+        key.head = hash_word(key.head + parts[field].cell) + parts[field].tag;
+    return key;
+}
+
 /* Works out where the keys belong, and starts to fetch what is there. */
-static inline void aim(const struct key_table *table, struct stretch *stretch) {
-    size_t count = stretch->count, width = table->width;
-    bool is_any_hashed = false;
-    for (size_t i = 0; i < count; i++) {
-        const struct part *parts = &stretch->parts[i * width];
-        struct slot key = {table->seed, HASHED};
-        if (width == 1 && !tag_is_in_heap(parts->tag))
-            key = (struct slot){parts->cell, parts->tag};
-        else
-            for (size_t field = 0; field < width; field++)
-                key.head = hash_word(key.head + parts[field].cell) + parts[field].tag;
-        is_any_hashed |= key.tag == HASHED;
-        stretch->keys[i] = key;
+static inline void aim(const struct key_table *table, struct stretch *restrict stretch) {
+    for (size_t i = 0, count = stretch->count, width = table->width; i < count; i++) {
+        struct slot key = stretch->keys[i] = slot_of(table, &stretch->parts[i * width], width);
         stretch->homes[i] = home_of(table, key);
         __builtin_prefetch(&table->slots[stretch->homes[i]]);
     }
-    for (size_t i = 0; is_any_hashed && i < count; i++)
-        __builtin_prefetch(cells_of(table, table->slots[stretch->homes[i]].number));
+}
+
+static inline void fetch_texts(const struct key_table *table, uint32_t number) {
+    for (size_t field = 0; field < table->width; field++)
+        if (tag_is_in_heap(tags_of(table, number)[field]))
+            __builtin_prefetch(table->heap->str + cells_of(table, number)[field]);
+}
+
+/* Numbers the keys that are in their home slots, and gives the others KEY_NONE. */
+static inline void find_at_home(const struct key_table *table, const struct stretch *stretch,
+                                uint32_t *restrict numbers) {
+    uint16_t hashed[STRETCH_PARTS];
+    size_t count = 0;
+    for (size_t i = 0; i < stretch->count; i++) {
+        struct slot key = stretch->keys[i], slot = table->slots[stretch->homes[i]];
+        bool is_there = (slot.head == key.head) & (slot.tag == key.tag);
+        numbers[i] = slot.number | KEY_NONE * !is_there;
+        hashed[count] = (uint16_t)i;
+        count += is_there & (key.tag == HASHED);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(cells_of(table, numbers[hashed[i]]));
+    for (size_t i = 0; table->heap->len > 0 && i < count; i++)
+        fetch_texts(table, numbers[hashed[i]]);
+    for (const uint16_t *i = hashed; i < hashed + count; i++)
+        if (!is_same_key(table, numbers[*i], &stretch->parts[*i * table->width]))
+            numbers[*i] = KEY_NONE;
 }
 
 static inline uint32_t look_up(struct key_table *table, const struct stretch *stretch, size_t i,
@@ -208,8 +245,6 @@ static inline uint32_t look_up(struct key_table *table, const struct stretch *st
     const struct part *parts = &stretch->parts[i * table->width];
     struct slot key = stretch->keys[i];
     size_t at = stretch->homes[i];
-    if (!adds && has_null(parts, table->width))
-        return KEY_NONE;
     for (; table->slots[at].tag; at = next_place(table, at)) {
         const struct slot *slot = &table->slots[at];
         if (slot->head == key.head && slot->tag == key.tag &&
@@ -221,6 +256,21 @@ static inline uint32_t look_up(struct key_table *table, const struct stretch *st
     key.number = add_key(table, parts);
     table->slots[at] = key;
     return key.number;
+}
+
+static inline void look_up_rest(struct key_table *table, const struct stretch *stretch, bool adds,
+                                uint32_t *numbers) {
+    uint16_t rest[STRETCH_PARTS];
+    size_t count = 0;
+    for (size_t i = 0; i < stretch->count; i++) {
+        rest[count] = (uint16_t)i;
+        count += numbers[i] == KEY_NONE;
+    }
+    for (size_t i = 0; i < count; i++)
+        numbers[rest[i]] = look_up(table, stretch, rest[i], adds);
+    for (size_t i = 0; !adds && i < stretch->count; i++)
+        if (has_null(&stretch->parts[i * table->width], table->width))
+            numbers[i] = KEY_NONE;
 }
 
 static void look_up_all(struct key_table *table, const struct batch *batch,
@@ -241,8 +291,8 @@ static void look_up_all(struct key_table *table, const struct batch *batch,
         for (size_t field = 0; field < width; field++)
             read_field(table, &stretch, batch, columns[field], first, field);
         aim(table, &stretch);
-        for (size_t i = 0; i < stretch.count; i++)
-            numbers[first + i] = look_up(table, &stretch, i, adds);
+        find_at_home(table, &stretch, numbers + first);
+        look_up_rest(table, &stretch, adds, numbers + first);
     }
 }
 
