@@ -7,6 +7,7 @@
 #include "bolts/map/promoter.h"
 #include "bolts/map/recipe.h"
 #include "core/limits.h"
+#include "topology/task_place.h"
 
 enum {
     FULL_ROWS = 4 * BATCH_ROWS, /* Pieces are small, so more of them go in a message. */
@@ -21,6 +22,8 @@ struct map_task {
     struct promoter *promoter; /* Or NULL. */
     struct field_watch *watch;
     struct builder work;
+    struct batch unsplit; /* The carried fields of the input, which is split up to `next_row`. */
+    size_t next_row;
     GArray *origins; /* For each row at work, the input's row. */
     GArray *carried, *passed, *flags;
 };
@@ -120,14 +123,16 @@ static void finish_rows(struct map_task *self, const struct batch *input, const 
 static size_t split_rows(struct map_task *self, const struct batch *carried, size_t row) {
     struct builder *work = &self->work;
     size_t field = builder_field(work, recipe_piece_name(self->recipe)), bytes = 0;
-    for (; row < carried->count && work->batch.count < FULL_ROWS && bytes < FULL_BYTES; row++) {
+    for (; row < carried->count && work->batch.count < FULL_ROWS &&
+           bytes + work->batch.heap.length < FULL_BYTES;
+         row++) {
         struct value whole = calculator_value(self->whole, row);
         size_t first = work->batch.count;
         splitter_split(&self->splitter, &whole, work, field);
         size_t count = work->batch.count, added = (count - first) * batch_row_bytes(carried, row);
         if (G_UNLIKELY(added > LIMIT_MESSAGE_BYTES)) {
             builder_truncate(work, first);
-            task_lose(self->task, LOSS_TOO_LONG, "map",
+            task_lose(self->task, LOSS_TOO_LONG, task_place(self->task).node->id,
                       "a record's pieces, each with its other fields, come to over 64 MiB; keep "
                       "fewer fields",
                       whole.text);
@@ -151,7 +156,7 @@ static bool check_fields(const struct map_task *self, const char *const *known,
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct map_task *self = state;
     if (!check_fields(self, field_watch_see(self->watch, batch), error))
-        log_line("map: so far, %s", error->message);
+        log_line("%s: so far, %s", task_place(self->task).node->id, error->message);
     g_array_set_size(self->carried, 0);
     for (size_t i = 0; i < batch->field_count; i++)
         if (recipe_carries(self->recipe, batch->fields[i].name))
@@ -162,11 +167,20 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         return true;
     }
     calculator_bind(self->whole, batch);
-    for (size_t row = 0; row < batch->count;) {
-        row = split_rows(self, &carried, row);
-        finish_rows(self, &carried, (void *)self->origins->data, self->work.batch.count);
-    }
+    self->unsplit = carried;
+    self->next_row = 0;
     return true;
+}
+
+/* The pieces of one batch may be thousands of times its size, so they go out as they are taken. */
+static enum step split_some(void *state, struct error *error) {
+    struct map_task *self = state;
+    (void)error;
+    if (self->next_row < self->unsplit.count) {
+        self->next_row = split_rows(self, &self->unsplit, self->next_row);
+        finish_rows(self, &self->unsplit, (void *)self->origins->data, self->work.batch.count);
+    }
+    return self->next_row < self->unsplit.count ? STEP_WORKED : STEP_FINISHED;
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -222,5 +236,6 @@ const struct component map_bolt = {
     .open = open_map,
     .close = close_map,
     .consume = consume,
+    .catch_up = split_some,
     .produce = produce,
 };

@@ -31,14 +31,28 @@ WIDE_LOOP static bool is_ascii(const char *bytes, size_t length) {
     return bits < 0x80;
 }
 
-bool text_is_utf8(struct text text) {
-    if (is_ascii(text.bytes, text.length))
-        return true;
+static bool validate_utf8(struct text text) {
     const char *stop;
     while (!g_utf8_validate_len(text.bytes, text.length, &stop)) {
         if (*stop)
             return false;
         text = text_between(stop + 1, text_end(text));
+    }
+    return true;
+}
+
+bool text_is_utf8(struct text text) {
+    enum {
+        STRETCH_BYTES = 256 /* GLib is slow, so it sees only the stretches that need it. */
+    };
+    if (is_ascii(text.bytes, text.length))
+        return true;
+    for (size_t length; text.length > 0; text = text_after(text, length)) {
+        length = MIN(text.length, STRETCH_BYTES);
+        while (length < text.length && (text.bytes[length] & 0xc0) == 0x80)
+            length++;
+        if (!is_ascii(text.bytes, length) && !validate_utf8((struct text){text.bytes, length}))
+            return false;
     }
     return true;
 }

@@ -57,31 +57,47 @@ struct text text_trim_spaces(struct text text) {
 
 typedef uint8_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Copies text past the end of `out`, with zeros after it, to be changed in whole vectors. */
-static char *copy_padded(GString *out, struct text text) {
-    char *copy = buffer_reserve(out, text.length + WORDS_PADDING);
-    memset(mempcpy(copy, text.bytes, text.length), 0, WORDS_PADDING);
-    return copy;
-}
-
 static lanes lanes_between(lanes bytes, uint8_t first, uint8_t last) {
     return (lanes)(bytes - first <= (uint8_t)(last - first));
 }
 
-static bool lanes_are_ascii(lanes bytes) {
-    return !((load_word(&bytes) | load_word((char *)&bytes + 8)) & EVERY_BYTE(0x80));
+static lanes lower_lanes(lanes bytes) {
+    return bytes ^ (lanes_between(bytes, 'A', 'Z') & 0x20);
 }
 
-/* ASCII letters from `first` on change their case; other text is left to `convert`. */
-static inline void change_case(GString *out, struct text text, uint8_t first,
-                               char *(*convert)(const char *, gssize)) {
-    char *copy = copy_padded(out, text);
-    lanes seen = {0};
-    for (lanes *at = (lanes *)copy; (char *)at < copy + text.length; at++) {
-        seen |= *at;
-        *at ^= lanes_between(*at, first, first + 25) & 0x20;
+static lanes upper_lanes(lanes bytes) {
+    return bytes ^ (lanes_between(bytes, 'a', 'z') & 0x20);
+}
+
+static lanes blank_lanes(lanes bytes) {
+    lanes stays = lanes_between(bytes | 0x20, 'a', 'z') | lanes_between(bytes, '0', '9') |
+                  lanes_between(bytes, 0x80, 0xff);
+    return (bytes & stays) | (~stays & ' ');
+}
+
+/* Writes the changed text to `to`, which has room for a vector more. Returns whether it is ASCII.
+ */
+static inline bool change_lanes(char *to, struct text text, lanes (*change)(lanes)) {
+    lanes last = {0};
+    size_t last_at = MAX(text.length, sizeof last) - sizeof last;
+    if (text.length < sizeof last)
+        memcpy(&last, text.bytes, text.length);
+    else
+        last = *(const lanes *)(text.bytes + last_at);
+    lanes seen = last;
+    for (size_t at = 0; at < last_at; at += sizeof last) {
+        lanes bytes = *(const lanes *)(text.bytes + at);
+        seen |= bytes;
+        *(lanes *)(to + at) = change(bytes);
     }
-    if (lanes_are_ascii(seen)) {
+    *(lanes *)(to + last_at) = change(last);
+    return !((load_word(&seen) | load_word((char *)&seen + 8)) & EVERY_BYTE(0x80));
+}
+
+static inline void change_case(GString *out, struct text text, lanes (*change_ascii)(lanes),
+                               char *(*convert)(const char *, gssize)) {
+    char *copy = buffer_reserve(out, text.length + sizeof(lanes));
+    if (change_lanes(copy, text, change_ascii)) {
         buffer_commit(out, copy + text.length);
         return;
     }
@@ -94,15 +110,15 @@ static inline void change_case(GString *out, struct text text, uint8_t first,
 }
 
 void text_fold_case(GString *out, struct text text) {
-    change_case(out, text, 'A', g_utf8_casefold);
+    change_case(out, text, lower_lanes, g_utf8_casefold);
 }
 
 void text_lower_case(GString *out, struct text text) {
-    change_case(out, text, 'A', g_utf8_strdown);
+    change_case(out, text, lower_lanes, g_utf8_strdown);
 }
 
 void text_upper_case(GString *out, struct text text) {
-    change_case(out, text, 'a', g_utf8_strup);
+    change_case(out, text, upper_lanes, g_utf8_strup);
 }
 
 static void blank_beyond_ascii(char *at, const char *end) {
@@ -115,15 +131,8 @@ static void blank_beyond_ascii(char *at, const char *end) {
 }
 
 void text_blank_between_words(GString *out, struct text text) {
-    char *copy = copy_padded(out, text);
-    lanes seen = {0};
-    for (lanes *at = (lanes *)copy; (char *)at < copy + text.length; at++) {
-        lanes stays = lanes_between(*at | 0x20, 'a', 'z') | lanes_between(*at, '0', '9') |
-                      lanes_between(*at, 0x80, 0xff);
-        seen |= *at;
-        *at = (*at & stays) | (~stays & ' ');
-    }
-    if (!lanes_are_ascii(seen))
+    char *copy = buffer_reserve(out, text.length + WORDS_PADDING);
+    if (!change_lanes(copy, text, blank_lanes))
         blank_beyond_ascii(copy, copy + text.length);
     buffer_commit(out, copy + text.length);
 }

@@ -115,6 +115,12 @@ void jsonl_write(GString *out, const struct batch *batch) {
     free_keys(keys);
 }
 
+void json_write_row(GString *out, const struct batch *batch, size_t row) {
+    struct keys keys = make_keys(batch);
+    buffer_commit(out, write_object(reserve_row(out, batch, keys), batch, row, keys, true, NULL));
+    free_keys(keys);
+}
+
 static void write_features(GString *out, const struct batch *batch, size_t written,
                            bool are_reports) {
     struct keys keys = make_keys(batch);

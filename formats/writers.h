@@ -11,6 +11,8 @@ enum {
 char *json_write_value(char *out, const struct value *value);
 
 void jsonl_write(GString *out, const struct batch *batch);
+/* One row as an object, with no line feed. It is slow, and meant for messages. */
+void json_write_row(GString *out, const struct batch *batch, size_t row);
 
 /* Features go between these two. `written` counts the features before this batch. */
 #define GEOJSON_START "{\"type\":\"FeatureCollection\",\"features\":["

@@ -5,6 +5,7 @@
 #include "formats/roles.h"
 #include "formats/time_reader.h"
 #include "formats/writers.h"
+#include "topology/task_place.h"
 
 struct promoter {
     struct task *task;
@@ -49,14 +50,11 @@ static struct value spelled_value_of(const struct promoter *self, enum role role
 }
 
 static bool reject(const struct promoter *self, size_t row, enum loss loss, const char *cause) {
-    struct builder one;
     g_autoptr(GString) record = g_string_new(NULL);
-    builder_init(&one, self->batch->parts, 1);
-    builder_append(&one, self->batch, NULL, row, 1);
-    jsonl_write(record, &one.batch);
-    builder_destroy(&one);
-    struct text text = text_trim(buffer_text(record));
-    g_autofree char *place = g_strdup_printf("map: %.*s", (int)MIN(text.length, 200), text.bytes);
+    json_write_row(record, self->batch, row);
+    struct text text = buffer_text(record);
+    g_autofree char *place = g_strdup_printf("%s: %.*s", task_place(self->task).node->id,
+                                             (int)MIN(text.length, 200), text.bytes);
     task_lose(self->task, loss, place, cause, text);
     return false;
 }

@@ -3,45 +3,70 @@
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
 
+enum {
+    EDGES_AT_ONCE = 12 /* More than 32 bytes of prose mostly have. */
+};
+
 void splitter_init(struct splitter *splitter, enum split_kind kind, const char *separator) {
-    *splitter = (struct splitter){kind, text_of(separator), g_string_new(NULL)};
+    *splitter = (struct splitter){kind, text_of(separator), g_string_new(NULL), g_string_new(NULL)};
 }
 
 void splitter_destroy(struct splitter *splitter) {
     g_string_free(splitter->room, TRUE);
+    g_string_free(splitter->edges, TRUE);
 }
 
-/* Finds where words start and end from a bit for each byte, 32 at a time. */
-WIDE_LOOP static void add_words(struct builder *builder, size_t field, struct text text,
-                                GString *room) {
-    text_blank_between_words(room, text);
-    char *blanked = room->str;
-    memset(blanked + text.length, ' ', WORDS_PADDING);
-    builder_make_room(builder, text.length / 2 + 1);
-    uint8_t *restrict tags = builder->batch.fields[field].tags;
-    uint64_t *restrict cells = builder->batch.fields[field].cells;
-    size_t count = builder->batch.count, start = 0;
+/* Writes the offsets at which words start and end, in turn, and up to EDGES_AT_ONCE of no meaning.
+ * WORDS_PADDING spaces must follow the text. */
+static inline size_t find_edges(struct text blanked, uint32_t *edges) {
+    size_t count = 0;
     uint32_t was_in_word = 0;
-    for (size_t at = 0; at <= text.length; at += 32) {
-        uint32_t in_word = ~mark_32_bytes(blanked + at, ' ', 0);
-        uint32_t follows_word = in_word << 1 | was_in_word;
-        uint32_t starts = in_word & ~follows_word;
-        for (uint32_t ends = ~in_word & follows_word; ends; ends &= ends - 1, was_in_word = 0) {
-            if (!was_in_word) {
-                start = at + (size_t)__builtin_ctz(starts);
-                starts &= starts - 1;
-            }
-            size_t length = at + (size_t)__builtin_ctz(ends) - start;
-            bool is_short = length <= SHORT_TEXT_BYTES;
-            tags[count] = (uint8_t)(is_short ? VALUE_SHORT_TEXT + length : VALUE_TEXT);
-            cells[count++] = is_short
-                                 ? load_word(blanked + start) & first_bytes_mask(length)
-                                 : builder_store(builder, (struct text){blanked + start, length});
-        }
-        start = starts ? at + (size_t)__builtin_ctz(starts) : start;
+    for (uint32_t at = 0; at <= blanked.length; at += 32) {
+        uint32_t in_word = ~mark_32_bytes(blanked.bytes + at, ' ', 0);
+        uint64_t changes = in_word ^ (in_word << 1 | was_in_word);
+        uint32_t *next = edges + count;
+        count += (size_t)__builtin_popcountll(changes);
+        do {
+#pragma GCC unroll 16
+            for (int i = 0; i < EDGES_AT_ONCE; i++, changes &= changes - 1)
+                *next++ = at + (uint32_t)__builtin_ctzll(changes | UINT64_C(1) << 32);
+        } while (changes);
         was_in_word = in_word >> 31;
     }
-    builder->batch.count = count;
+    return count;
+}
+
+/* The lengths of words cannot be predicted, so hardly any branch depends on them: each word is
+ * copied to the heap, whose end moves on only past a long one. */
+WIDE_LOOP static void add_words(struct splitter *splitter, struct builder *builder, size_t field,
+                                struct text text) {
+    text_blank_between_words(splitter->room, text);
+    char *blanked = splitter->room->str;
+    memset(blanked + text.length, ' ', WORDS_PADDING);
+    uint32_t *edges =
+        (void *)buffer_reserve(splitter->edges, (text.length + 1 + EDGES_AT_ONCE) * sizeof *edges);
+    size_t count = find_edges(buffer_text(splitter->room), edges) / 2;
+    builder_make_room(builder, count);
+    uint8_t *restrict tags = builder->batch.fields[field].tags + builder->batch.count;
+    uint64_t *restrict cells = builder->batch.fields[field].cells + builder->batch.count;
+    buffer_reserve(builder->heap, text.length + WORDS_PADDING);
+    char *heap = builder->heap->str;
+    size_t used = builder->heap->len;
+    for (size_t i = 0; i < count; i++) {
+        const char *word = blanked + edges[2 * i];
+        uint64_t length = edges[2 * i + 1] - edges[2 * i];
+        uint64_t if_long = -(uint64_t)(length > SHORT_TEXT_BYTES);
+        uint64_t short_cell = load_word(word) & first_bytes_mask(length & ~if_long);
+        tags[i] = (uint8_t)((VALUE_TEXT & if_long) | ((VALUE_SHORT_TEXT + length) & ~if_long));
+        cells[i] = short_cell | ((used | length << 32) & if_long);
+        memcpy(heap + used, word, WORDS_PADDING);
+        if (length > WORDS_PADDING)
+            memcpy(heap + used, word, length);
+        used += length & if_long;
+    }
+    buffer_commit(builder->heap, heap + used);
+    builder->batch.heap = buffer_text(builder->heap);
+    builder->batch.count += count;
 }
 
 static void add_piece(struct builder *builder, size_t field, struct value piece) {
@@ -76,7 +101,7 @@ void splitter_split(struct splitter *splitter, const struct value *whole, struct
         text = text_of(whole->number ? "true" : "false");
     splitter->room->len = 0;
     if (splitter->kind == SPLIT_WORDS) {
-        add_words(builder, field, text, splitter->room);
+        add_words(splitter, builder, field, text);
     } else if (splitter->kind == SPLIT_SEPARATED) {
         add_separated(splitter, builder, field, text);
     } else {

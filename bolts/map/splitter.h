@@ -13,7 +13,7 @@ enum split_kind {
 struct splitter {
     enum split_kind kind;
     struct text separator;
-    GString *room;
+    GString *room, *edges;
 };
 
 /* The separator, which is not empty, must outlive it. */
