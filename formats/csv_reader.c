@@ -76,27 +76,75 @@ static void note_padding(struct csv_reader *reader, struct text header) {
     reader->dialect.skips_space = memmem(header.bytes, header.length, padded, 2) != NULL;
 }
 
-/* No name marks the header of plain records, so it is the first line that is not empty, and the
- * delimiter is the one that gives it the most columns. */
-static bool take_first_line_as_header(struct csv_reader *reader, struct text head,
-                                      size_t *header_bytes, struct error *error) {
+/* How many of the first rows have that many cells. Empty lines are passed over. */
+static size_t count_fitting_rows(struct csv_reader *reader, struct csv_dialect dialect,
+                                 struct text rows, size_t width, size_t *sampled) {
+    struct csv_row row = new_row(reader, rows.length, width);
+    size_t fitting = 0;
+    for (*sampled = 0; *sampled < SAMPLE_ROWS && rows.length > 0;
+         rows = text_between(row.end, text_end(rows))) {
+        csv_scan_row(dialect, rows, &row);
+        bool is_empty = text_trim(text_between(rows.bytes, row.end)).length == 0;
+        *sampled += !is_empty;
+        fitting += !is_empty && row.count == width;
+    }
+    return fitting;
+}
+
+/* Scans the first row with the delimiter that gives it the most cells. False if it has none. */
+static bool scan_widest(struct csv_reader *reader, struct text rows, struct csv_row *row) {
+    size_t most_columns = 0;
+    *row = new_row(reader, rows.length, 0);
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        struct csv_dialect dialect = {*delimiter, true};
+        if (csv_scan_row(dialect, rows, row) == CSV_ROW && row->count > most_columns) {
+            most_columns = row->count;
+            reader->dialect = dialect;
+        }
+    }
+    return most_columns > 0 && csv_scan_row(reader->dialect, rows, row) == CSV_ROW;
+}
+
+static inline bool row_is_blank_from(const struct csv_row *row, size_t first) {
+    for (size_t i = first; i < MIN(row->count, row->room); i++)
+        if (text_trim(row->cells[i]).length > 0)
+            return false;
+    return true;
+}
+
+/* Lines of one cell are titles if a table follows them. Otherwise they are the table. */
+static struct text skip_titles(struct csv_reader *reader, struct text all) {
+    struct text rest = all;
+    struct csv_row row;
+    for (int line = 0; line < TITLE_LINES && rest.length > 0; line++) {
+        bool is_title = !scan_widest(reader, rest, &row) || row_is_blank_from(&row, 1);
+        struct text after = text_between(row.end, text_end(all));
+        if (is_title) {
+            rest = after;
+            continue;
+        }
+        struct value first = value_text(row.cells[0]);
+        if (value_rescale(&first, 0, &(int64_t){0}))
+            break;
+        size_t sampled;
+        size_t fitting = count_fitting_rows(reader, reader->dialect, after, row.count, &sampled);
+        return fitting > 0 && fitting + 1 >= sampled ? rest : all;
+    }
+    return all;
+}
+
+/* No name marks the header of plain records, so it is known by its place. */
+static bool find_plain_header(struct csv_reader *reader, struct text head, size_t *header_bytes,
+                              struct error *error) {
     struct text rest = text_after(head, byte_order_mark_bytes(head));
+    struct csv_row row;
     while (text_take(&rest, '\n') || text_take(&rest, '\r'))
         continue;
     if (rest.length == 0)
         return error_set(error, ERROR_INPUT, "there is no header");
-    struct csv_row row = new_row(reader, rest.length, 0);
-    size_t most_columns = 0;
-    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        struct csv_dialect dialect = {*delimiter, true};
-        if (csv_scan_row(dialect, rest, &row) == CSV_ROW && row.count > most_columns) {
-            most_columns = row.count;
-            reader->dialect = dialect;
-        }
-    }
-    if (most_columns == 0)
+    rest = skip_titles(reader, rest);
+    if (!scan_widest(reader, rest, &row))
         return error_set(error, ERROR_INPUT, "the header has a quote that is not closed properly");
-    csv_scan_row(reader->dialect, rest, &row);
     note_padding(reader, text_between(rest.bytes, row.end));
     *header_bytes = (size_t)(row.end - head.bytes);
     return lay_out_columns(reader, row.count, error) || error_prefix(error, "the header");
@@ -148,14 +196,8 @@ static bool use_given_columns(struct csv_reader *reader, struct text head, struc
     /* The delimiter is the one that gives the most rows of the right width. */
     reader->dialect = (struct csv_dialect){',', false};
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        struct csv_row row = new_row(reader, head.length, count);
         struct csv_dialect dialect = {*delimiter, false};
-        size_t fitting = 0;
-        row.end = head.bytes;
-        for (int i = 0; i < SAMPLE_ROWS && row.end < text_end(head); i++) {
-            csv_scan_row(dialect, text_between(row.end, text_end(head)), &row);
-            fitting += row.count == count;
-        }
+        size_t fitting = count_fitting_rows(reader, dialect, head, count, &(size_t){0});
         if (fitting > most) {
             most = fitting;
             reader->dialect = dialect;
@@ -204,8 +246,8 @@ static void *open_csv(struct intake *intake, struct text head, size_t *header_by
     reader->unquoted = g_string_new(NULL);
     *header_bytes = byte_order_mark_bytes(head);
     if (intake->reading.options->columns ? !use_given_columns(reader, head, error)
-        : intake_is_plain(intake) ? !take_first_line_as_header(reader, head, header_bytes, error)
-                                  : !find_header(reader, head, header_bytes, error)) {
+        : intake_is_plain(intake)        ? !find_plain_header(reader, head, header_bytes, error)
+                                         : !find_header(reader, head, header_bytes, error)) {
         close_csv(reader);
         return NULL;
     }
@@ -234,13 +276,6 @@ static size_t frame_csv(void *state, struct text bytes, bool is_last) {
             return (size_t)(line - bytes.bytes);
     }
     return bytes.length;
-}
-
-static inline bool row_is_blank(const struct csv_row *row) {
-    for (size_t i = 0; i < MIN(row->count, row->room); i++)
-        if (text_trim(row->cells[i]).length > 0)
-            return false;
-    return true;
 }
 
 /* GPS loggers write 33.5,S for -33.5. */
@@ -273,7 +308,7 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
         struct text record = text_between(at, row.end - 1);
         if (outcome != CSV_ROW) {
             intake_reject(intake, LOSS_MALFORMED, record, "a quoted cell is not closed properly");
-        } else if (row_is_blank(&row) &&
+        } else if (row_is_blank_from(&row, 0) &&
                    (!intake_is_plain(intake) || (row.count == 1 && !text_trim(record).length))) {
             continue;
         } else if (row.count != columns) {

@@ -40,7 +40,7 @@ def test_a_filter_selects_from_a_file(flights, condition, ids):
 @pytest.mark.parametrize("condition, words", [
     ("alt > AND squawk = 1", ["column 7", "expected a value"]),
     ("alt > 1 AND speed > 1", ["column 13", 'unknown property "speed"', "squawk"]),
-    ("abs(alt) > 1", ['unknown function "abs"']),
+    ("size(alt) > 1", ['unknown function "size"']),
 ])
 def test_a_wrong_filter_is_a_usage_error(flights, condition, words):
     result = run_updraft("query", flights, "--filter", condition, "--count", status=2)

@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from dataflow import (SHAPES, plain_spout, random_records, refusal, run_job, run_job_with_a_kill,
-                      sql, unordered, write_job)
-from harness import ROOT, node, parse_account, run_query, stream
+from dataflow import (SHAPES, plain_spout, random_records, read_output, refusal, run_job,
+                      run_job_with_a_kill, sql, unordered, write_job)
+from harness import ROOT, node, parse_account, run_query, run_updraft, stream
 
 RECORDS = random_records(1, 6000)
 REPORT = {"id": "a", "t": "2021-09-07T12:00:00Z", "lon": 8.5, "lat": 47, "alt": 9}
@@ -25,6 +25,9 @@ def mapped(folder, records, plain=True, **options):
 @pytest.mark.parametrize("given, options, expected", [
     ("mmsi,time,lon\n7,noon,999\n,,\n", [], "mmsi,time,lon\n7,noon,999\n,,\n"),
     ("\na;t;id\n1,5;0;07\n", [], "id,t,a\n07,1970-01-01T00:00:00Z,1.5\n"),
+    ("Sales;;\n\nsep=;\na;b;c\n1;2;3\n", [], "a,b,c\n1,2,3\n"),
+    ("tags\na;b\nc;d\ne\nf;g;h\n", [], 'tags\n"a;b"\n"c;d"\ne\n"f;g;h"\n'),
+    ("spot\n1;2\n3;4\n", [], 'spot\n"1;2"\n"3;4"\n'),
     ("id,when\n1,0\n", ["--time=when"], "id,t\n1,1970-01-01T00:00:00Z\n"),
     ("id,name\n1,x\n", ["--id=name"], "id,source_id\nx,1\n"),
     ('a\n1\n""\n\n', [], 'a\n1\n""\n'),
@@ -41,6 +44,13 @@ def test_plain_records_come_back_as_they_went_in(updraft, given, options, expect
 def test_a_line_that_is_not_utf8_is_rejected():
     result = run_query("-", "--input-format=text", stdin=b"a\n\xff\n\n")
     assert result.records == [{"line": "a"}, {"line": ""}] and "line 2" in result.err
+
+
+def test_long_text_is_checked_at_every_byte():
+    good = [b"." * n + "😀".encode() + b"." * 300 for n in range(250, 260)]
+    bad = [line.replace(b"\x80", tail) for line in good for tail in (b"", b"\x80\x80")]
+    result = run_query("-", "--input-format=text", stdin=b"\n".join(good + bad))
+    assert parse_account(result.err) == (len(good), dict(not_utf8=len(bad)))
 
 
 def test_packed_batches_hold_any_records(updraft):
@@ -110,6 +120,17 @@ def test_words_are_runs_of_letters_and_digits(tmp_path):
     records = [{"n": n, "line": line} for n, line in enumerate(lines)]
     assert mapped(tmp_path, records, words="word=lower(line)", drop=["line"]) == [
         {"n": n, "word": word} for n, line in enumerate(lines) for word in words(line.lower())]
+
+
+def test_pieces_that_fill_many_batches_keep_their_records(tmp_path):
+    lines = [f"{n} " * 40 + "." * 9000 for n in range(12)] + ["a " * 10000]
+    bolts = [node("map", "map", words="word=line"),
+             node("count", "reduce", by=["word", "line"], aggregate=["count=count()"])]
+    spout = plain_spout(tmp_path, "in", [{"line": line} for line in lines])
+    log = run_updraft("run", write_job(tmp_path, [spout], bolts)).err
+    assert "map: a record's pieces" in log
+    assert unordered(read_output(tmp_path)) == unordered(
+        [{"word": str(n), "line": line, "count": 40} for n, line in enumerate(lines[:-1])])
 
 
 @pytest.mark.parametrize("values, options, pieces", [
