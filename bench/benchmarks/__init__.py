@@ -26,6 +26,7 @@ from benchmarks import (
     soak,
     startup,
     viewers,
+    window,
     word_count,
 )
 from harness.settings import Settings
@@ -56,4 +57,5 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "own-code": own_code.measure,
     "reduce": reduce.measure,
     "word-count": word_count.measure,
+    "window": window.measure,
 }
