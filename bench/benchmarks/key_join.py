@@ -9,11 +9,13 @@ from pathlib import Path
 from harness import duckdb, joins, spark
 from harness.failure import require_equal
 from harness.joins import THREADS
+from harness.processes import run
 from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row, at_least, at_most
 from harness.usage import run_for_peak_memory
 
 ORDERS_PER_CUSTOMER = 5
+SPILLING_TASKS = 2
 TYPES = {
     "orders": {"number": "INT", "customer": "INT", "cents": "INT", "item": "STRING"},
     "customers": {"customer": "INT", "name": "STRING", "region": "INT", "credit": "INT"},
@@ -54,17 +56,21 @@ def _inputs(orders: int) -> dict[str, Path]:
     return {name: folder / f"{name}.csv" for name in TYPES}
 
 
-def _command(folder: str, files: dict[str, Path], **options: object) -> list[object]:
-    def node(name: str, kind: str, tasks: int, **own: object) -> object:
-        return {"id": name, "type": kind, "parallelism": tasks, "options": own}
+def _millions(orders: int) -> float:
+    return (orders + orders // ORDERS_PER_CUSTOMER) / 1e6
+
+
+def _command(folder: str, files: dict[str, Path], tasks: int, **options: object) -> list[object]:
+    def node(name: str, kind: str, count: int, **own: object) -> object:
+        return {"id": name, "type": kind, "parallelism": count, "options": own}
 
     ends = [("orders", "join"), ("customers", "join"), ("join", "sums"), ("sums", "out")]
     topology = {
         "spouts": [
-            node(name, "file", THREADS, path=str(path), plain=True) for name, path in files.items()
+            node(name, "file", tasks, path=str(path), plain=True) for name, path in files.items()
         ],
         "bolts": [
-            node("join", "join", THREADS, on="customer", right_fields="region,credit", **options),
+            node("join", "join", tasks, on="customer", right_fields="region,credit", **options),
             node("sums", "reduce", 1, by="right_region", aggregate=AGGREGATES),
             node("out", "records", 1),
         ],
@@ -98,26 +104,35 @@ def _duckdb(settings: Settings, files: dict[str, Path]) -> list[duckdb.Answer]:
     return [duckdb.best(settings, [QUERY.format(hint="", **tables)], CHECKSUM)]
 
 
-def measure(settings: Settings) -> Iterator[Row]:
-    orders = settings.choose(full=5_000_000, quick=200_000)
+def _beside_peers(settings: Settings, folder: str, orders: int) -> Iterator[Row]:
     files = _inputs(orders)
-    millions = (orders + orders // ORDERS_PER_CUSTOMER) / 1e6
-    budget_bytes = sum(len(path.read_bytes()) for path in files.values()) // 10
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, output = joins.best_process(settings, _command(folder, files))
-        for name, peer, ask in ("Spark", spark, _spark), ("DuckDB", duckdb, _duckdb):
-            answers = ask(settings, files) if peer.is_available() else []
-            for answer in answers:
-                require_equal(f"{name}'s checksum", answer.summary, _checksum(output))
-            best = max((millions / answer.seconds for answer in answers), default=None)
-            target = at_least(3, times_peer=True) if peer is spark else None
-            yield Row("key-join", millions / seconds, "M/s", Peer(name, best), target)
+    seconds, output = joins.best_process(settings, _command(folder, files, THREADS))
+    for name, peer, ask in ("Spark", spark, _spark), ("DuckDB", duckdb, _duckdb):
+        answers = ask(settings, files) if peer.is_available() else []
+        for answer in answers:
+            require_equal(f"{name}'s checksum", answer.summary, _checksum(output))
+        best = max((_millions(orders) / answer.seconds for answer in answers), default=None)
+        target = at_least(3, times_peer=True) if peer is spark else None
+        yield Row("key-join", _millions(orders) / seconds, "M/s", Peer(name, best), target)
 
-        idle_bytes, _ = run_for_peak_memory(_command(folder, _inputs(ORDERS_PER_CUSTOMER)))
-        spilling = _command(folder, files, memory=budget_bytes)
-        peak_bytes, spilled = run_for_peak_memory(spilling)
-        require_equal("the checksum after spilling", _checksum(spilled), _checksum(output))
-        name = "key-join, inputs of ten times the budget"
-        yield Row(name, millions / joins.best_process(settings, spilling)[0], "M/s")
-        limit = settings.choose(full=at_most(budget_bytes / 2**20), quick=None)
-        yield Row(f"{name}, peak over idle", (peak_bytes - idle_bytes) / 2**20, "MiB", target=limit)
+
+def _spilling(settings: Settings, folder: str, orders: int) -> Iterator[Row]:
+    """Each task has batches on their way whatever the budget, so their number is fixed."""
+    files = _inputs(orders)
+    budget_bytes = sum(path.stat().st_size for path in files.values()) // 10
+    expected = _checksum(run(_command(folder, files, SPILLING_TASKS, memory="2G")))
+    idle = _command(folder, _inputs(ORDERS_PER_CUSTOMER), SPILLING_TASKS)
+    idle_bytes, _ = run_for_peak_memory(idle)
+    command = _command(folder, files, SPILLING_TASKS, memory=budget_bytes)
+    peak_bytes, output = run_for_peak_memory(command)
+    require_equal("the checksum after spilling", _checksum(output), expected)
+    name = "key-join, inputs of ten times the budget"
+    yield Row(name, _millions(orders) / joins.best_process(settings, command)[0], "M/s")
+    limit = settings.choose(full=at_most(budget_bytes / 2**20), quick=None)
+    yield Row(f"{name}, peak over idle", (peak_bytes - idle_bytes) / 2**20, "MiB", target=limit)
+
+
+def measure(settings: Settings) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _beside_peers(settings, folder, settings.choose(full=5_000_000, quick=200_000))
+        yield from _spilling(settings, folder, settings.choose(full=10_000_000, quick=200_000))
