@@ -180,16 +180,18 @@ static enum step catch_up(void *state, struct error *error) {
 
 static enum step produce(void *state, struct error *error) {
     struct window_task *self = state;
-    const struct task_facts *facts = task_facts(self->task);
     /* A run that is stopped leaves its open windows to the next, if that can find them. */
-    if (self->is_live && facts->store_id)
+    if (self->is_live && task_facts(self->task)->store_id)
         return STEP_FINISHED;
     if (!self->has_ended) {
+        enum step step = self->is_live ? STEP_FINISHED
+                                       : named_fields_settle(names_of(self->config->inputs),
+                                                             self->watch, self->task, error);
+        if (step != STEP_FINISHED)
+            return step;
         self->has_ended = true;
         self->until_ms = self->spill ? LONG_AGO_MS : FAR_AHEAD_MS;
-        if (!named_fields_check(names_of(self->config->inputs), field_watch_end(self->watch),
-                                facts->inflow.parts, error) ||
-            (self->spill && !spill_take(self->spill, self->slices, error)))
+        if (self->spill && !spill_take(self->spill, self->slices, error))
             return STEP_FAILED;
     }
     if (results_emit(self->results, self->slices, self->until_ms))

@@ -2,6 +2,7 @@
 #include "bolts/first_sight.h"
 #include "bolts/named_fields.h"
 #include "bolts/window/config.h"
+#include "bolts/window/gate.h"
 
 enum {
     MOST_BYTES = 8 << 20,
@@ -37,19 +38,12 @@ static void close_gathering(void *state) {
     g_free(self);
 }
 
-WIDE_LOOP static bool has_untimed(const int64_t *times_ms, size_t count) {
-    int64_t least_ms = 0;
-    for (size_t row = 0; row < count; row++)
-        least_ms = MIN(least_ms, times_ms[row]);
-    return least_ms == TIME_NONE;
-}
-
 /* The bolt must see new fields and untimed records for itself. */
 static const struct batch *gather(void *state, const struct batch *batch) {
     struct gathering *self = state;
     if (first_sight_is_new(&self->sight, batch))
         return batch;
-    if (self->rows_to_pass > 0 || has_untimed(batch->times_ms, batch->count)) {
+    if (self->rows_to_pass > 0 || !gate_all_are_timed(batch)) {
         self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
         return first_sight_narrow(&self->sight, batch);
     }

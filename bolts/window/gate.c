@@ -38,8 +38,21 @@ static const struct batch *pick(struct builder *builder, const struct batch *bat
     return &builder->batch;
 }
 
+WIDE_LOOP static int64_t least_time_ms(const int64_t *times_ms, size_t count) {
+    int64_t least_ms = INT64_MAX;
+    for (size_t row = 0; row < count; row++)
+        least_ms = MIN(least_ms, times_ms[row]);
+    return least_ms;
+}
+
+bool gate_all_are_timed(const struct batch *batch) {
+    return least_time_ms(batch->times_ms, batch->count) != TIME_NONE;
+}
+
 const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms) {
     const struct task_facts *facts = task_facts(gate->task);
+    if (!facts->inflow.is_endless && gate_all_are_timed(batch))
+        return batch;
     const struct window_shape *shape = &gate->plan->shape;
     guint count = (guint)batch->count;
     uint64_t *hashes = (void *)g_array_set_size(gate->hashes, count)->data;

@@ -17,6 +17,8 @@ void gate_init(struct gate *gate, const struct window_plan *plan, int64_t latene
                struct task *task);
 void gate_destroy(struct gate *gate);
 
+bool gate_all_are_timed(const struct batch *batch);
+
 /* Gives the task's own records that have a time and are not late, until the next call. It counts
  * the others and sets the late aside. `reported_ms` is stream time after the batch, or TIME_NONE
  * where nothing is late. */

@@ -1,6 +1,7 @@
 #include "bolts/window/slices.h"
 
 #include "bolts/table.h"
+#include "core/array.h"
 #include "core/pages.h"
 #include "core/pairs.h"
 #include "core/tally.h"
@@ -48,8 +49,12 @@ struct slices {
      * pane can so have two slices, until they are linked. */
     struct tally index;
     int64_t next_due_ms;
-    bool is_closing;
-    size_t next_key; /* While it is. */
+    /* Keys that are due take turns to close a window each, since slices of one time lie together.
+     * Those before `kept_turns` have another, and those from `next_turn` on have yet to have
+     * theirs.
+     */
+    GArray *turns;
+    guint kept_turns, next_turn;
 };
 
 struct slices *slices_new(const struct window_plan *plan) {
@@ -65,6 +70,7 @@ struct slices *slices_new(const struct window_plan *plan) {
                               .dues_ms = g_array_new(FALSE, FALSE, sizeof(int64_t)),
                               .numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                               .front = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                              .turns = ARRAY_NEW(uint32_t),
                               .last_used_up = SLICE_NONE,
                               .next_due_ms = INT64_MAX};
     return slices;
@@ -103,8 +109,8 @@ void slices_free(struct slices *slices) {
     aggregate_states_free(slices->back_totals);
     aggregate_states_free(slices->window_total);
     pages_resize(slices->all, slices->room * sizeof *slices->all, 0);
-    GArray *arrays[] = {slices->lanes, slices->newest, slices->dues_ms, slices->numbers,
-                        slices->front};
+    GArray *arrays[] = {slices->lanes,   slices->newest, slices->dues_ms,
+                        slices->numbers, slices->front,  slices->turns};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     tally_destroy(&slices->index);
@@ -452,41 +458,63 @@ static int64_t close_sliding(struct slices *slices, struct lane *lane, int64_t u
     return window->end_ms;
 }
 
-static void start_closing(struct slices *slices) {
+static bool slides(const struct slices *slices) {
+    return slices->plan->shape.slide_ms < slices->plan->shape.size_ms;
+}
+
+static void start_closing(struct slices *slices, int64_t until_ms) {
     link_new_slices(slices);
-    if (slices->plan->shape.slide_ms < slices->plan->shape.size_ms) {
+    if (slides(slices)) {
         aggregate_states_grow(slices->front_totals, slices->count);
         aggregate_states_grow(slices->back_totals, slices->lanes->len);
         aggregate_states_grow(slices->window_total, 1);
     }
-    slices->is_closing = true;
-    slices->next_key = 0;
     slices->next_due_ms = INT64_MAX;
+    for (uint32_t key = 0; key < slices->lanes->len; key++)
+        if (*due_at(slices, key) <= until_ms)
+            ARRAY_ADD(slices->turns, uint32_t) = key;
+        else
+            slices->next_due_ms = MIN(slices->next_due_ms, *due_at(slices, key));
+}
+
+static int64_t close_first(struct slices *slices, uint32_t key, int64_t until_ms,
+                           struct closed_window *window) {
+    struct lane *lane = lane_at(slices, key);
+    *window = (struct closed_window){.keys = slices->keys, .states = slices->states, .key = key};
+    return lane->head == SLICE_NONE     ? INT64_MAX
+           : slices->plan->shape.gap_ms ? close_session(slices, lane, until_ms, window)
+           : slides(slices)             ? close_sliding(slices, lane, until_ms, window)
+                                        : close_tumbling(slices, lane, until_ms, window);
+}
+
+/* Returns whether a window closed. */
+static bool take_turn(struct slices *slices, int64_t until_ms, struct closed_window *window) {
+    uint32_t *turns = (void *)slices->turns->data, key = turns[slices->next_turn];
+    uint32_t ahead = turns[MIN(slices->next_turn + PREFETCH_AHEAD, slices->turns->len - 1)];
+    if (lane_at(slices, ahead)->head != SLICE_NONE)
+        __builtin_prefetch(&slices->all[lane_at(slices, ahead)->head]);
+    int64_t due_ms = *due_at(slices, key) = close_first(slices, key, until_ms, window);
+    if (due_ms > until_ms)
+        slices->next_due_ms = MIN(slices->next_due_ms, due_ms);
+    else if (slides(slices))
+        return true; /* Its next window is made of what is in the cache now. */
+    else
+        turns[slices->kept_turns++] = key;
+    if (++slices->next_turn == slices->turns->len) {
+        g_array_set_size(slices->turns, slices->kept_turns);
+        slices->kept_turns = slices->next_turn = 0;
+    }
+    return due_ms <= until_ms;
 }
 
 bool slices_close_next(struct slices *slices, int64_t until_ms, struct closed_window *window) {
-    const struct window_shape *shape = &slices->plan->shape;
-    if (!slices->is_closing && until_ms < slices->next_due_ms)
+    if (slices->turns->len == 0 && until_ms < slices->next_due_ms)
         return false;
-    if (!slices->is_closing)
-        start_closing(slices);
-    for (; slices->next_key < slices->lanes->len; slices->next_key++) {
-        struct lane *lane = lane_at(slices, slices->next_key);
-        int64_t *due_ms = due_at(slices, slices->next_key);
-        if (*due_ms <= until_ms) {
-            *window = (struct closed_window){
-                .keys = slices->keys, .states = slices->states, .key = (uint32_t)slices->next_key};
-            *due_ms = lane->head == SLICE_NONE ? INT64_MAX
-                      : shape->gap_ms          ? close_session(slices, lane, until_ms, window)
-                      : shape->slide_ms < shape->size_ms
-                          ? close_sliding(slices, lane, until_ms, window)
-                          : close_tumbling(slices, lane, until_ms, window);
-            if (*due_ms <= until_ms)
-                return true;
-        }
-        slices->next_due_ms = MIN(slices->next_due_ms, *due_ms);
-    }
-    slices->is_closing = false;
+    if (slices->turns->len == 0)
+        start_closing(slices, until_ms);
+    while (slices->turns->len > 0)
+        if (take_turn(slices, until_ms, window))
+            return true;
     if (slices->used_up >= slices_count(slices) + FEWEST_WORTH_COMPACTING)
         compact(slices);
     return false;

@@ -44,6 +44,6 @@ struct closed_window {
     uint32_t key, group;
 };
 
-/* Takes out the next window that ends by `until_ms`, key by key. Until it has returned false, the
- * time must stay the same and nothing may be added. */
+/* Takes out the next window that ends by `until_ms`, in order for each key. Until it has returned
+ * false, the time must stay the same and nothing may be added. */
 bool slices_close_next(struct slices *slices, int64_t until_ms, struct closed_window *window);
