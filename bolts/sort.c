@@ -66,15 +66,17 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 
 static enum step produce(void *state, struct error *error) {
     struct sort_task *self = state;
-    const struct batch *batch;
+    const struct batch *batch = NULL;
+    bool is_ready;
     enum step step = named_fields_settle(self->order->names, self->watch, self->task, error);
     if (step != STEP_FINISHED)
         return step;
-    if (!sort_next(self->sort, &batch, error))
+    if (!sort_get_ready(self->sort, &is_ready, error) ||
+        (is_ready && !sort_next(self->sort, &batch, error)))
         return STEP_FAILED;
     if (batch)
         task_emit(self->task, batch);
-    return batch ? STEP_WORKED : STEP_FINISHED;
+    return batch || !is_ready ? STEP_WORKED : STEP_FINISHED;
 }
 
 static const struct option_spec options[] = {

@@ -78,7 +78,8 @@ static void *open_top(const void *pointer, struct task *task, struct error *erro
     builder_init(&self->picked, facts->input_parts, 1);
     if (facts->inflow.is_endless)
         return self;
-    self->budget_bytes /= 2;
+    /* The leaders and the sort each get half of what the combiners leave. */
+    self->budget_bytes = (self->budget_bytes - self->budget_bytes / COMBINERS_SHARE) / 2;
     self->sort =
         sort_new_by(ordering_rule(self->leaders.ordering), facts->input_parts, self->budget_bytes);
     task_limit_time(task, TIME_NONE);
@@ -167,7 +168,8 @@ static void emit_leading(struct top_task *self, const struct batch *sorted) {
 
 static enum step produce(void *state, struct error *error) {
     struct top_task *self = state;
-    const struct batch *sorted;
+    const struct batch *sorted = NULL;
+    bool is_ready;
     /* A run that is stopped leaves open windows to the next. */
     if (!self->sort) {
         if (!task_facts(self->task)->store_id)
@@ -177,12 +179,14 @@ static enum step produce(void *state, struct error *error) {
     enum step step = named_fields_settle(self->config->order.names, self->watch, self->task, error);
     if (step != STEP_FINISHED)
         return step;
-    if ((!self->has_ended && !move_to_sort(self, error)) || !sort_next(self->sort, &sorted, error))
+    if ((!self->has_ended && !move_to_sort(self, error)) ||
+        !sort_get_ready(self->sort, &is_ready, error) ||
+        (is_ready && !sort_next(self->sort, &sorted, error)))
         return STEP_FAILED;
     self->has_ended = true;
     if (sorted)
         emit_leading(self, sorted);
-    return sorted ? STEP_WORKED : STEP_FINISHED;
+    return sorted || !is_ready ? STEP_WORKED : STEP_FINISHED;
 }
 
 /* Its rows have positions of their own, so each task picks its keys' rows from all that is saved.

@@ -29,10 +29,15 @@ struct sort {
     struct spool *spool;
     GArray *runs;
     bool is_merging;
+    guint runs_in_pass; /* The first so many have yet to be merged into longer ones. */
     struct builder gathered, piece;
     GArray *ranking; /* Pairs whose values are the gathered rows, in order. */
     size_t next_rank;
 };
+
+static void clear_run(void *run) {
+    spool_reader_destroy(&((struct run *)run)->reader);
+}
 
 struct sort *sort_new(enum sort_order order, unsigned parts) {
     struct sort *sort = g_new0(struct sort, 1);
@@ -40,6 +45,7 @@ struct sort *sort_new(enum sort_order order, unsigned parts) {
     sort->run_bytes = RUN_BYTES;
     sort->spool = spool_new();
     sort->runs = g_array_new(FALSE, TRUE, sizeof(struct run));
+    g_array_set_clear_func(sort->runs, clear_run);
     sort->ranking = pairs_new();
     builder_init(&sort->gathered, parts, BATCH_ROWS);
     builder_init(&sort->piece, parts, BATCH_ROWS);
@@ -59,8 +65,6 @@ struct sort *sort_new_by(struct sort_rule rule, unsigned parts, size_t budget_by
 void sort_free(struct sort *sort) {
     if (!sort)
         return;
-    for (guint i = 0; i < sort->runs->len; i++)
-        spool_reader_destroy(&g_array_index(sort->runs, struct run, i).reader);
     g_array_unref(sort->runs);
     g_array_unref(sort->ranking);
     builder_destroy(&sort->gathered);
@@ -148,13 +152,23 @@ static void end_run(struct sort *sort) {
     g_array_append_val(sort->runs, run);
 }
 
-static bool spill_gathered(struct sort *sort, struct error *error) {
-    size_t batch_bytes = MIN(RUN_BATCH_BYTES, sort->run_bytes / LEAST_BATCHES_IN_RUN);
-    size_t rows = batch_bytes * sort->gathered.batch.count / (builder_bytes(&sort->gathered) + 1);
-    rank_gathered(sort);
+static size_t run_batch_bytes(const struct sort *sort) {
+    return MIN(RUN_BATCH_BYTES, sort->run_bytes / LEAST_BATCHES_IN_RUN);
+}
+
+static bool spool_ranked(struct sort *sort, struct error *error) {
+    size_t rows =
+        run_batch_bytes(sort) * sort->gathered.batch.count / (builder_bytes(&sort->gathered) + 1);
     while (sort->next_rank < sort->ranking->len)
         if (!spool_append(sort->spool, take_piece(sort, rows), PART_ALL, error))
             return false;
+    return true;
+}
+
+static bool spill_gathered(struct sort *sort, struct error *error) {
+    rank_gathered(sort);
+    if (!spool_ranked(sort, error))
+        return false;
     end_run(sort);
     builder_recycle(&sort->gathered);
     return true;
@@ -182,10 +196,11 @@ static size_t find_end(const struct sort *sort, const struct run *run, const str
     return low;
 }
 
-static bool gather_round(struct sort *sort, struct error *error) {
+/* Of the first `count` runs. */
+static bool gather_round(struct sort *sort, guint count, struct error *error) {
     struct run *runs = (void *)sort->runs->data;
     const struct batch *bound = NULL;
-    for (struct run *run = runs; run && run < runs + sort->runs->len; run++) {
+    for (struct run *run = runs; run && run < runs + count; run++) {
         const struct batch *batch = &run->reader.view.batch;
         if (run->next_row == batch->count && run->reader.offset < run->end) {
             if (!spool_read(sort->spool, &run->reader, error))
@@ -197,7 +212,7 @@ static bool gather_round(struct sort *sort, struct error *error) {
             bound = batch;
     }
     builder_recycle(&sort->gathered);
-    for (struct run *run = runs; bound && run < runs + sort->runs->len; run++) {
+    for (struct run *run = runs; bound && run < runs + count; run++) {
         const struct batch *batch = &run->reader.view.batch;
         size_t first = run->next_row;
         /* Ties in later runs wait for those that the bound's own run may still have. */
@@ -208,13 +223,44 @@ static bool gather_round(struct sort *sort, struct error *error) {
     return true;
 }
 
+/* One round of merging the first runs into a new last one. A pass takes in all the runs, so that
+ * they stay in the order in which they were added. */
+static bool shorten_runs(struct sort *sort, guint most_runs, struct error *error) {
+    guint count = MIN(sort->runs_in_pass, most_runs);
+    if (!gather_round(sort, count, error))
+        return false;
+    if (sort->ranking->len > 0)
+        return spool_ranked(sort, error);
+    end_run(sort);
+    g_array_remove_range(sort->runs, 0, count);
+    sort->runs_in_pass -= count;
+    return true;
+}
+
+static bool start_merging(struct sort *sort, struct error *error) {
+    if (sort->is_merging)
+        return true;
+    sort->is_merging = true;
+    if (sort->order == SORT_AS_ADDED || sort->runs->len > 0)
+        return spill_gathered(sort, error);
+    rank_gathered(sort); /* It all fits in memory. */
+    return true;
+}
+
+bool sort_get_ready(struct sort *sort, bool *is_ready, struct error *error) {
+    guint most_runs = (guint)(sort->run_bytes / run_batch_bytes(sort));
+    if (!start_merging(sort, error))
+        return false;
+    if (sort->runs_in_pass == 0 && sort->runs->len > most_runs)
+        sort->runs_in_pass = sort->runs->len;
+    *is_ready = sort->runs_in_pass == 0;
+    return *is_ready || shorten_runs(sort, most_runs, error);
+}
+
 bool sort_next(struct sort *sort, const struct batch **batch, struct error *error) {
     *batch = NULL;
-    if (!sort->is_merging && sort->order != SORT_AS_ADDED && sort->runs->len == 0)
-        rank_gathered(sort); /* It all fits in memory. */
-    else if (!sort->is_merging && !spill_gathered(sort, error))
+    if (!start_merging(sort, error))
         return false;
-    sort->is_merging = true;
     if (sort->order == SORT_AS_ADDED) {
         struct run *run = (void *)sort->runs->data;
         if (run->reader.offset == run->end)
@@ -222,7 +268,7 @@ bool sort_next(struct sort *sort, const struct batch **batch, struct error *erro
         *batch = &run->reader.view.batch;
         return spool_read(sort->spool, &run->reader, error);
     }
-    if (sort->next_rank == sort->ranking->len && !gather_round(sort, error))
+    if (sort->next_rank == sort->ranking->len && !gather_round(sort, sort->runs->len, error))
         return false;
     if (sort->ranking->len > 0)
         *batch = take_piece(sort, BATCH_ROWS);

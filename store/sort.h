@@ -32,5 +32,9 @@ void sort_free(struct sort *sort); /* NULL is allowed. */
 
 bool sort_add(struct sort *sort, const struct batch *batch, struct error *error);
 
+/* Optional, after the last sort_add() and until it says `is_ready`: a bounded piece of the work of
+ * merging runs into fewer. Without it, input of many times the budget takes more memory. */
+bool sort_get_ready(struct sort *sort, bool *is_ready, struct error *error);
+
 /* After the last sort_add(): the next batch, valid until the next call, or NULL at the end. */
 bool sort_next(struct sort *sort, const struct batch **batch, struct error *error);

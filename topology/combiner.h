@@ -4,6 +4,10 @@
 
 #include "topology/component.h"
 
+enum {
+    COMBINERS_SHARE = 4 /* They get one part in this many of their bolt's memory budget. */
+};
+
 struct combiner {
     /* The configuration and the facts are the bolt's. `senders` tasks get a combiner. */
     void *(*open)(const void *config, const struct task_facts *facts, unsigned senders);

@@ -16,7 +16,6 @@ struct reduce_config {
 };
 
 enum {
-    COMBINERS_SHARE = 4,           /* They get one part in this many of the budget. */
     LEAST_GROUPS_BYTES = 64 << 10, /* That a task may hold, however small the budget. */
 };
 

@@ -16,7 +16,7 @@ struct shortlisting {
 static void *open_combiner(const void *pointer, const struct task_facts *facts, unsigned senders) {
     const struct top_config *config = pointer;
     struct shortlisting *self = g_new0(struct shortlisting, 1);
-    self->most_bytes = MIN(config->memory_bytes / 4 / senders, MOST_BYTES);
+    self->most_bytes = MIN(config->memory_bytes / COMBINERS_SHARE / senders, MOST_BYTES);
     leaders_init(&self->leaders, config, facts);
     first_sight_init(&self->sight, config->order.names);
     return self;

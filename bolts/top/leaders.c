@@ -1,6 +1,7 @@
 #include "bolts/top/leaders.h"
 
 enum {
+    RANKING_ROW_BYTES = 64,
     LEAST_BUDGET_BYTES = 64 << 10,
     MOST_BUDGET_BYTES = 2000 << 20, /* A batch's heap has 32-bit offsets. */
 };
@@ -84,9 +85,10 @@ void leaders_add(struct leaders *leaders, const struct batch *batch) {
         leaders_prune(leaders);
 }
 
-/* Pruning takes as much again. */
+/* Pruning copies the rows, and ranks them. */
 static size_t bytes_needed(const struct leaders *leaders) {
-    return 2 * builder_bytes(&leaders->rows) + key_table_bytes(leaders->keys);
+    return 2 * builder_bytes(&leaders->rows) + RANKING_ROW_BYTES * leaders->rows.batch.count +
+           key_table_bytes(leaders->keys);
 }
 
 bool leaders_outgrow(struct leaders *leaders, size_t budget_bytes) {
