@@ -1,9 +1,10 @@
 /* Aggregates such as "metres=sum(length)", and their states for many groups.
  *
  * The functions are count (of rows with no field or with *), count_distinct, sum, mean, min, max,
- * first, last and union. All pass over nulls, and sum and mean over whatever spells no number. Of
- * nothing, the counts give 0 and the others null. No result depends on the order of the rows or on
- * how states were merged, except for the last digits of a sum that outgrows 38. */
+ * first, last and union. All pass over nulls, and sum and mean, with a warning, over whatever
+ * spells no number. Of nothing, the counts give 0 and the others null. No result depends on the
+ * order of the rows or on how states were merged, except for the last digits of a sum that
+ * outgrows 38. */
 #pragma once
 
 #include "bolts/key_table.h"
@@ -45,6 +46,9 @@ void aggregate_states_add(struct aggregate_states *states, const struct batch *b
 /* Adds one group, which stays as it is, to another. `to` and `from` may be the same states. */
 void aggregate_states_merge(struct aggregate_states *to, uint32_t to_group,
                             const struct aggregate_states *from, uint32_t from_group);
+
+/* Starts to fetch a group that will soon be merged or written. */
+void aggregate_states_prefetch(const struct aggregate_states *states, uint32_t group);
 
 /* These two set fields of the row that a builder is adding: from `first_field` on, it must have
  * those of aggregates_names(), or of aggregates_partial_names(). A partial record holds a whole

@@ -3,6 +3,8 @@
 
 #include "bolts/aggregates.h"
 
+#include <stdatomic.h>
+
 enum {
     MOST_PARTIAL_FIELDS = 5
 };
@@ -14,7 +16,8 @@ struct feeding {
     const uint32_t *groups;
     char *first_state;
     size_t stride;
-    size_t *held_bytes; /* What the states own beyond themselves. */
+    atomic_flag *has_warned; /* Of a value that this aggregate cannot use. */
+    size_t *held_bytes;      /* What the states own beyond themselves. */
 };
 
 /* The state that a row goes to, or NULL. */
@@ -53,5 +56,6 @@ struct aggregates {
     size_t count, stride;
     GPtrArray *names, *partial_names, *inputs;
     const char *identity;
+    atomic_flag *have_warned; /* One for each. */
     struct aggregate each[];
 };

@@ -57,14 +57,19 @@ size_t aggregate_states_bytes(const struct aggregate_states *states) {
     return states->count * states->all->stride + states->held_bytes;
 }
 
+void aggregate_states_prefetch(const struct aggregate_states *states, uint32_t group) {
+    size_t stride = states->all->stride;
+    for (size_t at = 0; stride > 0 && at < stride + CACHE_LINE_BYTES - 1; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(group_at(states, group) + MIN(at, stride - 1), 1, 2);
+}
+
 /* The functions' loops branch too much to overlap their own cache misses. */
 static struct feeding start_feeding(struct aggregate_states *states, const struct batch *batch,
                                     const uint32_t *groups) {
     size_t stride = states->all->stride;
     for (size_t row = 0; states->count * stride > CACHED_BYTES && row < batch->count; row++)
-        for (size_t at = 0; groups[row] != KEY_NONE && at < stride + CACHE_LINE_BYTES - 1;
-             at += CACHE_LINE_BYTES)
-            __builtin_prefetch(group_at(states, groups[row]) + MIN(at, stride - 1), 1, 2);
+        if (groups[row] != KEY_NONE)
+            aggregate_states_prefetch(states, groups[row]);
     return (struct feeding){batch, .groups = groups, .stride = stride,
                             .held_bytes = &states->held_bytes};
 }
@@ -100,6 +105,7 @@ void aggregate_states_add(struct aggregate_states *states, const struct batch *b
     struct feeding feeding = start_feeding(states, batch, groups);
     EACH_AGGREGATE (aggregate, states) {
         feeding.first_state = states->groups + aggregate->offset;
+        feeding.has_warned = &states->all->have_warned[aggregate - states->all->each];
         feeding.columns[0] =
             aggregate->field ? named_column_read(states->columns, batch, aggregate->field) : NULL;
         if ((batch->parts & PART_POINT) && g_strcmp0(aggregate->field, GEOMETRY_FIELD) == 0)

@@ -73,12 +73,32 @@ static void add_number(struct sum *sum, struct number term, uint64_t count) {
     sum->count += count;
 }
 
-static void add_value(struct sum *sum, struct value value, uint64_t count) {
+static void warn_of(const struct feeding *feeding, struct value value) {
+    enum {
+        SHOWN_BYTES = 40
+    };
+    if (!feeding->has_warned || atomic_flag_test_and_set(feeding->has_warned))
+        return;
+    struct text shown = tag_is_in_heap(value.tag)
+                            ? value.text
+                            : text_of(value.tag == VALUE_INSTANT ? "a time" : "true or false");
+    log_line("sums and means of \"%s\" pass over what is no number, such as: %.*s",
+             feeding->columns[0]->name, (int)MIN(shown.length, SHOWN_BYTES), shown.bytes);
+}
+
+static void add_value(const struct feeding *feeding, size_t row, struct sum *sum, uint64_t count) {
+    struct value value = feeding_value(feeding, 0, row);
     struct number term;
+    if (value.tag == VALUE_TEXT)
+        value.text = text_trim(value.text);
+    if (value_is_missing(&value) || (value.tag == VALUE_TEXT && value.text.length == 0))
+        return;
     if (value_is_number(&value))
         add_number(sum, value_number(&value), count);
-    else if (value.tag == VALUE_TEXT && number_parse(text_trim(value.text), true, &term))
+    else if (value.tag == VALUE_TEXT && number_parse(value.text, true, &term))
         add_number(sum, term, count);
+    else
+        warn_of(feeding, value);
 }
 
 static inline void add_row(const struct feeding *feeding, size_t row, uint64_t count) {
@@ -93,7 +113,7 @@ static inline void add_row(const struct feeding *feeding, size_t row, uint64_t c
         sum->digits += (__int128)(int64_t)feeding->columns[0]->cells[row] * powers_of_ten[shift];
         sum->count += count;
     } else {
-        add_value(sum, feeding_value(feeding, 0, row), count);
+        add_value(feeding, row, sum, count);
     }
 }
 
