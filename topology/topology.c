@@ -261,6 +261,11 @@ static bool check_stream(const struct topology *topology, struct stream *stream,
         ~parts_offered(stream))
         return error_set(error, ERROR_CONFIG, "it must carry reports, which \"%s\" does not emit",
                          stream->from->id);
+    if (!to->component->sides && (to->traits.passes_rows_on || !to->traits.gives) &&
+        (parts_offered(stream) & (PART_POINT | PART_TRACK) & ~to->facts.inflow.parts))
+        return error_set(error, ERROR_CONFIG,
+                         "its records have core fields that those of the bolt's other streams "
+                         "lack; merge them with a union bolt first");
     bool is_by_id = stream->grouping == GROUPING_FIELDS &&
                     g_strv_equal((const char **)stream->fields, (const char *[]){"id", NULL});
     if (to->parallelism > 1 && to->traits.is_keyed_by_id && !is_by_id &&

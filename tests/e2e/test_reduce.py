@@ -108,6 +108,14 @@ def test_beyond_the_budget_it_spills_to_tmpdir(tmp_path, type):
     assert "cannot write a temporary file" in result.err
 
 
+@pytest.mark.parametrize("type, options", [("sort", {}), ("top", {"count": 9999})])
+def test_very_many_runs_are_merged_in_passes(tmp_path, type, options):
+    records = [{"n": n, "k": n * 7919 % 101, "padding": "x" * 5000} for n in range(1000)]
+    bolt = node("bolt", type, by="k asc", **SPILLING, **options)
+    found = run_job(tmp_path, [plain_spout(tmp_path, "in", records)], [bolt])
+    assert comparable(found) == sorted(records, key=lambda each: each["k"])
+
+
 def test_sums_are_exact_and_keys_are_equal_by_value(tmp_path):
     lines = ['{"k":1.50,"v":0.1}', '{"k":1.5,"v":"0.20"}', '{"k":15e-1,"v":"none"}',
              *['{"k":"1.5","v":999999999999999999}'] * 11, '{"k":"1.5","v":1e-3}',
@@ -118,6 +126,12 @@ def test_sums_are_exact_and_keys_are_equal_by_value(tmp_path):
         {"k": Decimal("1.5"), "n": 3, "total": Decimal("0.30")},
         {"k": "1.5", "n": 12, "total": Decimal("10999999999999999989.001")},
         {"k": None, "n": 2, "total": None}]
+
+
+def test_sums_warn_once_of_what_is_no_number(tmp_path):
+    spouts = [plain_spout(tmp_path, "in", [{"v": v} for v in (None, " ", 1, "$12", "$13")])]
+    path = write_job(tmp_path, spouts, [node("reduce", "reduce", aggregate="total=sum(v)")])
+    assert re.findall("no number.*", run_updraft("run", path).err) == ["no number, such as: $12"]
 
 
 def test_with_no_key_even_no_records_have_a_result(tmp_path):
@@ -178,6 +192,16 @@ def test_running_totals_survive_a_kill_and_another_parallelism(tmp_path, serve, 
     send(600, 900)
 
 
+def test_records_are_combined_before_they_are_sent(tmp_path, serve, redis_server):
+    bolt = node("totals", "reduce", by="id", aggregate="n=count()", every=0.01)
+    server = serve("run", write_job(tmp_path, [node("in", "redis", url=redis_server.url)], [bolt]))
+    for total, count in (1, 1), (1001, 1000):  # A task's first batch goes as it is.
+        redis_server.add(as_reports(RECORDS[:count]))
+        status = server.wait_for(received=total)
+    [task] = [task for task in status["tasks"] if task["name"] == "totals.0"]
+    assert task["consumed"] == 1 + 7
+
+
 def test_endless_input_fails_beyond_the_budget(tmp_path, redis_server):
     redis_server.add(as_reports(RECORDS[:5000]))
     spouts = [node("in", "redis", url=redis_server.url)]
@@ -227,6 +251,11 @@ def test_a_field_that_no_record_has_is_an_error(tmp_path, spout, type):
 def test_check_refuses_a_stream(tmp_path, link, words):
     bolts = [node("bolt", "reduce", 2, by="k")]
     assert words in refusal(tmp_path, [ENDLESS], bolts, [stream("in", "bolt", **link)])
+
+
+def test_check_refuses_streams_that_would_lose_their_positions(tmp_path, spout):
+    spouts = [spout(), node("reports", "file", path="-")]
+    assert "union bolt" in refusal(tmp_path, spouts, [node("bolt", "sort", by="k")])
 
 
 def test_the_road_length_example_prints_what_the_manual_shows():
