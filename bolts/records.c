@@ -4,6 +4,7 @@
 #include "bolts/field.h"
 #include "formats/format.h"
 #include "formats/packed.h"
+#include "formats/roles.h"
 #include "formats/writers.h"
 #include "io/output.h"
 #include "store/sort.h"
@@ -168,6 +169,24 @@ static bool hold_for_csv(struct records_task *self, const struct batch *batch,
     return sort_add(self->held, batch, error);
 }
 
+/* With named columns, the set holds those that records have had. */
+static void note_named_columns(struct records_task *self, const struct batch *batch) {
+    for (guint i = 0; i < self->columns->len; i++) {
+        char *name = self->columns->pdata[i];
+        if (!g_hash_table_contains(self->column_set, name) &&
+            (name_is_core(name, batch->parts) || batch_field(batch, name)))
+            g_hash_table_add(self->column_set, name);
+    }
+}
+
+static void warn_of_empty_columns(const struct records_task *self) {
+    if (!names_columns(self->config) || self->count == 0 || task_facts(self->task)->is_resuming)
+        return;
+    for (guint i = 0; i < self->columns->len; i++)
+        if (!g_hash_table_contains(self->column_set, self->columns->pdata[i]))
+            log_line("columns: no record has a field \"%.60s\"", (char *)self->columns->pdata[i]);
+}
+
 static void write_csv(struct records_task *self, const struct batch *batch) {
     if (!self->has_header)
         csv_write_header(self->bytes, self->parts, self->columns);
@@ -185,6 +204,8 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         return true;
     if (self->held)
         return hold_for_csv(self, batch, error);
+    if (names_columns(self->config))
+        note_named_columns(self, batch);
     if (self->format == RECORDS_CSV)
         write_csv(self, batch);
     else if (self->format == RECORDS_JSONL)
@@ -200,8 +221,10 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 static enum step produce(void *state, struct error *error) {
     struct records_task *self = state;
     const struct batch *batch = NULL;
-    if (!self->has_ended)
+    if (!self->has_ended) {
         output_mark(self->output, false, &self->length_before_end);
+        warn_of_empty_columns(self);
+    }
     self->has_ended = true;
     task_will_write(self->task);
     if (self->config->counts) {

@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "filter/unicode.h"
+#include "formats/json_scan.h"
 
 /* An argument as text, with the room that its spelling may need. */
 struct spelled {
@@ -199,6 +200,22 @@ static const char *check_condition(size_t index, const struct datum *literal) {
                : "a condition";
 }
 
+static struct datum json_get(const struct call *call) {
+    struct spelled json, name;
+    struct value member;
+    size_t count;
+    int64_t index;
+    if (!spell(call, 0, &json) || !spell(call, 1, &name))
+        return DATUM_UNKNOWN;
+    if (json_read_member(json.text, name.text, call->room, &member))
+        return datum_of_value(&member);
+    const struct value *elements = json_read_array(json.text, call->room, &count);
+    if (!elements || !read_whole(&call->arguments[1], &index))
+        return DATUM_UNKNOWN;
+    index += index < 0 ? (int64_t)count : 0;
+    return (uint64_t)index < count ? datum_of_value(&elements[index]) : DATUM_UNKNOWN;
+}
+
 static struct datum to_time(const struct call *call) {
     struct datum time;
     return datum_as_time(call->arguments, &time) ? time : DATUM_UNKNOWN;
@@ -272,6 +289,7 @@ const struct scalar_function scalar_functions[] = {
     {"COALESCE", 1, SIZE_MAX, DATUM_NULL, coalesce},
     {"NULLIF", 2, 2, DATUM_NULL, null_if},
     {"IF", 2, SIZE_MAX, DATUM_NULL, choose, check_condition},
+    {"JSON_GET", 2, 2, DATUM_NULL, json_get},
     {"DATE_TRUNC", 2, 2, DATUM_TIME, truncate_time, check_time_step},
     {"TO_NUMBER", 1, 1, DATUM_NUMBER, to_number},
     {"TO_TEXT", 1, 1, DATUM_TEXT, to_text},

@@ -12,7 +12,7 @@ struct call {
 struct scalar_function {
     const char *name;
     size_t least, most;    /* Arguments. */
-    enum datum_kind gives; /* DATUM_NULL if it chooses one of its arguments. */
+    enum datum_kind gives; /* DATUM_NULL if that depends on its arguments. */
     /* Null if an argument is of no use. */
     struct datum (*apply)(const struct call *call);
     /* Optional. What a literal argument should have been, or NULL if it will do. */

@@ -268,7 +268,8 @@ static bool catch_up(struct file_reader *reader, uint64_t offset, struct error *
     return outcome != FILE_FAILED;
 }
 
-static bool refuse_foreign_bytes(struct text head, struct error *error) {
+static bool refuse_foreign_bytes(const struct format *format, struct text head,
+                                 struct error *error) {
     if (text_starts_with(head, "\xff\xfe") || text_starts_with(head, "\xfe\xff"))
         return error_set(error, ERROR_INPUT, "it is UTF-16; pass --encoding utf-16");
     if (text_starts_with(head, "PK\x03\x04") || text_starts_with(head, "BZh9") ||
@@ -277,7 +278,7 @@ static bool refuse_foreign_bytes(struct text head, struct error *error) {
         return error_set(error, ERROR_INPUT,
                          "it is a spreadsheet, or compressed other than by gzip or zstd; unpack "
                          "it, or save it as CSV");
-    if (head.length > 2 &&
+    if (format != &text_format && head.length > 2 &&
         (head.bytes[0] == '\x1a' || (head.bytes[0] == '*' && g_ascii_isxdigit(head.bytes[1]) &&
                                      memmem(head.bytes, MIN(head.length, 32), ";", 1))))
         return error_set(
@@ -304,7 +305,7 @@ static enum file_outcome open_format(struct file_reader *reader, struct source_v
     }
     if (reader->format->framing == FRAMING_LINES)
         head->length = frame_lines(NULL, *head, view.is_last);
-    if (!refuse_foreign_bytes((struct text){view.bytes, view.length}, error))
+    if (!refuse_foreign_bytes(reader->format, (struct text){view.bytes, view.length}, error))
         return FILE_FAILED;
     if ((reader->state =
              reader->format->open(&reader->intake, *head, &reader->header_bytes, error)))

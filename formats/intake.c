@@ -165,8 +165,10 @@ static bool choose_role(const struct intake *intake, struct field_name *const *n
         return error_set(&layout->problem, ERROR_INPUT, "there is no field \"%s\" for %s",
                          intake->reading.options->role_names[role], role_flags[role]);
     return role < ROLE_LON ||
-           error_set(&layout->problem, ERROR_INPUT, "no field is the %s; name it with %s",
-                     role == ROLE_LON ? "longitude" : "latitude", role_flags[role]);
+           error_set(
+               &layout->problem, ERROR_INPUT,
+               "no field is the %s; name it with %s, or pass --plain for records with no position",
+               role == ROLE_LON ? "longitude" : "latitude", role_flags[role]);
 }
 
 static size_t column_of(struct intake *intake, struct field_name *name) {

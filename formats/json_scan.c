@@ -158,20 +158,43 @@ size_t json_scan_elements(struct json_scan *scan, struct text array, struct valu
     return count;
 }
 
+/* Checks a copy of the text, which it puts in `room` after `spare_bytes`. NULL unless it is one
+ * value; otherwise the copy, ready for `scan`. */
+static const char *copy_valid(struct text text, GString *room, size_t spare_bytes,
+                              struct json_scan *scan) {
+    size_t padded = text.length + 32;
+    char *line =
+        memset(buffer_reserve(room, spare_bytes + 2 * padded) + spare_bytes, '\n', 2 * padded);
+    memcpy(line, text.bytes, text.length);
+    *scan = (struct json_scan){.unescaped = line + padded};
+    bool is_valid = json_scan_any(scan, line, &(struct value){0}) == line + text.length;
+    scan->unescaped = line + padded;
+    return is_valid ? line : NULL;
+}
+
 const struct value *json_read_array(struct text text, GString *room, size_t *count) {
     if (!text_starts_with(text, "["))
         return NULL;
-    size_t most = text_count(text, ',') + 1, padded = text.length + 32;
-    struct value array,
-        *elements = (void *)buffer_reserve(room, most * sizeof *elements + 2 * padded);
-    char *line = memset(elements + most, '\n', 2 * padded);
-    memcpy(line, text.bytes, text.length);
-    struct json_scan scan = {.unescaped = line + padded};
-    if (json_scan_any(&scan, line, &array) != line + text.length)
+    struct json_scan scan;
+    size_t most = text_count(text, ',') + 1;
+    const char *line = copy_valid(text, room, most * sizeof(struct value), &scan);
+    if (!line)
         return NULL;
-    scan.unescaped = line + padded;
-    *count = json_scan_elements(&scan, array.text, elements, most);
+    struct value *elements = (struct value *)line - most;
+    *count = json_scan_elements(&scan, (struct text){line, text.length}, elements, most);
     return elements;
+}
+
+bool json_read_member(struct text text, struct text name, GString *room, struct value *member) {
+    struct json_scan scan;
+    const char *at = text_starts_with(text, "{") ? copy_valid(text, room, 0, &scan) : NULL;
+    while (at && *at != '}' && *json_skip_space(at + 1) != '}') {
+        struct text key;
+        at = json_skip_space(json_scan_any(&scan, json_scan_key(&scan, at + 1, &key), member));
+        if (text_equal(key, name))
+            return true;
+    }
+    return false;
 }
 
 struct text json_compact(char *bytes, size_t length) {

@@ -55,6 +55,8 @@ size_t json_scan_elements(struct json_scan *scan, struct text array, struct valu
 /* Reads text that is one array, and needs no sentinel. Its elements are put in `room`, with their
  * text. NULL if it is anything else. */
 const struct value *json_read_array(struct text text, GString *room, size_t *count);
+/* The same for the first member of that name in an object. */
+bool json_read_member(struct text text, struct text name, GString *room, struct value *member);
 
 /* Takes the space out of valid JSON, in place, and returns what is left. */
 struct text json_compact(char *bytes, size_t length);

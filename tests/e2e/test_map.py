@@ -34,6 +34,7 @@ def mapped(folder, records, plain=True, **options):
     ('{"a":1,"b":[{"lon":1}]}\n', [], 'a,b\n1,"[{""lon"":1}]"\n'),
     ('[{"a":1},\n{"hex":"x","now":2}]', [], "a,hex,now\n1,,\n,x,2\n"),
     ("\ufeffa,b\r\n{\n7", ["--input-format=text"], 'line\n"a,b"\n{\n7\n'),
+    ("*a; b\n", ["--input-format=text"], 'line\n"*a; b"\n'),
     ("lon,a\n1,x\n9,y\n", ["--filter=lon > 5 AND lat IS NULL AND t IS NULL"], "lon,a\n9,y\n"),
     ("lon,lat\n1,1\n", ["--filter=BBOX(geom,0,0,2,2)", "--count"], "0\n"),
 ])
@@ -70,7 +71,8 @@ FORMULAS = {  # Ours, and SQLite's.
     "g": ("round(x)", "round(x)"),
     "h": ("floor(x)", "CAST(x AS INT) - (x < CAST(x AS INT))"),
     "i": ("coalesce(nullif(k, 0), v, -1)", "coalesce(nullif(k, 0), v, -1)"),
-    "j": ("if(v > 9, 'up', v < -9, 'down')", "CASE WHEN v > 9 THEN 'up' WHEN v < -9 THEN 'down' END"),
+    "j": ("if(v > 9, 'up', v < -9, 'down')",
+          "CASE WHEN v > 9 THEN 'up' WHEN v < -9 THEN 'down' END"),
     "l": ("to_number(to_text(a))", "abs(v) + k * 2"),
 }
 
@@ -143,6 +145,18 @@ def test_one_record_becomes_many(tmp_path, values, options, pieces):
     assert mapped(tmp_path, [{"v": v} for v in values], **options) == [{"v": v} for v in pieces]
 
 
+def test_nested_values_become_fields(tmp_path):
+    items = [{"x": {"k": 0}, "k": "é\n", "list": [1.5, [], {"a": True}]},
+             {}, '{ "k" : 2 }', '{"k"', 7]
+    formulas = ["k=json_get(item, 'k')", "list=json_get(item, 'list')", "first=json_get(list, 0)",
+                "last=json_get(json_get(list, -1), 'a')", "out=coalesce(json_get(list, 3), "
+                "json_get(list, -4), json_get(list, 'k'))"]
+    got = mapped(tmp_path, [{"items": items}], spread="item=items", set=formulas,
+                 keep=["k", "first", "last", "out"])
+    assert [list(each.values()) for each in got] == [
+        ["é\n", 1.5, True, None], [None] * 4, [2, None, None, None], [None] * 4, [None] * 4]
+
+
 @pytest.mark.parametrize("options, expected", [
     ({"keep": ["alt"]}, {"alt": 9}),
     ({"keep": ["t", "lon"]}, {"t": REPORT["t"], "lon": 8.5}),
@@ -158,10 +172,12 @@ def test_core_fields_are_mapped_like_others(tmp_path, options, expected):
 
 def test_plain_records_become_reports_or_are_rejected(tmp_path, updraft):
     good = {"name": 7, "east": "1.5", "north": 2, "at": 0}
-    bad = [{**good, "east": 181}, {**good, "north": None}, {**good, "at": "x"}, {**good, "name": []}]
+    bad = [{**good, "east": 181}, {**good, "north": None},
+           {**good, "at": "x"}, {**good, "name": []}]
     bolts = [node("map", "map", rename=["id=name", "t=at"], set=["lon=east", "lat=north"]),
              node("grid", "grid", area="0,0,4,4", size="4x4", measures=["targets"])]
-    log = updraft("run", write_job(tmp_path, [plain_spout(tmp_path, "in", [*bad, good])], bolts)).err
+    spout = plain_spout(tmp_path, "in", [*bad, good])
+    log = updraft("run", write_job(tmp_path, [spout], bolts)).err
     assert parse_account(log) == (1, dict(bad_position=1, no_position=1, bad_time=1, bad_id=1))
     assert list(json.loads((tmp_path / "out.jsonl").read_text()).values()) == [1, 2, 1]
 
@@ -170,7 +186,8 @@ def test_a_union_of_reports_and_results_loses_nothing(tmp_path):
     spouts = [plain_spout(tmp_path, "a", [REPORT]), plain_spout(tmp_path, "b", [{"id": 1, "n": 2}])]
     spouts[0]["options"]["plain"] = False
     bolts = [node("bare", "map", keep=["n"]), node("union", "union"),
-             node("filter", "filter", filter="n = 2 OR (id = 'a' AND lon > 8 AND t > '2021-01-01')")]
+             node("filter", "filter",
+                  filter="n = 2 OR (id = 'a' AND lon > 8 AND t > '2021-01-01')")]
     streams = [stream("b", "bare"), stream("union", "filter"),
                *(stream(id, "union") for id in ("a", "b", "bare"))]
     assert unordered(run_job(tmp_path, spouts, bolts, streams)) == unordered(
@@ -182,7 +199,7 @@ def test_a_union_of_reports_and_results_loses_nothing(tmp_path):
     ({"rename": ["a"]}, 'rename: "a" must be NEW=OLD'),
     ({"set": ["a=date_trunc('days', t)"]}, "expected seconds, or 'second'"),
     ({"set": ["a=area(coalesce(1, 2))"]}, "expected a geometry"),
-    ({"set": ["a=lowr(b)"]}, "TO_TIME"),
+    ({"set": ["a=lowr(b)"]}, "LOWER, UPPER"),
 ])
 def test_wrong_options_are_refused(tmp_path, options, message):
     spouts = [plain_spout(tmp_path, "in", [])]

@@ -89,7 +89,8 @@ def test_layers_of_a_file_are_served_after_it_ends_and_after_a_crash(tmp_path, s
 
 
 def test_a_layer_goes_by_time_before_arrival(tmp_path, serve):
-    records = [{"id": "a", "t": 2, "n": 1}, {"id": "a", "t": 1, "n": 2}, {"id": "b", "t": 0, "n": 3}]
+    records = [{"id": "a", "t": 2, "n": 1}, {"id": "a", "t": 1, "n": 2},
+               {"id": "b", "t": 0, "n": 3}]
     server = serve("run", write_topology(tmp_path, [plain_spout(tmp_path, "in", records)],
                                          [node("layer", "layer", name="a", key=["id"])]))
     server.wait_for(accepted=3)
@@ -105,6 +106,14 @@ def test_any_records_go_through_redis(tmp_path, updraft, redis_server, form):
                                   [stream("in", "bare"), stream("bare", "out")]))
     spout = node("in", "redis", url=redis_server.url, plain=True, drain=True)
     assert run_job(tmp_path, [spout], [node("all", "union")]) == records
+
+
+def test_a_column_that_no_record_has_is_named(tmp_path, updraft):
+    spout = plain_spout(tmp_path, "in", [{"id": "a"}, {"n": 1}])
+    result = updraft("run", write_topology(tmp_path, [spout],
+                                           [node("out", "records", columns=["n", "m", "id"])]))
+    assert result.out == "n,m,id\n,,a\n1,,\n"
+    assert result.err.count("no record has") == 1 and 'a field "m"' in result.err
 
 
 def test_wrong_sinks_are_refused(tmp_path):
