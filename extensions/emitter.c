@@ -109,8 +109,9 @@ void emitter_flush(struct emitter *self) {
     if (self->declaration->keeps_input)
         add_kept_fields(self);
     struct batch view = self->builder.batch;
-    g_autofree struct column *fields = view.fields =
-        g_memdup2(view.fields, view.field_count * sizeof *view.fields);
+    /* The promoter changes the list. */
+    g_autofree struct column *fields = g_memdup2(view.fields, view.field_count * sizeof *fields);
+    view.fields = fields;
     const struct batch *batch =
         self->promoter ? promoter_apply(self->promoter, &view, NULL) : &view;
     if (task_place(self->task).node->traits.is_live && (batch->parts & PART_POINT))

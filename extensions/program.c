@@ -14,8 +14,11 @@ enum {
     LAST_WORDS_BYTES = 200,
     GRACE_MS = 700,
     WAIT_MS = 100,
+    START_MS = 30000,
     LONGEST_STEP_MS = 2000, /* More means that the whole run was suspended. */
     LEVEL_INFO = 2,
+    NAP_US = 500,
+    NAP_TUPLES = 256, /* Enough to keep a program busy for that long. */
 };
 
 static void pass_on(struct program *self, struct text line, bool is_complaint) {
@@ -52,10 +55,12 @@ static bool give_up(struct program *self, struct error *error) {
     struct error deed = *error;
     process_finish(&self->process, 0);
     read_errors(self);
+    bool may_restart =
+        (self->past->has_shaken_hands || self->was_killed) && !self->past->has_failed_in_drain;
+    self->past->has_failed_in_drain = task_is_draining(self->task);
     enum error_kind kind = deed.kind == ERROR_CONFIG ? ERROR_CONFIG
-                           : self->achievements->has_shaken_hands || self->was_killed
-                               ? ERROR_UNAVAILABLE
-                               : ERROR_IO;
+                           : may_restart             ? ERROR_UNAVAILABLE
+                                                     : ERROR_IO;
     return error_set(error, kind, "%s: the program %s %s%s%s", self->name,
                      (const char *)self->config->command->pdata[0], deed.message,
                      self->last_words->len ? "; its last words: " : "", self->last_words->str);
@@ -88,7 +93,7 @@ static bool take_message(struct program *self, const struct multilang_message *m
                          struct error *error) {
     switch (message->command) {
     case MULTILANG_PID:
-        self->has_shaken_hands = self->achievements->has_shaken_hands = true;
+        self->has_shaken_hands = self->past->has_shaken_hands = true;
         program_note_progress(self);
         return true;
     case MULTILANG_SYNC:
@@ -108,12 +113,13 @@ static bool take_message(struct program *self, const struct multilang_message *m
     }
 }
 
-static bool read_output(struct program *self, struct error *error) {
+static bool read_output(struct program *self, bool is_gone, struct error *error) {
     char bytes[READ_BYTES];
     ssize_t length = read(self->process.output, bytes, sizeof bytes);
     if (length <= 0)
-        return (length < 0 && errno == EAGAIN) || take_end(self, error);
+        return (length < 0 && errno == EAGAIN && !is_gone) || take_end(self, error);
     self->heard_ms = clock_steady_ms();
+    self->last_read_bytes = (size_t)length;
     multilang_reader_add(self->reader, (struct text){bytes, (size_t)length});
     for (struct multilang_message message; multilang_reader_next(self->reader, &message, error);)
         if (!message.command || !take_message(self, &message, error))
@@ -143,11 +149,12 @@ static bool check_pace(struct program *self, struct error *error) {
     self->last_owed_ms = owes ? now_ms : 0;
     if (program_unsent_bytes(self) > 2 * PROGRAM_PENDING_BYTES)
         return error_set(error, ERROR_IO, "does not read its input");
-    self->has_hung = self->stalled_ms > self->config->timeout_ms;
+    int64_t patience_ms = MAX(self->config->timeout_ms, self->has_shaken_hands ? 0 : START_MS);
+    self->has_hung = self->stalled_ms > patience_ms;
     if (!self->has_hung)
         return true;
     return error_set(
-        error, ERROR_IO, "hung: for %g s it %s", (double)self->config->timeout_ms / SECOND_MS,
+        error, ERROR_IO, "hung: for %g s it %s", (double)patience_ms / SECOND_MS,
         !self->has_shaken_hands ? "did not answer the handshake"
         : self->syncs_owed == 0 ? "acked nothing (if it never does, set \"acks\": false)"
         : self->is_activating   ? "sent no sync (if its library is old, set \"activate\": false)"
@@ -160,15 +167,22 @@ bool program_exchange(struct program *self, int wait_ms, struct error *error) {
     size_t unsent = program_unsent_bytes(self);
     write_input(self);
     bool has_sent_all = unsent > READ_BYTES && program_unsent_bytes(self) == 0;
+    /* Most libraries flush each message, and waking a reader for each would slow them. */
+    if (wait_ms > 0 && !has_sent_all && !self->waits_for_task_ids && self->acks_owed > NAP_TUPLES &&
+        self->last_read_bytes < READ_BYTES / 2)
+        g_usleep(NAP_US);
     struct pollfd pipes[] = {{self->process.output, POLLIN},
                              {self->errors_have_ended ? -1 : self->process.errors, POLLIN},
-                             {program_unsent_bytes(self) ? self->process.input : -1, POLLOUT}};
+                             {program_unsent_bytes(self) ? self->process.input : -1, POLLOUT},
+                             {self->process.ended, POLLIN}};
     poll(pipes, G_N_ELEMENTS(pipes), has_sent_all ? 0 : wait_ms);
     task_show_life(self->task);
     if (pipes[1].revents)
         read_errors(self);
-    return ((!pipes[0].revents || read_output(self, error)) && check_pace(self, error)) ||
-           give_up(self, error);
+    /* Its children may keep its output open after it has gone. */
+    bool is_well =
+        !(pipes[0].revents || pipes[3].revents) || read_output(self, pipes[3].revents, error);
+    return (is_well && check_pace(self, error)) || give_up(self, error);
 }
 
 static bool find_consumer(const struct program *self, int64_t id, unsigned *number) {
@@ -186,7 +200,7 @@ bool program_emit(struct program *self, const struct multilang_message *message,
     const struct declared_stream *streams = (void *)declared->data;
     bool is_named = message->stream.tag == VALUE_TEXT && message->stream.text.length > 0;
     unsigned stream = 0, consumer = ANY_TASK;
-    enum error_kind kind = self->achievements->has_emitted ? ERROR_INPUT : ERROR_CONFIG;
+    enum error_kind kind = self->past->has_emitted ? ERROR_INPUT : ERROR_CONFIG;
     while (is_named && !text_equal(message->stream.text, text_of(streams[stream].name)))
         if (++stream == declared->len)
             return error_set(error, kind, "emitted to \"%.*s\", which is not among its \"streams\"",
@@ -200,7 +214,8 @@ bool program_emit(struct program *self, const struct multilang_message *message,
                          TEXT_QUOTE(message->task.text));
     /* Tasks share its cache line. */
     if (kind == ERROR_CONFIG)
-        self->achievements->has_emitted = true;
+        self->past->has_emitted = true;
+    self->waits_for_task_ids |= message->needs_task_ids;
     if (message->needs_task_ids)
         buffer_append(self->outgoing, buffer_text(self->consumers));
     if (provenance) {

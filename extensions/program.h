@@ -12,17 +12,18 @@ enum {
     PROGRAM_PENDING_BYTES = 64 << 20, /* Of what is waiting to be acked. */
 };
 
-/* What a task's program has done in this run, so in lasting memory. Until it has done each, a
- * failure to is taken for a mistake in the topology, which no restart would mend. */
-struct achievements {
+/* What a task's program has done in this run, so in lasting memory. */
+struct program_past {
+    /* Until it has, a failure to is a mistake in the topology, which no restart would mend. */
     bool has_shaken_hands, has_emitted;
+    bool has_failed_in_drain; /* The run was told to end, so it gets only one more try. */
 };
 
 struct program {
     /* The owner sets these before program_start(). take() gets each emit, ack and fail. */
     const struct shell_config *config;
     struct task *task;
-    struct achievements *achievements;
+    struct program_past *past;
     bool (*take)(void *owner, const struct multilang_message *message, struct error *error);
     void *owner;
 
@@ -44,9 +45,10 @@ struct program {
     struct folder pid_folder;
     struct multilang_reader *reader;
     GString *consumers, *error_line, *last_words;
-    size_t written_bytes;
+    size_t written_bytes, last_read_bytes;
     int64_t stalled_ms, last_owed_ms;
     bool is_open, was_killed, has_shaken_hands, errors_have_ended, has_just_complained;
+    bool waits_for_task_ids;
 };
 
 /* Starts it and shakes hands. Call program_destroy() even if this fails. */

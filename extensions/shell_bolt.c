@@ -20,7 +20,7 @@ enum {
 };
 
 struct lasting {
-    struct achievements achievements[LIMIT_PARALLELISM];
+    struct program_past past[LIMIT_PARALLELISM];
     struct suspects suspects;
 };
 
@@ -294,15 +294,14 @@ static void *open_shell(const void *pointer, struct task *task, struct error *er
     if (!maker)
         return NULL;
     struct shell_task *self = g_new(struct shell_task, 1);
-    *self = (struct shell_task){
-        {config, task, &lasting->achievements[task_facts(task)->index], take, self},
-        config,
-        &lasting->suspects,
-        maker,
-        .sent = g_array_new(FALSE, FALSE, sizeof(struct sent_tuple)),
-        .texts = g_string_new(NULL),
-        .first_id = 1,
-        .next_tick_ms = clock_steady_ms() + config->tick_ms};
+    *self = (struct shell_task){{config, task, &lasting->past[task_facts(task)->index], take, self},
+                                config,
+                                &lasting->suspects,
+                                maker,
+                                .sent = g_array_new(FALSE, FALSE, sizeof(struct sent_tuple)),
+                                .texts = g_string_new(NULL),
+                                .first_id = 1,
+                                .next_tick_ms = clock_steady_ms() + config->tick_ms};
     if (program_start(&self->program, error))
         return self;
     close_shell(self);

@@ -12,7 +12,7 @@ enum {
 
 /* What outlasts a crash, for each task. */
 struct lasting {
-    struct achievements achievements;
+    struct program_past past;
     bool has_acked_unsaved;
 };
 
@@ -189,7 +189,7 @@ static void *open_source(const void *pointer, struct task *task, struct error *e
         return NULL;
     }
     struct shell_source *self = g_new(struct shell_source, 1);
-    *self = (struct shell_source){{config, task, &lasting->achievements, take, self},
+    *self = (struct shell_source){{config, task, &lasting->past, take, self},
                                   config,
                                   lasting,
                                   task_place(task).has_checkpoints,

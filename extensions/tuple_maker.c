@@ -105,11 +105,11 @@ void tuple_maker_meet(struct tuple_maker *self, const struct batch *batch) {
 }
 
 static bool takes(const struct tuple_maker *self, const struct reading *reading, size_t row) {
-    return reading->is_sender &&
-           (!reading->subscription->is_picked ||
-            (self->stream_names &&
-             text_equal(column_value(self->batch, self->stream_names, row).text,
-                        text_of(reading->subscription->name))));
+    if (!reading->is_sender || !reading->subscription->is_picked)
+        return reading->is_sender;
+    struct value name = self->stream_names ? column_value(self->batch, self->stream_names, row)
+                                           : (struct value){VALUE_ABSENT};
+    return name.text.bytes && text_equal(name.text, text_of(reading->subscription->name));
 }
 
 bool tuple_maker_write(struct tuple_maker *self, size_t row, struct tuple *tuple) {

@@ -123,6 +123,7 @@ bool process_open(struct piped_process *process, const char *const *arguments, c
         fcntl(process->input, F_SETFL, O_NONBLOCK);
         fcntl(process->output, F_SETFL, O_NONBLOCK);
         fcntl(process->errors, F_SETFL, O_NONBLOCK);
+        process->ended = pidfd_open(process->pid, 0);
         process->lifeline = lifeline[1];
     } else {
         close(lifeline[1]);
@@ -148,5 +149,6 @@ void process_close(struct piped_process *process) {
     process_finish(process, 0);
     close(process->output);
     close(process->errors);
+    close(process->ended);
     close(process->lifeline);
 }

@@ -30,6 +30,7 @@ bool process_wait(pid_t pid, int timeout_ms, int *status);
 struct piped_process {
     pid_t pid; /* Zero once it has been reaped. */
     int input, output, errors;
+    int ended;    /* Readable once it has. */
     int lifeline; /* When this closes, the kernel kills the program and all that it has started. */
 };
 

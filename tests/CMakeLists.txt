@@ -12,9 +12,11 @@ function(add_end_to_end_tests)
   endforeach()
 endfunction()
 
-# Declared in every build, so that clang-tidy learns how to compile it.
+# Declared in every build, so that clang-tidy learns how to compile them.
 add_library(handovers OBJECT EXCLUDE_FROM_ALL sanitizers/handovers.c)
 target_link_libraries(handovers PRIVATE PkgConfig::libraries)
+add_library(plugins OBJECT EXCLUDE_FROM_ALL e2e/programs/plugin.c ../examples/plugin/climb.c)
+target_include_directories(plugins PRIVATE ../include)
 
 if(UPDRAFT_SANITIZE MATCHES thread)
   set(wrapped zmq_msg_send zmq_msg_recv g_async_queue_push g_async_queue_try_pop g_thread_pool_new

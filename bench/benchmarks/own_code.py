@@ -15,7 +15,7 @@ from harness.settings import BENCH, UPDRAFT, Settings
 from harness.table import Peer, Row
 
 EXAMPLES = BENCH.parent / "examples"
-PROGRAM = [sys.executable, str(EXAMPLES / "python-bolt" / "flight_levels.py")]
+PROGRAM = [sys.executable, "-E", str(EXAMPLES / "python-bolt" / "flight_levels.py")]
 TARGETS = 10_000
 CLIMBS = """
     SELECT count(*) AS n, CAST(sum(climb) AS BIGINT) AS net, max(climb) AS steepest
@@ -29,10 +29,11 @@ def _best(
     """Times the whole process. Its summary is the aggregates of what the bolt emits."""
     read = {"path": str(tracks.path), "columns": TRACK_COLUMNS}
     ids = ["file", "mine", "reduce", "out"]
+    bolt["id"] = "mine"
     topology = {
         "spouts": [{"id": "file", "type": "file", "options": read}],
         "bolts": [
-            {"id": "mine", **bolt},
+            bolt,
             {"id": "reduce", "type": "reduce", "options": {"aggregate": aggregates}},
             {"id": "out", "type": "records", "options": {"format": "jsonl"}},
         ],
@@ -79,7 +80,7 @@ def _program_alone(settings: Settings, folder: Path, tracks: Tracks) -> duckdb.A
     times_s = []
     for _ in range(settings.repeats):
         start_s = time.monotonic()
-        run(["sh", "-c", 'exec "$3" "$4" <"$1" >"$2"', "sh", messages, answers, *PROGRAM])
+        run(["sh", "-c", 'exec <"$1" >"$2"; shift 2; exec "$@"', "sh", messages, answers, *PROGRAM])
         times_s.append(time.monotonic() - start_s)
     return duckdb.Answer(min(times_s), {"n": answers.read_bytes().count(b'"emit"')})
 

@@ -105,7 +105,7 @@ def test_a_bolt_need_not_ack(tmp_path):
 
 MISDEEDS = {
     "exit": "exited with status 3",
-    "hang": "hung: for 0.5 s it sent no sync",
+    "hang": "hung: for 0.2 s it sent no sync",
     "print": "wrote `debugging",
     "arity": 'emitted [1, 2], but "emits" declares 1',
     "stream": 'emitted to "other"',
@@ -115,7 +115,7 @@ MISDEEDS = {
 
 @pytest.mark.parametrize("how", MISDEEDS)
 def test_one_that_misbehaves_is_named_and_restarted(tmp_path, how):
-    mine = bolt("misbehave", dict(how=how, on=7, once=True), timeout=0.5 if how == "hang" else 30)
+    mine = bolt("misbehave", dict(how=how, on=7, once=True), timeout=0.2 if how == "hang" else 30)
     result = run_in_a_row(tmp_path, file_of(tmp_path, range(20)), mine)
     said = f"mine.0: the program {sys.executable} {MISDEEDS[how]}"
     assert any(said in line and "in trouble" in line for line in result.err.splitlines())
@@ -146,8 +146,24 @@ def test_one_that_has_never_worked_fails_the_run_at_once(tmp_path, options, stat
     assert "mine.0: " in error and said in error and "starting again" not in error
 
 
+def test_one_that_keeps_failing_does_not_hold_up_the_end(tmp_path, serve, redis_server):
+    script = """printf '{"pid": 1}\\nend\\n'; exec sleep 60"""
+    mine = bolt("", command=["sh", "-c", script], timeout=0.1)
+    topology = in_a_row(tmp_path, node("in", "redis", url=redis_server.url), mine, SINK)
+    server = serve("run", topology, cwd=tmp_path)
+    assert server.stop() == 1
+    assert "updraft: mine.0: the program sh hung" in server.log()
+
+
+def test_a_live_report_with_no_time_gets_that_of_its_arrival(tmp_path, serve):
+    spout = program("in", "numbers", dict(count=1, width=2), emits=["lon", "lat"])
+    serve("run", in_a_row(tmp_path, spout, SINK), "--checkpoint-interval", 0.02, cwd=tmp_path)
+    [report] = wait_until(lambda: written(tmp_path))
+    assert report["t"] > "2020"
+
+
 def test_a_checkpoint_waits_for_held_tuples(tmp_path, serve, redis_server):
-    mine = bolt("hold", tick=0.2, parallelism=2, placement="process")
+    mine = bolt("hold", tick=0.1, parallelism=2, placement="process")
     topology = in_a_row(tmp_path, node("in", "redis", url=redis_server.url), mine, SINK)
     server = serve("run", topology, "--data", "data", "--checkpoint-interval", 0.01, cwd=tmp_path)
     for n in range(6):
@@ -168,7 +184,8 @@ def test_a_spout_ends_by_exit_or_silence(tmp_path, exits, ahead):
 
 
 def test_a_spout_that_dies_is_started_again(tmp_path):
-    spout = program("in", "numbers", dict(count=9, exits=True, dies_on=0), end_after=1)
+    spout = program("in", "numbers", dict(count=9, exits=True, dies_on=0, helper=True),
+                    end_after=1)
     result = run_in_a_row(tmp_path, spout)
     assert f"in.0: the program {sys.executable} exited with status 3; starting" in result.err
     assert values_of(result.records) == list(range(9))

@@ -143,7 +143,7 @@ def numbers():
             if number == conf.get("dies_on") and not os.path.exists("spent"):
                 pathlib.Path("spent").touch()
                 sys.exit(3)
-            emit(number, id=number)
+            emit(*[number] * conf.get("width", 1), id=number)
         elif conf.get("exits"):
             return
         send("sync")
