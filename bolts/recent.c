@@ -9,6 +9,8 @@
 enum {
     PANES = 60,
     FEWEST_WORTH_TIDYING = 4096,
+    STRETCH = 512,
+    REMEMBERED_PANES = 64,
 };
 
 struct pane {
@@ -25,12 +27,19 @@ struct visitor {
     int64_t needed_ms; /* It has no part in panes that start after this. */
 };
 
+/* Changes of weight are made together, so that their cache misses overlap. */
+struct changes {
+    size_t count;
+    struct tally_entry each[STRETCH];
+};
+
 struct recent {
     struct recent_rules rules;
     int64_t pane_ms;
     GTree *panes;
-    struct pane *last_pane;
+    struct pane *last_pane, *remembered[REMEMBERED_PANES];
     struct tally weights[MEASURE_COUNT];
+    struct changes unmade[MEASURE_COUNT];
     struct tally visits; /* By cell and visitor: the stamp of the last pane with such a visit. */
     struct id_table *ids;
     GArray *visitors, *numbers;
@@ -84,18 +93,25 @@ static bool keeps(const struct recent *recent, enum measure measure) {
     for (GTreeNode *node = g_tree_node_first((recent)->panes); node;                               \
          (node) = g_tree_node_next(node))
 
+static struct pane **place_of(struct recent *recent, const struct pane *pane) {
+    return &recent->remembered[(uint64_t)(pane->end_ms / recent->pane_ms) % REMEMBERED_PANES];
+}
+
 static struct pane *pane_at(struct recent *recent, int64_t time_ms) {
     struct pane *pane = recent->last_pane;
     if (pane && time_ms < pane->end_ms && time_ms >= pane->end_ms - recent->pane_ms)
         return pane;
     struct pane wanted = {span_floor_ms(time_ms, recent->pane_ms) + recent->pane_ms};
+    struct pane **place = place_of(recent, &wanted);
+    if (*place && (*place)->end_ms == wanted.end_ms)
+        return recent->last_pane = *place;
     if (!(pane = g_tree_lookup(recent->panes, &wanted))) {
         for (int measure = MEASURE_REPORTS; measure < MEASURE_COUNT; measure++)
             wanted.entries[measure] = ARRAY_NEW(struct pair);
         pane = g_memdup2(&wanted, sizeof wanted);
         g_tree_insert(recent->panes, pane, pane);
     }
-    return recent->last_pane = pane;
+    return recent->last_pane = *place = pane;
 }
 
 /* Never zero, which stands for no visit. */
@@ -107,9 +123,20 @@ static struct visitor *visitor_at(const struct recent *recent, size_t number) {
     return &g_array_index(recent->visitors, struct visitor, number);
 }
 
+static void make_changes(struct recent *recent) {
+    for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+        struct changes *changes = &recent->unmade[measure];
+        tally_add_all(&recent->weights[measure], changes->each, changes->count);
+        changes->count = 0;
+    }
+}
+
 static void change_weight(struct recent *recent, enum measure measure, grid_cell cell,
                           int64_t amount) {
-    tally_add(&recent->weights[measure], cell, 0, amount);
+    struct changes *changes = &recent->unmade[measure];
+    changes->each[changes->count++] = (struct tally_entry){cell, 0, amount};
+    if (changes->count == STRETCH)
+        make_changes(recent);
     if (measure == MEASURE_TARGETS)
         watch_add(recent->rules.watch, measure, cell, amount);
     else
@@ -186,6 +213,9 @@ void recent_consume(struct recent *recent, const struct batch *batch, const uint
     for (size_t row = 0; row < batch->count; row++) {
         int64_t time_ms = batch->times_ms[row];
         uint8_t flags = batch->flags[row];
+        if (numbers)
+            __builtin_prefetch(
+                visitor_at(recent, numbers[MIN(row + TALLY_PREFETCH_AHEAD, batch->count - 1)]));
         if (time_ms == TIME_NONE || (flags & REPORT_MISDATED) ||
             (admitted && admitted[row] == ID_REFUSED))
             continue;
@@ -201,6 +231,7 @@ void recent_consume(struct recent *recent, const struct batch *batch, const uint
                                : expiry_after_ms(recent->rules.expiry, batch->sources[row], flags);
         move_visitor(recent, numbers[row], (struct visitor){time_ms, patience_ms, cell});
     }
+    make_changes(recent);
 }
 
 static size_t size_of(const struct recent *recent) {
@@ -264,9 +295,10 @@ bool recent_drain(struct recent *recent, int64_t now_ms) {
         if (pane->end_ms > first_ms)
             break;
         drain_pane(recent, pane);
+        recent->last_pane = *place_of(recent, pane) = NULL;
         g_tree_remove(recent->panes, pane);
-        recent->last_pane = NULL;
     }
+    make_changes(recent);
     if (size_of(recent) >= 2 * recent->tidy_size + FEWEST_WORTH_TIDYING)
         tidy(recent, first_ms);
     return has_drained;
@@ -349,6 +381,7 @@ static bool restore_weights(struct recent *recent, enum measure measure, struct 
         if (!weight_can_be_restored(recent->rules.grid, &recent->weights[measure], cells[i]))
             return false;
         book(recent, measure, pane_at(recent, time_ms), cells[i].key, cells[i].value);
+        make_changes(recent);
     }
     return true;
 }
@@ -371,6 +404,7 @@ static bool restore_rows(struct recent *recent, enum measure measure, const stru
         else
             move_visitor(recent, numbers[row], saved);
     }
+    make_changes(recent);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "bolts/window/gate.h"
 
 #include "core/hash.h"
+#include "topology/task_place.h"
 
 void gate_init(struct gate *gate, const struct window_plan *plan, int64_t lateness_ms,
                struct task *task) {
@@ -78,6 +79,11 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
         late_count += is_own & (time_ms < open_ms) & (time_ms != TIME_NONE);
         untimed_count += is_own & (time_ms == TIME_NONE);
     }
+    if (untimed_count > 0 && !gate->has_met_untimed)
+        log_line("%s: records with no time are dropped as untracked; a spout's option \"time\" "
+                 "names the field that holds it",
+                 task_place(gate->task).node->id);
+    gate->has_met_untimed |= untimed_count > 0;
     task_pass_over_many(gate->task, LOSS_UNTRACKED, untimed_count);
     task_pass_over_many(gate->task, LOSS_LATE, late_count);
     if (facts->has_aside)

@@ -11,6 +11,7 @@ struct gate {
     int64_t closed_ms; /* Windows that end by then get no more records. It never goes back. */
     GArray *hashes, *taken_rows, *late_rows;
     struct builder taken, late;
+    bool has_met_untimed;
 };
 
 void gate_init(struct gate *gate, const struct window_plan *plan, int64_t lateness_ms,

@@ -487,12 +487,18 @@ static int64_t close_first(struct slices *slices, uint32_t key, int64_t until_ms
                                         : close_tumbling(slices, lane, until_ms, window);
 }
 
+static void prefetch_first(const struct slices *slices, uint32_t key) {
+    uint32_t head = lane_at(slices, key)->head;
+    if (head == SLICE_NONE)
+        return;
+    __builtin_prefetch(&slices->all[head]);
+    aggregate_states_prefetch(slices->states, head);
+}
+
 /* Returns whether a window closed. */
 static bool take_turn(struct slices *slices, int64_t until_ms, struct closed_window *window) {
     uint32_t *turns = (void *)slices->turns->data, key = turns[slices->next_turn];
-    uint32_t ahead = turns[MIN(slices->next_turn + PREFETCH_AHEAD, slices->turns->len - 1)];
-    if (lane_at(slices, ahead)->head != SLICE_NONE)
-        __builtin_prefetch(&slices->all[lane_at(slices, ahead)->head]);
+    prefetch_first(slices, turns[MIN(slices->next_turn + PREFETCH_AHEAD, slices->turns->len - 1)]);
     int64_t due_ms = *due_at(slices, key) = close_first(slices, key, until_ms, window);
     if (due_ms > until_ms)
         slices->next_due_ms = MIN(slices->next_due_ms, due_ms);

@@ -85,7 +85,7 @@ def test_results_can_be_windowed_again_and_untimed_records_are_counted(updraft, 
     bolts = [window("id", 2, size="1m", aggregate=["n=count()"]),
              window("id", 2, id="again", size="10m", aggregate=["n=sum(n)"])]
     log = updraft("run", write_job(tmp_path, [plain_spout(tmp_path, "in", records)], bolts)).err
-    assert parse_account(log) == (100, {"untracked": 1})
+    assert parse_account(log) == (100, {"untracked": 1}) and 'option "time"' in log
     assert sorted((each["window_start"][14:16], each["id"], each["n"])
                   for each in read_output(tmp_path)) == [
         ("00", "a0", 29), ("00", "a1", 29), ("00", "a2", 28),
@@ -108,13 +108,13 @@ def straggling(count):
 
 
 def split_late(records, lateness, size=None, slide=None, gap=None):
-    """Those in time but for the one of 2099, and the numbers of the late."""
+    """Those in time but for the one of 2099, and the late."""
     in_time, late, newest = [], [], 0
     for each in (each for each in records if each["t"] != YEAR_2099_MS):
         t, step = each["t"], (slide or size or 0) * 1000
         newest = max(newest, t)
         if (t + 1 if gap else t + step - (t - size * 1000) % step) <= newest - lateness * 1000:
-            late.append(each["n"])
+            late.append(each)
         else:
             in_time.append(each)
     return in_time, late
@@ -160,7 +160,7 @@ def test_live_results_and_late_records_come_once_through_crashes_and_rescaling(
     assert server.stop() == 0
     del spans["lateness"]
     assert unordered(read_output(tmp_path)) == expected(in_time, "k", **spans)
-    assert sorted(each["n"] for each in read_output(tmp_path / "late")) == late != []
+    assert unordered(read_output(tmp_path / "late")) == unordered(timed(late)) != []
     assert parse_account(server.log())[1] == {"late": len(late)}
 
 
@@ -171,7 +171,9 @@ def test_windows_close_in_silence_beside_an_idle_source(serve, redis_server, tmp
     bolts = [window("id", 2, aggregate=["n=count()"], lateness=0, **options),
              window(None, id="again", size=0.2, aggregate=["n=sum(n)"], lateness=0)]
     redis_server.add(json_lines({"id": id, "t": START_MS, "lon": 1, "lat": 2} for id in "abcdea"))
-    server = serve("run", write_job(tmp_path, spouts, bolts), *OFTEN)
+    streams = [stream("reports", "window", grouping="fields", fields=["id"]),
+               stream("idle", "window"), stream("window", "again")]
+    server = serve("run", write_job(tmp_path, spouts, bolts, streams), *OFTEN)
     assert [each["n"] for each in wait_until(lambda: read_output(tmp_path))] == [6]
     assert server.status()["dropped"] == 0
 
@@ -183,6 +185,19 @@ def test_a_run_that_saves_nothing_ends_with_its_open_windows(serve, redis_server
     server.wait_for(received=1)
     assert (read_output(tmp_path), server.stop()) == ([], 0)
     assert [each["rows"] for each in read_output(tmp_path)] == [1]
+
+
+def test_live_windows_that_outgrow_their_memory_end_the_run(updraft, redis_server, tmp_path):
+    redis_server.add(json_lines({"id": n, "t": START_MS, "lon": 1, "lat": 2} for n in range(3000)))
+    job = write_job(tmp_path, [node("in", "redis", url=redis_server.url)],
+                    [window("id", size="1d", aggregate=[], memory="100K")])
+    assert "its open windows" in updraft("run", job, "--port", 0, status=1).err
+
+
+def test_a_misspelt_field_fails_before_any_result(updraft, tmp_path):
+    spout = plain_spout(tmp_path, "in", timed(shuffled(150)))
+    result = updraft("run", write_job(tmp_path, [spout], [window("wrod", 4, size=60)]), status=2)
+    assert '"wrod"' in result.err and read_output(tmp_path) == []
 
 
 @pytest.mark.parametrize("options, words", [
