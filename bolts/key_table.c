@@ -120,10 +120,10 @@ static struct part respell(struct value value, bool is_spelled, char *room) {
     else if (is_spelled && value.tag == VALUE_NUMERAL)
         value.tag = VALUE_TEXT;
     if (!tag_is_in_heap(value.tag))
-        return (struct part){(uint64_t)value.number, value.tag};
+        return (struct part){(uint64_t)value.number, value.tag, {""}};
     if (value.tag != VALUE_TEXT || value.text.length > SHORT_TEXT_BYTES)
         return (struct part){hash_text(value.text), value.tag, value.text};
-    struct part part = {.tag = VALUE_SHORT_TEXT + (unsigned)value.text.length};
+    struct part part = {0, VALUE_SHORT_TEXT + (unsigned)value.text.length, {""}};
     memcpy(&part.cell, value.text.bytes, value.text.length);
     return part;
 }
@@ -310,7 +310,7 @@ struct value key_table_value(const struct key_table *table, uint32_t number, siz
     struct column key = {.tags = tags_of(table, number), .cells = cells_of(table, number)};
     if (tag_is_in_heap(key.tags[field]))
         return (struct value){key.tags[field], .text = stored_text(table->heap, key.cells[field])};
-    return column_value(&(struct batch){0}, &key, field);
+    return column_value(&(struct batch){.heap = {""}}, &key, field);
 }
 
 void key_table_write(const struct key_table *table, uint32_t number, struct builder *builder,

@@ -189,7 +189,7 @@ bool json_read_member(struct text text, struct text name, GString *room, struct 
     struct json_scan scan;
     const char *at = text_starts_with(text, "{") ? copy_valid(text, room, 0, &scan) : NULL;
     while (at && *at != '}' && *json_skip_space(at + 1) != '}') {
-        struct text key;
+        struct text key = {""};
         at = json_skip_space(json_scan_any(&scan, json_scan_key(&scan, at + 1, &key), member));
         if (text_equal(key, name))
             return true;

@@ -1,6 +1,5 @@
 """The word count of examples/ on a file of text, beside Flink."""
 
-import functools
 import itertools
 import os
 import random
@@ -44,8 +43,9 @@ def _write_text(path: Path, parts: int) -> Totals:
 
     ranks = range(1, VOCABULARY + 1)
     weights = list(itertools.accumulate(1 / rank for rank in ranks))
-    choose = functools.partial(rng.choices, list(map(invent, ranks)), cum_weights=weights)
-    lines = [choose(k=WORDS_PER_LINE) for _ in range(LINES_PER_PART)]
+    words = list(map(invent, ranks))
+    lines = [rng.choices(words, cum_weights=weights, k=WORDS_PER_LINE)
+             for _ in range(LINES_PER_PART)]
     texts = [f"{' '.join(line[:5]).capitalize()}, {' '.join(line[5:])}.\n" for line in lines]
     with path.open("w", encoding="utf-8") as file:
         for _ in range(parts):
