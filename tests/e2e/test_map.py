@@ -192,6 +192,7 @@ def test_a_union_of_reports_and_results_loses_nothing(tmp_path):
                *(stream(id, "union") for id in ("a", "b", "bare"))]
     assert unordered(run_job(tmp_path, spouts, bolts, streams)) == unordered(
         [REPORT, {"id": "1", "n": 2}, {"n": 2}])
+    assert "union" in refusal(tmp_path, spouts, [node("map", "map")]).rpartition(":")[2]
 
 
 @pytest.mark.parametrize("options, message", [
