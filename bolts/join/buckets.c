@@ -5,6 +5,7 @@
 enum {
     MOST_LEVELS = 6,
     FULL_BATCH_BYTES = 256 << 10,
+    BUFFER_BYTES = 12 << 20,
 };
 
 /* The pieces of one bucket of the level above. */
@@ -107,6 +108,10 @@ bool buckets_read(struct buckets *buckets, unsigned side, const struct batch **b
 
 void buckets_rewind(struct buckets *buckets, unsigned side) {
     partitions_rewind(deepest(buckets)->sides[side], deepest(buckets)->taken - 1);
+}
+
+size_t buckets_room_bytes(size_t budget_bytes) {
+    return MAX(budget_bytes / 6 + BUFFER_BYTES, budget_bytes / 4 * 3) - BUFFER_BYTES;
 }
 
 bool buckets_can_split(const struct buckets *buckets, size_t key_count) {

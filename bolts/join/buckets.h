@@ -25,6 +25,10 @@ bool buckets_read(struct buckets *buckets, unsigned side, const struct batch **b
                   struct error *error);
 void buckets_rewind(struct buckets *buckets, unsigned side);
 
+/* How much of a task's budget the records in memory may take. The rest is for arrays to grow into,
+ * for the buckets' buffers, and for the batches that are on their way. */
+size_t buckets_room_bytes(size_t budget_bytes);
+
 /* Whether splitting may help a bucket that has filled memory with so many keys. NULL stands
  * for records that are not yet in buckets. */
 bool buckets_can_split(const struct buckets *buckets, size_t key_count);

@@ -6,10 +6,6 @@
 #include "bolts/memory_budget.h"
 #include "core/named_column.h"
 
-enum {
-    BUFFER_BYTES = 12 << 20 /* For the buckets, and for the batches that are on their way. */
-};
-
 /* What finish() does next. A bucket whose right side cannot be made to fit is loaded a share at a
  * time, and its left side is read again for each. */
 enum stage {
@@ -61,10 +57,8 @@ static void close_by_key(void *state) {
     g_free(self);
 }
 
-/* The rest is for buffers, and for arrays to grow into. */
 static bool is_full(const struct by_key *self) {
-    size_t bytes = row_table_peak_bytes(self->table);
-    return bytes > self->budget_bytes / 4 && bytes + BUFFER_BYTES > self->budget_bytes / 4 * 3;
+    return row_table_peak_bytes(self->table) > buckets_room_bytes(self->budget_bytes);
 }
 
 static bool take_right(void *state, const struct batch *batch, struct error *error) {

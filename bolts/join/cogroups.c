@@ -87,7 +87,7 @@ size_t cogroups_list_bytes(const struct cogroups *groups, unsigned side) {
 }
 
 size_t cogroups_bytes(const struct cogroups *groups) {
-    size_t bytes = key_table_bytes(groups->keys);
+    size_t bytes = 2 * key_table_bytes(groups->keys);
     for (unsigned side = 0; side < MOST_SIDES; side++)
         bytes += aggregate_states_bytes(groups->states[side]) + cogroups_list_bytes(groups, side);
     return bytes;

@@ -31,7 +31,7 @@ void cogroups_clear(struct cogroups *groups);
 
 void cogroups_add(struct cogroups *groups, unsigned side, const struct batch *batch);
 size_t cogroups_count(const struct cogroups *groups);
-size_t cogroups_bytes(const struct cogroups *groups);
+size_t cogroups_bytes(const struct cogroups *groups); /* With room for the keys to grow. */
 size_t cogroups_list_bytes(const struct cogroups *groups, unsigned side);
 
 /* After the last add: emits a batch of results, or returns false if there are no groups. It clears

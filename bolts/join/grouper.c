@@ -108,7 +108,7 @@ static enum step add_to_buckets(struct grouper *self, unsigned side, const struc
 static enum step add_to_groups(struct grouper *self, unsigned side, const struct batch *batch,
                                struct error *error) {
     cogroups_add(self->groups, side, batch);
-    if (cogroups_bytes(self->groups) > self->budget_bytes / 2 &&
+    if (cogroups_bytes(self->groups) > buckets_room_bytes(self->budget_bytes) &&
         buckets_can_split(self->buckets, cogroups_count(self->groups))) {
         cogroups_clear(self->groups);
         return STEP_FINISHED;

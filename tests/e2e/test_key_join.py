@@ -136,7 +136,7 @@ def join_for_peak_bytes(folder, rows, budget):
     path = folder / "rows.csv"
     with open(path, "w") as file:
         file.write("k,pad\n")
-        file.writelines(map(("%d," + "x" * 250 + "\n").__mod__, range(rows)))
+        file.writelines(map(("%d," + "x" * 1000 + "\n").__mod__, range(rows)))
     spouts = [node(side, "file", path=path, plain=True) for side in ("left", "right")]
     bolts = [node("join", "join", on="k", memory=budget),
              node("sums", "reduce", aggregate=["pads=count(right_pad)", "keys=sum(right_k)"])]
@@ -151,9 +151,9 @@ def join_for_peak_bytes(folder, rows, budget):
 
 @pytest.mark.skipif("TSAN_OPTIONS" in os.environ, reason="sanitizers take memory of their own")
 def test_inputs_of_ten_times_the_budget_stay_within_it(tmp_path):
-    budget = 16 << 20
+    budget = 20 << 20
     idle, _ = join_for_peak_bytes(tmp_path, 1, budget)
-    peak, size = join_for_peak_bytes(tmp_path, 330_000, budget)
+    peak, size = join_for_peak_bytes(tmp_path, 105_000, budget)
     assert 2 * size > 10 * budget
     assert peak - idle < budget
 
@@ -303,6 +303,13 @@ def test_times_on_files_and_on_two_endless_sides(tmp_path, serve, redis_server, 
     server.wait_for(received=243, dropped=1)
     assert server.stop() == 0
     assert digest(read_output(tmp_path)) == expected
+
+
+def test_unmatched_records_come_out_while_the_feeds_are_silent(tmp_path, serve, redis_server):
+    send(redis_server, "left", TIMED[0][:1])
+    spouts = [queue(redis_server, "left"), queue(redis_server, "right")]
+    start_live(serve, tmp_path, spouts, 1, on="k", how="left", within=0, lateness=0.1)
+    wait_until(lambda: numbers(read_output(tmp_path)) == [(0, -1)], "the record")
 
 
 @pytest.mark.parametrize("type, options, endless, complaint", [
