@@ -76,9 +76,18 @@ void ordering_free(struct ordering *ordering) {
     g_free(ordering);
 }
 
+/* value_order() tells 1e0 from 10e-1, although it finds both equal to 1. */
+static bool are_equal_numerals(const struct value *a, const struct value *b) {
+    struct number left = value_number(a), right = value_number(b);
+    return left.places != NUMBER_INEXACT && right.places != NUMBER_INEXACT &&
+           number_compare(&left, &right) == 0;
+}
+
 static inline int values_order(struct value a, struct value b, bool is_descending) {
     if (value_is_missing(&a) || value_is_missing(&b))
         return value_is_missing(&a) - value_is_missing(&b);
+    if (a.tag == VALUE_NUMERAL && b.tag == VALUE_NUMERAL && are_equal_numerals(&a, &b))
+        return 0;
     return is_descending ? value_order(&b, &a) : value_order(&a, &b);
 }
 

@@ -75,6 +75,12 @@ def test_sort_orders_every_type_and_text_that_starts_alike(tmp_path):
     assert [each["v"] for each in found] == [value for value in values for _ in range(5)]
 
 
+def test_equal_numbers_tie_however_they_are_spelled(tmp_path):
+    lines = [f'{{"n":{n},"v":{v}}}' for n, v in enumerate(["1e0", "1", "10e-1", "1.0"] * 3)]
+    found = run_lines(tmp_path, lines, node("sort", "sort", by="v"), plain=True)
+    assert [each["n"] for each in found] == list(range(12))
+
+
 @pytest.mark.parametrize("per, shape, options", [
     ([], SHAPES[1], {}), (["k"], SHAPES[2], {}), (["word"], SHAPES[0], SPILLING)])
 def test_top_agrees_with_sqlite(tmp_path, spout, per, shape, options):
