@@ -79,9 +79,10 @@ struct aggregates *aggregates_parse(const GPtrArray *texts, struct error *error)
             aggregates_free(all);
             return NULL;
         }
-        g_string_append_printf(identity, "%s%s(%s)", i > 0 ? ", " : "", all->each[i].function->name,
-                               all->each[i].field ? all->each[i].field : "");
     }
+    for (const struct aggregate *each = all->each; each < all->each + all->count; each++)
+        g_string_append_printf(identity, "%s%s(%s)", each > all->each ? ", " : "",
+                               each->function->name, each->field ? each->field : "");
     all->identity = g_intern_string(identity->str);
     return all;
 }

@@ -43,7 +43,7 @@ def _checksum(csv: bytes) -> dict[str, int]:
     sums = dict.fromkeys(["keys", "n", "height", "fastest", "course"], 0)
     for line in csv.decode().splitlines()[1:]:
         key, count, height, fastest, course = map(Decimal, line.split(","))
-        terms = 1, count, height * (key % 1000), 10 * fastest, 10 * course * count
+        terms = Decimal(1), count, height * (key % 1000), 10 * fastest, 10 * course * count
         for name, term in zip(sums, terms):
             sums[name] += round(term)
     return sums

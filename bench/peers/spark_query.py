@@ -22,16 +22,16 @@ CONFIG = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.shuffle.compress": "false",
-    "spark.sql.shuffle.partitions": CORES,
+    "spark.sql.shuffle.partitions": str(CORES),
     "spark.sql.files.maxPartitionBytes": "1g",
-    "spark.sql.codegen.aggregate.fastHashMap.capacityBit": 20,
+    "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "20",
 }
 
 
 def main() -> None:
     repeats, summary, query, *views = sys.argv[1:]
     with tempfile.TemporaryDirectory() as folder:
-        config = {**CONFIG, "spark.local.dir": folder, "spark.sql.warehouse.dir": folder}
+        config = CONFIG | {"spark.local.dir": folder, "spark.sql.warehouse.dir": folder}
         spark = SparkSession.builder.master(f"local[{CORES}]").config(map=config).getOrCreate()
         for view in views:
             spark.sql(view)

@@ -12,12 +12,17 @@ struct kept {
     uint8_t tag; /* As in a column. */
 };
 
+/* Of one whose tag is one of the heap's. */
+static inline struct text kept_bytes(const struct kept *kept) {
+    return (struct text){kept->bytes, kept->length};
+}
+
 /* Its text lasts until it changes or moves. */
 static inline struct value kept_value(const struct kept *kept) {
     if (tag_is_short_text(kept->tag))
         return value_text((struct text){(const char *)&kept->cell, kept->length});
     if (tag_is_in_heap(kept->tag))
-        return (struct value){kept->tag, .text = {kept->bytes, kept->length}};
+        return (struct value){kept->tag, .text = kept_bytes(kept)};
     return (struct value){kept->tag, (int64_t)kept->cell};
 }
 

@@ -27,7 +27,7 @@ struct set {
 
 /* The address seeds it, so that a set's members do not crowd one place of another. */
 static size_t home_of(const struct set *set, struct kept view) {
-    uint64_t word = tag_is_in_heap(view.tag) ? hash_text(kept_value(&view).text) : view.cell;
+    uint64_t word = tag_is_in_heap(view.tag) ? hash_text(kept_bytes(&view)) : view.cell;
     return hash_word(word + view.tag + (uintptr_t)set->slots) >> 32 & (set->slot_count - 1);
 }
 
@@ -37,7 +37,7 @@ static struct kept *find(const struct set *set, struct kept view) {
         struct kept *slot = &set->slots[at];
         if (!slot->tag ||
             (slot->tag == view.tag &&
-             (tag_is_in_heap(view.tag) ? text_equal(kept_value(slot).text, kept_value(&view).text)
+             (tag_is_in_heap(view.tag) ? text_equal(kept_bytes(slot), kept_bytes(&view))
                                        : slot->cell == view.cell)))
             return slot;
     }

@@ -108,7 +108,8 @@ void aggregate_states_add(struct aggregate_states *states, const struct batch *b
         feeding.has_warned = &states->all->have_warned[aggregate - states->all->each];
         feeding.columns[0] =
             aggregate->field ? named_column_read(states->columns, batch, aggregate->field) : NULL;
-        if ((batch->parts & PART_POINT) && g_strcmp0(aggregate->field, GEOMETRY_FIELD) == 0)
+        if (feeding.columns[0] && (batch->parts & PART_POINT) &&
+            strcmp(aggregate->field, GEOMETRY_FIELD) == 0)
             feed_geometries(aggregate, feeding);
         else
             aggregate->function->add(feeding);

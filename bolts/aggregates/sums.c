@@ -60,13 +60,14 @@ enum {
 static struct number number_of(const struct sum *sum) {
     return sum->places == NUMBER_INEXACT
                ? (struct number){.places = NUMBER_INEXACT, .real = sum->real}
-               : number_exact(sum->digits, sum->places);
+               : number_exact(sum->digits, (int)sum->places);
 }
 
 static void add_number(struct sum *sum, struct number term, uint64_t count) {
     if (sum->count > 0)
         number_calculate(ARITHMETIC_ADD, number_of(sum), term, &term);
-    if ((sum->places = term.places) == NUMBER_INEXACT)
+    sum->places = term.places;
+    if (term.places == NUMBER_INEXACT)
         sum->real = term.real;
     else
         sum->digits = term.digits;
