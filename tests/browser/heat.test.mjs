@@ -25,7 +25,7 @@ function assertPlaces(spots, places, tolerance) {
 
 test("colours are true, and stay when a hotspot is panned off the screen", async (context) => {
   const lines = [...crowd(100, 0, 47), ...crowd(20, 8, 48), ...crowd(5, 10, 46)];
-  const { url } = await serveLines(context, lines);
+  const { url } = await serveLines(context, lines, { flags: ["--window", "600"] });
   const { ramp } = await (await fetch(new URL("api/style", url))).json();
   const colourOf = (weight) => ramp[Math.round((255 * Math.log1p(weight)) / Math.log1p(100))];
   const assertWeights = (weights) => (spots) => {
@@ -34,6 +34,7 @@ test("colours are true, and stay when a hotspot is panned off the screen", async
 
   await withDashboard(url, {}, async (page) => {
     await waitForText(page, "#legend", "Reports per cell");
+    await waitForText(page, "#legend", "in the last 10 minutes");
     const before = await waitForSpots(page, 3, assertWeights([100, 20, 5]));
     // Far enough that the hotspot's tile leaves the view too.
     await drag(page, { x: 800, y: 300 }, { x: 200, y: 300 });
@@ -41,17 +42,9 @@ test("colours are true, and stay when a hotspot is panned off the screen", async
     // Switching measure waits for a snapshot of the new view. Here both measures are equal.
     await button(page, "Now").click();
     await waitForText(page, "#legend", "Targets per cell");
+    assert.ok(await page.locator("#window").isHidden(), "occupancy has no window");
     await waitForSpots(page, 2, assertWeights([20, 5]));
     assert.equal(await page.locator("#ticks span").last().textContent(), "100");
-  });
-});
-
-test("the legend names the window of the measures that have one", async (context) => {
-  const { url } = await serveLines(context, crowd(1, 8, 47), { flags: ["--window", "600"] });
-  await withDashboard(url, {}, async (page) => {
-    await waitForText(page, "#window", "in the last 10 minutes");
-    await button(page, "Now").click();
-    await page.locator("#window").waitFor({ state: "hidden" });
   });
 });
 

@@ -51,7 +51,8 @@ def expected(records, key, size=None, slide=None, gap=None):
 
 def window(key, parallelism=1, placement="thread", id="window", **options):
     keys = {"by": [key]} if key else {}
-    return node(id, "window", parallelism, placement, **{"aggregate": AGGREGATES, **keys, **options})
+    options = {"aggregate": AGGREGATES, **keys, **options}
+    return node(id, "window", parallelism, placement, **options)
 
 
 def shuffled(count):

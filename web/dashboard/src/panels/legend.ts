@@ -66,8 +66,8 @@ export class Legend {
   }
 
   private showWindow(): void {
-    byId("window").hidden = !this.windowMs || this.field?.measure === "occupancy";
-    if (this.windowMs) showText(byId("window"), `in the last ${formatSpan(this.windowMs)}`);
+    const spanMs = this.field?.measure === "occupancy" ? null : this.windowMs;
+    showText(byId("window"), spanMs ? `in the last ${formatSpan(spanMs)}` : "");
   }
 
   private showCellSize(): void {
