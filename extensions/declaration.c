@@ -2,6 +2,8 @@
 
 #include "core/limits.h"
 
+const char *const declaration_sides[] = {"input", NULL};
+
 GStrv texts_to_list(const GPtrArray *texts) {
     GStrv list = g_new0(char *, (texts ? texts->len : 0) + 1);
     for (guint i = 0; texts && i < texts->len; i++)

@@ -38,6 +38,9 @@ struct declaration {
             .help = "Records with equal values of these reach the same task."                      \
     }
 
+/* A bolt's one side. With it, each stream brings its core fields even if another has none. */
+extern const char *const declaration_sides[];
+
 /* A component's prepare() and release(). */
 bool declaration_prepare(void *config, struct error *error);
 void declaration_release(void *config);

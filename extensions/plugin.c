@@ -330,7 +330,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     g_autofree char *code = g_strconcat("plug-in ", config->path, *keys ? " by " : "", keys, NULL);
     (void)error;
     declaration_describe(&config->declaration, code, inflow, traits);
-    traits->needs = inflow->sides[0].parts;
+    traits->needs = inflow->sides[0].streams > 0 ? PART_ALL : 0;
     traits->is_endless = traits->is_live = config->is_endless;
     return true;
 }
@@ -387,5 +387,6 @@ const struct component plugin_bolt = {
     PLUGIN_HOOKS,
     .summary = "Hands batches of records to a C plug-in of your own.",
     .options = bolt_options,
+    .sides = declaration_sides,
     .consume = consume,
 };

@@ -338,6 +338,7 @@ const struct component shell_bolt = {
     .summary = "Hands records to a program that speaks Apache Storm's multilang protocol.",
     .options = options,
     .config_size = sizeof(struct shell_config),
+    .sides = declaration_sides,
     .prepare = declaration_prepare,
     .release = declaration_release,
     .describe = describe,

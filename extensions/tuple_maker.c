@@ -32,9 +32,8 @@ bool tuple_maker_describe(const struct shell_config *config, const struct inflow
                           struct traits *traits, struct error *error) {
     g_auto(GStrv) list = texts_to_list(config->fields);
     const char *const *names = (const char **)list;
-    traits->needs = *names ? named_columns_parts(names, inflow->parts) |
-                                 (inflow->parts & (PART_FIELDS | PART_ORDER))
-                           : inflow->parts;
+    traits->needs =
+        *names ? named_columns_parts(names, PART_ALL) | PART_FIELDS | PART_ORDER : PART_ALL;
     traits->shared_bytes = field_watch_bytes(names);
     if (config->fields->len > LIMIT_FIELDS)
         return error_set(error, ERROR_CONFIG, "fields: there may be at most %d", LIMIT_FIELDS);

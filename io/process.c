@@ -12,7 +12,6 @@
 
 enum {
     GRACE_MS = 3000,
-    LIFELINE_DESCRIPTOR = 63, /* Clear of those that scripts use. */
 };
 
 sigset_t process_hold_signals(void) {
@@ -97,39 +96,40 @@ void process_end(pid_t pid) {
 
 static void prepare_piped_child(void *parent) {
     prepare_child(parent);
-    /* If that signal came first, nobody might be left holding the lifeline. */
-    prctl(PR_SET_PDEATHSIG, 0);
     (void)signal(SIGPIPE, SIG_DFL);
+}
+
+static void close_lifeline(const struct piped_process *process) {
+    close(process->lifeline[0]);
+    close(process->lifeline[1]);
 }
 
 bool process_open(struct piped_process *process, const char *const *arguments, const char *folder,
                   struct error *error) {
     g_autoptr(GError) failure = NULL;
     pid_t parent = getpid();
-    int lifeline[2];
-    if (pipe2(lifeline, O_CLOEXEC) != 0)
+    if (pipe2(process->lifeline, O_CLOEXEC) != 0)
         return error_from_errno(error, "cannot make a pipe");
-    bool has_started = g_spawn_async_with_pipes_and_fds(
-        folder, arguments, NULL,
-        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
-        prepare_piped_child, &parent, -1, -1, -1, &lifeline[0], &(int){LIFELINE_DESCRIPTOR}, 1,
-        &process->pid, &process->input, &process->output, &process->errors, &failure);
-    if (has_started) {
-        /* A parent's death signal reaches only its child. The signal that says a pipe has closed
-         * can be any, and go to a whole group. */
-        fcntl(lifeline[0], F_SETOWN, -process->pid);
-        fcntl(lifeline[0], F_SETSIG, SIGKILL);
-        fcntl(lifeline[0], F_SETFL, O_ASYNC);
-        fcntl(process->input, F_SETFL, O_NONBLOCK);
-        fcntl(process->output, F_SETFL, O_NONBLOCK);
-        fcntl(process->errors, F_SETFL, O_NONBLOCK);
-        process->ended = pidfd_open(process->pid, 0);
-        process->lifeline = lifeline[1];
-    } else {
-        close(lifeline[1]);
+    if (!g_spawn_async_with_pipes(folder, (char **)arguments, NULL,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                                      G_SPAWN_CLOEXEC_PIPES,
+                                  prepare_piped_child, &parent, &process->pid, &process->input,
+                                  &process->output, &process->errors, &failure)) {
+        close_lifeline(process);
+        return error_set(error, ERROR_IO, "%s", failure->message);
     }
-    close(lifeline[0]);
-    return has_started || error_set(error, ERROR_IO, "%s", failure->message);
+    /* A parent's death signal reaches only its child. The signal by which one end of a pipe learns
+     * that the other has closed can be any, and go to a whole group. */
+    for (size_t end = 0; end < G_N_ELEMENTS(process->lifeline); end++) {
+        fcntl(process->lifeline[end], F_SETOWN, -process->pid);
+        fcntl(process->lifeline[end], F_SETSIG, SIGKILL);
+        fcntl(process->lifeline[end], F_SETFL, O_ASYNC);
+    }
+    fcntl(process->input, F_SETFL, O_NONBLOCK);
+    fcntl(process->output, F_SETFL, O_NONBLOCK);
+    fcntl(process->errors, F_SETFL, O_NONBLOCK);
+    process->ended = pidfd_open(process->pid, 0);
+    return true;
 }
 
 int process_finish(struct piped_process *process, int grace_ms) {
@@ -150,5 +150,5 @@ void process_close(struct piped_process *process) {
     close(process->output);
     close(process->errors);
     close(process->ended);
-    close(process->lifeline);
+    close_lifeline(process);
 }

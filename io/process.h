@@ -30,8 +30,8 @@ bool process_wait(pid_t pid, int timeout_ms, int *status);
 struct piped_process {
     pid_t pid; /* Zero once it has been reaped. */
     int input, output, errors;
-    int ended;    /* Readable once it has. */
-    int lifeline; /* When this closes, the kernel kills the program and all that it has started. */
+    int ended;       /* Readable once it has. */
+    int lifeline[2]; /* When either closes, the kernel kills the program's whole group. */
 };
 
 /* Runs a program from PATH, in `folder` unless that is NULL, and in a process group of its own. The

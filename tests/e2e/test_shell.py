@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from harness import ROOT, is_alive, node, parse_account, wait_until
+from harness import ROOT, is_alive, node, parse_account, stream, wait_until, write_topology
 from own_code import PROGRAMS, SINK, VALUES, file_of, in_a_row, run_in_a_row, simulated, written
 
 
@@ -89,6 +89,17 @@ def test_wrong_options_are_named(updraft, tmp_path, command, options, said):
     topology = in_a_row(tmp_path, file_of(tmp_path, [1]), bolt("echo", **options), SINK)
     error = updraft(command, topology, cwd=tmp_path, status=2).err
     assert said in error and '"mine"' in error
+
+
+def test_each_source_keeps_its_own_tuples(updraft, tmp_path):
+    spouts = [program(id, "numbers", dict(count=2, exits=True, width=len(emits), reliable=False),
+                      emits=emits, end_after=1)
+              for id, emits in [("places", ["lon", "lat"]), ("counts", ["n"])]]
+    mine = program("mine", "show", emits=["comp", "from", "values", "task"])
+    streams = [stream("places", "mine"), stream("counts", "mine"), stream("mine", "out")]
+    updraft("run", write_topology(tmp_path, spouts, [mine, SINK], streams), cwd=tmp_path)
+    assert sorted((each["comp"], each["values"]) for each in written(tmp_path)) == [
+        ("counts", [0]), ("counts", [1]), ("places", [0, 0]), ("places", [1, 1])]
 
 
 def test_tuples_are_held_until_a_tick_but_only_so_many(tmp_path):

@@ -129,7 +129,7 @@ misdeeds = {
 def numbers():
     """Emits what the file `acked` lacks, as a queue would."""
     if conf.get("helper"):
-        subprocess.Popen(["sleep", "60"])
+        subprocess.Popen(["sleep", "100"])
     acked = pathlib.Path("acked")
     done = set(map(int, acked.read_text().split())) if acked.exists() else ()
     waiting = collections.deque(n for n in range(conf["count"]) if n not in done)
@@ -143,7 +143,8 @@ def numbers():
             if number == conf.get("dies_on") and not os.path.exists("spent"):
                 pathlib.Path("spent").touch()
                 sys.exit(3)
-            emit(*[number] * conf.get("width", 1), id=number)
+            values = [number] * conf.get("width", 1)
+            emit(*values, id=number if conf.get("reliable", True) else None)
         elif conf.get("exits"):
             return
         send("sync")
