@@ -73,6 +73,11 @@ bool spill_take(struct spill *spill, struct slices *slices, struct error *error)
 
 enum step spill_give_back(struct spill *spill, struct slices *slices, int64_t *until_ms,
                           struct error *error) {
+    bool is_ready;
+    if (!sort_get_ready(spill->sort, &is_ready, error))
+        return STEP_FAILED;
+    if (!is_ready)
+        return STEP_WORKED;
     if (!spill->sorted || spill->next_row == spill->sorted->count) {
         spill->next_row = 0;
         if (!sort_next(spill->sort, &spill->sorted, error))

@@ -12,7 +12,7 @@ void spill_free(struct spill *spill); /* NULL is allowed. */
 /* Leaves them empty. */
 bool spill_take(struct spill *spill, struct slices *slices, struct error *error);
 
-/* After the last of those: adds some to `slices`, and says how far their windows must be closed
- * before the next call. */
+/* After the last of those: adds some to `slices`, or gets ready to, and says how far their windows
+ * must be closed before the next call. */
 enum step spill_give_back(struct spill *spill, struct slices *slices, int64_t *until_ms,
                           struct error *error);

@@ -9,17 +9,23 @@ from recovery import GLOBE, OFTEN
 
 PACIFIC = Grid.over([170, -10, -170, 10], 40, 40)
 LEVEL = 10
+PANE_MS = 600_000  # Of a window of ten hours: so long that no silence in a test drains one.
 WEIGHTS = {
     "reports": "total(t >= first)",
     "targets": "count(DISTINCT iif(t >= first, id, NULL))",
-    "seconds": "total(max(0, min(next, t + 120000) - max(t, first)) * (NOT ends)) / 1000",
+    "seconds": "total(max(0, min(next, t + 7200000) - max(t, first)) * (NOT ends)) / 1000",
 }
 WINDOWED = list(WEIGHTS)
 
 
+def sixty_hours():
+    hour = scene(5, PACIFIC, 6000)
+    return [each._replace(t=START_MS + (each.t - START_MS) * 60) for each in hour]
+
+
 def recent(reports, measure, grid, level=0):
-    """SQLite's cells for a window of ten minutes, in panes of ten seconds, and an expiry of two."""
-    first = (max(each.t for each in reports) - 600_000) // 10_000 * 10_000
+    """SQLite's cells for a window of ten hours and an expiry of two."""
+    first = (max(each.t for each in reports) // PANE_MS - 60) * PANE_MS
     rows = [dict(zip("xy", grid.cell(each.lon, each.lat, level) or [None, None]),
                  id=each.id, t=each.t, ends=each.end, first=first) for each in reports]
     cells = sql(f"""
@@ -32,10 +38,10 @@ def recent(reports, measure, grid, level=0):
 def test_viewers_agree_with_sqlite_through_a_crash_and_rescaling(
     serve, redis_server, watch, tmp_path
 ):
-    reports = [each for each in scene(5, PACIFIC, 6000) if each.t < START_MS + 3_400_000]
+    reports = [each for each in sixty_hours() if each.t < START_MS + 56 * 3_600_000]
 
     def start(*shape):
-        grid = node("grid", "grid", *shape, measures=WINDOWED, window="10m", expire=120)
+        grid = node("grid", "grid", *shape, measures=WINDOWED, window="10h", expire=7200)
         topology = write_topology(tmp_path, [node("queue", "redis", url=redis_server.url)], [grid])
         server = serve("run", topology, "--frame-rate", 60, "--data", tmp_path / "data", *OFTEN)
         viewers = {measure: watch(server) for measure in WINDOWED}
@@ -46,7 +52,7 @@ def test_viewers_agree_with_sqlite_through_a_crash_and_rescaling(
     def feed(first, end):
         # Time stands just after a pane's start, so the silence that follows drains nothing soon.
         newest = max(each.t for each in sent + reports[first:end])
-        clock = report("clock", 0, 0, 0)._replace(t=newest + -newest % 10_000)
+        clock = report("clock", 0, 0, 0)._replace(t=newest + -newest % PANE_MS)
         more = [*reports[first:end], clock]
         sent.extend(more)
         redis_server.add(jsonl(more))
@@ -68,14 +74,17 @@ def test_viewers_agree_with_sqlite_through_a_crash_and_rescaling(
 
 
 def test_heat_drains_while_the_feed_is_silent(serve, redis_server, watch):
-    server = serve("serve", redis_server.url, "--window", "0.4s", "--frame-rate", 60)
-    assert {"measure": "reports", "window_ms": 400}.items() <= server.status().items()
+    server = serve("serve", redis_server.url, "--window", "1h", "--frame-rate", 60)
+    assert {"measure": "reports", "window_ms": 3_600_000}.items() <= server.status().items()
     viewer = watch(server)
     viewer.look(GLOBE, [1024, 512], "reports")
     redis_server.add(jsonl([report("a", 0, 8, 47), report("b", 0, 9, 9)._replace(t=4070908800000)]))
     viewer.wait_until(lambda: viewer.cells)
     assert list(viewer.cells.values()) == [1]
-    viewer.wait_for_cells({})
+    # The first pane, of a minute, ends at 40 s. Only silence takes time the rest of the way.
+    last = report("c", 3639.95, 100, 0)
+    redis_server.add(last.line())
+    viewer.wait_for_cells({LIVE.cell(last.lon, last.lat, LEVEL): 1})
 
 
 def test_weights_of_all_time_outlast_a_run_with_a_window(serve, redis_server, watch, tmp_path):
@@ -91,12 +100,12 @@ def test_weights_of_all_time_outlast_a_run_with_a_window(serve, redis_server, wa
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_a_file_gives_the_heat_of_its_last_minutes(updraft, tmp_path, shape):
-    reports = scene(5, PACIFIC, 6000)
+def test_a_file_gives_the_heat_of_its_last_hours(updraft, tmp_path, shape):
+    reports = sixty_hours()
     (tmp_path / "in.jsonl").write_text(jsonl(reports))
     for measure in WINDOWED:
         grid = node("grid", "grid", *shape, area=PACIFIC.area, size=PACIFIC.size, measures=measure,
-                    window=600, expire=120)
+                    window=36000, expire=7200)
         streams = [stream("in", "grid"), stream("grid", "out")]
         topology = write_topology(tmp_path, [node("in", "file", 2, path=tmp_path / "in.jsonl")],
                                   [grid, node("out", "raster")], streams)
