@@ -34,19 +34,107 @@ bool text_is_like(struct text text, struct text pattern) {
     return text_count(pattern, '%') == pattern.length;
 }
 
-void text_fold_case(GString *out, struct text text) {
-    while (text.length > 0) {
-        size_t length = 0;
-        while (length < text.length && (text.bytes[length] & 0x80))
-            length++;
-        if (length == 0) {
-            g_string_append_c(out, g_ascii_tolower(*text.bytes));
-        } else {
-            g_autofree char *folded = g_utf8_casefold(text.bytes, (gssize)length);
-            g_string_append(out, folded);
-        }
-        text = text_after(text, MAX(length, 1));
+struct text text_skip_characters(struct text text, size_t count) {
+    for (; count > 0 && text.length > 0; count--)
+        text = text_after(text, character_bytes(text));
+    return text;
+}
+
+size_t text_count_characters(struct text text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.length; i++)
+        count += (text.bytes[i] & 0xc0) != 0x80;
+    return count;
+}
+
+struct text text_trim_spaces(struct text text) {
+    while (text.length > 0 && g_unichar_isspace(g_utf8_get_char(text.bytes)))
+        text = text_after(text, character_bytes(text));
+    while (text.length > 0 && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(text_end(text)))))
+        text = text_between(text.bytes, g_utf8_prev_char(text_end(text)));
+    return text;
+}
+
+typedef uint8_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
+
+static lanes lanes_between(lanes bytes, uint8_t first, uint8_t last) {
+    return (lanes)(bytes - first <= (uint8_t)(last - first));
+}
+
+static lanes lower_lanes(lanes bytes) {
+    return bytes ^ (lanes_between(bytes, 'A', 'Z') & 0x20);
+}
+
+static lanes upper_lanes(lanes bytes) {
+    return bytes ^ (lanes_between(bytes, 'a', 'z') & 0x20);
+}
+
+static lanes blank_lanes(lanes bytes) {
+    lanes stays = lanes_between(bytes | 0x20, 'a', 'z') | lanes_between(bytes, '0', '9') |
+                  lanes_between(bytes, 0x80, 0xff);
+    return (bytes & stays) | (~stays & ' ');
+}
+
+/* Writes the changed text to `to`, which has room for a vector more. Returns whether it is ASCII.
+ */
+static inline bool change_lanes(char *to, struct text text, lanes (*change)(lanes)) {
+    lanes last = {0};
+    size_t last_at = MAX(text.length, sizeof last) - sizeof last;
+    if (text.length < sizeof last)
+        memcpy(&last, text.bytes, text.length);
+    else
+        last = *(const lanes *)(text.bytes + last_at);
+    lanes seen = last;
+    for (size_t at = 0; at < last_at; at += sizeof last) {
+        lanes bytes = *(const lanes *)(text.bytes + at);
+        seen |= bytes;
+        *(lanes *)(to + at) = change(bytes);
     }
+    *(lanes *)(to + last_at) = change(last);
+    return !((load_word(&seen) | load_word((char *)&seen + 8)) & EVERY_BYTE(0x80));
+}
+
+static inline void change_case(GString *out, struct text text, lanes (*change_ascii)(lanes),
+                               char *(*convert)(const char *, gssize)) {
+    char *copy = buffer_reserve(out, text.length + sizeof(lanes));
+    if (change_lanes(copy, text, change_ascii)) {
+        buffer_commit(out, copy + text.length);
+        return;
+    }
+    /* GLib stops at a NUL. */
+    for (const char *end = text_end(text); text.length > 0;) {
+        struct text run = text_take_until(&text, '\0');
+        g_autofree char *converted = convert(run.bytes, (gssize)run.length);
+        buffer_append(out, (struct text){converted, strlen(converted) + (text_end(run) < end)});
+    }
+}
+
+void text_fold_case(GString *out, struct text text) {
+    change_case(out, text, lower_lanes, g_utf8_casefold);
+}
+
+void text_lower_case(GString *out, struct text text) {
+    change_case(out, text, lower_lanes, g_utf8_strdown);
+}
+
+void text_upper_case(GString *out, struct text text) {
+    change_case(out, text, upper_lanes, g_utf8_strup);
+}
+
+static void blank_beyond_ascii(char *at, const char *end) {
+    for (size_t bytes; at < end; at += bytes) {
+        bytes = character_bytes(text_between(at, end));
+        gunichar character = bytes > 1 ? g_utf8_get_char(at) : 'a';
+        if (bytes > 1 && !g_unichar_isalnum(character) && !g_unichar_ismark(character))
+            memset(at, ' ', bytes);
+    }
+}
+
+void text_blank_between_words(GString *out, struct text text) {
+    char *copy = buffer_reserve(out, text.length + WORDS_PADDING);
+    if (!change_lanes(copy, text, blank_lanes))
+        blank_beyond_ascii(copy, copy + text.length);
+    buffer_commit(out, copy + text.length);
 }
 
 /* The Japanese voicing marks make other letters, so CQL2 recommends keeping them. */

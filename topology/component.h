@@ -9,6 +9,7 @@
 #include "store/snapshot.h"
 #include "store/summary.h"
 
+struct combiner;
 struct read_options;
 struct task;
 
@@ -26,6 +27,17 @@ struct grid_traits {
 
 #define PIPE_IDENTITY "a pipe" /* Never the same input twice. */
 
+enum {
+    MOST_SIDES = 2
+};
+
+/* How the records of one side of a bolt must be shared out among its tasks. */
+struct sharing {
+    /* Equal values of these reach one task. NULL, or they end with NULL. */
+    const char *const *keys;
+    bool is_broadcast; /* Every task gets them all, unless their stream is grouped by the keys. */
+};
+
 /* What the engine must know about one configuration of a component. */
 struct traits {
     unsigned needs;      /* The parts of its input that a bolt reads. */
@@ -33,10 +45,12 @@ struct traits {
     bool passes_rows_on; /* Its output is its input, so it also needs what its consumers need. */
     bool picks_rows;     /* It passes on only some, so its output has bounds of its own. */
     bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
-    bool is_single;      /* It works only as one task. */
-    bool is_live;        /* A spout whose time runs on while it is silent. */
-    bool is_endless;     /* A spout that ends only when it is told to. */
-    bool sorts_by_time;  /* It waits for its input to end, and sets stream time itself. */
+    struct sharing sharing[MOST_SIDES];
+    const struct combiner *combiner; /* See combiner.h. */
+    bool is_single;                  /* It works only as one task. */
+    bool is_live;                    /* A spout whose time runs on while it is silent. */
+    bool is_endless;                 /* A spout that ends only when it is told to. */
+    bool sorts_by_time; /* It waits for its input to end, and sets stream time itself. */
     bool writes_standard_output;
     bool logs_events, delivers_events; /* It writes the event log; it carries it to a consumer. */
     bool cannot_replay;                /* A spout that cannot read its input again after a crash. */
@@ -58,6 +72,13 @@ struct traits {
     int64_t expire_ms; /* Of a spout's targets, or zero to leave that to the bolts. */
 };
 
+/* What flows into one side of a bolt. */
+struct side_inflow {
+    unsigned streams, parts;
+    bool is_endless;
+    const char *const *fields; /* As in the traits, if it has one stream. */
+};
+
 /* What flows into a bolt, and whether anything flows on. */
 struct inflow {
     unsigned parts;
@@ -67,6 +88,7 @@ struct inflow {
     struct grid_traits grid;   /* If it is the cells of one grid. */
     const char *const *fields; /* These two as in the traits, if it has one input. */
     const struct extent *extent;
+    struct side_inflow sides[MOST_SIDES];
 };
 
 enum step {
@@ -81,6 +103,12 @@ struct component {
     const char *summary;
     const struct option_spec *options;
     size_t config_size;
+
+    /* Optional. The names of a bolt's sides, such as left and right, ending with NULL. Each stream
+     * leads to one, and brings those of the needed parts that it has. */
+    const char *const *sides;
+    /* Optional. The name of a second output, for rows of the first side that it sets aside. */
+    const char *aside;
 
     /* Optional. Before anything else, it gets ready what all its tasks share, and keeps that in the
      * configuration until release(), which is called even if it failed. */
@@ -100,6 +128,12 @@ struct component {
 
     /* Optional. Stream time has moved, or a batch has been consumed. */
     void (*advance)(void *state, struct stream_time time);
+
+    /* Optional, for a bolt that may have much to emit for one message. It is called after
+     * advance(), and then whenever the consumers keep up, until it returns STEP_FINISHED. Until
+     * then the batch stays valid, and neither input, checkpoints nor the bolt's own stream time
+     * move on. */
+    enum step (*catch_up)(void *state, struct error *error);
 
     /* Does a bounded piece of work, such as emitting one batch. It is a spout's whole life; a
      * bolt's is called once all its input has ended. Optional for bolts. */
@@ -131,6 +165,19 @@ static inline bool component_is_spout(const struct component *component) {
 /* Never blocks: the engine gives a task more work only while its consumers keep up. */
 void task_emit(struct task *task, const struct batch *batch);
 
+/* The same for the second output. The batch has at least the facts' `aside_parts`. */
+void task_set_aside(struct task *task, const struct batch *batch);
+
+/* Whether its consumers are keeping up. attend() must ask before it emits. */
+bool task_has_credit(const struct task *task);
+
+/* In consume(): whether the batch was made by the bolt's combiner. */
+bool task_input_is_combined(const struct task *task);
+
+/* In consume(): the side that the batch came to. */
+unsigned task_side(const struct task *task);
+bool task_side_has_ended(const struct task *task, unsigned side);
+
 /* Counts a record that is lost, logs it unless there is a flood, and keeps it as a dead letter. */
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record);
@@ -151,6 +198,10 @@ void task_set_caught_up(struct task *task, bool is_caught_up);
 /* For a bolt that sorts by time. */
 void task_set_time(struct task *task, int64_t time_ms);
 
+/* For a bolt that holds records back: until the next call, the stream time of its output does not
+ * pass this. TIME_NONE keeps it where it is. */
+void task_limit_time(struct task *task, int64_t most_ms);
+
 /* A hook that takes long calls this now and then, so as not to be taken for hung. */
 void task_show_life(struct task *task);
 
@@ -159,6 +210,9 @@ void task_will_write(struct task *task);
 
 /* False once a source has been paused or has ended, or the run is ending. */
 bool task_is_taking_in(const struct task *task);
+
+/* The run was told to end, so input that has ended may have been cut short. */
+bool task_is_draining(const struct task *task);
 
 /* When the records that a spout is about to emit entered its queue. */
 void task_set_queued_time(struct task *task, int64_t queued_ms);
@@ -203,6 +257,8 @@ struct task_facts {
     unsigned index, count; /* Among the tasks of its spout or bolt. */
     uint8_t source;        /* A spout's number. */
     unsigned input_parts, output_parts;
+    bool has_aside; /* A stream leads from its second output. */
+    unsigned aside_parts;
     bool is_resuming;        /* restore() will be called. */
     const char *store_id;    /* Names the data directory that keeps its state; NULL if none does. */
     const char *data_folder; /* Private to the run, or NULL. */

@@ -16,13 +16,18 @@ from benchmarks import (
     history_scale,
     join_points,
     join_roads,
+    key_join,
     latency,
+    own_code,
     packed,
     proximity,
     recovery,
+    reduce,
     soak,
     startup,
     viewers,
+    window,
+    word_count,
 )
 from harness.settings import Settings
 from harness.table import Row
@@ -48,4 +53,9 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "proximity": proximity.measure,
     "join-points": join_points.measure,
     "join-roads": join_roads.measure,
+    "key-join": key_join.measure,
+    "own-code": own_code.measure,
+    "reduce": reduce.measure,
+    "word-count": word_count.measure,
+    "window": window.measure,
 }
