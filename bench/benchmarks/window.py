@@ -17,11 +17,11 @@ from harness.table import Peer, Row, at_least
 OPTIONS = {"size": "1m", "by": "id", "aggregate": ["reports=count()", "highest=max(alt)"]}
 
 
-def _topology(tracks: Tracks) -> str:
+def _topology(tracks: Tracks, out: Path) -> str:
     tasks = len(os.sched_getaffinity(0))
     spout = dict(id="in", type="file", parallelism=tasks, options={"path": str(tracks.path)})
     window = dict(id="window", type="window", parallelism=tasks, options=OPTIONS)
-    sink = dict(id="out", type="records")
+    sink = dict(id="out", type="records", options={"out": str(out)})
     streams = [{"from": "in", "to": "window"}, {"from": "window", "to": "out"}]
     return json.dumps({"spouts": [spout], "bolts": [window, sink], "streams": streams})
 
@@ -37,11 +37,11 @@ def _checksum(csv: bytes) -> dict[str, int]:
     return {"results": results, "events": events, "moment": moment}
 
 
-def _time_s(topology: Path) -> tuple[float, bytes]:
-    """Of the whole process, which unlike the peer also prints every result."""
+def _time_s(topology: Path) -> float:
+    """Of the whole process, which unlike the peer also writes every result to a file."""
     start_s = time.monotonic()
-    csv = run([UPDRAFT, "run", topology])
-    return time.monotonic() - start_s, csv
+    run([UPDRAFT, "run", topology])
+    return time.monotonic() - start_s
 
 
 def measure(settings: Settings) -> Iterator[Row]:
@@ -49,11 +49,11 @@ def measure(settings: Settings) -> Iterator[Row]:
     targets = settings.target_counts[0]
     tracks = inputs.tracks(targets, reports)
     with tempfile.TemporaryDirectory() as folder:
-        topology = Path(folder, "window.json")
-        topology.write_text(_topology(tracks))
+        topology, out = Path(folder, "window.json"), Path(folder, "windows.csv")
+        topology.write_text(_topology(tracks, out))
         tracks.warm()
-        seconds, csv = min(_time_s(topology) for _ in range(settings.repeats))
-    checksum, peer_rate = _checksum(csv), None
+        seconds = min(_time_s(topology) for _ in range(settings.repeats))
+        checksum, peer_rate = _checksum(out.read_bytes()), None
     require_equal("the number of reports in Updraft's windows", checksum["events"], reports)
     if flink.is_available():
         result = flink.run_job(settings, "altitudes", tracks.path, JOB="Windows")
