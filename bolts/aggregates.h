@@ -1,10 +1,10 @@
 /* Aggregates such as "metres=sum(length)", and their states for many groups.
  *
  * The functions are count (of rows with no field or with *), count_distinct, sum, mean, min, max,
- * first, last and union. All pass over nulls, and sum and mean, with a warning, over whatever
- * spells no number. Of nothing, the counts give 0 and the others null. No result depends on the
- * order of the rows or on how states were merged, except for the last digits of a sum that
- * outgrows 38. */
+ * first, last and union. All pass over nulls, sum and mean over whatever spells no number,
+ * and union over what is no geometry. Of nothing, the counts give 0 and the others null. No result
+ * depends on the order of the rows or on how states were merged, except for the last digits of a
+ * sum that outgrows 38. */
 #pragma once
 
 #include "bolts/key_table.h"
@@ -28,6 +28,13 @@ const char *aggregates_identity(const struct aggregates *aggregates);
 /* For describe(): adds the parts that they read to `needs`, or fails if the input cannot serve. */
 bool aggregates_describe(const struct aggregates *aggregates, const struct inflow *inflow,
                          unsigned *needs, struct error *error);
+
+/* Counts, shows and keeps each record that has a value, other than null, which an aggregate will
+ * pass over. A bolt calls this for all input that is not combined, so its combiner must let a batch
+ * through whole unless the aggregates can use it. */
+void aggregates_report_unusable(const struct aggregates *aggregates, const struct batch *batch,
+                                struct task *task);
+bool aggregates_can_use(const struct aggregates *aggregates, const struct batch *batch);
 
 /* The states of groups that are numbered from 0, as by a key table. */
 struct aggregate_states;

@@ -107,8 +107,10 @@ static void close_reduce(void *state) {
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct reduce_task *self = state;
     bool is_partial = task_input_is_combined(self->task);
-    if (!is_partial)
+    if (!is_partial) {
         named_fields_see(names_of(self->config->inputs), self->watch, batch, "reduce");
+        aggregates_report_unusable(self->config->aggregates, batch, self->task);
+    }
     return self->totals ? totals_add(self->totals, batch, is_partial, error)
                         : running_add(self->running, batch, is_partial, error);
 }

@@ -22,6 +22,7 @@ const char *const loss_names[LOSS_COUNT] = {
     [LOSS_LATE] = "late",
     [LOSS_UNTRACKED] = "untracked",
     [LOSS_FAILED] = "failed",
+    [LOSS_UNUSABLE_VALUE] = "unusable_value",
 };
 
 static uint64_t sum_losses(const struct account *account, bool of_drops) {

@@ -26,7 +26,8 @@ enum loss {
     LOSS_FILTERED,
     LOSS_LATE,
     LOSS_UNTRACKED,
-    LOSS_FAILED, /* By users' own code. */
+    LOSS_FAILED,         /* By users' own code. */
+    LOSS_UNUSABLE_VALUE, /* To an aggregate. The record's other values still count. */
     LOSS_COUNT,
 };
 

@@ -41,6 +41,10 @@ struct aggregate_function {
     void (*write)(const void *state, struct builder *builder, size_t field);
     void (*write_partial)(const void *state, struct builder *builder, size_t first_field);
     void (*release)(void *state, size_t *held_bytes); /* Optional. */
+
+    /* For one that does not take every value: the test, and such words as "a number". */
+    bool (*can_use)(struct value value);
+    const char *takes;
 };
 
 extern const struct aggregate_function count_function, sum_function, mean_function, min_function,

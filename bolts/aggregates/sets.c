@@ -85,6 +85,15 @@ static void add_values(struct feeding feeding) {
     }
 }
 
+static bool is_geometry(struct value value) {
+    struct error ignored;
+    struct shape *shape =
+        value.tag == VALUE_JSON ? shape_parse_geojson(value.text, &ignored) : NULL;
+    bool is_parsed = shape != NULL;
+    shape_free(shape);
+    return is_parsed;
+}
+
 static void add_geometries(struct feeding feeding) {
     for (size_t row = 0; row < feeding.batch->count; row++) {
         struct set *set = feeding_state(&feeding, row);
@@ -196,5 +205,9 @@ static void write_union(const void *state, struct builder *builder, size_t field
 
 const struct aggregate_function count_distinct_function = {
     .name = "count_distinct", .add = add_values, .write = write_size, KEEPING_A_SET};
-const struct aggregate_function union_function = {
-    .name = "union", .add = add_geometries, .write = write_union, KEEPING_A_SET};
+const struct aggregate_function union_function = {.name = "union",
+                                                  .add = add_geometries,
+                                                  .write = write_union,
+                                                  .can_use = is_geometry,
+                                                  .takes = "a GeoJSON geometry",
+                                                  KEEPING_A_SET};

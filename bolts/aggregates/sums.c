@@ -87,18 +87,26 @@ static void warn_of(const struct feeding *feeding, struct value value) {
              feeding->columns[0]->name, (int)MIN(shown.length, SHOWN_BYTES), shown.bytes);
 }
 
+static bool read_number(struct value value, struct number *number) {
+    if (value_is_number(&value))
+        *number = value_number(&value);
+    return value_is_number(&value) ||
+           (value.tag == VALUE_TEXT && number_parse(text_trim(value.text), true, number));
+}
+
+/* Blank text stands for null. */
+static bool can_sum(struct value value) {
+    struct number number;
+    return read_number(value, &number) ||
+           (value.tag == VALUE_TEXT && text_trim(value.text).length == 0);
+}
+
 static void add_value(const struct feeding *feeding, size_t row, struct sum *sum, uint64_t count) {
     struct value value = feeding_value(feeding, 0, row);
     struct number term;
-    if (value.tag == VALUE_TEXT)
-        value.text = text_trim(value.text);
-    if (value_is_missing(&value) || (value.tag == VALUE_TEXT && value.text.length == 0))
-        return;
-    if (value_is_number(&value))
-        add_number(sum, value_number(&value), count);
-    else if (value.tag == VALUE_TEXT && number_parse(value.text, true, &term))
+    if (read_number(value, &term))
         add_number(sum, term, count);
-    else
+    else if (!value_is_missing(&value) && !can_sum(value))
         warn_of(feeding, value);
 }
 
@@ -168,7 +176,8 @@ static void write_mean(const void *state, struct builder *builder, size_t field)
 
 #define SUMMING                                                                                    \
     .state_bytes = sizeof(struct sum), .partial_fields = 2, .add = add_sums,                       \
-    .add_partial = add_partial_sums, .merge = merge_sums, .write_partial = write_partial_sum
+    .add_partial = add_partial_sums, .merge = merge_sums, .write_partial = write_partial_sum,      \
+    .can_use = can_sum, .takes = "a number"
 
 const struct aggregate_function sum_function = {.name = "sum", .write = write_sum, SUMMING};
 const struct aggregate_function mean_function = {.name = "mean", .write = write_mean, SUMMING};

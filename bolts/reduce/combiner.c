@@ -41,7 +41,8 @@ static void close_combiner(void *state) {
 
 static const struct batch *add(void *state, const struct batch *batch) {
     struct combining *self = state;
-    if (first_sight_is_new(&self->sight, batch))
+    if (first_sight_is_new(&self->sight, batch) ||
+        !aggregates_can_use(self->groups.config->aggregates, batch))
         return batch;
     if (self->rows_to_pass > 0) {
         self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
