@@ -4,6 +4,7 @@
 
 #include "formats/file_reader.h"
 #include "spouts/inlet.h"
+#include "topology/task_place.h"
 
 #include <sys/stat.h>
 
@@ -87,6 +88,14 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
            inlet_describe(&config->read, traits, error);
 }
 
+/* A join takes ids and order only to pass them on, and so does without them. */
+static bool is_tracked(const struct task *task) {
+    bool is_needed = false;
+    EACH_NODE (node, task_place(task).topology)
+        is_needed |= !node->component->sides && !(~node->traits.needs & (PART_TRACK | PART_ORDER));
+    return is_needed && (task_facts(task)->output_parts & PART_ORDER);
+}
+
 /* Points may lack these, but more often a column has an unusual name. */
 static void hint_at_missing_fields(const struct file_task *self, const struct batch *batch) {
     const char *path = self->config->paths->pdata[self->file];
@@ -104,7 +113,7 @@ static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
     if (self->unproven && !self->unproven->place.has_reports) {
         self->unproven->place.has_reports = true;
-        if (batch->points && (task_facts(self->inlet.task)->output_parts & PART_ORDER))
+        if (batch->points && is_tracked(self->inlet.task))
             hint_at_missing_fields(self, batch);
     }
     task_emit(self->inlet.task, batch);

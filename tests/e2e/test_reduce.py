@@ -9,7 +9,7 @@ import pytest
 
 from dataflow import (SHAPES, comparable, json_lines, plain_spout, random_records, read_output,
                       refusal, run_job, run_job_with_a_kill, sql, unordered, write_job)
-from harness import ROOT, node, run_updraft, stream, wait_until
+from harness import ROOT, node, parse_account, run_updraft, stream, wait_until
 
 RECORDS = random_records(1, 20_000, keys=3000)
 AGGREGATES = {
@@ -134,10 +134,17 @@ def test_sums_are_exact_and_keys_are_equal_by_value(tmp_path):
         {"k": None, "n": 2, "total": None}]
 
 
-def test_sums_warn_once_of_what_is_no_number(tmp_path):
-    spouts = [plain_spout(tmp_path, "in", [{"v": v} for v in (None, " ", 1, "$12", "$13")])]
-    path = write_job(tmp_path, spouts, [node("reduce", "reduce", aggregate="total=sum(v)")])
-    assert re.findall("no number.*", run_updraft("run", path).err) == ["no number, such as: $12"]
+@pytest.mark.parametrize("function, good, bad", [
+    ("sum", [1, " ", "2"], ["$12", True]),
+    ("union", [{"type": "Point", "coordinates": [1, 2]}], ["here", 1, {"type": "Pint"}])])
+def test_values_that_are_left_out_are_counted_and_shown(tmp_path, function, good, bad):
+    values = [None] * 20_000 + good + bad + [None] * 20_000 + bad
+    spouts = [plain_spout(tmp_path, "in", [{"row": i, "v": v} for i, v in enumerate(values)])]
+    bolt = node("reduce", "reduce", aggregate=[f"one={function}(v)", f"two={function}(v)"])
+    log = run_updraft("run", write_job(tmp_path, spouts, [bolt])).err
+    assert parse_account(log)[1] == {"unusable_value": 2 * len(bad)}
+    shown = re.findall(rf"reduce: {function}\(v\) leaves out .*?, in (.*)", log)
+    assert [json.loads(record)["v"] for record in shown] == 2 * bad
 
 
 def test_with_no_key_even_no_records_have_a_result(tmp_path):
@@ -268,4 +275,5 @@ def test_the_road_length_example_prints_what_the_manual_shows():
     manual = (ROOT / "docs" / "reduce.md").read_text()
     folder, shown = re.search(r"\$ cd (.*)\n\$ updraft run topology.json\n([^`]*)", manual).groups()
     run_updraft("check", ROOT / folder / "topology.json")
-    assert run_updraft("run", "topology.json", cwd=ROOT / folder).out == shown
+    result = run_updraft("run", "topology.json", cwd=ROOT / folder)
+    assert result.out == shown and "no time found" not in result.err
