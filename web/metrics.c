@@ -98,13 +98,15 @@ static void write_task_figures(GString *out, const struct run *run) {
 static void write_losses(GString *out, const struct run *run, bool of_drops) {
     const char *family = of_drops ? "records_dropped_total" : "records_rejected_total";
     write_family(out, family, "counter",
-                 of_drops ? "Valid records that a bolt turned away." : "Unusable records.");
+                 of_drops ? "Valid records that were turned away." : "Unusable records.");
     for (unsigned task = 0; task < run->topology->task_count; task++) {
         g_autofree char *name = topology_task_name(run->topology, task);
         struct account account = board_read(run->board, task).account;
         bool is_spout = component_is_spout(topology_node_of_task(run->topology, task)->component);
-        for (enum loss loss = 0; loss < LOSS_COUNT && is_spout != of_drops; loss++)
-            if (loss_is_drop(loss) == of_drops)
+        /* Zeros are listed only for spouts' rejections and bolts' drops, the usual losses. */
+        for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+            if (loss_is_drop(loss) == of_drops &&
+                (is_spout != of_drops || account.losses[loss] > 0))
                 write_sample(out, family, name, loss_names[loss], (double)account.losses[loss]);
     }
 }

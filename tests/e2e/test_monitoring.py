@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import ROOT, node, wait_until, write_topology
+from harness import ROOT, node, stream, wait_until, write_topology
 from model import jsonl, report
 from web_client import wait_for_status
 
@@ -80,6 +80,17 @@ def test_the_tasks_accounts_add_up_and_the_metrics_agree(fed):
         assert grid["dropped"] == dropped == grid["consumed"] - 10
         assert of_task(samples, "task_up", grid) == 1
     assert web["name"] == "web" and len({task["pid"] for task in status["tasks"]}) == 4
+
+
+def test_the_metrics_show_what_a_bolt_rejects(serve, redis_server, tmp_path):
+    spout = node("queue", "redis", url=redis_server.url)
+    bolts = [node("move", "map", set="lat=lat + 100"), node("grid", "grid")]
+    streams = [stream("queue", "move"), stream("move", "grid")]
+    server = serve("run", write_topology(tmp_path, [spout], bolts, streams))
+    redis_server.add(jsonl(REPORTS))
+    server.wait_for(rejected=40)
+    mover = {"name": "move.0"}
+    assert of_task(metrics(server), "records_rejected_total", mover, "bad_position") == 40
 
 
 def test_promtool_accepts_the_metrics(fed):
