@@ -16,6 +16,7 @@ enum {
     ROUND_TUPLES = 4096,
     AHEAD_BYTES = 128 << 10,
     HEARTBEAT_MS = 1000,
+    MOST_LEFT_OUT_IN_ROW = 20, /* After which the program is at fault, not the tuples. */
     QUIET_MS = 10, /* After which a program that has seen a round is taken to hold the rest. */
 };
 
@@ -42,6 +43,8 @@ struct shell_task {
     uint64_t first_id;
     guint oldest_open, round_start;
     bool round_had_failure;
+    size_t left_out_in_row;
+    uint64_t last_left_out; /* Its hash. */
 
     int64_t next_tick_ms, next_heartbeat_ms;
     struct error failure; /* From snapshot(), which cannot report one. */
@@ -100,7 +103,9 @@ static void name_suspects(struct shell_task *self) {
                          self->program.has_hung;
     if (withholds_ack || self->round_start + 1 == self->sent->len) {
         guint index = withholds_ack ? self->oldest_open : self->round_start;
-        suspects_accuse(self->suspects, hash_text(text_sent(self, sent_at(self, index))));
+        task_gauges(self->program.task)->has_found_culprit =
+            suspects_accuse(self->suspects, hash_text(text_sent(self, sent_at(self, index)))) &&
+            self->left_out_in_row < MOST_LEFT_OUT_IN_ROW;
         return;
     }
     for (guint i = self->round_start; i < self->sent->len; i++)
@@ -172,6 +177,7 @@ static bool end_round(struct shell_task *self, struct error *error) {
     if (self->round_had_failure && !wait_for_sync(self, error))
         return false;
     self->round_had_failure = false;
+    self->left_out_in_row = 0;
     while (!self->config->acks && self->oldest_open < self->sent->len)
         close_tuple(self, sent_at(self, self->oldest_open));
     forget_settled(self);
@@ -202,6 +208,14 @@ static bool send_tuple(struct shell_task *self, struct tuple tuple, struct prove
     return !is_full || end_round(self, error);
 }
 
+static void leave_out(struct shell_task *self, struct text text) {
+    g_autofree char *cause =
+        g_strdup_printf("the program keeps failing on %.*s, so it is left out", TEXT_QUOTE(text));
+    task_lose(self->program.task, LOSS_FAILED, self->program.name, cause, text);
+    self->left_out_in_row += hash_text(text) != self->last_left_out;
+    self->last_left_out = hash_text(text);
+}
+
 static bool send_row(struct shell_task *self, const struct batch *batch, size_t row,
                      struct error *error) {
     struct tuple tuple;
@@ -211,15 +225,14 @@ static bool send_row(struct shell_task *self, const struct batch *batch, size_t 
     enum standing standing = suspects_exist(self->suspects)
                                  ? suspects_judge(self->suspects, hash_text(text))
                                  : STANDING_CLEAR;
-    if (standing == STANDING_CLEAR)
-        return send_tuple(self, tuple, provenance_of(batch, row), error);
-    if (standing == STANDING_SUSPECT)
-        return end_round(self, error) &&
-               send_tuple(self, tuple, provenance_of(batch, row), error) && end_round(self, error);
-    g_autofree char *cause =
-        g_strdup_printf("the program keeps failing on %.*s, so it is left out", TEXT_QUOTE(text));
-    task_lose(self->program.task, LOSS_FAILED, self->program.name, cause, text);
-    return true;
+    if (standing == STANDING_CONVICTED) {
+        leave_out(self, text);
+        return true;
+    }
+    bool goes_alone = standing == STANDING_SUSPECT;
+    return (!goes_alone || end_round(self, error)) &&
+           send_tuple(self, tuple, provenance_of(batch, row), error) &&
+           (!goes_alone || end_round(self, error));
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
@@ -263,6 +276,12 @@ static void save(void *state, struct snapshot *snapshot) {
     if (!wait_for_acks(self, 0, &self->failure))
         snapshot_fail(snapshot, ECANCELED);
     emitter_flush(self->program.emitter);
+}
+
+static bool commit(void *state, struct error *error) {
+    (void)error;
+    suspects_settle(((struct shell_task *)state)->suspects);
+    return true;
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -348,4 +367,5 @@ const struct component shell_bolt = {
     .produce = produce,
     .attend = attend,
     .snapshot = save,
+    .commit = commit,
 };

@@ -229,6 +229,8 @@ struct task_gauges {
     uint64_t delivered_event; /* Its consumer has all of the event log up to this number. */
     uint64_t missed_events, failed_deliveries, consumer_is_failing;
 
+    uint64_t has_found_culprit; /* It fails on a record that it will leave out: no crash loop. */
+
     uint64_t source_is_down;
     uint64_t backlog_entries; /* Waiting in its queue. */
     uint64_t trimmed_entries; /* That someone else deleted from its queue before they were read. */

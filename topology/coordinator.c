@@ -92,6 +92,13 @@ static bool any_is_broken(const struct coordinator *self) {
     return false;
 }
 
+static bool any_has_found_culprit(const struct coordinator *self) {
+    for (unsigned task = 0; task < self->topology->task_count; task++)
+        if (board_read(self->board, task).gauges.has_found_culprit)
+            return true;
+    return false;
+}
+
 static bool halt_for_restart(struct coordinator *self, struct error *error) {
     struct orders *orders = &self->orders;
     uint64_t received = board_account(self->board).received;
@@ -107,7 +114,7 @@ static bool halt_for_restart(struct coordinator *self, struct error *error) {
     orders->order = ORDER_HALT;
     orders->is_recovering = true;
     orders->restarts++;
-    return backoff_fail(&self->backoff, was_healthy) ||
+    return backoff_fail(&self->backoff, was_healthy || any_has_found_culprit(self)) ||
            error_set(error, ERROR_IO, "giving up on a crash loop: tasks failed %d times in a row",
                      BACKOFF_MOST_FAILURES);
 }

@@ -126,7 +126,7 @@ MISDEEDS = {
 
 @pytest.mark.parametrize("how", MISDEEDS)
 def test_one_that_misbehaves_is_named_and_restarted(tmp_path, how):
-    mine = bolt("misbehave", dict(how=how, on=7, once=True), timeout=0.2 if how == "hang" else 30)
+    mine = bolt("misbehave", dict(how=how, on=[7], once=True), timeout=0.2 if how == "hang" else 30)
     result = run_in_a_row(tmp_path, file_of(tmp_path, range(20)), mine)
     said = f"mine.0: the program {sys.executable} {MISDEEDS[how]}"
     assert any(said in line and "in trouble" in line for line in result.err.splitlines())
@@ -135,12 +135,20 @@ def test_one_that_misbehaves_is_named_and_restarted(tmp_path, how):
 
 @pytest.mark.parametrize("how", ["fail", "exit", "complain"])
 def test_a_record_that_it_never_gets_past_is_left_out(tmp_path, how):
-    nodes = file_of(tmp_path, range(20)), bolt("misbehave", dict(how=how, on=7))
+    nodes = file_of(tmp_path, range(20)), bolt("misbehave", dict(how=how, on=[7]))
     result = run_in_a_row(tmp_path, *nodes, arguments=["--data", "data"])
     assert values_of(result.records) == [n for n in range(20) if n != 7]
     assert parse_account(result.err) == (19, {"failed": 1})
     letters = (tmp_path / "data" / "rejected").glob("*.jsonl")
     assert {json.loads(line)["record"] for file in letters for line in file.open()} == {"[7]"}
+
+
+def test_several_such_records_are_no_crash_loop(tmp_path):
+    bad = [1, 2, 3, 5, 7]
+    mine = bolt("misbehave", dict(how="exit", on=bad))
+    result = run_in_a_row(tmp_path, file_of(tmp_path, range(9)), mine)
+    assert values_of(result.records) == [0, 4, 6, 8]
+    assert parse_account(result.err) == (4, {"failed": len(bad)})
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def never_ack():
 
 def misbehave():
     for message in incoming():
-        if message["tuple"] == [conf["on"]] and not os.path.exists("spent"):
+        if message["tuple"][0] in conf["on"] and not os.path.exists("spent"):
             if conf.get("once"):
                 pathlib.Path("spent").touch()
             print("in trouble", file=sys.stderr, flush=True)
