@@ -12,13 +12,8 @@ static const struct aggregate_function *const functions[] = {
     &max_function,   &first_function,          &last_function, &union_function,
 };
 
-/* A name may be in double quotes, as in filters. */
 static const char *intern_name(struct text text) {
-    text = text_trim(text);
-    if (text.length >= 2 && text.bytes[0] == '"' && text_end(text)[-1] == '"')
-        text = (struct text){text.bytes + 1, text.length - 2};
-    g_autofree char *name = g_strndup(text.bytes, text.length);
-    return g_intern_string(name);
+    return name_unquote(text_trim(text));
 }
 
 static bool find_function(const char *name, struct aggregate *aggregate, struct error *error) {

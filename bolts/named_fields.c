@@ -9,11 +9,18 @@ void names_add(GPtrArray *list, const char *const *names) {
             g_ptr_array_add(list, (void *)*names);
 }
 
+const char *name_unquote(struct text text) {
+    if (text.length >= 2 && text.bytes[0] == '"' && text_end(text)[-1] == '"')
+        text = (struct text){text.bytes + 1, text.length - 2};
+    g_autofree char *name = g_strndup(text.bytes, text.length);
+    return g_intern_string(name);
+}
+
 bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *error) {
     if (option->len > MOST_KEY_FIELDS)
         return error_set(error, ERROR_CONFIG, "a key may have at most %d fields", MOST_KEY_FIELDS);
     for (guint i = 0; i < option->len; i++) {
-        const char *name = option->pdata[i];
+        const char *name = name_unquote(text_of(option->pdata[i]));
         if (g_strv_contains(names_of(list), name))
             return error_set(error, ERROR_CONFIG, "the key \"%.60s\" is listed twice", name);
         if (strcmp(name, GEOMETRY_FIELD) == 0)

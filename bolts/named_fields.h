@@ -13,6 +13,9 @@ static inline const char *const *names_of(const GPtrArray *list) {
     return (const char *const *)list->pdata;
 }
 
+/* A name may be in double quotes, as in filters. The result is interned. */
+const char *name_unquote(struct text text);
+
 /* Adds those that it lacks. */
 void names_add(GPtrArray *list, const char *const *names);
 /* The same for those of an option that lists keys, which fails if one is there already or if they

@@ -27,7 +27,7 @@ bool order_add(struct order *order, const GPtrArray *texts, bool descends_by_def
         g_autofree char *name = g_strdup(texts->pdata[i]);
         order->is_descending[order->count] =
             take_suffix(name, " desc") || (!take_suffix(name, " asc") && descends_by_default);
-        order->names[order->count++] = g_intern_string(name);
+        order->names[order->count++] = name_unquote(text_of(name));
     }
     return true;
 }

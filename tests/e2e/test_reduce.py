@@ -147,6 +147,14 @@ def test_values_that_are_left_out_are_counted_and_shown(tmp_path, function, good
     assert [json.loads(record)["v"] for record in shown] == 2 * bad
 
 
+def test_names_may_be_quoted(tmp_path):
+    bolts = [node("reduce", "reduce", 2, by='"a b"', aggregate='"c d"=sum("e f")'),
+             node("sort", "sort", by='"c d" desc')]
+    lines = ['{"a b":1,"e f":2}', '{"a b":3,"e f":4}']
+    assert run_lines(tmp_path, lines, *bolts, plain=True) == [
+        {"a b": 3, "c d": 4}, {"a b": 1, "c d": 2}]
+
+
 def test_with_no_key_even_no_records_have_a_result(tmp_path):
     bolts = [node("none", "filter", filter="v > 1"),
              node("reduce", "reduce", 2, aggregate=["n=count(*)", "most=max(v)"])]
