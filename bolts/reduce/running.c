@@ -61,8 +61,11 @@ bool running_has_changes(const struct running *running) {
 }
 
 void running_start_round(struct running *running) {
-    g_array_remove_range(running->changed, 0, running->next);
-    running->next = 0;
+    /* Rounds may start far more often than they end. */
+    if (running->next >= running->changed->len / 2) {
+        g_array_remove_range(running->changed, 0, running->next);
+        running->next = 0;
+    }
     running->round_end = running->changed->len;
 }
 
