@@ -64,7 +64,6 @@ struct aggregates *aggregates_parse(const GPtrArray *texts, struct error *error)
     }
     struct aggregates *all = g_malloc0(sizeof *all + texts->len * sizeof *all->each);
     g_autoptr(GString) identity = g_string_new(NULL);
-    all->have_warned = g_new0(atomic_flag, texts->len);
     all->names = names_new();
     all->inputs = names_new();
     all->partial_names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
@@ -88,7 +87,6 @@ void aggregates_free(struct aggregates *aggregates) {
     g_ptr_array_unref(aggregates->names);
     g_ptr_array_unref(aggregates->inputs);
     g_ptr_array_unref(aggregates->partial_names);
-    g_free(aggregates->have_warned);
     g_free(aggregates);
 }
 

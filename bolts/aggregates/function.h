@@ -3,8 +3,6 @@
 
 #include "bolts/aggregates.h"
 
-#include <stdatomic.h>
-
 enum {
     MOST_PARTIAL_FIELDS = 5
 };
@@ -16,8 +14,7 @@ struct feeding {
     const uint32_t *groups;
     char *first_state;
     size_t stride;
-    atomic_flag *has_warned; /* Of a value that this aggregate cannot use. */
-    size_t *held_bytes;      /* What the states own beyond themselves. */
+    size_t *held_bytes; /* What the states own beyond themselves. */
 };
 
 /* The state that a row goes to, or NULL. */
@@ -60,6 +57,5 @@ struct aggregates {
     size_t count, stride;
     GPtrArray *names, *partial_names, *inputs;
     const char *identity;
-    atomic_flag *have_warned; /* One for each. */
     struct aggregate each[];
 };

@@ -105,7 +105,6 @@ void aggregate_states_add(struct aggregate_states *states, const struct batch *b
     struct feeding feeding = start_feeding(states, batch, groups);
     EACH_AGGREGATE (aggregate, states) {
         feeding.first_state = states->groups + aggregate->offset;
-        feeding.has_warned = &states->all->have_warned[aggregate - states->all->each];
         feeding.columns[0] =
             aggregate->field ? named_column_read(states->columns, batch, aggregate->field) : NULL;
         if (feeding.columns[0] && (batch->parts & PART_POINT) &&

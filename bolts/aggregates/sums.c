@@ -74,19 +74,6 @@ static void add_number(struct sum *sum, struct number term, uint64_t count) {
     sum->count += count;
 }
 
-static void warn_of(const struct feeding *feeding, struct value value) {
-    enum {
-        SHOWN_BYTES = 40
-    };
-    if (!feeding->has_warned || atomic_flag_test_and_set(feeding->has_warned))
-        return;
-    struct text shown = tag_is_in_heap(value.tag)
-                            ? value.text
-                            : text_of(value.tag == VALUE_INSTANT ? "a time" : "true or false");
-    log_line("sums and means of \"%s\" pass over what is no number, such as: %.*s",
-             feeding->columns[0]->name, (int)MIN(shown.length, SHOWN_BYTES), shown.bytes);
-}
-
 static bool read_number(struct value value, struct number *number) {
     if (value_is_number(&value))
         *number = value_number(&value);
@@ -102,12 +89,9 @@ static bool can_sum(struct value value) {
 }
 
 static void add_value(const struct feeding *feeding, size_t row, struct sum *sum, uint64_t count) {
-    struct value value = feeding_value(feeding, 0, row);
     struct number term;
-    if (read_number(value, &term))
+    if (read_number(feeding_value(feeding, 0, row), &term))
         add_number(sum, term, count);
-    else if (!value_is_missing(&value) && !can_sum(value))
-        warn_of(feeding, value);
 }
 
 static inline void add_row(const struct feeding *feeding, size_t row, uint64_t count) {

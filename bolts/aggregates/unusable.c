@@ -54,7 +54,6 @@ void aggregates_report_unusable(const struct aggregates *aggregates, const struc
         const struct aggregate *aggregate = refusals[row];
         if (!aggregate)
             continue;
-        atomic_flag_test_and_set(&aggregates->have_warned[aggregate - aggregates->each]);
         json_write_row(g_string_truncate(record, 0), batch, row);
         const char *shown_end;
         g_utf8_validate(record->str, (gssize)MIN(record->len, SHOWN_RECORD_BYTES), &shown_end);
