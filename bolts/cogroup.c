@@ -146,6 +146,7 @@ const struct component cogroup_bolt = {
     .options = options,
     .config_size = sizeof(struct cogroup_config),
     .sides = side_names,
+    .aside = "late",
     .prepare = prepare,
     .release = release,
     .describe = describe,

@@ -336,10 +336,10 @@ static const struct option_spec cross_options[] = {
 };
 
 #define PAIRING_BOLT                                                                               \
-    .config_size = sizeof(struct join_config), .sides = side_names, .release = release,            \
-    .describe = describe, .open = open_join, .close = close_join, .consume = consume,              \
-    .advance = advance, .catch_up = catch_up, .produce = produce, .snapshot = save,                \
-    .restore = restore
+    .config_size = sizeof(struct join_config), .sides = side_names, .aside = "late",               \
+    .release = release, .describe = describe, .open = open_join, .close = close_join,              \
+    .consume = consume, .advance = advance, .catch_up = catch_up, .produce = produce,              \
+    .snapshot = save, .restore = restore
 
 const struct component join_bolt = {
     .name = "join",

@@ -17,6 +17,7 @@ struct csv_reader {
     char decimal_point;
     size_t hemisphere_columns[2]; /* E/W and N/S, plus one; zero for none. */
     GString *unquoted;
+    char *doubt; /* About its header, until that has been told; or NULL. */
     struct layout layout;
     struct csv_shapes *shapes; /* Or NULL. With it, only the layout's count is used. */
     size_t used_count;
@@ -133,6 +134,11 @@ static struct text skip_titles(struct csv_reader *reader, struct text all) {
     return all;
 }
 
+static struct text first_line(struct text text) {
+    const char *end = memchr(text.bytes, '\n', text.length);
+    return text_trim(end ? text_between(text.bytes, end) : text);
+}
+
 /* No name marks the header of plain records, so it is known by its place. */
 static bool find_plain_header(struct csv_reader *reader, struct text head, size_t *header_bytes,
                               struct error *error) {
@@ -142,10 +148,16 @@ static bool find_plain_header(struct csv_reader *reader, struct text head, size_
         continue;
     if (rest.length == 0)
         return error_set(error, ERROR_INPUT, "there is no header");
+    struct text top = rest;
     rest = skip_titles(reader, rest);
     if (!scan_widest(reader, rest, &row))
         return error_set(error, ERROR_INPUT, "the header has a quote that is not closed properly");
     note_padding(reader, text_between(rest.bytes, row.end));
+    if (rest.bytes > top.bytes && !text_starts_with(top, "sep="))
+        reader->doubt = g_strdup_printf(
+            "\"%.*s\" is skipped as a title, and \"%.*s\" is taken for the header; if the first is "
+            "the header, name all its columns, or quote the cells that hold a separator",
+            TEXT_QUOTE(first_line(top)), TEXT_QUOTE(first_line(rest)));
     *header_bytes = (size_t)(row.end - head.bytes);
     return lay_out_columns(reader, row.count, error) || error_prefix(error, "the header");
 }
@@ -234,6 +246,7 @@ static char find_decimal_point(struct csv_reader *reader, struct text rows) {
 static void close_csv(void *state) {
     struct csv_reader *reader = state;
     g_string_free(reader->unquoted, TRUE);
+    g_free(reader->doubt);
     csv_shapes_free(reader->shapes);
     g_free(reader);
 }
@@ -302,6 +315,9 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
     const uint16_t *used_end = reader->used + reader->used_count;
     char point = reader->decimal_point;
     bool is_utf8 = text_is_utf8(block);
+    if (reader->doubt)
+        intake_warn(intake, NULL, reader->doubt);
+    g_clear_pointer(&reader->doubt, g_free);
     for (const char *at = block.bytes; at < text_end(block); at = row.end) {
         enum csv_outcome outcome =
             csv_scan_row(reader->dialect, text_between(at, text_end(block)), &row);

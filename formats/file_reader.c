@@ -77,6 +77,10 @@ const struct source *file_reader_source(const struct file_reader *reader) {
     return reader->source;
 }
 
+const struct format *file_reader_format(const struct file_reader *reader) {
+    return reader->format;
+}
+
 struct text file_reader_head(const struct file_reader *reader) {
     return buffer_text(reader->head);
 }

@@ -31,6 +31,8 @@ struct file_reader *file_reader_new(struct source *source, enum file_nature natu
 void file_reader_free(struct file_reader *reader); /* NULL is allowed. */
 
 const struct source *file_reader_source(const struct file_reader *reader);
+/* Once it has started. */
+const struct format *file_reader_format(const struct file_reader *reader);
 
 enum {
     PIPE_HEAD_BYTES = 64 << 10

@@ -3,6 +3,7 @@
 #include "spouts/file.h"
 
 #include "formats/file_reader.h"
+#include "formats/header_fields.h"
 #include "spouts/inlet.h"
 #include "topology/task_place.h"
 
@@ -72,6 +73,18 @@ static const char *identify(const struct file_spout_config *config) {
     return g_intern_string(identity->str);
 }
 
+static bool prepare(void *pointer, struct error *error) {
+    struct file_spout_config *config = pointer;
+    (void)error;
+    config->fields =
+        all_are_files(config) ? header_fields_read(config->paths, &config->read) : NULL;
+    return true;
+}
+
+static void release(void *config) {
+    g_strfreev(((struct file_spout_config *)config)->fields);
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct file_spout_config *config = pointer;
@@ -80,6 +93,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .cannot_replay = !all_are_files(config),
                               .expire_ms = config->expire_ms,
                               .identity = identify(config),
+                              .fields = (const void *)config->fields,
                               .lasting_bytes = sizeof(struct lasting),
                               .is_live = config->is_live,
                               .is_endless = config->is_live,
@@ -319,6 +333,8 @@ const struct component file_spout = {
                "uncompressed CSV, JSON lines and packed batches. A pipe needs a spout of one task.",
     .options = options,
     .config_size = sizeof(struct file_spout_config),
+    .prepare = prepare,
+    .release = release,
     .describe = describe,
     .open = open_files,
     .close = close_files,

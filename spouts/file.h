@@ -8,6 +8,7 @@ struct file_spout_config {
     bool is_live;
     int64_t expire_ms;
     struct read_options read;
+    GStrv fields; /* Prepared; NULL if they are not known. */
 };
 
 extern const struct component file_spout;

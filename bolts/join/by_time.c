@@ -2,6 +2,7 @@
 
 #include "bolts/join/entrance.h"
 #include "bolts/join/row_table.h"
+#include "bolts/join/timely.h"
 #include "bolts/memory_budget.h"
 #include "core/time.h"
 
@@ -36,8 +37,9 @@ struct by_time {
 
 static void *open_by_time(const void *pointer, struct task *task, struct error *error) {
     const struct join_config *config = pointer;
+    if (!timely_check_output(task, error))
+        return NULL;
     struct by_time *self = g_new(struct by_time, 1);
-    (void)error;
     *self = (struct by_time){config,
                              task,
                              entrance_new(config, task),
@@ -89,11 +91,10 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     batch = entrance_admit(self->entrance, side, batch);
     g_autofree uint32_t *rows = g_new(uint32_t, batch->count);
     size_t count =
-        sides_select_timely(self->task, batch, self->horizon_ms, is_in_charge(self, side), rows);
+        timely_select(self->task, batch, self->horizon_ms, is_in_charge(self, side), rows);
     (void)error;
     if (count < batch->count && !self->has_warned)
-        log_line("join: records with no usable time, or further behind than the option lateness "
-                 "allows, are counted and left out");
+        timely_explain(self->task);
     self->has_warned |= count < batch->count;
     row_table_start_pairs(self->tables[!side], pick(self, side, batch, rows, count),
                           matched_flags(self, count, false), false);

@@ -3,6 +3,7 @@
 #include "bolts/join/backlog.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/name_watch.h"
+#include "bolts/join/timely.h"
 #include "bolts/join/views.h"
 #include "bolts/span.h"
 #include "core/limits.h"
@@ -25,13 +26,15 @@ struct grouper {
     struct spool *waiting[MOST_SIDES];
     struct builder picked[MOST_SIDES];
     struct buckets *buckets; /* Of closed windows, if their groups do not fit. */
+    bool has_warned;
 };
 
 void *grouper_open(const void *pointer, struct task *task, struct error *error) {
     const struct cogroup_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
+    if (!timely_check_output(task, error))
+        return NULL;
     struct grouper *self = g_new(struct grouper, 1);
-    (void)error;
     *self = (struct grouper){config,
                              task,
                              sides_budget_share(config->memory_bytes, task),
@@ -75,11 +78,15 @@ static const struct batch *pick(struct grouper *self, unsigned side, const struc
     return &self->picked[side].batch;
 }
 
+/* The view has those of the batch's fields that are kept. */
 static const struct batch *put_in_windows(struct grouper *self, unsigned side,
-                                          const struct batch *batch) {
-    const struct batch *timely = pick(
-        self, side, batch,
-        sides_select_timely(self->task, batch, self->closed_ms, true, room_for_rows(self, batch)));
+                                          const struct batch *batch, const struct batch *view) {
+    const struct batch *timely =
+        pick(self, side, view,
+             timely_select(self->task, batch, self->closed_ms, true, room_for_rows(self, batch)));
+    if (timely->count < batch->count && !self->has_warned)
+        timely_explain(self->task);
+    self->has_warned |= timely->count < batch->count;
     size_t field = builder_field(&self->picked[side], WINDOW_KEY);
     memset(timely->fields[field].tags, VALUE_DECIMAL, timely->count);
     for (size_t row = 0; row < timely->count; row++)
@@ -132,9 +139,11 @@ bool grouper_consume(void *state, const struct batch *batch, struct error *error
         group_plan_lists(&config->plan, side)
             ? *batch
             : view_of_some(batch, self->view_fields, (const void *)config->named[side], true);
-    return keep_waiting(self, side,
-                        config->plan.window_ms ? put_in_windows(self, side, &view) : &view,
-                        error) == STEP_WORKED;
+    const struct batch *kept =
+        config->plan.window_ms ? put_in_windows(self, side, batch, &view) : &view;
+    aggregates_report_unusable(config->plan.aggregates[side],
+                               kept->count == batch->count ? batch : kept, self->task);
+    return keep_waiting(self, side, kept, error) == STEP_WORKED;
 }
 
 void grouper_advance(void *state, struct stream_time time) {

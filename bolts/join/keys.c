@@ -2,7 +2,6 @@
 
 #include "bolts/memory_budget.h"
 #include "core/hash.h"
-#include "core/time.h"
 
 const char *const side_names[] = {"left", "right", NULL};
 
@@ -64,23 +63,6 @@ GStrv name_lists_join(const char *const *first, const char *const *second,
         if (lists[i])
             g_strv_builder_addv(all, (const char **)lists[i]);
     return g_strv_builder_end(all);
-}
-
-size_t sides_select_timely(struct task *task, const struct batch *batch, int64_t first_ms,
-                           bool counts, uint32_t *rows) {
-    bool is_endless = task_facts(task)->inflow.is_endless;
-    size_t count = 0;
-    /* A misdated record would be held for ever. */
-    for (uint32_t row = 0; row < batch->count; row++)
-        if (batch->times_ms[row] == TIME_NONE)
-            task_pass_over_many(task, LOSS_UNTRACKED, counts);
-        else if (is_endless && (batch->flags[row] & REPORT_MISDATED))
-            task_pass_over_many(task, LOSS_BAD_TIME, counts);
-        else if (batch->times_ms[row] < first_ms)
-            task_pass_over_many(task, LOSS_LATE, counts);
-        else
-            rows[count++] = row;
-    return count;
 }
 
 size_t sides_budget_share(size_t budget_bytes, const struct task *task) {

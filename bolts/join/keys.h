@@ -46,11 +46,6 @@ GStrv name_list_split(const char *text);
 GStrv name_lists_join(const char *const *first, const char *const *second,
                       const char *const *third);
 
-/* Lists the rows that have a time and are not before `first_ms`, and returns how many. If it
- * `counts`, the others count as lost. */
-size_t sides_select_timely(struct task *task, const struct batch *batch, int64_t first_ms,
-                           bool counts, uint32_t *rows);
-
 /* A task's share of the budget, up to what one batch can address. */
 size_t sides_budget_share(size_t budget_bytes, const struct task *task);
 

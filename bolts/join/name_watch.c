@@ -1,6 +1,7 @@
 #include "bolts/join/name_watch.h"
 
 #include "bolts/field.h"
+#include "formats/roles.h"
 
 enum {
     ROWS_BEFORE_HINT = 100
@@ -19,6 +20,7 @@ struct shared {
 struct watched {
     struct field field;
     unsigned side;
+    bool must_show;
     size_t rows_seen;
 };
 
@@ -60,8 +62,11 @@ struct name_watch *name_watch_new(struct task *task, const GStrv *names, size_t 
         for (char **name = names[side]; *name; name++) {
             struct watched *watched = &watch->fields[watch->count++];
             watched->side = side;
+            /* Plain records have an id and a time only if their input has such fields. */
+            watched->must_show = !(inflow.parts & PART_POINT) && name_is_core(*name, inflow.parts);
             field_init(&watched->field, *name,
-                       &(struct inflow){inflow.parts, .fields = inflow.fields});
+                       &(struct inflow){watched->must_show ? PART_FIELDS : inflow.parts,
+                                        .fields = inflow.fields});
         }
     }
     return watch;
@@ -80,6 +85,9 @@ void name_watch_see(struct name_watch *watch, unsigned side, const struct batch 
         struct error hint;
         bool was_early = each->rows_seen < ROWS_BEFORE_HINT;
         field_meet(&each->field, batch);
+        each->field.is_known |=
+            each->must_show &&
+            batch_shows_core_field(batch, strcmp(each->field.name, "id") ? ROLE_TIME : ROLE_ID);
         if ((each->rows_seen += batch->count) >= ROWS_BEFORE_HINT && was_early &&
             task_facts(watch->task)->inflow.is_endless && !field_check(&each->field, false, &hint))
             log_line("on the %s side so far, %s", side_names[side], hint.message);

@@ -103,6 +103,21 @@ def test_the_command_joins_tables_without_coordinates(tmp_path):
     assert 'right side: no record has a field "client"' in wrong.err and "town" in wrong.err
 
 
+@pytest.mark.parametrize("keys, complaint", [
+    (["--on=kk", "--right-on=k"], 'left side: no record has a field "kk"'),
+    (["--on=k", "--right-on=kk"], 'right side: no record has a field "kk"'),
+])
+def test_a_header_shows_a_wrong_key_before_any_output(tmp_path, keys, complaint):
+    result = join_files(tmp_path, "k\n1\n", "k\n1\n", *keys, "--how=full", "--format=jsonl",
+                        status=2)
+    assert complaint in result.err and result.out == ""
+
+
+def test_plain_records_have_no_id_unless_a_column_is_called_so(tmp_path):
+    result = join_files(tmp_path, "ID\n1\n", "id\n1\n", "--on=id", status=2)
+    assert 'left side: no record has a field "id"; the known ones are ID' in result.err
+
+
 def test_the_command_reads_places_and_times_when_they_are_used(tmp_path):
     vans = "firm,when,x,y\nann,100,0,0\nann,500,0,0\nann,100,50,0\n"
     depots = "firm,since,longitude,latitude\nann,130,0,1\n"
@@ -192,6 +207,11 @@ def test_cogroup_splits_what_does_not_fit(tmp_path):
                                            (500, [], [{"k": 500}])]
 
 
+def test_cogroup_says_why_it_leaves_out_records_with_no_time(tmp_path):
+    job = write_job(tmp_path, sides(tmp_path), [node("groups", "cogroup", on="k", size=10)])
+    assert "groups: records with no usable time" in run_updraft("run", job).err
+
+
 def reports(seed, count):
     """A second apart."""
     return [{**record, "id": f"r{n}", "t": START_MS + 1000 * n, "lon": 1, "lat": 2}
@@ -217,8 +237,10 @@ def expected_numbers(condition, how, left, right):
 def start_live(serve, folder, spouts, parallelism, type="join", **options):
     """With the same data directory and output each time."""
     bolts = [node("join", type, parallelism, "process", **options),
-             node("out", "records", out=folder / "out.jsonl")]
-    streams = [stream("left", "join"), stream("right", "join"), stream("join", "out")]
+             node("out", "records", out=folder / "out.jsonl"),
+             node("late", "records", out=folder / "late.jsonl")]
+    streams = [stream("left", "join"), stream("right", "join"), stream("join", "out"),
+               stream("join", "late", output="late")]
     return serve("run", write_topology(folder, spouts, bolts, streams), "--data", folder / "data",
                  "--checkpoint-interval", 0.02)
 
@@ -300,8 +322,12 @@ def test_times_on_files_and_on_two_endless_sides(tmp_path, serve, redis_server, 
     server.wait_for(received=242)
     wait_until(lambda: len(read_output(tmp_path)) >= len(expected), "the last results")
     send(redis_server, "right", right[:1])
-    server.wait_for(received=243, dropped=1)
+    send(redis_server, "left", left[1:2])
+    server.wait_for(received=244, dropped=2)
     assert server.stop() == 0
+    late = map(json.loads, (tmp_path / "late.jsonl").read_text().splitlines())
+    assert sorted((each["late_side"], each["n"], each["lat"]) for each in late) == [
+        ("left", 1, 2), ("right", 0, 2)]
     assert digest(read_output(tmp_path)) == expected
 
 

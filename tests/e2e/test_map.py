@@ -42,6 +42,11 @@ def test_plain_records_come_back_as_they_went_in(updraft, given, options, expect
     assert updraft("query", "-", "--plain", *options, stdin=given).out == expected
 
 
+def test_a_line_that_is_skipped_as_a_title_is_named():
+    result = run_query("-", "--plain", stdin="name\nSmith, John\nDoe, Jane\n")
+    assert result.err.count('"name" is skipped as a title, and "Smith, John" is taken') == 1
+
+
 def test_a_line_that_is_not_utf8_is_rejected():
     result = run_query("-", "--input-format=text", stdin=b"a\n\xff\n\n")
     assert result.records == [{"line": "a"}, {"line": ""}] and "line 2" in result.err
