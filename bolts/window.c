@@ -28,7 +28,9 @@ struct window_task {
     struct spill *spill; /* Once it is needed. */
     struct results *results;
     const struct batch *unjudged; /* Live records wait for the stream time that came with them. */
-    int64_t until_ms;             /* How far windows are being closed. */
+    size_t next_row;
+    struct stream_time time;
+    int64_t until_ms; /* How far windows are being closed. */
 };
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
@@ -112,7 +114,7 @@ static void *open_window(const void *pointer, struct task *task, struct error *e
         .watch = field_watch_new(task, names_of(config->inputs)),
         .slices = slices_new(&config->plan),
         .results = results_new(&config->plan, config->result_fields, task),
-        .until_ms = LONG_AGO_MS};
+        .time = {TIME_NONE, TIME_NONE}, .until_ms = LONG_AGO_MS};
     gate_init(&self->gate, &config->plan, config->lateness_ms, task);
     task_limit_time(task, TIME_NONE);
     return self;
@@ -136,6 +138,15 @@ static bool spill_if_full(struct window_task *self, struct error *error) {
     return spill_take(self->spill, self->slices, error);
 }
 
+static void take_in(struct window_task *self, int64_t reported_ms) {
+    const struct batch *taken =
+        gate_admit(&self->gate, self->unjudged, reported_ms, &self->next_row);
+    aggregates_report_unusable(self->config->plan.aggregates, taken, self->task);
+    slices_add(self->slices, taken);
+    if (self->next_row == self->unjudged->count)
+        self->unjudged = NULL;
+}
+
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct window_task *self = state;
     if (task_input_is_combined(self->task))
@@ -143,33 +154,36 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
                 error_set(error, ERROR_IO, "a task upstream sent damaged windows")) &&
                spill_if_full(self, error);
     named_fields_see(names_of(self->config->inputs), self->watch, batch, "window");
-    if (self->is_live) {
-        self->unjudged = batch;
+    self->unjudged = batch;
+    self->next_row = 0;
+    if (self->is_live)
         return true;
-    }
-    slices_add(self->slices, gate_admit(&self->gate, batch, TIME_NONE));
+    take_in(self, TIME_NONE);
     return spill_if_full(self, error);
 }
 
 static void advance(void *state, struct stream_time time) {
+    ((struct window_task *)state)->time = time;
+}
+
+/* Closing windows and taking in records alternate, so that a straggler finds closed those that it
+ * has missed. */
+static enum step catch_up(void *state, struct error *error) {
     struct window_task *self = state;
-    if (!self->is_live)
-        return;
-    if (self->unjudged)
-        slices_add(self->slices,
-                   gate_admit(&self->gate, g_steal_pointer(&self->unjudged), time.reported_ms));
-    gate_advance(&self->gate, time.now_ms);
+    /* Checkpoints still come while produce() is closing every window. */
+    if (!self->is_live || self->has_ended)
+        return STEP_FINISHED;
+    if (!self->unjudged)
+        gate_advance(&self->gate, self->time.now_ms);
     /* Sessions end at any moment, and each look at them passes over all the keys. */
     int64_t gap_ms = self->config->plan.shape.gap_ms;
     self->until_ms = span_floor_ms(self->gate.closed_ms, CLAMP(gap_ms, 1, SECOND_MS));
-}
-
-static enum step catch_up(void *state, struct error *error) {
-    struct window_task *self = state;
-    if (!self->is_live)
-        return STEP_FINISHED;
     if (results_emit(self->results, self->slices, self->until_ms))
         return STEP_WORKED;
+    if (self->unjudged) {
+        take_in(self, self->time.reported_ms);
+        return STEP_WORKED;
+    }
     if (self->until_ms > TIME_MIN_MS)
         task_limit_time(self->task, self->until_ms);
     return slices_bytes(self->slices) <= self->budget_bytes ||

@@ -11,6 +11,7 @@ enum {
 };
 
 struct gathering {
+    const struct aggregates *aggregates;
     struct slices *slices;
     size_t most_bytes, next_slice;
     uint64_t rows, rows_to_pass;
@@ -23,7 +24,7 @@ static void *open_gathering(const void *pointer, const struct task_facts *facts,
     struct gathering *self = g_new(struct gathering, 1);
     (void)facts;
     *self = (struct gathering){
-        slices_new(&config->plan),
+        config->plan.aggregates, slices_new(&config->plan),
         CLAMP(config->memory_bytes / COMBINERS_PART / senders, LEAST_SLICES_BYTES, MOST_BYTES)};
     slices_init_partials(&config->plan, &self->partials);
     first_sight_init(&self->sight, names_of(config->inputs));
@@ -38,10 +39,10 @@ static void close_gathering(void *state) {
     g_free(self);
 }
 
-/* The bolt must see new fields and untimed records for itself. */
+/* The bolt must see new fields, unusable values and untimed records for itself. */
 static const struct batch *gather(void *state, const struct batch *batch) {
     struct gathering *self = state;
-    if (first_sight_is_new(&self->sight, batch))
+    if (first_sight_is_new(&self->sight, batch) || !aggregates_can_use(self->aggregates, batch))
         return batch;
     if (self->rows_to_pass > 0 || !gate_all_are_timed(batch)) {
         self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);

@@ -50,8 +50,11 @@ bool gate_all_are_timed(const struct batch *batch) {
     return least_time_ms(batch->times_ms, batch->count) != TIME_NONE;
 }
 
-const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms) {
+const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms,
+                               size_t *next_row) {
     const struct task_facts *facts = task_facts(gate->task);
+    uint32_t first = (uint32_t)*next_row;
+    *next_row = batch->count;
     if (!facts->inflow.is_endless && gate_all_are_timed(batch))
         return batch;
     const struct window_shape *shape = &gate->plan->shape;
@@ -60,20 +63,26 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
     uint32_t *taken = (void *)g_array_set_size(gate->taken_rows, count)->data,
              *late = (void *)g_array_set_size(gate->late_rows, count)->data;
     bool is_shared = facts->inflow.is_endless && facts->count > 1 && gate->plan->key_count > 0;
-    if (is_shared)
+    if (is_shared && first == 0)
         hash_fields(batch, gate->plan->keys, hashes);
     size_t taken_count = 0, late_count = 0, untimed_count = 0;
     int64_t open_ms = window_first_open_ms(shape, gate->closed_ms);
-    for (uint32_t row = 0; row < count; row++) {
+    int64_t whole_ms = window_first_whole_ms(shape, gate->closed_ms), first_whole_ms = whole_ms;
+    for (uint32_t row = first; row < count; row++) {
         int64_t time_ms = batch->times_ms[row];
         /* A record beyond stream time is a stray, or is ahead of a source that has a backlog. */
         if (time_ms > gate->closed_ms + gate->lateness_ms && time_ms <= reported_ms &&
             !(batch->flags[row] & REPORT_MISDATED)) {
             gate_advance(gate, time_ms);
             open_ms = window_first_open_ms(shape, gate->closed_ms);
+            whole_ms = window_first_whole_ms(shape, gate->closed_ms);
         }
         bool is_own =
             !is_shared || key_group_owner(key_group(hashes[row]), facts->count) == facts->index;
+        if (time_ms < whole_ms && time_ms >= open_ms && whole_ms > first_whole_ms && is_own) {
+            *next_row = row;
+            break;
+        }
         taken[taken_count] = late[late_count] = row;
         taken_count += is_own & (time_ms >= open_ms);
         late_count += is_own & (time_ms < open_ms) & (time_ms != TIME_NONE);

@@ -22,8 +22,10 @@ bool gate_all_are_timed(const struct batch *batch);
 
 /* Gives the task's own records that have a time and are not late, until the next call. It counts
  * the others and sets the late aside. `reported_ms` is stream time after the batch, or TIME_NONE
- * where nothing is late. */
-const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms);
+ * where nothing is late. It starts at `*next_row` and moves that on: to the end of the batch, or to
+ * a straggler, before which the windows that end by `closed_ms` must be closed. */
+const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int64_t reported_ms,
+                               size_t *next_row);
 
-/* After that, or when only the time has moved. */
+/* After a whole batch, or when only the time has moved. */
 void gate_advance(struct gate *gate, int64_t now_ms);

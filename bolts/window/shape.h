@@ -20,8 +20,14 @@ static inline int64_t window_end_after_ms(const struct window_shape *shape, int6
            shape->size_ms;
 }
 
-/* Once all windows that end by `closed_ms` have closed, a record before this time is late, since
- * one of them could have had it. */
-static inline int64_t window_first_open_ms(const struct window_shape *shape, int64_t closed_ms) {
+/* Once all windows that end by `closed_ms` have closed, a record before this time has missed one.
+ */
+static inline int64_t window_first_whole_ms(const struct window_shape *shape, int64_t closed_ms) {
     return shape->gap_ms ? closed_ms : window_end_after_ms(shape, closed_ms) - shape->slide_ms;
+}
+
+/* And one before this has missed them all, so it is late. Those between are stragglers, which only
+ * sliding windows have. */
+static inline int64_t window_first_open_ms(const struct window_shape *shape, int64_t closed_ms) {
+    return shape->gap_ms ? closed_ms : window_end_after_ms(shape, closed_ms) - shape->size_ms;
 }

@@ -24,9 +24,9 @@ struct slice {
  * few merges however many slices it has. Each slice of the front has the total from itself to the
  * end of the front, and those behind have one total between them. */
 struct lane {
-    uint32_t head, tail, last_totalled;
+    uint32_t head, tail, last_totalled, last_linked;
     int64_t front_until_ms;
-    int64_t emitted_ms; /* The end of its last window. */
+    int64_t emitted_ms; /* Its windows that end by then are over. */
 };
 
 /* The slice that most of a key's records go to. */
@@ -48,7 +48,7 @@ struct slices {
     /* By key and pane, the slices of records that came out of order. Key and slice are plus one. A
      * pane can so have two slices, until they are linked. */
     struct tally index;
-    int64_t next_due_ms;
+    int64_t next_due_ms, closed_ms;
     /* Keys that are due take turns to close a window each, since slices of one time lie together.
      * Those before `kept_turns` have another, and those from `next_turn` on have yet to have
      * theirs.
@@ -72,7 +72,8 @@ struct slices *slices_new(const struct window_plan *plan) {
                               .front = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                               .turns = ARRAY_NEW(uint32_t),
                               .last_used_up = SLICE_NONE,
-                              .next_due_ms = INT64_MAX};
+                              .next_due_ms = INT64_MAX,
+                              .closed_ms = LONG_AGO_MS};
     return slices;
 }
 
@@ -97,6 +98,7 @@ void slices_clear(struct slices *slices) {
     aggregate_states_clear(slices->states);
     set_key_count(slices, 0);
     slices->count = 0;
+    slices->closed_ms = LONG_AGO_MS;
     slices->next_due_ms = INT64_MAX;
 }
 
@@ -148,7 +150,7 @@ static int64_t pane_of(const struct slices *slices, uint32_t slice) {
 
 static void start_lane(struct slices *slices, size_t key, int64_t emitted_ms) {
     *lane_at(slices, key) =
-        (struct lane){SLICE_NONE, SLICE_NONE, SLICE_NONE, LONG_AGO_MS, emitted_ms};
+        (struct lane){SLICE_NONE, SLICE_NONE, SLICE_NONE, SLICE_NONE, LONG_AGO_MS, emitted_ms};
     *newest_at(slices, key) = (struct newest){LONG_AGO_MS, SLICE_NONE};
     *due_at(slices, key) = INT64_MAX;
 }
@@ -212,10 +214,27 @@ static void number_slices(struct slices *slices, uint32_t *numbers, size_t count
     aggregate_states_grow(slices->states, slices->count);
 }
 
+static bool slides(const struct slices *slices) {
+    return slices->plan->shape.slide_ms < slices->plan->shape.size_ms;
+}
+
+/* A straggler must not bring back a closed window, and its lane's totals lack it. */
+static void expect_stragglers(struct slices *slices, const struct batch *batch,
+                              const uint32_t *keys) {
+    int64_t whole_ms = window_first_whole_ms(&slices->plan->shape, slices->closed_ms);
+    for (size_t row = 0; row < batch->count; row++)
+        if (batch->times_ms[row] < whole_ms) {
+            lane_at(slices, keys[row])->emitted_ms = whole_ms;
+            lane_at(slices, keys[row])->front_until_ms = LONG_AGO_MS;
+        }
+}
+
 void slices_add(struct slices *slices, const struct batch *batch) {
     if (batch->count == 0)
         return;
     uint32_t *numbers = number_keys(slices, batch);
+    if (slides(slices) && slices->closed_ms != LONG_AGO_MS)
+        expect_stragglers(slices, batch, numbers);
     number_slices(slices, numbers, batch->count, batch->times_ms, batch->times_ms);
     aggregate_states_add(slices->states, batch, numbers);
 }
@@ -302,19 +321,30 @@ static void absorb(struct slices *slices, uint32_t slice, uint32_t other) {
     use_up(slices, other);
 }
 
+/* Where to start looking for a pane's place. The tail alone will not do, since one stray record can
+ * keep it far ahead. */
+static uint32_t *link_before(const struct slices *slices, struct lane *lane, int64_t pane_ms) {
+    if (lane->head != SLICE_NONE && pane_of(slices, lane->tail) <= pane_ms)
+        return pane_of(slices, lane->tail) < pane_ms ? &slices->all[lane->tail].next : &lane->tail;
+    const uint32_t hints[] = {lane->last_linked, lane->last_totalled};
+    for (size_t i = 0; i < G_N_ELEMENTS(hints); i++)
+        if (hints[i] != SLICE_NONE && slices->all[hints[i]].key != KEY_NONE &&
+            pane_of(slices, hints[i]) < pane_ms)
+            return &slices->all[hints[i]].next;
+    return &lane->head;
+}
+
 static void link_slice(struct slices *slices, uint32_t slice, int64_t pane_ms) {
     uint32_t key = slices->all[slice].key;
     struct lane *lane = lane_at(slices, key);
-    uint32_t *link = &lane->head;
-    if (lane->head != SLICE_NONE && pane_of(slices, lane->tail) <= pane_ms)
-        link = pane_of(slices, lane->tail) < pane_ms ? &slices->all[lane->tail].next : &lane->tail;
+    uint32_t *link = link_before(slices, lane, pane_ms);
     while (*link != SLICE_NONE && pane_of(slices, *link) < pane_ms)
         link = &slices->all[*link].next;
     *due_at(slices, key) = MIN(*due_at(slices, key), pane_ms + slices->plan->shape.pane_ms);
     if (*link == SLICE_NONE || pane_of(slices, *link) > pane_ms) {
         slices->all[slice].next = *link;
         lane->tail = *link == SLICE_NONE ? slice : lane->tail;
-        *link = slice;
+        *link = lane->last_linked = slice;
         return;
     }
     absorb(slices, *link, slice);
@@ -424,6 +454,7 @@ static void total_front(struct slices *slices, uint32_t key, int64_t end_ms) {
         g_array_append_val(slices->front, slice);
     const uint32_t *front = (void *)slices->front->data;
     for (size_t i = slices->front->len; i-- > 0;) {
+        aggregate_states_reset(slices->front_totals, front[i]);
         aggregate_states_merge(slices->front_totals, front[i], slices->states, front[i]);
         if (i + 1 < slices->front->len)
             aggregate_states_merge(slices->front_totals, front[i], slices->front_totals,
@@ -456,10 +487,6 @@ static int64_t close_sliding(struct slices *slices, struct lane *lane, int64_t u
     while (starts_before(slices, lane->head, window->start_ms + shape->slide_ms))
         aggregate_states_reset(slices->front_totals, take_head(slices, lane));
     return window->end_ms;
-}
-
-static bool slides(const struct slices *slices) {
-    return slices->plan->shape.slide_ms < slices->plan->shape.size_ms;
 }
 
 static void start_closing(struct slices *slices, int64_t until_ms) {
@@ -514,6 +541,11 @@ static bool take_turn(struct slices *slices, int64_t until_ms, struct closed_win
 }
 
 bool slices_close_next(struct slices *slices, int64_t until_ms, struct closed_window *window) {
+    /* A straggler's pane is overdue at once, but that is no reason to look at every key. */
+    if (slides(slices) && slices->turns->len == 0)
+        slices->next_due_ms =
+            MAX(slices->next_due_ms, window_end_after_ms(&slices->plan->shape, slices->closed_ms));
+    slices->closed_ms = until_ms;
     if (slices->turns->len == 0 && until_ms < slices->next_due_ms)
         return false;
     if (slices->turns->len == 0)

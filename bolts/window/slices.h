@@ -24,7 +24,8 @@ void slices_clear(struct slices *slices);
 size_t slices_count(const struct slices *slices);
 size_t slices_bytes(const struct slices *slices);
 
-/* Every row must have a time, and none may be late. */
+/* Every row must have a time, and none may be late. Each counts in its windows that end after the
+ * last `until_ms` of slices_close_next(). */
 void slices_add(struct slices *slices, const struct batch *batch);
 
 /* A partial record holds one slice in ordinary fields, and the hash of its key as its position. */

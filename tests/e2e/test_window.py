@@ -29,7 +29,8 @@ def timed(records):
 
 
 def expected(records, key, size=None, slide=None, gap=None):
-    """The records' times are in milliseconds, and the rest in seconds."""
+    """The records' times are in milliseconds, and the rest in seconds. A record misses the windows
+    that end by its `closed_ms`."""
     by = key or "NULL"
     if gap:
         query = f"""
@@ -42,7 +43,8 @@ def expected(records, key, size=None, slide=None, gap=None):
     else:
         size, slide = size * 1000, (slide or size) * 1000
         members = [{**each, "s": start} for each in records
-                   for start in range(each["t"] // slide * slide, each["t"] - size, -slide)]
+                   for start in range(each["t"] // slide * slide, each["t"] - size, -slide)
+                   if start + size > each.get("closed_ms", start)]
         rows = sql(f'SELECT {by} "{key}", s window_start, s + {size} window_end, {COLUMNS} '
                    f"FROM r GROUP BY {by}, s", r=members)
     return unordered({**row, "t": iso(row["window_end"] - 1), "window_end": iso(row["window_end"]),
@@ -93,6 +95,14 @@ def test_results_can_be_windowed_again_and_untimed_records_are_counted(updraft, 
         ("10", "a0", 5), ("10", "a1", 4), ("10", "a2", 5)]
 
 
+def test_values_that_a_sum_leaves_out_are_counted(updraft, tmp_path):
+    records = [{"t": iso(n), "v": "$12" if n in (3, 19000) else 1} for n in range(20000)]
+    bolt = window(None, size="1m", aggregate=["total=sum(v)"])
+    log = updraft("run", write_job(tmp_path, [plain_spout(tmp_path, "in", records)], [bolt])).err
+    assert [each["total"] for each in read_output(tmp_path)] == [19998]
+    assert log.count('"v":"$12"') == 2
+
+
 # Live times are whole ticks, so that the silences in a test decide nothing.
 TICK_S = 300
 
@@ -102,7 +112,7 @@ def straggling(count):
     rng = random.Random(count)
     records = random_records(count, count, keys=40)
     for each in records:
-        ticks = each["n"] // 2 - rng.choice([0, 0, 0, rng.randrange(90)])
+        ticks = each["n"] // 2 - rng.choice([0, 0, 0, rng.randrange(160)])
         each.update(lon=1, lat=2, t=(START_MS // 1000 // TICK_S + ticks) * TICK_S * 1000)
     records[count // 3]["t"] = YEAR_2099_MS
     return records
@@ -114,10 +124,11 @@ def split_late(records, lateness, size=None, slide=None, gap=None):
     for each in (each for each in records if each["t"] != YEAR_2099_MS):
         t, step = each["t"], (slide or size or 0) * 1000
         newest = max(newest, t)
-        if (t + 1 if gap else t + step - (t - size * 1000) % step) <= newest - lateness * 1000:
+        closed_ms = newest - lateness * 1000
+        if (t + 1 if gap else t - t % step + size * 1000) <= closed_ms:
             late.append(each)
         else:
-            in_time.append(each)
+            in_time.append({**each, "closed_ms": closed_ms})
     return in_time, late
 
 
@@ -186,6 +197,17 @@ def test_a_run_that_saves_nothing_ends_with_its_open_windows(serve, redis_server
     server.wait_for(received=1)
     assert (read_output(tmp_path), server.stop()) == ([], 0)
     assert [each["rows"] for each in read_output(tmp_path)] == [1]
+
+
+def test_checkpoints_do_not_cut_the_last_windows_short(serve, redis_server, tmp_path):
+    redis_server.add(json_lines([{"t": START_MS, "lon": 1, "lat": 2}]))
+    bolts = [window(None, size=500_000, slide=1, aggregate=["n=count()"]),
+             node("total", "reduce", aggregate=["n=sum(n)"])]
+    job = write_job(tmp_path, [node("in", "redis", url=redis_server.url)], bolts)
+    server = serve("run", job, "--checkpoint-interval", 0.001)
+    server.wait_for(received=1)
+    assert server.stop() == 0
+    assert read_output(tmp_path)[-1] == {"n": 500_000}
 
 
 def test_live_windows_that_outgrow_their_memory_end_the_run(updraft, redis_server, tmp_path):
