@@ -12,13 +12,8 @@ static const struct aggregate_function *const functions[] = {
     &max_function,   &first_function,          &last_function, &union_function,
 };
 
-/* A name may be in double quotes, as in filters. */
 static const char *intern_name(struct text text) {
-    text = text_trim(text);
-    if (text.length >= 2 && text.bytes[0] == '"' && text_end(text)[-1] == '"')
-        text = (struct text){text.bytes + 1, text.length - 2};
-    g_autofree char *name = g_strndup(text.bytes, text.length);
-    return g_intern_string(name);
+    return name_unquote(text_trim(text));
 }
 
 static bool find_function(const char *name, struct aggregate *aggregate, struct error *error) {
@@ -69,7 +64,6 @@ struct aggregates *aggregates_parse(const GPtrArray *texts, struct error *error)
     }
     struct aggregates *all = g_malloc0(sizeof *all + texts->len * sizeof *all->each);
     g_autoptr(GString) identity = g_string_new(NULL);
-    all->have_warned = g_new0(atomic_flag, texts->len);
     all->names = names_new();
     all->inputs = names_new();
     all->partial_names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
@@ -93,7 +87,6 @@ void aggregates_free(struct aggregates *aggregates) {
     g_ptr_array_unref(aggregates->names);
     g_ptr_array_unref(aggregates->inputs);
     g_ptr_array_unref(aggregates->partial_names);
-    g_free(aggregates->have_warned);
     g_free(aggregates);
 }
 

@@ -3,7 +3,9 @@
 #include "spouts/file.h"
 
 #include "formats/file_reader.h"
+#include "formats/header_fields.h"
 #include "spouts/inlet.h"
+#include "topology/task_place.h"
 
 #include <sys/stat.h>
 
@@ -71,6 +73,18 @@ static const char *identify(const struct file_spout_config *config) {
     return g_intern_string(identity->str);
 }
 
+static bool prepare(void *pointer, struct error *error) {
+    struct file_spout_config *config = pointer;
+    (void)error;
+    config->fields =
+        all_are_files(config) ? header_fields_read(config->paths, &config->read) : NULL;
+    return true;
+}
+
+static void release(void *config) {
+    g_strfreev(((struct file_spout_config *)config)->fields);
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct file_spout_config *config = pointer;
@@ -79,12 +93,21 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .cannot_replay = !all_are_files(config),
                               .expire_ms = config->expire_ms,
                               .identity = identify(config),
+                              .fields = (const void *)config->fields,
                               .lasting_bytes = sizeof(struct lasting),
                               .is_live = config->is_live,
                               .is_endless = config->is_live,
                               .shared_bytes = sizeof(struct shared)};
     return (config->paths->len > 0 || error_set(error, ERROR_CONFIG, "path: must name a file")) &&
            inlet_describe(&config->read, traits, error);
+}
+
+/* A join takes ids and order only to pass them on, and so does without them. */
+static bool is_tracked(const struct task *task) {
+    bool is_needed = false;
+    EACH_NODE (node, task_place(task).topology)
+        is_needed |= !node->component->sides && !(~node->traits.needs & (PART_TRACK | PART_ORDER));
+    return is_needed && (task_facts(task)->output_parts & PART_ORDER);
 }
 
 /* Points may lack these, but more often a column has an unusual name. */
@@ -104,7 +127,7 @@ static void emit(void *context, const struct batch *batch) {
     struct file_task *self = context;
     if (self->unproven && !self->unproven->place.has_reports) {
         self->unproven->place.has_reports = true;
-        if (batch->points && (task_facts(self->inlet.task)->output_parts & PART_ORDER))
+        if (batch->points && is_tracked(self->inlet.task))
             hint_at_missing_fields(self, batch);
     }
     task_emit(self->inlet.task, batch);
@@ -310,6 +333,8 @@ const struct component file_spout = {
                "uncompressed CSV, JSON lines and packed batches. A pipe needs a spout of one task.",
     .options = options,
     .config_size = sizeof(struct file_spout_config),
+    .prepare = prepare,
+    .release = release,
     .describe = describe,
     .open = open_files,
     .close = close_files,

@@ -3,8 +3,6 @@
 
 #include "bolts/aggregates.h"
 
-#include <stdatomic.h>
-
 enum {
     MOST_PARTIAL_FIELDS = 5
 };
@@ -16,8 +14,7 @@ struct feeding {
     const uint32_t *groups;
     char *first_state;
     size_t stride;
-    atomic_flag *has_warned; /* Of a value that this aggregate cannot use. */
-    size_t *held_bytes;      /* What the states own beyond themselves. */
+    size_t *held_bytes; /* What the states own beyond themselves. */
 };
 
 /* The state that a row goes to, or NULL. */
@@ -41,6 +38,10 @@ struct aggregate_function {
     void (*write)(const void *state, struct builder *builder, size_t field);
     void (*write_partial)(const void *state, struct builder *builder, size_t first_field);
     void (*release)(void *state, size_t *held_bytes); /* Optional. */
+
+    /* For one that does not take every value: the test, and such words as "a number". */
+    bool (*can_use)(struct value value);
+    const char *takes;
 };
 
 extern const struct aggregate_function count_function, sum_function, mean_function, min_function,
@@ -56,6 +57,5 @@ struct aggregates {
     size_t count, stride;
     GPtrArray *names, *partial_names, *inputs;
     const char *identity;
-    atomic_flag *have_warned; /* One for each. */
     struct aggregate each[];
 };

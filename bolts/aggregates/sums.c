@@ -74,32 +74,24 @@ static void add_number(struct sum *sum, struct number term, uint64_t count) {
     sum->count += count;
 }
 
-static void warn_of(const struct feeding *feeding, struct value value) {
-    enum {
-        SHOWN_BYTES = 40
-    };
-    if (!feeding->has_warned || atomic_flag_test_and_set(feeding->has_warned))
-        return;
-    struct text shown = tag_is_in_heap(value.tag)
-                            ? value.text
-                            : text_of(value.tag == VALUE_INSTANT ? "a time" : "true or false");
-    log_line("sums and means of \"%s\" pass over what is no number, such as: %.*s",
-             feeding->columns[0]->name, (int)MIN(shown.length, SHOWN_BYTES), shown.bytes);
+static bool read_number(struct value value, struct number *number) {
+    if (value_is_number(&value))
+        *number = value_number(&value);
+    return value_is_number(&value) ||
+           (value.tag == VALUE_TEXT && number_parse(text_trim(value.text), true, number));
+}
+
+/* Blank text stands for null. */
+static bool can_sum(struct value value) {
+    struct number number;
+    return read_number(value, &number) ||
+           (value.tag == VALUE_TEXT && text_trim(value.text).length == 0);
 }
 
 static void add_value(const struct feeding *feeding, size_t row, struct sum *sum, uint64_t count) {
-    struct value value = feeding_value(feeding, 0, row);
     struct number term;
-    if (value.tag == VALUE_TEXT)
-        value.text = text_trim(value.text);
-    if (value_is_missing(&value) || (value.tag == VALUE_TEXT && value.text.length == 0))
-        return;
-    if (value_is_number(&value))
-        add_number(sum, value_number(&value), count);
-    else if (value.tag == VALUE_TEXT && number_parse(value.text, true, &term))
+    if (read_number(feeding_value(feeding, 0, row), &term))
         add_number(sum, term, count);
-    else
-        warn_of(feeding, value);
 }
 
 static inline void add_row(const struct feeding *feeding, size_t row, uint64_t count) {
@@ -168,7 +160,8 @@ static void write_mean(const void *state, struct builder *builder, size_t field)
 
 #define SUMMING                                                                                    \
     .state_bytes = sizeof(struct sum), .partial_fields = 2, .add = add_sums,                       \
-    .add_partial = add_partial_sums, .merge = merge_sums, .write_partial = write_partial_sum
+    .add_partial = add_partial_sums, .merge = merge_sums, .write_partial = write_partial_sum,      \
+    .can_use = can_sum, .takes = "a number"
 
 const struct aggregate_function sum_function = {.name = "sum", .write = write_sum, SUMMING};
 const struct aggregate_function mean_function = {.name = "mean", .write = write_mean, SUMMING};
