@@ -75,21 +75,34 @@ void pairs_sort(struct pair *pairs, size_t count) {
     spare_free(spare, count);
 }
 
-/* Of two runs that are in order, such as two tasks' shares of a grid. Where their keys meet, it
- * adds the values. Returns the new count. */
-static size_t merge(struct pair *pairs, size_t second, size_t count) {
-    struct pair *spare = memcpy(spare_new(second), pairs, second * sizeof *pairs), *to = pairs;
-    const struct pair *a = spare, *b = pairs + second;
-    while (a < spare + second && b < pairs + count) {
-        bool takes_a = a->key <= b->key, takes_b = b->key <= a->key;
-        *to++ = (struct pair){MIN(a->key, b->key), takes_a * a->value + takes_b * b->value};
-        a += takes_a;
-        b += takes_b;
+/* Adds the second run's values to the first's where their keys meet, and closes up the rest.
+ * Returns how many those are. */
+static size_t fold(struct pair *first, struct pair *second, const struct pair *end) {
+    struct pair *kept = second;
+    for (const struct pair *next = second; next < end; next++) {
+        while (first < second - 1 && first->key < next->key)
+            first++;
+        if (first->key == next->key)
+            first->value += next->value;
+        else
+            *kept++ = *next;
     }
-    to = mempcpy(to, a, (size_t)(spare + second - a) * sizeof *a);
-    memmove(to, b, (size_t)(pairs + count - b) * sizeof *b);
-    spare_free(spare, second);
-    return (size_t)((to - pairs) + (pairs + count - b));
+    return (size_t)(kept - second);
+}
+
+/* Of two runs that are in order, such as two tasks' shares of a grid. Returns the new count. */
+static size_t merge(struct pair *pairs, size_t second, size_t count) {
+    size_t rest = fold(pairs, pairs + second, pairs + count);
+    struct pair *spare = spare_new(rest + 1);
+    memcpy(spare, pairs + second, rest * sizeof *pairs);
+    for (size_t a = second, b = rest; b > 0;) {
+        bool takes_a = a > 0 && pairs[a - 1].key > spare[b - 1].key;
+        pairs[a + b - 1] = takes_a ? pairs[a - 1] : spare[b - 1];
+        a -= takes_a;
+        b -= !takes_a;
+    }
+    spare_free(spare, rest + 1);
+    return second + rest;
 }
 
 void pairs_total(GArray *array) {
