@@ -119,6 +119,7 @@ static enum step produce(struct task *task, const struct orders *orders, struct 
     if (mark->has_ended || (node_is_source(task->node) && orders->is_paused && !is_drained))
         return STEP_WAITING;
     task->origin.read_us = g_get_real_time();
+    task->is_producing = true;
     enum step step =
         component->produce && !is_drained ? component->produce(task->state, error) : STEP_FINISHED;
     if (step == STEP_FINISHED)

@@ -195,9 +195,10 @@ bool task_consume(struct task *task, const struct batch *batch, const struct mar
     if (batch && !component->consume(task->state, batch, error))
         return false;
     task->counts.consumed += batch ? batch_weight(batch) : 0;
-    if (component->advance)
+    /* What comes then is only the mark of a checkpoint, and must not disturb the bolt's ending. */
+    if (component->advance && !task->is_producing)
         component->advance(task->state, input->time);
-    task->is_behind = component->catch_up != NULL;
+    task->is_behind = component->catch_up && !task->is_producing;
     if (!task->is_behind)
         follow_input(task, input);
     return true;

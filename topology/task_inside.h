@@ -22,7 +22,8 @@ struct task {
     unsigned side, open_sides; /* As the inbox gives them. */
 
     bool input_is_combined;
-    bool is_behind; /* Its catch_up() has not finished with the last message. */
+    bool is_behind;    /* Its catch_up() has not finished with the last message. */
+    bool is_producing; /* Its produce() has been called. */
     bool has_time_limit;
     int64_t time_limit_ms;
 
