@@ -86,15 +86,15 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct window_plan *plan = &config->plan;
     if (!(inflow->parts & PART_TRACK))
         return error_set(error, ERROR_CONFIG, "its input must be records with a time");
-    *traits = (struct traits){
-        .needs = PART_TRACK | named_columns_parts(plan->keys, inflow->parts),
-        .gives = PART_TRACK | PART_FIELDS | PART_ORDER,
-        .sharing = {{plan->keys, .is_broadcast = inflow->is_endless && plan->key_count > 0}},
-        .combiner = inflow->is_endless ? NULL : &window_combiner,
-        .holds_input = !inflow->is_endless,
-        .identity = identify(plan),
-        .fields = config->result_fields,
-        .shared_bytes = field_watch_bytes(names_of(config->inputs))};
+    *traits =
+        (struct traits){.needs = PART_TRACK | named_columns_parts(plan->keys, inflow->parts),
+                        .gives = PART_TRACK | PART_FIELDS | PART_ORDER,
+                        .sharing = {{plan->keys, .is_broadcast = gate_sees_all_keys(plan, inflow)}},
+                        .combiner = inflow->is_endless ? NULL : &window_combiner,
+                        .holds_input = !inflow->is_endless,
+                        .identity = identify(plan),
+                        .fields = config->result_fields,
+                        .shared_bytes = field_watch_bytes(names_of(config->inputs))};
     return named_fields_describe(plan->keys, inflow, error) &&
            aggregates_describe(plan->aggregates, inflow, &traits->needs, error);
 }
@@ -170,8 +170,7 @@ static void advance(void *state, struct stream_time time) {
  * has missed. */
 static enum step catch_up(void *state, struct error *error) {
     struct window_task *self = state;
-    /* Checkpoints still come while produce() is closing every window. */
-    if (!self->is_live || self->has_ended)
+    if (!self->is_live)
         return STEP_FINISHED;
     if (!self->unjudged)
         gate_advance(&self->gate, self->time.now_ms);

@@ -83,6 +83,7 @@ struct side_inflow {
 struct inflow {
     unsigned parts;
     bool is_endless, is_in_time_order, has_consumers;
+    bool is_from_one_reader; /* Straight from a spout with one task. */
     bool is_chained;      /* It runs as in chain.h, so nothing is saved and it needs no identity. */
     const char *identity; /* Of all that feeds it. */
     struct grid_traits grid;   /* If it is the cells of one grid. */
@@ -107,7 +108,8 @@ struct component {
     /* Optional. The names of a bolt's sides, such as left and right, ending with NULL. Each stream
      * leads to one, and brings those of the needed parts that it has. */
     const char *const *sides;
-    /* Optional. The name of a second output, for rows of the first side that it sets aside. */
+    /* Optional. The name of a second output, for rows that it sets aside. They have the parts
+     * that all its inputs have. */
     const char *aside;
 
     /* Optional. Before anything else, it gets ready what all its tasks share, and keeps that in the
@@ -136,7 +138,8 @@ struct component {
     enum step (*catch_up)(void *state, struct error *error);
 
     /* Does a bounded piece of work, such as emitting one batch. It is a spout's whole life; a
-     * bolt's is called once all its input has ended. Optional for bolts. */
+     * bolt's is called once all its input has ended, and from then on advance() and catch_up() are
+     * not. Optional for bolts. */
     enum step (*produce)(void *state, struct error *error);
 
     /* Optional, for a bolt with work of its own under way. It is called between other hooks, and

@@ -151,7 +151,7 @@ static bool find_ends(const struct topology *topology, struct stream *stream, st
 }
 
 static unsigned parts_offered(const struct stream *stream) {
-    return stream->output ? stream->from->facts.inflow.sides[0].parts : stream->from->traits.gives;
+    return stream->output ? stream->from->facts.inflow.parts : stream->from->traits.gives;
 }
 
 static void add_to_side(struct side_inflow *side, const struct stream *stream) {
@@ -160,7 +160,7 @@ static void add_to_side(struct side_inflow *side, const struct stream *stream) {
     side->parts = (is_only ? PART_ALL : side->parts) & parts_offered(stream);
     side->is_endless |= from->traits.is_endless || from->facts.inflow.is_endless;
     side->fields = !is_only         ? NULL
-                   : stream->output ? from->facts.inflow.sides[0].fields
+                   : stream->output ? from->facts.inflow.fields
                                     : from->traits.fields;
 }
 
@@ -184,6 +184,8 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         inflow->parts &= side->parts;
         inflow->is_endless |= side->is_endless;
         inflow->is_in_time_order = is_only && from->traits.sorts_by_time;
+        inflow->is_from_one_reader =
+            is_only && component_is_spout(from->component) && from->parallelism == 1;
         inflow->fields = is_only ? side->fields : NULL;
         inflow->extent = is_only && !stream->output ? from->traits.extent : NULL;
         inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
@@ -310,7 +312,11 @@ static void push_down_needs(struct topology *topology) {
                 node->facts.output_parts |=
                     (stream->parts | parts_for_grouping(stream)) & parts_offered(stream);
             }
-        node->facts.input_parts = node->traits.needs | node->facts.aside_parts |
+        /* A position that only one side has is set aside in ordinary fields. */
+        unsigned flattened = node->facts.aside_parts && node->component->sides
+                                 ? PART_POINT & ~node->facts.inflow.parts
+                                 : 0;
+        node->facts.input_parts = node->traits.needs | node->facts.aside_parts | flattened |
                                   (node->traits.passes_rows_on ? node->facts.output_parts : 0);
     }
 }

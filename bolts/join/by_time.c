@@ -37,8 +37,7 @@ struct by_time {
 
 static void *open_by_time(const void *pointer, struct task *task, struct error *error) {
     const struct join_config *config = pointer;
-    if (!timely_check_output(task, error))
-        return NULL;
+    (void)error;
     struct by_time *self = g_new(struct by_time, 1);
     *self = (struct by_time){config,
                              task,

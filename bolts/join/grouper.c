@@ -32,8 +32,7 @@ struct grouper {
 void *grouper_open(const void *pointer, struct task *task, struct error *error) {
     const struct cogroup_config *config = pointer;
     const struct task_facts *facts = task_facts(task);
-    if (!timely_check_output(task, error))
-        return NULL;
+    (void)error;
     struct grouper *self = g_new(struct grouper, 1);
     *self = (struct grouper){config,
                              task,

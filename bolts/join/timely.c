@@ -1,26 +1,15 @@
 #include "bolts/join/timely.h"
 
+#include "bolts/flatten.h"
 #include "bolts/table.h"
 #include "core/time.h"
 #include "topology/task_place.h"
-
-bool timely_check_output(const struct task *task, struct error *error) {
-    const struct task_facts *facts = task_facts(task);
-    const struct side_inflow *sides = facts->inflow.sides;
-    if (!facts->has_aside || !facts->inflow.is_endless)
-        return true;
-    /* The engine takes the second output to be like the first side. */
-    return (sides[SIDE_LEFT].parts == sides[SIDE_RIGHT].parts && !sides[SIDE_LEFT].fields) ||
-           error_set(error, ERROR_CONFIG,
-                     "its output late needs reports on both sides or plain records on both, and "
-                     "a left side with no fixed list of fields");
-}
 
 static void set_aside(struct task *task, const struct batch *batch, const uint32_t *rows,
                       size_t count) {
     struct builder late;
     builder_init(&late, task_facts(task)->aside_parts | PART_FIELDS, count);
-    builder_append(&late, batch, rows, 0, count);
+    flatten_append(&late, batch, rows, count, ~task_facts(task)->inflow.parts);
     size_t field = builder_field(&late, "late_side");
     for (late.batch.count = 0; late.batch.count < count; late.batch.count++)
         table_set(&late, field, value_text(text_of(side_names[task_side(task)])));

@@ -4,9 +4,6 @@
 
 #include "bolts/join/keys.h"
 
-/* For open(): fails if a stream leads from that output, and cannot carry both sides' records. */
-bool timely_check_output(const struct task *task, struct error *error);
-
 /* For consume(): lists the rows that have a time and are not before `first_ms`, and returns how
  * many. If the task `is_in_charge` of the others, it counts them as lost and sets late ones aside.
  */

@@ -62,7 +62,7 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
     uint64_t *hashes = (void *)g_array_set_size(gate->hashes, count)->data;
     uint32_t *taken = (void *)g_array_set_size(gate->taken_rows, count)->data,
              *late = (void *)g_array_set_size(gate->late_rows, count)->data;
-    bool is_shared = facts->inflow.is_endless && facts->count > 1 && gate->plan->key_count > 0;
+    bool is_shared = facts->count > 1 && gate_sees_all_keys(gate->plan, &facts->inflow);
     if (is_shared && first == 0)
         hash_fields(batch, gate->plan->keys, hashes);
     size_t taken_count = 0, late_count = 0, untimed_count = 0;

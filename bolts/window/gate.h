@@ -29,3 +29,9 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
 
 /* After a whole batch, or when only the time has moved. */
 void gate_advance(struct gate *gate, int64_t now_ms);
+
+/* Whether each task should be sent every record. That makes lateness exact, but only where the
+ * records have one order. */
+static inline bool gate_sees_all_keys(const struct window_plan *plan, const struct inflow *inflow) {
+    return inflow->is_endless && inflow->is_from_one_reader && plan->key_count > 0;
+}

@@ -331,6 +331,26 @@ def test_times_on_files_and_on_two_endless_sides(tmp_path, serve, redis_server, 
     assert digest(read_output(tmp_path)) == expected
 
 
+@pytest.mark.parametrize("type, options", [("join", {"within": 1}), ("cogroup", {"size": 1})])
+def test_late_records_of_unlike_sides_keep_their_fields(tmp_path, serve, redis_server, type,
+                                                        options):
+    report = {"t": START_MS, "lon": 1, "lat": 2, "k": 3}
+    spouts = [queue(redis_server, "left"), queue(redis_server, "right")]
+    bolts = [node("bare", "map", keep=["id", "t", "k"]), node("pairs", type, on="k", **options),
+             node("out", "records", out=tmp_path / "out.jsonl")]
+    streams = [stream("left", "bare"), stream("bare", "pairs"), stream("right", "pairs"),
+               stream("pairs", "out", output="late")]
+    server = serve("run", write_topology(tmp_path, spouts, bolts, streams))
+    for count, seconds in enumerate([600, 601, 0], 1):
+        for side in "left", "right":
+            send(redis_server, side, [{**report, "t": START_MS + 1000 * seconds}])
+        server.wait_for(received=2 * count)
+    server.wait_for(dropped=2)
+    assert server.stop() == 0
+    assert {each["late_side"]: (each["k"], each.get("lat")) for each in read_output(tmp_path)} == {
+        "left": (3, None), "right": (3, 2)}
+
+
 def test_unmatched_records_come_out_while_the_feeds_are_silent(tmp_path, serve, redis_server):
     send(redis_server, "left", TIMED[0][:1])
     spouts = [queue(redis_server, "left"), queue(redis_server, "right")]

@@ -190,6 +190,14 @@ def test_windows_close_in_silence_beside_an_idle_source(serve, redis_server, tmp
     assert server.status()["dropped"] == 0
 
 
+@pytest.mark.parametrize("source, grouping", [("in", "all"), ("map", "fields: k")])
+def test_only_one_reader_sends_every_record_to_every_task(updraft, tmp_path, source, grouping):
+    spout = node("in", "redis", url="redis://127.0.0.1:1")
+    job = write_job(tmp_path, [spout], [node("map", "map"), window("k", 2, size=1)],
+                    [stream("in", "map"), stream(source, "window")])
+    assert f"-> window, grouping {grouping}\n" in updraft("check", job).out
+
+
 def test_a_run_that_saves_nothing_ends_with_its_open_windows(serve, redis_server, tmp_path):
     redis_server.add(json_lines([{"t": START_MS, "lon": 1, "lat": 2}]))
     spout = node("in", "redis", url=redis_server.url)
