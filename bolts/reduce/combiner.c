@@ -1,19 +1,19 @@
 /* Gathers groups until its memory is full, or for one batch if the input does not end, and sends
  * them as partial records. If that has saved little, it lets rows pass for a while. */
 #include "bolts/first_sight.h"
+#include "bolts/payoff.h"
 #include "bolts/reduce/reduction.h"
 #include "bolts/table.h"
 
 enum {
     MOST_BYTES = 32 << 20,
     LEAST_ROWS_IN_GROUP = 2,
-    REST_PER_ROW = 32, /* Rows that pass, for each that was combined in vain. */
 };
 
 struct combining {
     struct reduction groups;
     size_t most_bytes;
-    uint64_t rows, rows_to_pass;
+    struct payoff payoff;
     uint32_t next_group;
     struct builder partials;
     struct first_sight sight;
@@ -44,25 +44,23 @@ static const struct batch *add(void *state, const struct batch *batch) {
     if (first_sight_is_new(&self->sight, batch) ||
         !aggregates_can_use(self->groups.config->aggregates, batch))
         return batch;
-    if (self->rows_to_pass > 0) {
-        self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
+    if (payoff_lets_pass(&self->payoff, batch->count))
         return first_sight_narrow(&self->sight, batch);
-    }
     reduction_add(&self->groups, batch, false);
-    self->rows += batch->count;
+    self->payoff.rows += batch->count;
     return NULL;
 }
 
 static const struct batch *take(void *state, bool must_empty) {
     struct combining *self = state;
-    if (self->rows == 0 || (!must_empty && reduction_bytes(&self->groups) < self->most_bytes))
+    if (self->payoff.rows == 0 ||
+        (!must_empty && reduction_bytes(&self->groups) < self->most_bytes))
         return NULL;
     if (reduction_write_some(&self->groups, &self->next_group, &self->partials, true))
         return &self->partials.batch;
-    if (self->rows < LEAST_ROWS_IN_GROUP * reduction_count(&self->groups))
-        self->rows_to_pass = REST_PER_ROW * self->rows;
+    payoff_judge(&self->payoff, LEAST_ROWS_IN_GROUP * reduction_count(&self->groups));
     reduction_clear(&self->groups);
-    self->rows = self->next_group = 0;
+    self->next_group = 0;
     return NULL;
 }
 

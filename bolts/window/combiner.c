@@ -1,20 +1,20 @@
 /* Gathers slices in a task upstream until its memory is full, and sends them as partial records. */
 #include "bolts/first_sight.h"
 #include "bolts/named_fields.h"
+#include "bolts/payoff.h"
 #include "bolts/window/config.h"
 #include "bolts/window/gate.h"
 
 enum {
     MOST_BYTES = 8 << 20,
     LEAST_ROWS_IN_SLICE = 4, /* With fewer, a partial record costs more than it saves. */
-    REST_PER_ROW = 32,       /* Then rows pass for a while: so many for each that was gathered. */
 };
 
 struct gathering {
     const struct aggregates *aggregates;
     struct slices *slices;
     size_t most_bytes, next_slice;
-    uint64_t rows, rows_to_pass;
+    struct payoff payoff;
     struct builder partials;
     struct first_sight sight;
 };
@@ -44,24 +44,21 @@ static const struct batch *gather(void *state, const struct batch *batch) {
     struct gathering *self = state;
     if (first_sight_is_new(&self->sight, batch) || !aggregates_can_use(self->aggregates, batch))
         return batch;
-    if (self->rows_to_pass > 0 || !gate_all_are_timed(batch)) {
-        self->rows_to_pass -= MIN(self->rows_to_pass, batch->count);
+    if (payoff_lets_pass(&self->payoff, batch->count) || !gate_all_are_timed(batch))
         return first_sight_narrow(&self->sight, batch);
-    }
     slices_add(self->slices, batch);
-    self->rows += batch->count;
+    self->payoff.rows += batch->count;
     return NULL;
 }
 
 static const struct batch *give(void *state, bool must_empty) {
     struct gathering *self = state;
-    if (self->rows == 0 || (!must_empty && slices_bytes(self->slices) < self->most_bytes))
+    if (self->payoff.rows == 0 || (!must_empty && slices_bytes(self->slices) < self->most_bytes))
         return NULL;
     if (slices_write_partials(self->slices, &self->next_slice, &self->partials))
         return &self->partials.batch;
-    bool has_paid = self->rows >= LEAST_ROWS_IN_SLICE * slices_count(self->slices);
-    self->rows_to_pass = has_paid ? 0 : REST_PER_ROW * self->rows;
-    self->rows = self->next_slice = 0;
+    payoff_judge(&self->payoff, LEAST_ROWS_IN_SLICE * slices_count(self->slices));
+    self->next_slice = 0;
     slices_clear(self->slices);
     return NULL;
 }
