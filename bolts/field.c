@@ -1,5 +1,7 @@
 #include "bolts/field.h"
 
+#include "formats/roles.h"
+
 enum {
     MOST_NAMES_LISTED = 64
 };
@@ -21,12 +23,14 @@ static bool is_known_in_advance(const char *name, const struct inflow *inflow) {
 bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error) {
     g_autoptr(GString) listed = g_string_new(NULL);
     for (enum field_kind kind = 0; kind < FIELD_OTHER; kind++)
-        if (parts & field_kind_part(kind))
+        if ((parts & PART_POINT) && (parts & field_kind_part(kind)))
             g_string_append_printf(listed, ", %s", core_names[kind]);
     for (; known && *known; known++)
-        g_string_append_printf(listed, ", %s", *known);
-    return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"; the known ones are %s",
-                     name, listed->len ? listed->str + 2 : "none");
+        if (kind_of(*known, parts) == FIELD_OTHER)
+            g_string_append_printf(listed, ", %s", *known);
+    return error_set(error, ERROR_CONFIG,
+                     "no record has a field \"%.60s\"; the known ones are %s%s", name,
+                     listed->len ? listed->str + 2 : "none", core_names_caveat(parts));
 }
 
 bool field_describe(const char *name, const struct inflow *inflow, unsigned *needs,

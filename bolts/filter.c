@@ -32,18 +32,20 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     const struct filter_bolt_config *config = pointer;
     const struct filter *filter = config->filter;
     bool may_have_shapes = !inflow->fields || g_strv_contains(inflow->fields, GEOMETRY_FIELD);
-    *traits = (struct traits){
-        .needs = filter ? filter_parts_of(filter, inflow->parts) |
-                              (filter_reads_geometry(filter) && may_have_shapes ? PART_FIELDS : 0)
-                        : 0,
-        .gives = inflow->parts,
-        .passes_rows_on = true,
-        .picks_rows = true,
-        .identity = inflow->identity,
-        .fields = inflow->fields,
-        .shared_bytes = field_watch_bytes(fields_of(filter))};
+    /* The other fields of plain records are listed if a core one turns out to be missing. */
+    bool needs_fields = !(inflow->parts & PART_POINT) ||
+                        (filter && filter_reads_geometry(filter) && may_have_shapes);
+    *traits = (struct traits){.needs = filter ? filter_parts_of(filter, inflow->parts) |
+                                                    (needs_fields ? inflow->parts & PART_FIELDS : 0)
+                                              : 0,
+                              .gives = inflow->parts,
+                              .passes_rows_on = true,
+                              .picks_rows = true,
+                              .identity = inflow->identity,
+                              .fields = inflow->fields,
+                              .shared_bytes = field_watch_bytes(fields_of(filter))};
     return !inflow->fields ||
-           selection_check_fields(&config->selection, filter, inflow->fields, error);
+           selection_check_fields(&config->selection, filter, inflow->parts, inflow->fields, error);
 }
 
 static void *open_filter(const void *pointer, struct task *task, struct error *error) {
@@ -55,17 +57,22 @@ static void *open_filter(const void *pointer, struct task *task, struct error *e
         (struct filter_task){config, task, config->filter ? evaluator_new(config->filter) : NULL,
                              g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                              .watch = field_watch_new(task, fields_of(config->filter))};
+    field_watch_include_core(self->watch);
     builder_init(&self->passed, facts->output_parts | (facts->input_parts & PART_POINT), 1);
     return self;
+}
+
+static bool check_known(const struct filter_task *self, const char *const *known,
+                        struct error *error) {
+    return !known || selection_check_fields(&self->config->selection, self->config->filter,
+                                            field_watch_trusted_parts(self->watch), known, error);
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct filter_task *self = state;
     uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
     size_t count = self->evaluator ? evaluator_select(self->evaluator, batch, rows) : batch->count;
-    const char *const *known = field_watch_see(self->watch, batch);
-    if (known &&
-        !selection_check_fields(&self->config->selection, self->config->filter, known, error))
+    if (!check_known(self, field_watch_see(self->watch, batch), error))
         log_line("filter: so far, %s", error->message);
     if (self->config->counts_drops)
         task_pass_over_many(self->task, LOSS_FILTERED, batch->count - count);
@@ -78,11 +85,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 
 static enum step check_fields(void *state, struct error *error) {
     struct filter_task *self = state;
-    const char *const *known = field_watch_end(self->watch);
-    return !known || selection_check_fields(&self->config->selection, self->config->filter, known,
-                                            error)
-               ? STEP_FINISHED
-               : STEP_FAILED;
+    return check_known(self, field_watch_end(self->watch), error) ? STEP_FINISHED : STEP_FAILED;
 }
 
 static void close_filter(void *state) {

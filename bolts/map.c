@@ -26,6 +26,7 @@ struct map_task {
     size_t next_row;
     GArray *origins; /* For each row at work, the input's row. */
     GArray *carried, *passed, *flags;
+    bool has_complained;
 };
 
 static bool prepare(void *recipe, struct error *error) {
@@ -72,6 +73,7 @@ static void *open_map(const void *config, struct task *task, struct error *error
         .carried = g_array_new(FALSE, FALSE, sizeof(struct column)),
         .passed = g_array_new(FALSE, FALSE, sizeof(struct column)),
         .flags = g_array_new(FALSE, FALSE, sizeof(uint8_t))};
+    field_watch_include_core(self->watch);
     splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
     builder_init(&self->work, parts, BATCH_ROWS);
     return self;
@@ -109,6 +111,11 @@ static void finish_rows(struct map_task *self, const struct batch *input, const 
     self->work.batch.count = 0;
     flatten_append(&self->work, input, rows, count, flattened);
     calculator_fill(self->calculator, &self->work, (struct shape_field){0});
+    const char *complaint = calculator_complaint(self->calculator);
+    if (complaint && !self->has_complained)
+        log_line("%s: geom is left empty where its value is no geometry; the first time: %s",
+                 task_place(self->task).node->id, complaint);
+    self->has_complained = complaint != NULL;
     struct batch output = choose_output(self);
     uint8_t *flags =
         flattened & PART_TRACK ? (void *)g_array_set_size(self->flags, (guint)count)->data : NULL;
@@ -150,7 +157,7 @@ static size_t split_rows(struct map_task *self, const struct batch *carried, siz
 static bool check_fields(const struct map_task *self, const char *const *known,
                          struct error *error) {
     return !known ||
-           recipe_check_fields(self->recipe, task_facts(self->task)->inflow.parts, known, error);
+           recipe_check_fields(self->recipe, field_watch_trusted_parts(self->watch), known, error);
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {

@@ -64,7 +64,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     if (strcmp(inflow->identity, EVENT_LOG_IDENTITY) != 0)
         return error_set(error, ERROR_CONFIG, "its one stream must come from an events bolt");
     return !inflow->fields ||
-           selection_check_fields(&selection, config->filter, inflow->fields, error);
+           selection_check_fields(&selection, config->filter, PART_REPORT, inflow->fields, error);
 }
 
 static bool resume(void *state, uint64_t log, uint64_t *place, struct error *error) {

@@ -12,7 +12,8 @@ struct filter {
     bool reads_geometry;
     size_t field_count;
     const char **fields;
-    struct place *field_places; /* Where each is first named. */
+    struct place *field_places;               /* Where each is first named. */
+    struct place core_places[PROPERTY_FIELD]; /* The same, with no source for those not named. */
 };
 
 /* Works out from the root what it reads. */

@@ -1,6 +1,7 @@
 #include "filter/compiled.h"
 #include "filter/parse.h"
 #include "filter/resolve.h"
+#include "formats/roles.h"
 
 enum {
     MOST_LISTED_BYTES = 520 /* Of known properties, so that the whole error fits. */
@@ -15,8 +16,11 @@ static void survey_properties(struct filter *filter, struct node *node, GPtrArra
         return;
     filter->parts |= property_part(node->variant);
     filter->reads_geometry |= node->variant == PROPERTY_GEOM;
-    if (node->variant != PROPERTY_FIELD)
+    if (node->variant != PROPERTY_FIELD) {
+        if (!filter->core_places[node->variant].source)
+            filter->core_places[node->variant] = node->place;
         return;
+    }
     const struct node *first = g_hash_table_lookup(by_name, node->name);
     node->field_index = first ? first->field_index : firsts->len;
     if (!first) {
@@ -105,24 +109,17 @@ const char *const *filter_fields(const struct filter *filter) {
     return filter->fields;
 }
 
-static bool is_core_property(const char *name) {
-    for (size_t i = 0; i < PROPERTY_FIELD; i++)
-        if (strcmp(name, core_property_names[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool fail_unknown(struct place place, const char *name, const char *const *known,
-                         struct error *error) {
+static bool fail_unknown(struct place place, const char *name, unsigned parts,
+                         const char *const *known, struct error *error) {
     g_autoptr(GString) list = g_string_new(NULL);
     const char *alike = NULL;
     size_t left_out = 0;
-    for (size_t i = 0; i < PROPERTY_FIELD; i++)
-        g_string_append_printf(list, "%s%s", i ? ", " : "", core_property_names[i]);
+    for (size_t i = 0; (parts & PART_POINT) && i < PROPERTY_FIELD; i++)
+        g_string_append_printf(list, ", %s", core_property_names[i]);
     for (; *known; known++) {
         if (g_ascii_strcasecmp(*known, name) == 0)
             alike = *known;
-        if (is_core_property(*known))
+        if (name_is_core(*known, parts))
             continue;
         if (list->len + strlen(*known) < MOST_LISTED_BYTES)
             g_string_append_printf(list, ", %s", *known);
@@ -132,16 +129,28 @@ static bool fail_unknown(struct place place, const char *name, const char *const
     if (left_out > 0)
         g_string_append_printf(list, " and %zu more", left_out);
     g_autofree char *hint = alike ? g_strdup_printf(" (did you mean \"%.60s\"?)", alike) : NULL;
-    return place_fail(place, error, "unknown property \"%.60s\"%s; the known ones are %s", name,
-                      hint ? hint : "", list->str);
+    return place_fail(place, error, "unknown property \"%.60s\"%s; the known ones are %s%s", name,
+                      hint ? hint : "", list->len ? list->str + 2 : "none",
+                      core_names_caveat(parts));
+}
+
+bool filter_check_fields_of(const struct filter *filter, unsigned parts, const char *const *known,
+                            struct error *error) {
+    for (size_t i = 0; i < filter->field_count; i++)
+        if (!g_strv_contains(known, filter->fields[i]))
+            return fail_unknown(filter->field_places[i], filter->fields[i], parts, known, error);
+    for (size_t i = 0; i < PROPERTY_FIELD; i++) {
+        const char *name = core_property_names[i];
+        if (filter->core_places[i].source && !name_is_core(name, parts) &&
+            !g_strv_contains(known, name))
+            return fail_unknown(filter->core_places[i], name, parts, known, error);
+    }
+    return true;
 }
 
 bool filter_check_fields(const struct filter *filter, const char *const *known,
                          struct error *error) {
-    for (size_t i = 0; i < filter->field_count; i++)
-        if (!g_strv_contains(known, filter->fields[i]))
-            return fail_unknown(filter->field_places[i], filter->fields[i], known, error);
-    return true;
+    return filter_check_fields_of(filter, PART_REPORT, known, error);
 }
 
 struct filter_bounds filter_bounds(const struct filter *filter) {

@@ -27,6 +27,10 @@ const char *const *filter_fields(const struct filter *filter);
  * among `known`, which end with NULL. */
 bool filter_check_fields(const struct filter *filter, const char *const *known,
                          struct error *error);
+/* The same for records that need not be reports: the core fields of parts that they lack must be
+ * among `known` too. */
+bool filter_check_fields_of(const struct filter *filter, unsigned parts, const char *const *known,
+                            struct error *error);
 
 enum {
     FILTER_MOST_BOXES = 8

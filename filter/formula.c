@@ -4,6 +4,9 @@
 #include "filter/compiled.h"
 #include "filter/parse.h"
 #include "filter/resolve.h"
+#include "formats/geometry.h"
+#include "formats/wkt.h"
+#include "geo/mend.h"
 
 struct formulas {
     GPtrArray *names, *fields;
@@ -82,13 +85,14 @@ unsigned formulas_parts(const struct formulas *formulas) {
     return parts;
 }
 
-bool formulas_check_fields(const struct formulas *formulas, const char *const *known,
-                           struct error *error) {
+bool formulas_check_fields(const struct formulas *formulas, unsigned parts,
+                           const char *const *known, struct error *error) {
     g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (; *known; known++)
         g_ptr_array_add(all, (void *)*known);
     for (guint i = 0; i < formulas->names->len; i++) {
-        if (!filter_check_fields(formulas->expressions->pdata[i], (void *)all->pdata, error))
+        if (!filter_check_fields_of(formulas->expressions->pdata[i], parts, (void *)all->pdata,
+                                    error))
             return error_prefix(error, "%.60s", formulas_names(formulas)[i]);
         g_ptr_array_add(all, formulas->names->pdata[i]);
     }
@@ -100,6 +104,8 @@ struct calculator {
     struct scope scope;
     const struct column **fields;
     GString *spelling;
+    struct wkt_parser *wkt; /* Once it is needed. */
+    char *complaint;
 };
 
 struct calculator *calculator_new(const struct formulas *formulas) {
@@ -116,6 +122,8 @@ void calculator_free(struct calculator *calculator) {
     scope_destroy(&calculator->scope);
     g_free(calculator->fields);
     g_string_free(calculator->spelling, TRUE);
+    wkt_parser_free(calculator->wkt);
+    g_free(calculator->complaint);
     g_free(calculator);
 }
 
@@ -166,13 +174,54 @@ struct value calculator_value(struct calculator *calculator, size_t row) {
                                     : value_of(&datum, calculator->spelling);
 }
 
+static struct value read_geometry(struct calculator *calculator, struct text text) {
+    struct error problem;
+    text = text_trim(text);
+    if (text.length == 0)
+        return (struct value){VALUE_NULL};
+    if (!calculator->wkt)
+        calculator->wkt = wkt_parser_new(NULL);
+    struct shape *shape = *text.bytes == '{' ? geometry_parse(text, &(bool){false}, &problem)
+                                             : wkt_parse(calculator->wkt, text, &problem);
+    struct value value = {VALUE_NULL};
+    if (shape && shape_check_degrees(shape, &problem))
+        value = value_of(&(struct datum){DATUM_GEOMETRY, .shape = shape}, calculator->spelling);
+    else if (!calculator->complaint)
+        calculator->complaint = g_strdup(problem.message);
+    shape_free(shape);
+    return value;
+}
+
+static struct value geometry_at(struct calculator *calculator, const struct node *root,
+                                size_t row) {
+    const struct scope *scope = &calculator->scope;
+    /* Plain records may have text under this very name. */
+    if (root->kind == NODE_PROPERTY && root->variant == PROPERTY_GEOM && scope->geometries) {
+        struct value own = column_value(scope->batch, scope->geometries, row);
+        if (own.tag == VALUE_TEXT)
+            return read_geometry(calculator, own.text);
+    }
+    struct datum datum = scope_evaluate(&calculator->scope, root, row);
+    char room[NUMBER_TEXT_BYTES];
+    struct text text;
+    return datum.kind != DATUM_JSON && datum_as_text(&datum, room, &text)
+               ? read_geometry(calculator, text)
+               : value_of(&datum, calculator->spelling);
+}
+
+static struct value value_at(struct calculator *calculator, const struct node *root, size_t row) {
+    struct datum datum = scope_evaluate(&calculator->scope, root, row);
+    return value_of(&datum, calculator->spelling);
+}
+
 static void fill_field(struct calculator *calculator, const char *name,
                        const struct filter *expression, struct builder *builder,
                        struct shape_field given) {
     struct scope *scope = &calculator->scope;
     struct batch *batch = &builder->batch;
     size_t field = builder_field(builder, name), count = batch->count;
-    bool is_geometry = (batch->parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0;
+    bool is_geometry = strcmp(name, GEOMETRY_FIELD) == 0;
+    bool is_position = is_geometry && (batch->parts & PART_POINT);
     filter_bind(expression, batch, scope, calculator->fields);
     scope->lasting_shapes = NULL;
     for (size_t i = 0; given.name && i < expression->field_count; i++)
@@ -181,14 +230,14 @@ static void fill_field(struct calculator *calculator, const char *name,
             scope->lasting_field = i;
         }
     for (batch->count = 0; batch->count < count; batch->count++) {
-        struct datum datum = scope_evaluate(scope, expression->root, batch->count);
-        struct value value = value_of(&datum, calculator->spelling);
+        struct value value = is_geometry ? geometry_at(calculator, expression->root, batch->count)
+                                         : value_at(calculator, expression->root, batch->count);
         /* Every row must keep a geometry, if only an empty one. */
-        if (is_geometry && value.tag != VALUE_JSON)
+        if (is_position && value.tag != VALUE_JSON)
             value = value_of(
                 &(struct datum){DATUM_GEOMETRY, .shape = &(struct shape){SHAPE_COLLECTION}},
                 calculator->spelling);
-        if (is_geometry)
+        if (is_position)
             batch->points[batch->count] = POINT_NONE;
         builder_set(builder, &batch->fields[field], &value);
     }
@@ -200,4 +249,8 @@ void calculator_fill(struct calculator *calculator, struct builder *builder,
     for (guint i = 0; i < formulas->names->len; i++)
         fill_field(calculator, formulas_names(formulas)[i], formulas->expressions->pdata[i],
                    builder, given);
+}
+
+const char *calculator_complaint(const struct calculator *calculator) {
+    return calculator->complaint;
 }

@@ -21,9 +21,9 @@ const char *const *formulas_names(const struct formulas *formulas);
 const char *const *formulas_fields(const struct formulas *formulas);
 /* The parts of a report that they read. */
 unsigned formulas_parts(const struct formulas *formulas);
-/* As filter_check_fields(). */
-bool formulas_check_fields(const struct formulas *formulas, const char *const *known,
-                           struct error *error);
+/* As filter_check_fields_of(). */
+bool formulas_check_fields(const struct formulas *formulas, unsigned parts,
+                           const char *const *known, struct error *error);
 
 /* One thread's means of applying formulas, which must outlive it. */
 struct calculator;
@@ -44,6 +44,8 @@ struct shape_field {
 };
 
 /* Sets the fields in all rows of a builder. A geometry becomes GeoJSON;
- * as GEOMETRY_FIELD, it replaces the row's point. */
+ * as GEOMETRY_FIELD, it replaces the row's point, and may be given as WKT or GeoJSON text. */
 void calculator_fill(struct calculator *calculator, struct builder *builder,
                      struct shape_field given);
+/* What was wrong with the first text that was no geometry, or NULL. */
+const char *calculator_complaint(const struct calculator *calculator);

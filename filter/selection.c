@@ -57,8 +57,8 @@ bool selection_compile(const struct selection *selection, struct filter **filter
 }
 
 bool selection_check_fields(const struct selection *selection, const struct filter *filter,
-                            const char *const *known, struct error *error) {
-    if (!filter || selection->trusts_names || !*filter_fields(filter))
+                            unsigned parts, const char *const *known, struct error *error) {
+    if (!filter || selection->trusts_names)
         return true;
     g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -67,5 +67,5 @@ bool selection_check_fields(const struct selection *selection, const struct filt
         for (const char *const *name = lists[i]; name && *name; name++)
             if (g_hash_table_add(listed, (void *)*name))
                 g_ptr_array_add(all, (void *)*name);
-    return filter_check_fields(filter, (void *)all->pdata, error);
+    return filter_check_fields_of(filter, parts, (void *)all->pdata, error);
 }

@@ -22,9 +22,9 @@ static inline bool selection_is_all(const struct selection *selection) {
 bool selection_compile(const struct selection *selection, struct filter **filter,
                        struct error *error);
 
-/* As filter_check_fields(), for what the selection compiled to. */
+/* As filter_check_fields_of(), for what the selection compiled to. */
 bool selection_check_fields(const struct selection *selection, const struct filter *filter,
-                            const char *const *known, struct error *error);
+                            unsigned parts, const char *const *known, struct error *error);
 
 /* An option parser: a time as in a report, in UTC unless it has a zone, into an int64_t. */
 bool instant_parse(const char *text, void *time_ms, struct error *error);

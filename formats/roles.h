@@ -25,6 +25,12 @@ struct role_claim role_claim_of(const char *name, const struct read_options *opt
 /* Whether a name is taken in records with these parts, and so belongs to no ordinary field. */
 bool name_is_core(const char *name, unsigned parts);
 
+/* To end a list of known fields that leaves out id and t, since records with these parts may or may
+ * not have them. It is empty for others. */
+static inline const char *core_names_caveat(unsigned parts) {
+    return (parts & (PART_POINT | PART_TRACK)) == PART_TRACK ? " (apart from any id and t)" : "";
+}
+
 /* Reports always show id, t, lon and lat; plain records only what some of them have. */
 bool batch_shows_core_field(const struct batch *batch, enum role role);
 

@@ -182,7 +182,7 @@ static struct shape *read_standard(struct wkt_parser *parser, struct text record
     for (int closes_rings = 0; closes_rings < 2 && !geometry; closes_rings++) {
         GEOSWKTReader_setFixStructure_r(parser->context, parser->reader, (char)closes_rings);
         geometry = GEOSWKTReader_read_r(parser->context, parser->reader, parser->plain->str);
-        if (geometry && closes_rings)
+        if (geometry && closes_rings && parser->intake)
             intake_warn(parser->intake, &record, OPEN_RING_WARNING);
     }
     struct shape *shape = geos_to_shape(parser->context, geometry);
@@ -206,6 +206,18 @@ static struct shape *parse(struct wkt_parser *parser, struct text wkt, struct va
     return !make_plain(parser, wkt)    ? NULL
            : keyword <= KEYWORD_CIRCLE ? read_figure(parser, keyword, radius)
                                        : read_standard(parser, record);
+}
+
+struct shape *wkt_parse(struct wkt_parser *parser, struct text wkt, struct error *error) {
+    struct value radius = {VALUE_ABSENT};
+    struct shape *shape = parse(parser, wkt, &radius, wkt);
+    if (radius.tag != VALUE_ABSENT) {
+        g_clear_pointer(&shape, shape_free);
+        error_set(&parser->problem, ERROR_INPUT, "a circle is no geometry; buffer a point");
+    }
+    if (!shape)
+        *error = parser->problem;
+    return shape;
 }
 
 /* Takes the shape over. If it is NULL, the parser's problem says why. */

@@ -14,8 +14,10 @@ enum place_member {
 
 void wkt_name_members(struct intake *intake, struct field_name *names[PLACE_MEMBERS]);
 
+struct shape;
 struct wkt_parser;
 
+/* With no intake, it serves only wkt_parse(). */
 struct wkt_parser *wkt_parser_new(struct intake *intake);
 void wkt_parser_free(struct wkt_parser *parser); /* NULL is allowed. */
 
@@ -23,6 +25,9 @@ void wkt_parser_free(struct wkt_parser *parser); /* NULL is allowed. */
 bool wkt_starts(struct text text);
 /* Whether a table's column of this name holds geometries. */
 bool wkt_is_column_name(struct text name);
+
+/* NULL, with an ERROR_INPUT, unless it is a geometry. A circle is none. */
+struct shape *wkt_parse(struct wkt_parser *parser, struct text wkt, struct error *error);
 
 /* These fill the members, which last until the next call, or else reject the record. Only a point
  * has a longitude and a latitude. */

@@ -28,7 +28,8 @@ static bool prepare(void *pointer, struct error *error) {
     const struct listing *listing = config->plan.view.listing;
     /* An empty history may yet get any field. */
     if (listing->segments->len > 0 &&
-        !selection_check_fields(&config->selection, filter, (void *)listing->fields->pdata, error))
+        !selection_check_fields(&config->selection, filter, PART_REPORT,
+                                (void *)listing->fields->pdata, error))
         return false;
     config->extent = EXTENT_EMPTY;
     EACH_FACTS (facts, listing) {

@@ -87,7 +87,7 @@ static bool start(struct download *download, const struct request *request,
            selection_compile(&download->selection, &download->filter, error) &&
            layer_outline(request->server, layer, &download->outline, error) &&
            (download->outline.count == 0 ||
-            selection_check_fields(&download->selection, download->filter,
+            selection_check_fields(&download->selection, download->filter, PART_REPORT,
                                    (void *)download->outline.fields->pdata, error)) &&
            (download->scan = layer_scan_open(request->server, layer, download->filter, error));
 }

@@ -56,7 +56,7 @@ bool by_place_check_fields(const struct join_config *config, const struct right_
     if (predicate_measures(config->predicate))
         g_ptr_array_add(known, DISTANCE_FIELD);
     return right_count(right) == 0 ||
-           formulas_check_fields(config->formulas, (void *)known->pdata, error) ||
+           formulas_check_fields(config->formulas, PART_REPORT, (void *)known->pdata, error) ||
            error_prefix(error, "field");
 }
 

@@ -199,7 +199,7 @@ static bool check_fields(const struct join_config *config, const char *const *kn
         g_ptr_array_add(all, (void *)*name);
     for (const char *const *name = formulas_names(config->formulas); *name; name++)
         g_ptr_array_add(all, (void *)*name);
-    return (formulas_check_fields(config->formulas, known, error) ||
+    return (formulas_check_fields(config->formulas, PART_REPORT, known, error) ||
             error_prefix(error, "field")) &&
            (!config->pair_filter ||
             filter_check_fields(config->pair_filter, (void *)all->pdata, error) ||

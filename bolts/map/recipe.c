@@ -186,20 +186,20 @@ static GPtrArray *names_at_work(const struct recipe *recipe, unsigned parts,
 static bool check_names(const GPtrArray *named, const GPtrArray *known, unsigned parts,
                         struct error *error) {
     for (guint i = 0; i < named->len; i++)
-        if (!has_name(known, named->pdata[i]) && !name_is_core(named->pdata[i], parts & PART_POINT))
-            return field_refuse(named->pdata[i], 0, (void *)known->pdata, error);
+        if (!has_name(known, named->pdata[i]) && !name_is_core(named->pdata[i], parts))
+            return field_refuse(named->pdata[i], parts, (void *)known->pdata, error);
     return true;
 }
 
 bool recipe_check_fields(const struct recipe *recipe, unsigned parts, const char *const *known,
                          struct error *error) {
     g_autoptr(GPtrArray) split = new_names();
-    g_autoptr(GPtrArray) names = names_at_work(recipe, parts, known);
+    g_autoptr(GPtrArray) names = names_at_work(recipe, 0, known);
     add_names(split, known);
     add_name(split, recipe_piece_name(recipe));
-    if (recipe->split && !formulas_check_fields(recipe->split, known, error))
+    if (recipe->split && !formulas_check_fields(recipe->split, parts, known, error))
         return error_prefix(error, "%s", split_options[recipe->split_kind]);
-    if (!formulas_check_fields(recipe->formulas, (void *)split->pdata, error))
+    if (!formulas_check_fields(recipe->formulas, parts, (void *)split->pdata, error))
         return error_prefix(error, "set");
     if (!check_names(recipe->old_names, names, parts, error))
         return error_prefix(error, "rename");

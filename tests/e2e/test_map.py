@@ -10,7 +10,7 @@ import pytest
 
 from dataflow import (SHAPES, plain_spout, random_records, read_output, refusal, run_job,
                       run_job_with_a_kill, sql, unordered, write_job)
-from harness import ROOT, node, parse_account, run_query, run_updraft, stream
+from harness import ROOT, node, parse_account, run_query, run_updraft, stream, write_topology
 
 RECORDS = random_records(1, 6000)
 REPORT = {"id": "a", "t": "2021-09-07T12:00:00Z", "lon": 8.5, "lat": 47, "alt": 9}
@@ -35,8 +35,8 @@ def mapped(folder, records, plain=True, **options):
     ('[{"a":1},\n{"hex":"x","now":2}]', [], "a,hex,now\n1,,\n,x,2\n"),
     ("\ufeffa,b\r\n{\n7", ["--input-format=text"], 'line\n"a,b"\n{\n7\n'),
     ("*a; b\n", ["--input-format=text"], 'line\n"*a; b"\n'),
-    ("lon,a\n1,x\n9,y\n", ["--filter=lon > 5 AND lat IS NULL AND t IS NULL"], "lon,a\n9,y\n"),
-    ("lon,lat\n1,1\n", ["--filter=BBOX(geom,0,0,2,2)", "--count"], "0\n"),
+    ("lon,a\n1,x\n9,y\n", ["--filter=lon > 5"], "lon,a\n9,y\n"),
+    ("id,t\n1,\n2,0\n", ["--filter=id = 1 AND t IS NULL", "--count"], "1\n"),
 ])
 def test_plain_records_come_back_as_they_went_in(updraft, given, options, expected):
     assert updraft("query", "-", "--plain", *options, stdin=given).out == expected
@@ -216,6 +216,52 @@ def test_a_field_that_no_record_has_is_named(tmp_path, updraft):
     job = write_job(tmp_path, [plain_spout(tmp_path, "in", [{"a": 1}])],
                     [node("map", "map", keep=["b"])])
     assert 'keep: no record has a field "b"' in updraft("run", job, status=2).err
+
+
+@pytest.mark.parametrize("file, text", [("in.csv", "a,b\n1,2\n"), ("in.jsonl", '{"a":1,"b":2}\n')])
+@pytest.mark.parametrize("type, options, name", [
+    ("map", {"set": ["c=id"]}, "id"),
+    ("map", {"words": "c=t"}, "t"),
+    ("map", {"rename": ["c=t"]}, "t"),
+    ("map", {"keep": ["c"]}, "c"),
+    ("filter", {"filter": "t IS NULL"}, "t"),
+    ("filter", {"filter": "lon > 1"}, "lon"),
+    ("filter", {"filter": "BBOX(geom,0,0,2,2)"}, "geom"),
+])
+def test_core_fields_that_plain_records_lack_are_unknown(tmp_path, updraft, file, text, type,
+                                                         options, name):
+    (tmp_path / file).write_text(text)
+    spout = node("in", "file", path=tmp_path / file, plain=True)
+    job = write_job(tmp_path, [spout], [node("bolt", type, 2, **options)])
+    assert f'"{name}"; the known ones are ' in (log := updraft("run", job, status=2).err)
+    assert not re.search("known ones are .*(id, t|lon|geom)", log)
+
+
+def test_one_record_with_an_id_is_enough_for_all_tasks(tmp_path):
+    spout = plain_spout(tmp_path, "in", [*RECORDS, {"id": "a"}])
+    found = run_job(tmp_path, [spout], [node("filter", "filter", 4, filter="id = 'a'")])
+    assert unordered(found) == unordered([{"id": "a"}])
+
+
+@pytest.mark.parametrize("column", ["outline", "geom"])
+def test_text_becomes_a_geometry(tmp_path, updraft, column):
+    line = {"type": "LineString", "coordinates": [[0, 0], [1, 0]]}
+    texts = ["LINESTRING(0 0, 1 0)", json.dumps(line), "", "nowhere", "POINT(0 99)", 7]
+    spout = plain_spout(tmp_path, "in", [{column: text} for text in texts])
+    bolts = [node("map", "map", set=[f"geom={column}", "km=round(length(geom) / 1000)"]),
+             node("features", "records", format="geojson")]
+    streams = [stream("in", "map"), stream("map", "features")]
+    result = updraft("run", write_topology(tmp_path, [spout], bolts, streams))
+    features = json.loads(result.out)["features"]
+    assert [(each["geometry"], each["properties"]["km"]) for each in features] == (
+        [(line, 111)] * 2 + [(None, None)] * 4)
+    assert result.err.count("no geometry") == 1 and '"nowhere"' in result.err
+
+
+@pytest.mark.parametrize("options", [[], ["--plain"]])
+def test_an_unnamed_last_column_is_none(options):
+    result = run_query("-", *options, stdin="lon,lat,\n1,2,\n1,2\n1,2,3\n")
+    assert parse_account(result.err) == (2, {"malformed": 1})
 
 
 def test_word_count_runs_as_its_readme_says(tmp_path, updraft):
