@@ -39,7 +39,7 @@ struct fence_task {
     struct losses losses;
     uint64_t saved_edit;
     int64_t opened_ms, sweep_due_ms, edits_due_ms;
-    bool has_started;
+    bool has_started, has_caught_up;
 };
 
 static bool prepare(void *pointer, struct error *error) {
@@ -260,8 +260,8 @@ static void sweep(struct fence_task *self, struct stream_time time) {
 }
 
 static void settle(struct fence_task *self) {
-    bool has_waited = self->time.now_ms > self->time.reported_ms ||
-                      clock_steady_ms() >= self->opened_ms + EDITS_PATIENCE_MS;
+    bool has_waited =
+        self->has_caught_up || clock_steady_ms() >= self->opened_ms + EDITS_PATIENCE_MS;
     edit_line_place(&self->edits, has_waited ? INT64_MAX : self->time.reported_ms,
                     room_end_ticket(self->room));
     edit_line_apply(&self->edits, room_first_ticket(self->room), TIME_NONE);
@@ -278,6 +278,9 @@ static void settle(struct fence_task *self) {
 static void advance(void *state, struct stream_time time) {
     struct fence_task *self = state;
     start(self);
+    /* Only silence that goes on shows this. What a checkpoint saved of it does not. */
+    self->has_caught_up |=
+        time.reported_ms == self->time.reported_ms && time.now_ms > self->time.now_ms;
     self->time = time.reported_ms >= self->time.reported_ms ? time : self->time;
     room_advance(self->room, self->time);
     settle(self);

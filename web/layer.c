@@ -29,6 +29,8 @@ bool layer_outline(const struct server *server, const struct node *layer,
     if (!replies)
         return false;
     struct text reply = reply_text(replies, 0);
+    if (reply.length < sizeof outline->count)
+        return error_set(error, ERROR_IO, "the layer's task gave no outline");
     *outline = (struct layer_outline){load_word(reply.bytes), layer->facts.inflow.parts,
                                       g_ptr_array_new_null_terminated(1, g_free, TRUE)};
     for (reply = text_after(reply, sizeof outline->count); reply.length > 0;)

@@ -64,7 +64,7 @@ void edit_line_place(struct edit_line *line, int64_t reported_ms, uint64_t ticke
     for (GList *link = line->waiting.tail;
          link && ((struct waiting_edit *)link->data)->ticket == NO_TICKET; link = link->prev)
         first = link;
-    for (; first && ((struct waiting_edit *)first->data)->edit->stamp.reported_ms <= reported_ms;
+    for (; first && ((struct waiting_edit *)first->data)->edit->stamp.reported_ms < reported_ms;
          first = first->next)
         ((struct waiting_edit *)first->data)->ticket = ticket;
 }

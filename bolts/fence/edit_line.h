@@ -22,7 +22,7 @@ bool edit_line_read(struct edit_line *line, struct error *error);
 /* Brings the zones to how they were after the edit `last`, and ends visits to all others. */
 void edit_line_catch_up(struct edit_line *line, uint64_t last, int64_t now_ms);
 
-/* Gives the edits that were made by then their place: before the report with that ticket. */
+/* Gives the edits that were made before then their place: before the report with that ticket. */
 void edit_line_place(struct edit_line *line, int64_t reported_ms, uint64_t ticket);
 
 /* Applies those that come before a report. */

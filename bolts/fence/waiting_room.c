@@ -7,6 +7,7 @@ enum {
     MOST_BYTES = 512 << 20, /* Beyond this, the oldest do not wait. */
     CHUNK_BYTES = 1024,     /* That one takes when it is empty. */
     PREFETCH_AHEAD = 12,
+    LEAST_PATIENCE_MS = 2000,
 };
 
 /* The rows of one batch. Their positions are when they were heard. */
@@ -158,6 +159,14 @@ static void take_turn(struct waiting_room *room, struct chunk *chunk) {
     room->spare = chunk;
 }
 
+/* When a chunk has waited long enough by the clock. While the stream's time has not got to it, what
+ * was sent before it may still be with another of the spout's tasks, however low the lateness. */
+static int64_t overdue_steady_ms(const struct waiting_room *room, const struct chunk *chunk) {
+    const struct chunk *first = first_chunk(room);
+    bool is_ahead = first && due_ms(room, first) > room->clock_ms + room->lateness_ms;
+    return chunk->arrived_steady_ms + MAX(room->lateness_ms, is_ahead ? LEAST_PATIENCE_MS : 0);
+}
+
 static inline void let_out_due(struct waiting_room *room) {
     for (struct chunk *chunk; (chunk = first_chunk(room)) && due_ms(room, chunk) <= room->clock_ms;)
         take_turn(room, chunk);
@@ -203,12 +212,12 @@ void room_advance(struct waiting_room *room, struct stream_time time) {
     let_out_due(room);
     /* Silence may have taken the time far ahead before a report came, and one that is dated ahead
      * must not hold up the rest. */
-    int64_t arrived_ms = clock_steady_ms() - room->lateness_ms;
+    int64_t steady_ms = clock_steady_ms();
     while (
         (chunk = first_chunk(room)) &&
         (room->bytes > MOST_BYTES || ((due_ms(room, chunk) <= time.now_ms ||
                                        due_ms(room, chunk) > room->clock_ms + room->lateness_ms) &&
-                                      chunk->arrived_steady_ms <= arrived_ms)))
+                                      overdue_steady_ms(room, chunk) <= steady_ms)))
         take_turn(room, chunk);
 }
 
@@ -219,7 +228,7 @@ void room_empty(struct waiting_room *room) {
 
 int64_t room_attend(struct waiting_room *room) {
     const struct chunk *last = g_queue_peek_tail(&room->chunks);
-    int64_t wait_ms = last ? last->arrived_steady_ms + room->lateness_ms - clock_steady_ms() : 0;
+    int64_t wait_ms = last ? overdue_steady_ms(room, last) - clock_steady_ms() : 0;
     if (wait_ms <= 0)
         room_empty(room);
     return wait_ms > 0 ? wait_ms : INT64_MAX;

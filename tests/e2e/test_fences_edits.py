@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import time
 
 import pytest
 
@@ -191,6 +192,7 @@ def test_edits_outlive_a_kill(start, redis_server, is_new):
         redis_server.add(Fix("elsewhere", 0, 9, 9).line())
         server = start(zones)
         server.wait_for(accepted=1)
+        time.sleep(0.3)  # So that the checkpoint holds some silence.
         assert server.stop() == 0
     server = start(zones, "--gap", 0, pace=NEVER_AGAIN)
     redis_server.add(Fix("a", 0, *IN_WEST).line())
