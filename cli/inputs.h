@@ -11,6 +11,7 @@ struct input_options {
     bool drains, explains;
     bool peeks;          /* Not in the table: it only matters to a command that serves. */
     int64_t parallelism; /* Zero to suit the machine. */
+    int64_t readers;     /* Of a queue that is served. Zero for one. */
     int64_t poll_ms;
     double max_speed_m_s;
     int64_t expire_ms; /* Of one input alone. */

@@ -7,6 +7,7 @@
 #include "bolts/span.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "core/limits.h"
 #include "core/time.h"
 #include "spouts/history.h"
 #include "spouts/post.h"
@@ -133,6 +134,10 @@ static const struct option_spec options[] = {
     {"no_history", OPTION_FLAG, AT(has_no_history),
      .help = "Keep only checkpoints in the data directory, and no reports."},
     {"retention", OPTION_GROUP, AT(retention), .group = retention_option_table},
+    {"readers", OPTION_INTEGER, AT(input.readers), .min = 1, .max = LIMIT_PARALLELISM,
+     .placeholder = "N",
+     .help = "Tasks that read each queue; by default one, whatever --parallelism says. More lose "
+             "the queue's order, and so make reports late."},
     {"peek", OPTION_FLAG, AT(input.peeks), .help = PEEK_HELP},
     {"web", OPTION_GROUP, AT(web), .group = web_option_table},
     {"input", OPTION_GROUP, AT(input), .group = input_option_table},

@@ -349,7 +349,7 @@ const struct component redis_spout = {
     .name = "redis",
     .summary =
         "Reads reports from a Redis stream or list, from its start or from the last checkpoint. "
-        "Its tasks share the entries.",
+        "Several tasks share the entries, and lose their order, which fences and windows need.",
     .options = options,
     .config_size = sizeof(struct redis_spout_config),
     .describe = describe,

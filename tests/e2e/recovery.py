@@ -34,3 +34,8 @@ def newest_checkpoint(data):
 
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def in_parallel(tasks):
+    """Flags for `serve`."""
+    return ["--parallelism", tasks, "--readers", tasks]

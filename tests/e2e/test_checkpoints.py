@@ -12,7 +12,8 @@ import pytest
 from harness import node, wait_until, write_topology
 from model import START_MS, WORLD, density, jsonl, report
 from recovery import (
-    NEVER_AGAIN, OFTEN, REPORTS, add, files_in, newest_checkpoint, report_cells, wait_for_length,
+    NEVER_AGAIN, OFTEN, REPORTS, add, files_in, in_parallel, newest_checkpoint, report_cells,
+    wait_for_length,
 )
 
 pytest_plugins = ["recovery_fixtures"]
@@ -21,7 +22,7 @@ pytest_plugins = ["recovery_fixtures"]
 def test_a_restart_resumes_at_any_parallelism(serve_queue, redis_server, data, assert_holds):
     for end, parallelism in zip(range(500, 3001, 500), [1, 3, 2, 5, 5, 1]):
         add(redis_server, end - 500, end)
-        server = serve_queue("--data", data, "--parallelism", parallelism, *OFTEN)
+        server = serve_queue("--data", data, *in_parallel(parallelism), *OFTEN)
         assert_holds(server, REPORTS[:end])
         wait_for_length(redis_server, 0)
         server.kill()
@@ -34,10 +35,10 @@ def test_spouts_stopped_at_different_places_are_rescaled(serve_queue, redis_serv
     for turn in range(1800):
         redis_server.add(payloads[turn % 3 > 0], id=f"{turn * 128}-1")
     for parallelism in (3, 2, 5, 3):
-        server = serve_queue("--data", data, "--parallelism", parallelism, *NEVER_AGAIN)
+        server = serve_queue("--data", data, *in_parallel(parallelism), *NEVER_AGAIN)
         server.wait_until(lambda status: status["received"] > 0)
         assert server.stop() == 0
-    server = serve_queue("--data", data, "--parallelism", 4, *OFTEN)
+    server = serve_queue("--data", data, *in_parallel(4), *OFTEN)
     wait_until(lambda: client.xlen("reports") == 0, "the whole stream to be read")
     assert server.wait_for(healthy=True)["received"] == 612_000
     assert sum(report_cells(watch(server)).values()) == 612_000

@@ -2,7 +2,7 @@
 
 import json
 
-from recovery import NEVER_AGAIN, files_in
+from recovery import NEVER_AGAIN, files_in, in_parallel
 
 pytest_plugins = ["recovery_fixtures"]
 
@@ -20,7 +20,7 @@ def test_dead_letters_give_the_place_and_reason_once(serve_queue, redis_server, 
     server.wait_for(rejected=4)
     server.crash("redis.0")
     server.kill()
-    server = serve_queue(*flags, "--parallelism", 2)
+    server = serve_queue(*flags, *in_parallel(2))
     server.wait_for(rejected=4, healthy=True)
 
     letters = letters_of(server)

@@ -10,7 +10,7 @@ from harness import (PATIENCE_S, node, parse_account, run_density, run_query, ru
 from history_model import (HOUR_MS, WEEK_MS, Row, as_rows, count, explain, fleet, history_bytes,
                            history_files, import_rows, parse_rows, stored, world)
 from model import START_MS, WORLD, jsonl, report
-from recovery import NEVER_AGAIN, OFTEN, REPORTS, add, wait_for_length
+from recovery import NEVER_AGAIN, OFTEN, REPORTS, add, in_parallel, wait_for_length
 
 pytest_plugins = ["recovery_fixtures"]
 
@@ -79,7 +79,7 @@ def test_what_is_released_survives_a_kill(serve, serve_queue, redis_server, data
     server = serve_queue("--data", data, *NEVER_AGAIN)
     server.wait_for(accepted=2000)
     server.kill()
-    server = serve_queue("--data", data, "--parallelism", 3, *OFTEN)
+    server = serve_queue("--data", data, *in_parallel(3), *OFTEN)
     wait_for_length(redis_server, 0)
     assert server.stop() == 0
     assert stored(data) == as_rows(REPORTS[:2000])

@@ -310,7 +310,7 @@ def test_a_live_queue_expires_as_the_model_does(serve, redis_server, parallelism
     kept = [each for each in reports if not 1800 < (each.t - START_MS) / 1000 < 2000]
     for first in range(0, len(kept), 500):
         redis_server.add(jsonl(kept[first : first + 500]), id=f"{START_MS + first}-0")
-    server = serve("serve", redis_server.url, "--expire", 1800, "--parallelism", parallelism)
+    server = serve("serve", redis_server.url, "--expire", 1800, "--readers", parallelism)
     server.wait_for(received=len(kept))
     expected = density(kept, "occupancy", PACIFIC, 1800)
     wait_until(lambda: server.density(PACIFIC.area, PACIFIC.size) == expected, "the model's grid")

@@ -7,7 +7,7 @@ import pytest
 
 from harness import PATIENCE_S, parse_account, wait_until
 from model import START_MS, jsonl, report
-from recovery import NEVER_AGAIN, OFTEN, REPORTS, add, wait_for_length
+from recovery import NEVER_AGAIN, OFTEN, REPORTS, add, in_parallel, wait_for_length
 
 pytest_plugins = ["recovery_fixtures"]
 
@@ -73,7 +73,7 @@ def test_two_instances_do_not_trim_each_others_entries(
 def test_entries_that_someone_else_removed_are_counted(
     serve_queue, redis_server, data, parallelism
 ):
-    flags = ["--data", data, "--parallelism", parallelism, *OFTEN]
+    flags = ["--data", data, *in_parallel(parallelism), *OFTEN]
     add(redis_server, 0, 1000)
     redis_server.client.xtrim("reports", 50, approximate=False)  # Before its time, so no loss.
     server = serve_queue(*flags)
@@ -93,7 +93,7 @@ def test_entries_that_someone_else_removed_are_counted(
 
 
 def test_trimming_what_was_read_raises_no_alarm(serve_queue, redis_server):
-    server = serve_queue("--parallelism", 3)
+    server = serve_queue(*in_parallel(3))
     for end in range(100, 3001, 100):
         add(redis_server, end - 100, end)
         server.wait_for(received=end)
@@ -112,7 +112,7 @@ def assert_said_once(server):
 
 def test_a_run_waits_for_redis_to_start(serve_queue, redis_server, assert_holds):
     redis_server.stop()
-    server = serve_queue("--parallelism", 3)
+    server = serve_queue(*in_parallel(3))
     server.wait_for(problems=["Redis is unavailable"])
     time.sleep(0.3)
     redis_server.start()
@@ -140,7 +140,7 @@ def test_a_redis_that_comes_back_empty_is_read_on(
     serve_queue, redis_server, data, assert_holds, parallelism
 ):
     add(redis_server, 0, 1000)
-    server = serve_queue("--data", data, "--parallelism", parallelism, *OFTEN)
+    server = serve_queue("--data", data, *in_parallel(parallelism), *OFTEN)
     wait_for_length(redis_server, 0)
     redis_server.stop()
     redis_server.start()

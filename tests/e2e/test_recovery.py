@@ -12,7 +12,7 @@ import pytest
 
 from harness import PATIENCE_S, node, parse_account, wait_until, write_topology
 from model import LIVE, WORLD, density
-from recovery import NEVER_AGAIN, REPORTS, add, report_cells
+from recovery import NEVER_AGAIN, REPORTS, add, in_parallel, report_cells
 
 pytest_plugins = ["recovery_fixtures"]
 
@@ -24,7 +24,7 @@ pytest_plugins = ["recovery_fixtures"]
 def test_tasks_recover_without_any_option_and_viewers_stay(
     serve_queue, redis_server, watch, assert_holds, task, how
 ):
-    server = serve_queue("--parallelism", 2)
+    server = serve_queue(*in_parallel(2))
     viewer = watch(server)
     report_cells(viewer)
     for end in (1000, 2000):
@@ -73,7 +73,7 @@ def freeze_until_killed(process):
 
 
 def test_a_hung_task_is_replaced_and_an_idle_one_is_not(serve_queue, redis_server, assert_holds):
-    server = serve_queue("--hung-after", 2, "--parallelism", 2)
+    server = serve_queue("--hung-after", 2, *in_parallel(2))
     server.wait_for(healthy=True)
     if not freeze_until_killed(server.worker("grid.1")):
         pytest.skip("ptrace is not allowed")

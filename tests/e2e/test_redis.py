@@ -124,7 +124,7 @@ def test_serving_leaves_a_stream_whole(serve, redis_server):
 
 
 def test_serving_takes_each_item_off_a_list_once(serve, redis_server):
-    server = serve("serve", f"{redis_server.url}?list=jobs", "--parallelism", 3)
+    server = serve("serve", f"{redis_server.url}?list=jobs", "--readers", 3)
     reports = [report(f"t{i}", 0, i % 170, i % 80) for i in range(1000)]
     for each in reports:
         redis_server.client.rpush("jobs", each.line())
