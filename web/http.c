@@ -78,6 +78,10 @@ bool request_parse(const struct request *request, const struct option_spec *tabl
     return true;
 }
 
+char *request_link(const struct request *request, const char *path) {
+    return g_strconcat(request->root_url, path, "?", NULL);
+}
+
 void response_end_stream(struct response *response) {
     if (response->stream.state)
         response->stream.free(g_steal_pointer(&response->stream.state));
@@ -87,6 +91,7 @@ static void free_exchange(struct exchange *exchange) {
     response_end_stream(&exchange->response);
     exchange->request.server->body_bytes -= exchange->announced_bytes;
     g_free((char *)exchange->request.path);
+    g_free(exchange->request.root_url);
     g_ptr_array_unref(exchange->request.query);
     g_string_free(exchange->request.body, TRUE);
     g_string_free(exchange->response.body, TRUE);
@@ -264,6 +269,9 @@ static void begin(struct lws *connection) {
         .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
         .is_head = method == LWSHUMETH_HEAD,
     };
+    g_autofree char *host = header_of(connection, WSI_TOKEN_HOST);
+    exchange->request.root_url =
+        g_strconcat(lws_is_ssl(connection) ? "https://" : "http://", host, NULL);
     detach(connection);
     lws_set_opaque_user_data(connection, exchange);
 

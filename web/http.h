@@ -12,6 +12,7 @@ struct request {
     GPtrArray *query;        /* Each "name=value", decoded, but for the token. */
     GString *body;
     bool accepts_gzip;
+    char *root_url; /* Of the server as the client sees it, with no slash at the end. */
 };
 
 /* The rest of a body, made in the pool whenever the client has taken what there was. */
@@ -54,6 +55,9 @@ void response_fail(struct response *response, unsigned status, const char *messa
 
 /* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
 void response_fail_by(struct response *response, const struct error *error);
+
+/* The address of a path as the client sees it, ready for "name=value". The caller frees it. */
+char *request_link(const struct request *request, const char *path);
 
 /* Frees its stream, if it has one. */
 void response_end_stream(struct response *response);

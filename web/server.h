@@ -25,6 +25,7 @@ struct server {
     const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
     const struct node *post; /* The spout that reads `posted`. Both are NULL if there is none. */
     struct journal_writer *posted;
+    struct shelf *shelf;
     struct zone_desk *zones;    /* Or NULL. */
     const struct node *events;  /* The bolt that writes the event log, or NULL. */
     const char *history_folder; /* The data directory that questions are about, or NULL. */

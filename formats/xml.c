@@ -1,0 +1,127 @@
+#include "formats/xml.h"
+
+#include <libxml/chvalid.h>
+#include <libxml/parser.h>
+#include <libxml/xmlwriter.h>
+
+static void refuse_document_type(void *parser, const xmlChar *name, const xmlChar *public_id,
+                                 const xmlChar *system_id) {
+    (void)name, (void)public_id, (void)system_id;
+    xmlStopParser(parser);
+}
+
+xmlDoc *xml_read(struct text text, struct error *error) {
+    xmlParserCtxt *parser = xmlNewParserCtxt();
+    parser->sax->internalSubset = refuse_document_type;
+    xmlDoc *document = xmlCtxtReadMemory(parser, text.bytes, (int)text.length, NULL, NULL,
+                                         XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+    const xmlError *fault = xmlCtxtGetLastError(parser);
+    if (parser->errNo == XML_ERR_USER_STOP) {
+        g_clear_pointer(&document, xmlFreeDoc);
+        error_set(error, ERROR_CONFIG, "the XML may not have a DOCTYPE");
+    } else if (!document) {
+        const char *cause = fault && fault->message ? fault->message : "it is empty";
+        error_set(error, ERROR_CONFIG, "invalid XML: line %d: %.*s", fault ? fault->line : 1,
+                  (int)strcspn(cause, "\n"), cause);
+    }
+    xmlFreeParserCtxt(parser);
+    return document;
+}
+
+/* An undeclared prefix stays in the name. */
+static bool has_local_name(const xmlChar *whole, const char *name) {
+    const char *colon = strchr((const char *)whole, ':');
+    return strcmp(colon ? colon + 1 : (const char *)whole, name) == 0;
+}
+
+bool xml_is(const xmlNode *element, const char *name) {
+    return has_local_name(element->name, name);
+}
+
+xmlNode *xml_child(xmlNode *parent, const char *name) {
+    EACH_ELEMENT (child, parent)
+        if (xml_is(child, name))
+            return child;
+    return NULL;
+}
+
+const char *xml_attribute_of(const xmlNode *element, const char *name) {
+    for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next)
+        if (has_local_name(attribute->name, name))
+            return attribute->children && attribute->children->content
+                       ? (const char *)attribute->children->content
+                       : "";
+    return NULL;
+}
+
+char *xml_text_of(const xmlNode *element) {
+    xmlChar *content = xmlNodeGetContent(element);
+    char *text = g_strdup(content ? (const char *)content : "");
+    xmlFree(content);
+    return text;
+}
+
+struct xml {
+    xmlTextWriter *writer;
+    GString *fit;
+};
+
+static int append(void *out, const char *bytes, int length) {
+    g_string_append_len(out, bytes, length);
+    return length;
+}
+
+struct xml *xml_start(GString *out) {
+    struct xml *xml = g_new(struct xml, 1);
+    *xml = (struct xml){xmlNewTextWriter(xmlOutputBufferCreateIO(append, NULL, out, NULL)),
+                        g_string_new(NULL)};
+    xmlTextWriterStartDocument(xml->writer, NULL, "UTF-8", NULL);
+    return xml;
+}
+
+void xml_finish(struct xml *xml) {
+    if (!xml)
+        return;
+    xmlTextWriterEndDocument(xml->writer);
+    xmlFreeTextWriter(xml->writer);
+    g_string_free(xml->fit, TRUE);
+    g_free(xml);
+}
+
+void xml_flush(struct xml *xml) {
+    xmlTextWriterFlush(xml->writer);
+}
+
+static const xmlChar *fit(struct xml *xml, struct text text) {
+    g_string_truncate(xml->fit, 0);
+    for (const char *at = text.bytes, *end = at + text.length; at < end;) {
+        gunichar character = g_utf8_get_char_validated(at, end - at);
+        bool is_utf8 = g_unichar_validate(character);
+        g_string_append_unichar(xml->fit, is_utf8 && xmlIsCharQ(character) ? character : 0xfffd);
+        at = is_utf8 ? g_utf8_next_char(at) : at + 1;
+    }
+    return BAD_CAST xml->fit->str;
+}
+
+void xml_open(struct xml *xml, const char *const *element) {
+    xmlTextWriterStartElement(xml->writer, BAD_CAST * element++);
+    for (; *element; element += 2)
+        if (element[1])
+            xmlTextWriterWriteAttribute(xml->writer, BAD_CAST element[0],
+                                        fit(xml, text_of(element[1])));
+}
+
+void xml_close(struct xml *xml) {
+    xmlTextWriterEndElement(xml->writer);
+}
+
+void xml_add_text(struct xml *xml, struct text text) {
+    xmlTextWriterWriteString(xml->writer, fit(xml, text));
+}
+
+void xml_leaf(struct xml *xml, const char *const *element, const char *text) {
+    xml_open(xml, element);
+    if (text)
+        xml_add_text(xml, text_of(text));
+    xml_close(xml);
+}

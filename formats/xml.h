@@ -1,0 +1,50 @@
+/* Whole XML documents in and out, through libxml2. */
+#pragma once
+
+#include "core/error.h"
+#include "core/text.h"
+
+#include <libxml/tree.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
+
+/* NULL, with an ERROR_CONFIG that gives the line, unless it is well formed. It may have no document
+ * type, so nothing is ever expanded or fetched. */
+xmlDoc *xml_read(struct text text, struct error *error);
+
+/* Elements and attributes go by their local names, since clients are careless with namespaces. */
+bool xml_is(const xmlNode *element, const char *name);
+
+#define EACH_ELEMENT(child, parent)                                                                \
+    for (xmlNode *child = xmlFirstElementChild(parent); child; child = xmlNextElementSibling(child))
+
+xmlNode *xml_child(xmlNode *parent, const char *name);                  /* The first, or NULL. */
+const char *xml_attribute_of(const xmlNode *element, const char *name); /* Or NULL. */
+char *xml_text_of(const xmlNode *element); /* Untrimmed. The caller frees it. */
+
+/* Appends a document to a string. Text is escaped, and a character that XML cannot hold becomes
+ * U+FFFD. */
+struct xml;
+
+struct xml *xml_start(GString *out);
+/* Closes what is open, and frees it. NULL is allowed. */
+void xml_finish(struct xml *xml);
+/* Until this or xml_finish(), some of the output may be held back. */
+void xml_flush(struct xml *xml);
+typedef struct xml owned_xml; /* For g_autoptr(). */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(owned_xml, xml_finish)
+
+/* `element` is its name, then each attribute's name and value, then NULL. An attribute whose value
+ * is NULL is left out. */
+void xml_open(struct xml *xml, const char *const *element);
+void xml_close(struct xml *xml);
+void xml_add_text(struct xml *xml, struct text text);
+/* An element that holds only text, or with NULL nothing. */
+void xml_leaf(struct xml *xml, const char *const *element, const char *text);
+
+#define ELEMENT(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Runs the statement that follows inside an element. It must not be left by a jump. */
+#define WITHIN(xml, ...)                                                                           \
+    for (int G_PASTE(once, __LINE__) = (xml_open(xml, ELEMENT(__VA_ARGS__)), 1);                   \
+         G_PASTE(once, __LINE__); G_PASTE(once, __LINE__) = (xml_close(xml), 0))

@@ -1,0 +1,40 @@
+#include "geo/crs.h"
+
+#define MERCATOR_RADIUS_M 6378137.0
+#define RADIANS_PER_DEGREE (G_PI / 180)
+
+bool crs_parse(const char *name, enum crs *crs, struct error *error) {
+    static const struct {
+        const char *pattern;
+        enum crs crs;
+    } names[] = {
+        {"^(.*[:/])?CRS:?84$", CRS_LON_LAT},
+        {"^(EPSG:|.*/epsg\\.xml#)4326$", CRS_LON_LAT},
+        {"^(urn|https?):.*EPSG[:/].*\\b4326$", CRS_LAT_LON},
+        {"EPSG.*\\b(3857|900913)$", CRS_MERCATOR},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_regex_match_simple(names[i].pattern, name, G_REGEX_CASELESS | G_REGEX_RAW, 0)) {
+            *crs = names[i].crs;
+            return true;
+        }
+    return error_set(error, ERROR_CONFIG,
+                     "the coordinate system \"%.80s\" is not EPSG:4326, CRS:84 or EPSG:3857", name);
+}
+
+struct position crs_to_position(enum crs crs, const double coordinates[2]) {
+    if (crs == CRS_MERCATOR)
+        return (struct position){coordinates[0] / MERCATOR_RADIUS_M / RADIANS_PER_DEGREE,
+                                 atan(sinh(coordinates[1] / MERCATOR_RADIUS_M)) /
+                                     RADIANS_PER_DEGREE};
+    return (struct position){coordinates[crs == CRS_LAT_LON], coordinates[crs != CRS_LAT_LON]};
+}
+
+void crs_from_position(enum crs crs, struct position position, double coordinates[2]) {
+    coordinates[crs == CRS_LAT_LON] = position.lon;
+    coordinates[crs != CRS_LAT_LON] = position.lat;
+    if (crs != CRS_MERCATOR)
+        return;
+    coordinates[0] = position.lon * RADIANS_PER_DEGREE * MERCATOR_RADIUS_M;
+    coordinates[1] = asinh(tan(position.lat * RADIANS_PER_DEGREE)) * MERCATOR_RADIUS_M;
+}
