@@ -4,7 +4,7 @@
 #include "bolts/layer.h"
 #include "core/builder.h"
 #include "formats/packed.h"
-#include "web/inquiry.h"
+#include "topology/inquiry.h"
 
 const char *layer_name(const struct node *node) {
     return node->component == &layer_bolt ? ((const struct layer_bolt_config *)node->config)->name
@@ -20,7 +20,7 @@ const struct node *layer_find(const struct topology *topology, const char *name)
 
 static GPtrArray *ask(const struct server *server, const struct node *layer, char request,
                       struct error *error) {
-    return inquire(server, layer, BYTES_OF(request), error);
+    return inquire(server->run, layer, BYTES_OF(request), error);
 }
 
 bool layer_outline(const struct server *server, const struct node *layer,

@@ -2,7 +2,7 @@
 
 #include "bolts/grid_requests.h"
 #include "formats/raster.h"
-#include "web/inquiry.h"
+#include "topology/inquiry.h"
 
 static const struct option_spec parameters[] = {
     {"area", OPTION_CUSTOM, offsetof(struct grid_request, area), .parse = box_parse,
@@ -14,7 +14,7 @@ static const struct option_spec parameters[] = {
 
 static bool gather(const struct server *server, const struct grid_request *scan, GArray *cells,
                    struct error *error) {
-    g_autoptr(GPtrArray) replies = inquire(server, server->grid, BYTES_OF(*scan), error);
+    g_autoptr(GPtrArray) replies = inquire(server->run, server->grid, BYTES_OF(*scan), error);
     for (guint i = 0; replies && i < replies->len; i++) {
         const struct pair *pairs;
         size_t count = pairs_after(reply_text(replies, i), sizeof(struct grid_reply), &pairs);

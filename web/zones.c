@@ -5,7 +5,7 @@
 #include "formats/document.h"
 #include "formats/writers.h"
 #include "store/zone_book.h"
-#include "web/inquiry.h"
+#include "topology/inquiry.h"
 
 enum {
     MOST_WARNINGS = 100,
@@ -91,7 +91,7 @@ void zones_get(const struct request *request, struct response *response) {
 
 static GPtrArray *ask_tasks(const struct request *request, enum fence_request kind,
                             struct error *error) {
-    return inquire(request->server, request->server->zones->node, BYTES_OF((char){(char)kind}),
+    return inquire(request->server->run, request->server->zones->node, BYTES_OF((char){(char)kind}),
                    error);
 }
 

@@ -2,12 +2,12 @@
  * pool. */
 #pragma once
 
-#include "web/server.h"
+#include "topology/run.h"
 
 /* Returns each task's reply as GBytes, aligned to 8, or NULL if they do not all answer in time.
  * While tasks recover, their state is older than answers that have been given, so it waits for
  * that. */
-GPtrArray *inquire(const struct server *server, const struct node *node, struct text request,
+GPtrArray *inquire(const struct run *run, const struct node *node, struct text request,
                    struct error *error);
 
 static inline struct text reply_text(const GPtrArray *replies, size_t task) {

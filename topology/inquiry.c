@@ -1,4 +1,4 @@
-#include "web/inquiry.h"
+#include "topology/inquiry.h"
 
 #include "core/time.h"
 #include "topology/transport.h"
@@ -58,14 +58,14 @@ static bool try_to_ask(const struct attempt *attempt, const struct node *node, s
     return true;
 }
 
-GPtrArray *inquire(const struct server *server, const struct node *node, struct text request,
+GPtrArray *inquire(const struct run *run, const struct node *node, struct text request,
                    struct error *error) {
-    struct attempt attempt = {server->run, .deadline_ms = clock_steady_ms() + PATIENCE_MS};
+    struct attempt attempt = {run, .deadline_ms = clock_steady_ms() + PATIENCE_MS};
     error_set(error, ERROR_UNAVAILABLE, "the tasks are still recovering");
     for (; may_wait(&attempt); g_usleep(STEP_MS * 1000)) {
         g_autoptr(GPtrArray) replies =
             g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-        attempt.generation = board_orders(server->run->board).generation;
+        attempt.generation = board_orders(run->board).generation;
         if (is_current(&attempt) && try_to_ask(&attempt, node, request, replies, error) &&
             is_current(&attempt))
             return g_steal_pointer(&replies);
