@@ -4,6 +4,7 @@
 #pragma once
 
 #include "filter/filter.h"
+#include "geo/shape.h"
 #include "topology/component.h"
 
 /* The narrowest type that holds every value which the field has had. */
@@ -85,6 +86,9 @@ struct features {
     /* For each row, if wanted: LAYER.KEY, which is unique, the same in every view, and a valid name
      * in XML and in a URL's path. */
     const struct text *ids;
+    /* NULL unless the layer keeps its geometries parsed. Else each row's, or NULL for a row whose
+     * point says it all. They live as long as the view. */
+    const struct shape *const *shapes;
 };
 
 /* One view and one query always give the same features in the same order. */
@@ -98,3 +102,6 @@ void layer_scan_close(struct layer_scan *scan); /* NULL is allowed. */
 
 /* Does a bounded piece of work. STEP_WORKED gives features, which are valid until the next call. */
 enum step layer_scan_next(struct layer_scan *scan, struct features *features, struct error *error);
+/* The same, but it only passes over features, at most `*count`, and takes them off that. It is
+ * STEP_FINISHED if there are no more. The query must not welcome summaries. */
+enum step layer_scan_skip(struct layer_scan *scan, uint64_t *count, struct error *error);

@@ -1,0 +1,47 @@
+/* How a kind of layer plugs in, for the files of this folder. The least that a kind does is to take
+ * a snapshot, hand out its rows and spell their keys. Outlines, filters, spans of time, feature ids,
+ * sorting and counting are then done for it. The optional hooks only make those faster. */
+#pragma once
+
+#include "layers/shelf.h"
+
+struct survey;
+
+struct layer_kind {
+    /* Takes a snapshot, which threads will share. NULL on failure. */
+    void *(*open)(const struct layer *layer, struct error *error);
+    void (*close)(void *snapshot);
+
+    /* Optional, and called once. Without it, all rows are surveyed. See survey.h. */
+    bool (*survey)(void *snapshot, struct survey *survey, struct error *error);
+
+    /* Gives rows in an order that depends only on the snapshot and the query, in batches of about
+     * BATCH_ROWS at most, and leaves `features->ids` alone. The query outlives the scan. It has no
+     * order, its parts include those that its filter and the keys need, and its `feature_ids` are
+     * bare keys. A kind may use it to leave out rows, or ignore it. NULL on failure. */
+    void *(*scan_open)(void *snapshot, const struct layer_query *query, struct error *error);
+    enum step (*scan_next)(void *scan, struct features *features, struct error *error);
+    void (*scan_close)(void *scan);
+    /* Optional, with `applies_filter`. Passes over at most `most` rows without making them, a
+     * bounded piece of work, and says how many. STEP_FINISHED: scan_next() must make the next. */
+    enum step (*scan_skip)(void *scan, uint64_t most, uint64_t *skipped, struct error *error);
+
+    bool applies_filter; /* Its scans give only rows that meet the filter. */
+    bool applies_span;   /* It sees to `during`. If not, that becomes part of the filter. */
+
+    /* Appends what sets a row apart from all others of the layer, and is the same in every
+     * snapshot. It may hold letters, digits, `_`, `-` and `.`. */
+    void (*write_key)(GString *out, const struct batch *batch, size_t row);
+    unsigned key_parts; /* That it reads. */
+};
+
+/* Appends any text in letters, digits, `_` and `-`. Different texts stay different. */
+void key_append_text(GString *out, struct text text);
+/* The reverse, appended to `out`. False if the key is not of that making. */
+bool key_read_text(struct text key, GString *out);
+/* A write_key() for rows that their ids set apart, and one for rows that their positions do. */
+void key_of_id(GString *out, const struct batch *batch, size_t row);
+void key_of_position(GString *out, const struct batch *batch, size_t row);
+
+/* While the shelf is being made: adds a copy of a layer. `free_source` may be NULL. */
+void shelf_add(struct shelf *shelf, struct layer layer, GDestroyNotify free_source);
