@@ -120,13 +120,20 @@ static const struct question *find_question(const char *name, struct error *erro
                : NULL;
 }
 
-bool answers_admit(struct server *server, struct response *response) {
+bool answers_enter(struct server *server, struct error *error) {
     if (server->answers++ < MOST_ANSWERS)
         return true;
     server->answers--;
-    response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE,
-                  "too many questions are being answered; try again later");
-    return false;
+    return error_set(error, ERROR_UNAVAILABLE,
+                     "too many questions are being answered; try again later");
+}
+
+bool answers_admit(struct server *server, struct response *response) {
+    struct error error;
+    bool is_admitted = answers_enter(server, &error);
+    if (!is_admitted)
+        response_fail_by(response, &error);
+    return is_admitted;
 }
 
 void answers_handle(const struct request *request, struct response *response) {

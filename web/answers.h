@@ -7,4 +7,7 @@
  * are under way, fails the response. */
 bool answers_admit(struct server *server, struct response *response);
 
+/* The same, failing with an ERROR_UNAVAILABLE. */
+bool answers_enter(struct server *server, struct error *error);
+
 void answers_handle(const struct request *request, struct response *response);

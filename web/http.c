@@ -26,8 +26,21 @@ void response_fail(struct response *response, unsigned status, const char *messa
     g_autoptr(cJSON) document = cJSON_CreateObject();
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     cJSON_AddStringToObject(document, "error", valid);
+    if (response->headers)
+        g_string_free(response->headers, TRUE);
     *response = (struct response){status, "application/json", .body = response->body};
     document_print(g_string_truncate(response->body, 0), document);
+}
+
+void response_add_header(struct response *response, const char *name, const char *format, ...) {
+    if (!response->headers)
+        response->headers = g_string_new(NULL);
+    g_string_append_printf(response->headers, "%s: ", name);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(response->headers, format, arguments);
+    va_end(arguments);
+    g_string_append(response->headers, "\r\n");
 }
 
 void response_fail_by(struct response *response, const struct error *error) {

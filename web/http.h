@@ -13,6 +13,7 @@ struct request {
     GString *body;
     bool accepts_gzip;
     char *root_url; /* Of the server as the client sees it, with no slash at the end. */
+    char *token;    /* From the query, or NULL. It is only for request_link(). */
 };
 
 /* The rest of a body, made in the pool whenever the client has taken what there was. */
@@ -30,6 +31,10 @@ struct response {
     GString *body;
     struct text fixed_body;        /* If set, it is sent instead, and must last for ever. */
     struct response_stream stream; /* Only for a slow route. The request outlives it. */
+    GString *headers;              /* From response_add_header(), or NULL. */
+    /* NULL for response_fail_by(); else what reports a stream that fails before it has sent. */
+    void (*report_failure)(struct response *response, const struct error *error, int style);
+    int failure_style;
 };
 
 enum method {
@@ -44,7 +49,8 @@ struct route {
     enum method method;
     const char *path; /* One that ends with a slash is for all below it. */
     enum right right;
-    size_t body_limit_bytes; /* Zero unless it takes a body. */
+    /* Zero unless it takes a body. If it only reads, a posted form goes into the query. */
+    size_t body_limit_bytes;
     bool is_slow;            /* The handler runs in the pool. */
     bool is_long;            /* As for a job. */
     void (*handle)(const struct request *request, struct response *response);
@@ -56,7 +62,12 @@ void response_fail(struct response *response, unsigned status, const char *messa
 /* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
 void response_fail_by(struct response *response, const struct error *error);
 
-/* The address of a path as the client sees it, ready for "name=value". The caller frees it. */
+/* A failure drops it again. The value must have no line break. */
+void response_add_header(struct response *response, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The address of a path as the client sees it, with any token that its own address had, ready for
+ * "name=value". The caller frees it. */
 char *request_link(const struct request *request, const char *path);
 
 /* Frees its stream, if it has one. */
