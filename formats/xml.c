@@ -11,10 +11,12 @@ static void refuse_document_type(void *parser, const xmlChar *name, const xmlCha
 }
 
 xmlDoc *xml_read(struct text text, struct error *error) {
+    xmlInitParser();
     xmlParserCtxt *parser = xmlNewParserCtxt();
     parser->sax->internalSubset = refuse_document_type;
     xmlDoc *document = xmlCtxtReadMemory(parser, text.bytes, (int)text.length, NULL, NULL,
-                                         XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+                                         XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_NOERROR |
+                                             XML_PARSE_NOWARNING);
     const xmlError *fault = xmlCtxtGetLastError(parser);
     if (parser->errNo == XML_ERR_USER_STOP) {
         g_clear_pointer(&document, xmlFreeDoc);
@@ -61,6 +63,51 @@ char *xml_text_of(const xmlNode *element) {
     return text;
 }
 
+/* Of what is like _x0020_, or zero. */
+static size_t read_escape(const char *at, gunichar *character) {
+    size_t digits = at[0] == '_' && at[1] == 'x' ? strspn(at + 2, "0123456789ABCDEFabcdef") : 0;
+    if ((digits != 4 && digits != 6) || at[2 + digits] != '_')
+        return 0;
+    *character = (gunichar)strtoul(at + 2, NULL, 16);
+    return g_unichar_validate(*character) ? digits + 3 : 0;
+}
+
+/* By the editions of XML before the fifth, to which Expat and Xerces keep. */
+static bool fits_name(gunichar character, bool is_first) {
+    return xmlIsBaseChar(character) || xmlIsIdeographic(character) || character == '_' ||
+           (!is_first && (xmlIsDigit(character) || xmlIsCombining(character) ||
+                          xmlIsExtender(character) || character == '-' || character == '.'));
+}
+
+char *xml_name(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *name = g_string_new(*valid ? "" : "_x0000_");
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        bool is_like_escape =
+            g_str_has_prefix(at, "_x") && strspn(at + 2, "0123456789ABCDEFabcdef") >= 4;
+        if (fits_name(character, at == valid) && !is_like_escape)
+            g_string_append_unichar(name, character);
+        else
+            g_string_append_printf(name, "_x%0*X_", character > 0xffff ? 6 : 4, character);
+    }
+    return g_string_free(name, FALSE);
+}
+
+char *xml_name_text(const char *name) {
+    GString *text = g_string_new(NULL);
+    while (*name) {
+        gunichar character;
+        size_t length = read_escape(name, &character);
+        if (length)
+            g_string_append_unichar(text, character);
+        else
+            g_string_append_c(text, *name);
+        name += MAX(length, 1);
+    }
+    return g_string_free(text, FALSE);
+}
+
 struct xml {
     xmlTextWriter *writer;
     GString *fit;
@@ -72,6 +119,7 @@ static int append(void *out, const char *bytes, int length) {
 }
 
 struct xml *xml_start(GString *out) {
+    xmlInitParser();
     struct xml *xml = g_new(struct xml, 1);
     *xml = (struct xml){xmlNewTextWriter(xmlOutputBufferCreateIO(append, NULL, out, NULL)),
                         g_string_new(NULL)};

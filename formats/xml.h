@@ -22,6 +22,11 @@ xmlNode *xml_child(xmlNode *parent, const char *name);                  /* The f
 const char *xml_attribute_of(const xmlNode *element, const char *name); /* Or NULL. */
 char *xml_text_of(const xmlNode *element); /* Untrimmed. The caller frees it. */
 
+/* Any text as a name with no prefix, and back. A character that cannot stand there becomes the
+ * likes of _x0020_, as in SQL/XML. The caller frees the result. */
+char *xml_name(const char *text);
+char *xml_name_text(const char *name);
+
 /* Appends a document to a string. Text is escaped, and a character that XML cannot hold becomes
  * U+FFFD. */
 struct xml;

@@ -1,5 +1,11 @@
 #include "geo/crs.h"
 
+#include <fnmatch.h>
+
+enum {
+    MOST_NAME_BYTES = 100 /* Matching takes more than linear time. */
+};
+
 #define MERCATOR_RADIUS_M 6378137.0
 #define RADIANS_PER_DEGREE (G_PI / 180)
 
@@ -8,13 +14,13 @@ bool crs_parse(const char *name, enum crs *crs, struct error *error) {
         const char *pattern;
         enum crs crs;
     } names[] = {
-        {"^(.*[:/])?CRS:?84$", CRS_LON_LAT},
-        {"^(EPSG:|.*/epsg\\.xml#)4326$", CRS_LON_LAT},
-        {"^(urn|https?):.*EPSG[:/].*\\b4326$", CRS_LAT_LON},
-        {"EPSG.*\\b(3857|900913)$", CRS_MERCATOR},
+        {"?(*[:/])CRS?(:)84", CRS_LON_LAT},
+        {"@(EPSG:|*/epsg.xml#)4326", CRS_LON_LAT},
+        {"@(urn|http|https):*EPSG?([:/]*)[:/]4326", CRS_LAT_LON},
+        {"*EPSG?([:/.]*)[:/#]@(3857|900913)", CRS_MERCATOR},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_regex_match_simple(names[i].pattern, name, G_REGEX_CASELESS | G_REGEX_RAW, 0)) {
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && strlen(name) <= MOST_NAME_BYTES; i++)
+        if (fnmatch(names[i].pattern, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0) {
             *crs = names[i].crs;
             return true;
         }

@@ -10,6 +10,7 @@
 #include "web/layer_routes.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
+#include "web/ogc/ows.h"
 #include "web/reports.h"
 #include "web/status.h"
 #include "web/zones.h"
@@ -58,6 +59,9 @@ static const struct route routes[] = {
     {METHOD_GET, "/api/layers", RIGHT_READ, .is_slow = true, .handle = layers_list},
     {METHOD_GET, "/api/layers/", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = layers_get},
+    {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle},
+    {METHOD_POST, OWS_PATH, RIGHT_READ, 2 << 20, .is_slow = true, .is_long = true,
+     .handle = ows_handle},
     {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
     {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
     {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},

@@ -16,6 +16,8 @@ void exception_report(struct response *response, enum report_style style, const 
     };
     response_end_stream(response);
     response_fail_by(response, error);
+    if (g_strcmp0(code, "NotFound") == 0)
+        response->status = HTTP_STATUS_NOT_FOUND;
     response->content_type = forms[style].content_type;
     code = code ? code : error->kind == ERROR_CONFIG ? "InvalidParameterValue" : "NoApplicableCode";
     locator = *locator ? locator : NULL;

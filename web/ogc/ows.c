@@ -1,6 +1,9 @@
 #include "web/ogc/ows.h"
 
-#include "web/ogc/exception_report.h"
+/* Ends with NULL. */
+static const struct ows_service *const services[] = {
+    NULL,
+};
 
 struct parameter {
     struct text name;
@@ -56,9 +59,21 @@ bool ows_take_integer(struct ows_call *call, const char *name, int64_t least, in
                     name, least, most);
 }
 
+/* What clients add to defeat caches, to ask for a cached tile, or to tell of their screen. */
+static bool is_harmless(const struct parameter *parameter) {
+    static const char *const names[] = {"_",       "_dc", "_olsalt",        "_t",   "cachebuster",
+                                        "nocache", "dpi", "map_resolution", "tiled"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (has_name(parameter, names[i]))
+            return true;
+    return has_name(parameter, "format_options") &&
+           g_ascii_strncasecmp(parameter->value, "dpi:", 4) == 0 &&
+           !parameter->value[4 + strspn(parameter->value + 4, "0123456789.")];
+}
+
 bool ows_check_rest(struct ows_call *call) {
     EACH_PARAMETER (parameter, call)
-        if (!parameter->is_taken) {
+        if (!parameter->is_taken && !is_harmless(parameter)) {
             g_autofree char *name = g_strndup(parameter->name.bytes, parameter->name.length);
             return ows_fail(call, "OptionNotSupported", name,
                             "%s has no parameter %.60s, or it is given twice", call->operation,
@@ -109,13 +124,11 @@ static const char *take_either(struct ows_call *call, const char *name) {
 }
 
 static bool choose_service(struct ows_call *call, const char *operation) {
-    static const struct ows_service *const services[] = {&wfs_service, &wms_service, &wcs_service,
-                                                         &wps_service};
     const char *name = take_either(call, "service");
     /* WMS asks for the name only in GetCapabilities. */
     if (!name && operation && g_ascii_strcasecmp(operation, "GetCapabilities") != 0)
         name = "WMS";
-    for (size_t i = 0; name && i < G_N_ELEMENTS(services); i++)
+    for (size_t i = 0; name && services[i]; i++)
         if (g_ascii_strcasecmp(name, services[i]->name) == 0)
             call->version = (call->service = services[i])->versions;
     return call->service ||
@@ -196,17 +209,50 @@ static GArray *parameters_of(const GPtrArray *query) {
     return parameters;
 }
 
+/* A posted form is a query that was too long for an address. */
+static bool move_form_to_query(const struct request *request) {
+    const char *body = request->body->str;
+    size_t name_length = 0;
+    while (g_ascii_isalnum(body[name_length]) || body[name_length] == '_')
+        name_length++;
+    if (name_length == 0 || body[name_length] != '=')
+        return false;
+    g_auto(GStrv) pairs = g_strsplit(body, "&", -1);
+    for (char **pair = pairs; *pair; pair++) {
+        char *decoded = g_uri_unescape_string(g_strdelimit(g_strchomp(*pair), "+", ' '), NULL);
+        g_ptr_array_add(request->query, decoded ? decoded : g_strdup(*pair));
+    }
+    return true;
+}
+
+static void report(struct ows_call *call) {
+    exception_report(call->response, call->version ? call->version->report_style : REPORT_OWS_1_1,
+                     call->code, call->locator, &call->error);
+}
+
+void ows_refuse(const struct request *request, struct response *response, unsigned status,
+                const char *message) {
+    g_autoptr(GArray) parameters = parameters_of(request->query);
+    struct ows_call call = {request, response, .parameters = parameters};
+    const char *operation = take_either(&call, "request");
+    if (choose_service(&call, operation) && operation)
+        choose_version(&call, operation);
+    ows_fail(&call, "NoApplicableCode", NULL, "%s", message);
+    report(&call);
+    response->status = status;
+}
+
 void ows_handle(const struct request *request, struct response *response) {
+    bool has_document = request->body->len > 0 && !move_form_to_query(request);
     g_autofree char *url = request_link(request, OWS_PATH);
     g_autoptr(GArray) parameters = parameters_of(request->query);
     struct ows_call call = {request, response, .url = url, .parameters = parameters};
     g_autoptr(xmlDoc) document =
-        request->body->len > 0 ? xml_read(buffer_text(request->body), &call.error) : NULL;
+        has_document ? xml_read(buffer_text(request->body), &call.error) : NULL;
     call.root = xmlDocGetRootElement(document);
-    if (request->body->len > 0 && !document)
+    if (has_document && !document)
         call.code = "OperationParsingFailed";
     else if (dispatch(&call))
         return;
-    exception_report(response, call.version ? call.version->report_style : REPORT_OWS_1_1,
-                     call.code, call.locator, &call.error);
+    report(&call);
 }

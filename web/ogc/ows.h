@@ -73,3 +73,6 @@ void ows_write_address(struct xml *xml, const struct ows_call *call,
 
 /* GET and POST at OWS_PATH. */
 void ows_handle(const struct request *request, struct response *response);
+/* As response_fail(), but with an exception report, for a failure outside a handler. */
+void ows_refuse(const struct request *request, struct response *response, unsigned status,
+                const char *message);
