@@ -212,7 +212,8 @@ static void advance(void *state, struct stream_time time) {
 
 static bool answer(void *state, struct text request, GString *reply) {
     struct grid_task *self = state;
-    if (!self->held && ((const struct grid_request *)request.bytes)->kind == GRID_OCCUPANCY)
+    uint64_t kind = load_word(request.bytes);
+    if (!self->held && (kind == GRID_OCCUPANCY || kind == GRID_WEIGHTS))
         expire(self);
     return grid_view_answer(&self->view, request, reply);
 }

@@ -2,6 +2,7 @@
  * share of the grid, and the shared grid is the sum of the answers. */
 #pragma once
 
+#include "core/error.h"
 #include "core/pairs.h"
 #include "core/text.h"
 #include "geo/measure.h"
@@ -30,6 +31,10 @@ enum grid_request_kind {
     /* The occupancy in the request's own area and size. The reply has pairs of a cell and a weight,
      * and may repeat a cell. */
     GRID_OCCUPANCY,
+    /* One measure in the grid's own cells, from `first` to `last`. The reply is the same. */
+    GRID_WEIGHTS,
+    /* See target_changes.h, which has a request and a reply of its own. */
+    GRID_CHANGES,
 };
 
 struct grid_request {
@@ -37,6 +42,9 @@ struct grid_request {
     uint64_t session; /* A frame of another session than the last starts with nothing watched. */
     struct box area;
     struct grid_size size;
+    uint32_t measure;
+    uint32_t wants_peak;   /* Of that measure's whole level. It may be half a second old. */
+    grid_cell first, last; /* The south-west and north-east corners, both of one level. */
 };
 
 /* Followed by pairs. */
@@ -45,6 +53,14 @@ struct grid_reply {
     uint64_t is_first;                         /* Of its session, as far as this task knows. */
     int64_t peaks[MEASURE_COUNT][GRID_LEVELS]; /* Of a frame: each watched level's heaviest cell. */
 };
+
+struct node;
+struct run;
+
+/* Puts GRID_OCCUPANCY or GRID_WEIGHTS to all tasks, as inquire() does, and adds their pairs to
+ * `cells`. `peak` may be NULL; it gets the sum of the tasks' peaks. */
+bool grid_gather(const struct run *run, const struct node *grid, const struct grid_request *request,
+                 GArray *cells, int64_t *peak, struct error *error);
 
 /* The pairs that follow a header of that size in an aligned message. */
 static inline size_t pairs_after(struct text message, size_t header_bytes,

@@ -33,13 +33,38 @@ static void append_fresh_tiles(struct grid_view *view, const struct pair *edits,
     watch_destroy(&look.fresh);
 }
 
+struct cutout {
+    grid_cell first, last;
+    GString *reply;
+};
+
+/* Neighbours in a scan often share a coarse cell, and then share a pair. */
+static void append_cutout(void *context, const struct pair *cells, size_t count) {
+    const struct cutout *cutout = context;
+    uint32_t west = cell_column(cutout->first), east = cell_column(cutout->last);
+    struct pair *start = (void *)buffer_reserve(cutout->reply, count * sizeof *cells), *end = start;
+    for (const struct pair *cell = cells; cell < cells + count; cell++) {
+        if (cell->key < cutout->first || cell->key > cutout->last ||
+            cell_column(cell->key) < west || cell_column(cell->key) > east)
+            continue;
+        if (end > start && end[-1].key == cell->key)
+            end[-1].value += cell->value;
+        else
+            *end++ = *cell;
+    }
+    buffer_commit(cutout->reply, (char *)end);
+}
+
+static bool is_watched(const struct grid_view *view, enum measure measure, unsigned level) {
+    return view->watch.levels[measure] >> level & 1;
+}
+
 static bool peak_is_stale(const struct grid_view *view, enum measure measure, unsigned level) {
-    return (view->watch.levels[measure] >> level & 1) &&
-           view->peaks[measure][level].version != view->version;
+    return is_watched(view, measure, level) && view->peaks[measure][level].version != view->version;
 }
 
 static int64_t current_peak(struct grid_view *view, enum measure measure, unsigned level) {
-    if (peak_is_stale(view, measure, level) &&
+    if (view->peaks[measure][level].version != view->version &&
         (view->peaks[measure][level].weight == 0 ||
          clock_steady_ms() >= view->peaks[measure][level].due_ms)) {
         int64_t started_ms = clock_steady_ms();
@@ -68,6 +93,12 @@ bool grid_view_answer(struct grid_view *view, struct text message, GString *repl
     if (request->kind == GRID_OCCUPANCY) {
         struct grid grid = grid_make(request->area, request->size);
         density_scan_occupancy(view->density, &grid, append_pairs, reply);
+    } else if (request->kind == GRID_WEIGHTS) {
+        unsigned level = cell_level(request->first);
+        density_scan(view->density, request->measure, level, append_cutout,
+                     &(struct cutout){request->first, request->last, reply});
+        if (request->wants_peak)
+            header.peaks[request->measure][level] = current_peak(view, request->measure, level);
     } else if (request->kind == GRID_FRAME) {
         const struct pair *edits;
         size_t count = pairs_after(message, sizeof *request, &edits);
@@ -79,7 +110,9 @@ bool grid_view_answer(struct grid_view *view, struct text message, GString *repl
         append_fresh_tiles(view, edits, count, reply);
         for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
             for (unsigned level = 0; level < GRID_LEVELS; level++)
-                header.peaks[measure][level] = current_peak(view, measure, level);
+                header.peaks[measure][level] = is_watched(view, measure, level)
+                                                   ? current_peak(view, measure, level)
+                                                   : view->peaks[measure][level].weight;
     }
     memcpy(reply->str, &header, sizeof header);
     return true;

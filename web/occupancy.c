@@ -2,7 +2,7 @@
 
 #include "bolts/grid_requests.h"
 #include "formats/raster.h"
-#include "topology/inquiry.h"
+#include "web/server.h"
 
 static const struct option_spec parameters[] = {
     {"area", OPTION_CUSTOM, offsetof(struct grid_request, area), .parse = box_parse,
@@ -11,17 +11,6 @@ static const struct option_spec parameters[] = {
      .default_text = "1024x1024"},
     {0},
 };
-
-static bool gather(const struct server *server, const struct grid_request *scan, GArray *cells,
-                   struct error *error) {
-    g_autoptr(GPtrArray) replies = inquire(server->run, server->grid, BYTES_OF(*scan), error);
-    for (guint i = 0; replies && i < replies->len; i++) {
-        const struct pair *pairs;
-        size_t count = pairs_after(reply_text(replies, i), sizeof(struct grid_reply), &pairs);
-        g_array_append_vals(cells, pairs, (guint)count);
-    }
-    return replies != NULL;
-}
 
 void occupancy_handle(const struct request *request, struct response *response) {
     const struct node *grid = request->server->grid;
@@ -32,7 +21,7 @@ void occupancy_handle(const struct request *request, struct response *response) 
         response_fail(response, HTTP_STATUS_NOT_FOUND, "no grid bolt keeps the occupancy");
     } else if (!request_parse(request, parameters, &scan, &error)) {
         response_fail(response, HTTP_STATUS_BAD_REQUEST, error.message);
-    } else if (!gather(request->server, &scan, cells, &error)) {
+    } else if (!grid_gather(request->server->run, grid, &scan, cells, NULL, &error)) {
         response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);
     } else {
         pairs_total(cells);
