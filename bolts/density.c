@@ -82,6 +82,14 @@ void density_set_grid(struct density *density, struct box area, struct grid_size
     density->visited_levels = MIN(density->visited_levels, grid_top_level(&density->grid) + 1);
 }
 
+struct targets *density_target_table(const struct density *density) {
+    return density->targets;
+}
+
+static bool keeps_records(const struct density *density) {
+    return density->targets && targets_rows(density->targets);
+}
+
 size_t density_targets(const struct density *density) {
     return density->targets ? targets_present(density->targets) : 0;
 }
@@ -350,6 +358,7 @@ enum {
     PIECE_VISITS = 2,
     PIECE_REPORTS = 3,
     PIECE_SECONDS = 4,
+    PIECE_FIELDS = 5, /* Of the targets. */
 };
 
 struct weight_saver {
@@ -388,6 +397,8 @@ static void save_visits(const struct density *density, struct snapshot *snapshot
 void density_save(const struct density *density, struct snapshot *snapshot) {
     if (density->targets)
         targets_save(density->targets, snapshot, PIECE_TARGETS);
+    if (keeps_records(density))
+        targets_save_fields(density->targets, snapshot, PIECE_FIELDS);
     if (keeps(density, MEASURE_TARGETS))
         save_visits(density, snapshot);
     if (keeps(density, MEASURE_REPORTS))
@@ -442,6 +453,8 @@ bool density_restore(struct density *density, struct piece piece, struct error *
     case PIECE_TARGETS:
         return keep_on(density, MEASURE_OCCUPANCY, error) &&
                targets_restore(density->targets, piece, error);
+    case PIECE_FIELDS:
+        return !keeps_records(density) || targets_restore_fields(density->targets, piece, error);
     case PIECE_VISITS:
         return keep_on(density, MEASURE_TARGETS, error) && restore_visits(density, piece, error);
     case PIECE_REPORTS:

@@ -31,6 +31,8 @@ bool density_expire(struct density *density, struct stream_time time);
 /* Takes off the map what has left the window, if there is one. Returns whether there was any. */
 bool density_drain(struct density *density, struct stream_time time);
 
+/* NULL if it keeps none. */
+struct targets *density_target_table(const struct density *density);
 size_t density_targets(const struct density *density);
 
 /* Gets some pairs of a cell and a weight. A cell may come more than once. */

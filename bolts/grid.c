@@ -4,6 +4,7 @@
 #include "bolts/dropping.h"
 #include "bolts/grid_view.h"
 #include "bolts/span.h"
+#include "bolts/target_changes.h"
 #include "core/builder.h"
 #include "store/sort.h"
 
@@ -19,6 +20,7 @@ struct grid_task {
     const struct grid_bolt_config *config;
     struct task *task;
     struct grid_view view;
+    uint64_t session;  /* For those who follow its targets. */
     struct sort *held; /* Input that cannot be counted until all of it is there. */
     struct stream_time time;
     struct expiry expiry;
@@ -114,6 +116,9 @@ static void *open_grid(const void *pointer, struct task *task, struct error *err
     self->time = (struct stream_time){TIME_NONE, TIME_NONE};
     self->view.density = density_new(config->measures, &self->expiry, self->most_targets,
                                      facts->is_viewed, &self->view.watch);
+    self->session = (uint64_t)g_get_real_time();
+    if (facts->is_viewed && (config->measures & 1u << MEASURE_OCCUPANCY))
+        targets_keep_records(density_target_table(self->view.density));
     if (config->window_ms)
         density_set_window(self->view.density, config->window_ms, &self->expiry);
     self->cells = pairs_new();
@@ -213,9 +218,14 @@ static void advance(void *state, struct stream_time time) {
 static bool answer(void *state, struct text request, GString *reply) {
     struct grid_task *self = state;
     uint64_t kind = load_word(request.bytes);
-    if (!self->held && (kind == GRID_OCCUPANCY || kind == GRID_WEIGHTS))
+    const struct changes_cursor *cursor = kind == GRID_CHANGES ? (const void *)request.bytes : NULL;
+    if (!self->held &&
+        (cursor ? cursor->left == PASS_START : kind == GRID_OCCUPANCY || kind == GRID_WEIGHTS))
         expire(self);
-    return grid_view_answer(&self->view, request, reply);
+    if (!cursor)
+        return grid_view_answer(&self->view, request, reply);
+    target_changes_answer(density_target_table(self->view.density), self->session, *cursor, reply);
+    return true;
 }
 
 static void collect_cells(void *cells, const struct pair *pairs, size_t count) {

@@ -43,8 +43,10 @@ struct grid_request {
     struct box area;
     struct grid_size size;
     uint32_t measure;
-    uint32_t wants_peak;   /* Of that measure's whole level. It may be half a second old. */
-    grid_cell first, last; /* The south-west and north-east corners, both of one level. */
+    uint32_t wants_peak; /* Of that measure's whole level. It may be half a second old. */
+    /* The south-west and north-east corners of the cells wanted, both of one level. For the
+     * occupancy that is level 0, and they may be zero for all. */
+    grid_cell first, last;
 };
 
 /* Followed by pairs. */

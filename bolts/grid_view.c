@@ -5,10 +5,6 @@ enum {
     PEAK_REST_FACTOR = 100, /* So that a level's peak takes at most a hundredth of the time. */
 };
 
-static void append_pairs(void *reply, const struct pair *cells, size_t count) {
-    buffer_append(reply, (struct text){(const char *)cells, count * sizeof *cells});
-}
-
 struct first_look {
     struct watch fresh;
     enum measure measure;
@@ -89,14 +85,14 @@ bool grid_view_answer(struct grid_view *view, struct text message, GString *repl
     if (request->kind == GRID_WAKE && request->session == view->session && !has_news(view))
         return false;
     struct grid_reply header = {request->kind, request->session, request->session != view->session};
+    struct cutout cutout = {request->first, request->last ? request->last : UINT64_MAX, reply};
     g_string_set_size(reply, sizeof header);
     if (request->kind == GRID_OCCUPANCY) {
         struct grid grid = grid_make(request->area, request->size);
-        density_scan_occupancy(view->density, &grid, append_pairs, reply);
+        density_scan_occupancy(view->density, &grid, append_cutout, &cutout);
     } else if (request->kind == GRID_WEIGHTS) {
         unsigned level = cell_level(request->first);
-        density_scan(view->density, request->measure, level, append_cutout,
-                     &(struct cutout){request->first, request->last, reply});
+        density_scan(view->density, request->measure, level, append_cutout, &cutout);
         if (request->wants_peak)
             header.peaks[request->measure][level] = current_peak(view, request->measure, level);
     } else if (request->kind == GRID_FRAME) {

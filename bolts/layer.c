@@ -11,13 +11,16 @@
 
 enum {
     PIECE_RECORDS = 1,
+    PIECE_SERIALS = 2,    /* The last that was given out, then those of the records that follow. */
     MOST_BYTES = 1 << 30, /* A batch's offsets have 32 bits. */
 };
 
 struct layer_task {
     const struct layer_bolt_config *config;
     const struct inflow *inflow;
-    struct builder records;
+    struct builder records; /* Their weights are their serial numbers. */
+    uint64_t last_serial;
+    GBytes *saved_serials; /* Between two pieces. */
     size_t sifted_count, most_bytes;
     struct field keys[MOST_KEY_FIELDS];
     bool has_warned;
@@ -52,7 +55,7 @@ static void *open_layer(const void *pointer, struct task *task, struct error *er
     /* The rest of the budget is for those that pile up, and for the copy that sifting makes. */
     *self = (struct layer_task){config, &task_facts(task)->inflow,
                                 .most_bytes = MIN(config->memory_bytes / 3, MOST_BYTES)};
-    builder_init(&self->records, self->inflow->parts, BATCH_ROWS);
+    builder_init(&self->records, self->inflow->parts | PART_WEIGHT, BATCH_ROWS);
     for (guint i = 0; i < config->keys->len; i++)
         field_init(&self->keys[i], config->keys->pdata[i], self->inflow);
     return self;
@@ -70,7 +73,8 @@ static int newest_first(const void *first, const void *second, void *context) {
     return order ? order : THREE_WAY(b, a);
 }
 
-/* Keeps the first row of each key. Returns how many are left. */
+/* Keeps the first row of each key, with the lowest serial number of them all. Returns how many are
+ * left. */
 static size_t drop_superseded(const struct layer_task *self, uint32_t *rows) {
     const struct batch *batch = &self->records.batch;
     const GPtrArray *names = self->config->keys;
@@ -79,13 +83,15 @@ static size_t drop_superseded(const struct layer_task *self, uint32_t *rows) {
     struct key_table *table = key_table_new(names->len, 0);
     g_autofree uint32_t *numbers = g_new(uint32_t, batch->count);
     key_table_number(table, batch, (void *)names->pdata, numbers);
-    g_autofree bool *is_taken = g_new0(bool, key_table_count(table));
+    g_autofree uint64_t **kept_serials = g_new0(uint64_t *, key_table_count(table));
     key_table_free(table);
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         uint32_t row = rows[count] = rows[i];
-        count += !is_taken[numbers[row]];
-        is_taken[numbers[row]] = true;
+        uint64_t **kept = &kept_serials[numbers[row]];
+        count += !*kept;
+        *kept = *kept ? *kept : &batch->weights[row];
+        **kept = MIN(**kept, batch->weights[row]);
     }
     return count;
 }
@@ -125,15 +131,23 @@ static void sift(struct layer_task *self) {
     self->sifted_count = count;
 }
 
-static bool consume(void *state, const struct batch *batch, struct error *error) {
-    struct layer_task *self = state;
-    (void)error;
+/* Without `serials`, they get new ones. */
+static void add_records(struct layer_task *self, const struct batch *batch,
+                        const uint64_t *serials) {
+    size_t first = self->records.batch.count;
     for (guint i = 0; i < self->config->keys->len; i++)
         field_meet(&self->keys[i], batch);
     builder_append(&self->records, batch, NULL, 0, batch->count);
+    for (size_t row = 0; row < batch->count; row++)
+        self->records.batch.weights[first + row] = serials ? serials[row] : ++self->last_serial;
     if (self->records.batch.count > 2 * self->sifted_count + BATCH_ROWS ||
         builder_bytes(&self->records) > 2 * self->most_bytes)
         sift(self);
+}
+
+static bool consume(void *state, const struct batch *batch, struct error *error) {
+    (void)error;
+    add_records(state, batch, NULL);
     return true;
 }
 
@@ -173,16 +187,29 @@ static bool answer(void *state, struct text request, GString *reply) {
 static void save(void *state, struct snapshot *snapshot) {
     struct layer_task *self = state;
     sift(self);
+    g_autoptr(GString) serials = g_string_new(NULL);
+    buffer_append(serials, BYTES_OF(self->last_serial));
+    buffer_append(serials, (struct text){(const char *)self->records.batch.weights,
+                                         self->sifted_count * sizeof self->last_serial});
+    snapshot_add_bytes(snapshot, PIECE_SERIALS, REACH_ONE_TASK, buffer_text(serials));
     if (self->sifted_count > 0)
         snapshot_add_batch(snapshot, PIECE_RECORDS, REACH_ONE_TASK, &self->records.batch);
 }
 
 static bool restore(void *state, struct piece piece, struct error *error) {
     struct layer_task *self = state;
-    if (piece.kind != PIECE_RECORDS || !piece.batch ||
-        piece.batch->parts != self->records.batch.parts)
+    g_autoptr(GBytes) saved = g_steal_pointer(&self->saved_serials);
+    if (piece.kind == PIECE_SERIALS && piece.bytes.length >= sizeof self->last_serial) {
+        struct text serials = text_after(piece.bytes, sizeof self->last_serial);
+        self->last_serial = load_word(piece.bytes.bytes);
+        self->saved_serials = g_bytes_new(serials.bytes, serials.length);
+        return true;
+    }
+    if (piece.kind != PIECE_RECORDS || !piece.batch || piece.batch->parts != self->inflow->parts ||
+        (saved && g_bytes_get_size(saved) != piece.batch->count * sizeof self->last_serial))
         return piece_refuse(piece, error);
-    return consume(self, piece.batch, error);
+    add_records(self, piece.batch, saved ? g_bytes_get_data(saved, NULL) : NULL);
+    return true;
 }
 
 static void close_layer(void *state) {
@@ -190,6 +217,7 @@ static void close_layer(void *state) {
     for (guint i = 0; i < self->config->keys->len; i++)
         field_destroy(&self->keys[i]);
     builder_destroy(&self->records);
+    g_clear_pointer(&self->saved_serials, g_bytes_unref);
     g_free(self);
 }
 

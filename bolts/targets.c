@@ -1,6 +1,7 @@
 #include "bolts/targets.h"
 
 #include "core/pages.h"
+#include "core/tally.h"
 
 enum {
     STRETCH = 512,
@@ -21,6 +22,7 @@ struct target {
     uint64_t position;
     struct point point;
     uint8_t source, flags;
+    bool is_nameless; /* Set only if records are kept. */
     /* A misdated report ages from the stream time at which it was met, once that is stamped. */
     uint32_t stamp_s;
 };
@@ -36,6 +38,11 @@ struct targets {
     int64_t reported_ms;
     int64_t next_expiry_ms;   /* No present target is due before this. */
     size_t absent_when_swept; /* Those that could not be forgotten yet. */
+
+    /* If it keeps records: */
+    struct row_store *rows;
+    GArray *row_owners;    /* Of the batch in hand, for row_store_put(). */
+    struct tally nameless; /* The number plus one of each point with no id, by its key. */
 };
 
 struct targets *targets_new(const struct expiry *expiry, size_t most) {
@@ -54,9 +61,17 @@ void targets_keep_all(struct targets *targets) {
     targets->forgets = false;
 }
 
+void targets_keep_records(struct targets *targets) {
+    targets->rows = row_store_new();
+    targets->row_owners = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+}
+
 void targets_free(struct targets *targets) {
     if (!targets)
         return;
+    row_store_free(targets->rows);
+    g_clear_pointer(&targets->row_owners, g_array_unref);
+    tally_destroy(&targets->nameless);
     pages_resize(targets->all, targets->room * sizeof *targets->all, 0);
     id_table_free(targets->ids);
     g_array_unref(targets->numbers);
@@ -106,6 +121,7 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
                                                                size_t first, size_t end,
                                                                struct move *restrict moves) {
     const uint32_t *numbers = (const void *)targets->numbers->data;
+    uint32_t *restrict owners = targets->rows ? (void *)targets->row_owners->data : NULL;
     struct target *restrict all = targets->all;
     size_t move_count = 0, present = targets->present;
     int64_t next_expiry_ms = targets->next_expiry_ms;
@@ -134,6 +150,8 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
                 patience_ms(targets, &report) < DURATION_FOREVER_MS ? TIME_MIN_MS : INT64_MAX;
         next_expiry_ms = MIN(next_expiry_ms, expiry_ms);
         present += (size_t)is_present - was_present;
+        if (owners && (is_present || was_present))
+            owners[row] = numbers[row] | (is_present ? 0 : ROW_DROPS);
         /* One by one: a copy of the whole would go through the stack, and stall there. */
         target->time_ms = report.time_ms;
         target->position = report.position;
@@ -146,8 +164,7 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
     return move_count;
 }
 
-static const uint32_t *number_rows(struct targets *targets, const struct batch *batch,
-                                   size_t most) {
+static uint32_t *number_rows(struct targets *targets, const struct batch *batch, size_t most) {
     uint32_t *numbers = (void *)g_array_set_size(targets->numbers, (guint)batch->count)->data;
     id_table_number(targets->ids, batch, most, numbers);
     if (id_table_count(targets->ids) >= targets->room) {
@@ -155,6 +172,8 @@ static const uint32_t *number_rows(struct targets *targets, const struct batch *
         targets->all = pages_resize(targets->all, targets->room * sizeof *targets->all,
                                     room * sizeof *targets->all);
         targets->room = room;
+        if (targets->rows)
+            row_store_set_room(targets->rows, room);
     }
     return numbers;
 }
@@ -163,9 +182,35 @@ const uint32_t *targets_number(struct targets *targets, const struct batch *batc
     return number_rows(targets, batch, ID_REFUSED);
 }
 
+static uint64_t key_of_nameless(const struct target *target) {
+    uint64_t key = hash_word(hash_word(target->position) + target->source);
+    return hash_word(hash_word(key + (uint64_t)target->time_ms) + load_word(&target->point)) | 1;
+}
+
+/* No report ever replaces such a point, so its position is free to tell it from a twin. */
+static void add_nameless(struct targets *targets, uint32_t number) {
+    struct target *target = &targets->all[number];
+    target->is_nameless = true;
+    while (tally_get(&targets->nameless, key_of_nameless(target), 0))
+        target->position += hash_word(number + 1);
+    tally_add(&targets->nameless, key_of_nameless(target), 0, number + 1);
+}
+
+static void add_all_nameless(struct targets *targets, const struct batch *batch,
+                             const uint32_t *numbers) {
+    if (!targets->rows || batch->count == 0 || !memchr(batch->ids.tags, VALUE_ABSENT, batch->count))
+        return;
+    for (size_t row = 0; row < batch->count; row++)
+        if (batch->ids.tags[row] == VALUE_ABSENT && numbers[row] != ID_REFUSED)
+            add_nameless(targets, numbers[row]);
+}
+
 const uint32_t *targets_apply(struct targets *targets, const struct batch *batch,
                               struct move_listener listener) {
     const uint32_t *numbers = number_rows(targets, batch, targets->most);
+    if (targets->rows && batch->count > 0)
+        memset(g_array_set_size(targets->row_owners, (guint)batch->count)->data,
+               (uint8_t)ID_REFUSED, batch->count * sizeof *numbers);
     if (!listener.hear)
         apply_rows(targets, batch, 0, batch->count, NULL);
     for (size_t first = 0; listener.hear && first < batch->count; first += STRETCH) {
@@ -173,6 +218,9 @@ const uint32_t *targets_apply(struct targets *targets, const struct batch *batch
         size_t count = apply_rows(targets, batch, first, MIN(first + STRETCH, batch->count), moves);
         listener.hear(listener.context, moves, count);
     }
+    if (targets->rows)
+        row_store_put(targets->rows, batch, (void *)targets->row_owners->data);
+    add_all_nameless(targets, batch, numbers);
     return numbers;
 }
 
@@ -192,16 +240,23 @@ bool targets_need_expiry(const struct targets *targets, struct stream_time time)
 static void forget_departed(struct targets *targets) {
     size_t count = id_table_count(targets->ids), kept_count = 0;
     g_autofree bool *kept = g_new(bool, count);
+    tally_clear(&targets->nameless);
     for (size_t number = 0; number < count; number++) {
         const struct target *target = &targets->all[number];
         kept[number] =
             (target->flags & TARGET_PRESENT) || expiry_of(targets, target) > targets->reported_ms;
-        if (kept[number])
-            targets->all[kept_count++] = *target;
+        if (!kept[number])
+            continue;
+        targets->all[kept_count] = *target;
+        if (target->is_nameless)
+            add_nameless(targets, (uint32_t)kept_count);
+        kept_count++;
     }
     memset(targets->all + kept_count, 0, (count - kept_count) * sizeof *targets->all);
     if (kept_count < count)
         id_table_retain(targets->ids, kept);
+    if (kept_count < count && targets->rows)
+        row_store_retain(targets->rows, kept, count);
     targets->absent_when_swept = kept_count - targets->present;
 }
 
@@ -225,6 +280,8 @@ void targets_expire(struct targets *targets, struct stream_time time,
         }
         target->flags &= (uint8_t)~TARGET_PRESENT;
         targets->present--;
+        if (targets->rows)
+            row_store_drop(targets->rows, (uint32_t)(target - targets->all));
         if (listener.hear)
             listener.hear(listener.context,
                           &(struct move){.from = target->point, .was_present = true}, 1);
@@ -252,6 +309,98 @@ void targets_copy_id(const struct targets *targets, uint32_t number, struct buil
     id_table_copy_id(targets->ids, number, builder);
 }
 
+size_t targets_count(const struct targets *targets) {
+    return id_table_count(targets->ids);
+}
+
+bool targets_is_present(const struct targets *targets, uint32_t number) {
+    return targets->all[number].flags & TARGET_PRESENT;
+}
+
+struct row_store *targets_rows(const struct targets *targets) {
+    return targets->rows;
+}
+
+/* All but the fields of the row that is being added. */
+static void copy_report(const struct targets *targets, uint32_t number, struct builder *builder) {
+    const struct target *target = &targets->all[number];
+    struct batch *batch = &builder->batch;
+    batch->times_ms[batch->count] = target->time_ms;
+    batch->positions[batch->count] = target->position;
+    batch->points[batch->count] = target->point;
+    batch->sources[batch->count] = target->source;
+    batch->flags[batch->count] = target->flags;
+    id_table_copy_id(targets->ids, number, builder);
+}
+
+void targets_export(const struct targets *targets, uint32_t *numbers, size_t count,
+                    void (*take)(void *context, const struct batch *records), void *context) {
+    struct builder builder;
+    struct batch *batch = &builder.batch;
+    builder_init(&builder, PART_ALL, MIN(count, BATCH_ROWS));
+    row_store_arrange(targets->rows, numbers, count);
+    for (const uint32_t *end = numbers + count; numbers < end; builder_reset(&builder)) {
+        row_store_copy(targets->rows, numbers, (size_t)(end - numbers), &builder);
+        size_t copied = batch->count;
+        for (batch->count = 0; batch->count < copied; batch->count++, numbers++) {
+            const struct target *target = &targets->all[*numbers];
+            copy_report(targets, *numbers, &builder);
+            batch->flags[batch->count] = target->flags & TARGET_PRESENT
+                                             ? target->flags & (REPORT_MISDATED | REPORT_AIRCRAFT)
+                                             : REPORT_END;
+            if (target->is_nameless)
+                batch->positions[batch->count] = key_of_nameless(target);
+        }
+        take(context, batch);
+    }
+    builder_destroy(&builder);
+}
+
+struct field_saver {
+    struct snapshot *snapshot;
+    unsigned kind;
+};
+
+static void save_records(void *context, const struct batch *records) {
+    const struct field_saver *saver = context;
+    struct batch saved = *records;
+    /* Only a point with no id needs its position, to be found again. */
+    saved.parts = PART_TRACK | PART_FIELDS |
+                  (memchr(saved.ids.tags, VALUE_ABSENT, saved.count) ? PART_ORDER : 0);
+    snapshot_add_batch(saver->snapshot, saver->kind, REACH_BY_ID, &saved);
+}
+
+void targets_save_fields(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
+    enum {
+        ARRANGED_TOGETHER = 8 * BATCH_ROWS
+    };
+    g_autofree uint32_t *numbers = g_new(uint32_t, ARRANGED_TOGETHER);
+    for (uint32_t number = 0, end = (uint32_t)targets_count(targets); number < end;) {
+        size_t count = 0;
+        for (; number < end && count < ARRANGED_TOGETHER; number++) {
+            numbers[count] = number;
+            count += row_store_bytes(targets->rows, number) > 0;
+        }
+        targets_export(targets, numbers, count, save_records,
+                       &(struct field_saver){snapshot, kind});
+    }
+}
+
+bool targets_restore_fields(struct targets *targets, struct piece piece, struct error *error) {
+    const struct batch *batch = piece.batch;
+    if (!batch || !(batch->parts & PART_TRACK))
+        return piece_refuse(piece, error);
+    uint32_t *numbers = number_rows(targets, batch, 0);
+    for (size_t row = 0; row < batch->count; row++) {
+        if (batch->ids.tags[row] == VALUE_ABSENT && batch->positions)
+            numbers[row] = (uint32_t)(tally_get(&targets->nameless, batch->positions[row], 0) - 1);
+        if (numbers[row] == ID_REFUSED || !targets_is_present(targets, numbers[row]))
+            return piece_refuse(piece, error);
+    }
+    row_store_put(targets->rows, batch, numbers);
+    return true;
+}
+
 void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
     struct builder builder;
     struct batch *batch = &builder.batch;
@@ -260,13 +409,7 @@ void targets_save(const struct targets *targets, struct snapshot *snapshot, unsi
     struct column *stamps = &batch->fields[0];
     for (size_t number = 0, count = id_table_count(targets->ids); number < count; number++) {
         const struct target *target = &targets->all[number];
-        size_t row = batch->count;
-        batch->times_ms[row] = target->time_ms;
-        batch->positions[row] = target->position;
-        batch->points[row] = target->point;
-        batch->sources[row] = target->source;
-        batch->flags[row] = target->flags;
-        id_table_copy_id(targets->ids, (uint32_t)number, &builder);
+        copy_report(targets, (uint32_t)number, &builder);
         if (target->flags & TARGET_STAMPED)
             builder_set(&builder, stamps, &(struct value){VALUE_DECIMAL, target->stamp_s});
         batch->count += target->flags != 0;
@@ -290,10 +433,15 @@ bool targets_restore(struct targets *targets, struct piece piece, struct error *
         struct target *target = &targets->all[numbers[row]];
         targets->present +=
             (size_t) !!(batch->flags[row] & TARGET_PRESENT) - !!(target->flags & TARGET_PRESENT);
-        *target = (struct target){batch->times_ms[row], batch->positions[row],
-                                  batch->points[row],   batch->sources[row],
-                                  batch->flags[row],    stamps ? (uint32_t)stamps->cells[row] : 0};
+        *target = (struct target){
+            batch->times_ms[row], batch->positions[row],
+            batch->points[row],   batch->sources[row],
+            batch->flags[row],    .stamp_s = stamps ? (uint32_t)stamps->cells[row] : 0};
+        /* Should it come twice, it must not keep the fields of the first. */
+        if (targets->rows)
+            row_store_drop(targets->rows, numbers[row]);
     }
+    add_all_nameless(targets, batch, numbers);
     targets->next_expiry_ms = TIME_MIN_MS;
     return true;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bolts/expiry.h"
-#include "core/id_table.h"
+#include "bolts/row_store.h"
 
 /* What one report or expiry did to its target. */
 struct move {
@@ -24,6 +24,8 @@ struct targets;
 struct targets *targets_new(const struct expiry *expiry, size_t most);
 /* From now on it forgets none. */
 void targets_keep_all(struct targets *targets);
+/* Before the first batch: it also keeps the fields of each present target's newest report. */
+void targets_keep_records(struct targets *targets);
 void targets_free(struct targets *targets); /* NULL is allowed. */
 
 /* Returns each row's target number or ID_REFUSED, valid until the next call. */
@@ -44,6 +46,22 @@ size_t targets_list(const struct targets *targets, size_t *next, struct point *p
 /* Saves every target, as its newest report. */
 void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind);
 bool targets_restore(struct targets *targets, struct piece piece, struct error *error);
+
+/* Numbers run from 0 up to this. Forgetting only ever lowers a target's number. */
+size_t targets_count(const struct targets *targets);
+bool targets_is_present(const struct targets *targets, uint32_t number);
+
+/* Their fields, by number. NULL unless it keeps records, which the next three need. */
+struct row_store *targets_rows(const struct targets *targets);
+
+/* Hands out the records of some targets, in any order. One that has left has REPORT_END. The
+ * position of a point with no id is a key that sets it apart, and that it keeps for good. */
+void targets_export(const struct targets *targets, uint32_t *numbers, size_t count,
+                    void (*take)(void *context, const struct batch *records), void *context);
+
+/* These follow targets_save() and targets_restore(). */
+void targets_save_fields(const struct targets *targets, struct snapshot *snapshot, unsigned kind);
+bool targets_restore_fields(struct targets *targets, struct piece piece, struct error *error);
 
 /* For state that is kept by target number: the id to save it under, and the number to restore it
  * to. */

@@ -8,26 +8,27 @@ enum {
     STEP_MS = 10,
 };
 
-/* One try, within one generation of the tasks. */
-struct attempt {
+struct inquiry {
     const struct run *run;
+    const struct node *node;
+    GPtrArray *sockets; /* They are good for one generation of the tasks. */
     uint64_t generation;
     int64_t deadline_ms;
 };
 
-static bool may_wait(const struct attempt *attempt) {
-    return clock_steady_ms() < attempt->deadline_ms && !board_is_stopping(attempt->run->board);
+static bool may_wait(const struct inquiry *inquiry) {
+    return clock_steady_ms() < inquiry->deadline_ms && !board_is_stopping(inquiry->run->board);
 }
 
-static bool is_current(const struct attempt *attempt) {
-    struct orders orders = board_orders(attempt->run->board);
-    return orders.generation == attempt->generation && !orders.is_recovering;
+static bool is_current(const struct inquiry *inquiry) {
+    struct orders orders = board_orders(inquiry->run->board);
+    return orders.generation == inquiry->generation && !orders.is_recovering;
 }
 
-static bool receive_reply(const struct attempt *attempt, void *socket, GPtrArray *replies) {
+static bool receive_reply(const struct inquiry *inquiry, void *socket, GPtrArray *replies) {
     zmq_pollitem_t item = {socket, .events = ZMQ_POLLIN};
     while (zmq_poll(&item, 1, STEP_MS) <= 0)
-        if (!may_wait(attempt) || !is_current(attempt))
+        if (!may_wait(inquiry) || !is_current(inquiry))
             return false;
     zmq_msg_t reply;
     zmq_msg_init(&reply);
@@ -41,34 +42,60 @@ static void close_socket(void *socket) {
     zmq_close(socket);
 }
 
-static bool try_to_ask(const struct attempt *attempt, const struct node *node, struct text request,
-                       GPtrArray *replies, struct error *error) {
-    g_autoptr(GPtrArray) sockets = g_ptr_array_new_with_free_func(close_socket);
-    for (unsigned i = 0; i < node->parallelism; i++) {
-        void *socket =
-            transport_connect(attempt->run, node->first_task + i, CHANNEL_CONTROL, NULL, error);
+struct inquiry *inquiry_new(const struct run *run, const struct node *node) {
+    struct inquiry *inquiry = g_new(struct inquiry, 1);
+    *inquiry = (struct inquiry){run, node, g_ptr_array_new_with_free_func(close_socket),
+                                board_orders(run->board).generation};
+    return inquiry;
+}
+
+void inquiry_free(struct inquiry *inquiry) {
+    g_ptr_array_unref(inquiry->sockets);
+    g_free(inquiry);
+}
+
+static bool try_to_ask(struct inquiry *inquiry, const struct text *requests, GPtrArray *replies,
+                       struct error *error) {
+    const struct node *node = inquiry->node;
+    GPtrArray *sockets = inquiry->sockets;
+    while (sockets->len < node->parallelism) {
+        void *socket = transport_connect(inquiry->run, node->first_task + sockets->len,
+                                         CHANNEL_CONTROL, NULL, error);
         if (!socket)
             return false;
         g_ptr_array_add(sockets, socket);
-        zmq_send(socket, request.bytes, request.length, 0);
     }
     for (unsigned i = 0; i < sockets->len; i++)
-        if (!receive_reply(attempt, sockets->pdata[i], replies))
+        zmq_send(sockets->pdata[i], requests[i].bytes, requests[i].length, 0);
+    for (unsigned i = 0; i < sockets->len; i++)
+        if (!receive_reply(inquiry, sockets->pdata[i], replies))
             return error_set(error, ERROR_UNAVAILABLE, "task %s.%u does not answer", node->id, i);
     return true;
 }
 
-GPtrArray *inquire(const struct run *run, const struct node *node, struct text request,
-                   struct error *error) {
-    struct attempt attempt = {run, .deadline_ms = clock_steady_ms() + PATIENCE_MS};
+GPtrArray *inquiry_ask(struct inquiry *inquiry, const struct text *requests, struct error *error) {
+    inquiry->deadline_ms = clock_steady_ms() + PATIENCE_MS;
     error_set(error, ERROR_UNAVAILABLE, "the tasks are still recovering");
-    for (; may_wait(&attempt); g_usleep(STEP_MS * 1000)) {
+    while (may_wait(inquiry)) {
         g_autoptr(GPtrArray) replies =
             g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-        attempt.generation = board_orders(run->board).generation;
-        if (is_current(&attempt) && try_to_ask(&attempt, node, request, replies, error) &&
-            is_current(&attempt))
+        if (is_current(inquiry) && try_to_ask(inquiry, requests, replies, error) &&
+            is_current(inquiry))
             return g_steal_pointer(&replies);
+        g_ptr_array_set_size(inquiry->sockets, 0);
+        g_usleep(STEP_MS * 1000);
+        inquiry->generation = board_orders(inquiry->run->board).generation;
     }
     return NULL;
+}
+
+GPtrArray *inquire(const struct run *run, const struct node *node, struct text request,
+                   struct error *error) {
+    struct text requests[LIMIT_PARALLELISM];
+    for (unsigned i = 0; i < LIMIT_PARALLELISM; i++)
+        requests[i] = request;
+    struct inquiry *inquiry = inquiry_new(run, node);
+    GPtrArray *replies = inquiry_ask(inquiry, requests, error);
+    inquiry_free(inquiry);
+    return replies;
 }

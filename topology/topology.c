@@ -1,5 +1,7 @@
 #include "topology/topology.h"
 
+#include "geo/measure.h"
+
 const char *const placement_names[] = {"thread", "process", NULL};
 const char *const grouping_names[] = {"fields", "shuffle", "all", "global", NULL};
 
@@ -408,6 +410,16 @@ struct node *topology_viewable_grid(const struct topology *topology) {
             (!viewed || (viewed->facts.inflow.has_consumers && !node->facts.inflow.has_consumers)))
             viewed = node;
     return viewed;
+}
+
+void topology_view_grid(struct topology *topology) {
+    struct node *grid = topology_viewable_grid(topology);
+    if (!grid)
+        return;
+    grid->facts.is_viewed = true;
+    if (grid->traits.grid.measures & 1u << MEASURE_OCCUPANCY)
+        grid->traits.needs |= grid->facts.inflow.parts & PART_FIELDS;
+    push_down_needs(topology);
 }
 
 void topology_print(const struct topology *topology, GString *out) {

@@ -101,6 +101,8 @@ static inline int topology_port_count(const struct topology *topology) {
 bool topology_is_endless(const struct topology *topology);
 /* The bolt whose grid viewers would see, or NULL. */
 struct node *topology_viewable_grid(const struct topology *topology);
+/* Tells that bolt that it is viewed. If it keeps the occupancy, its input then has fields. */
+void topology_view_grid(struct topology *topology);
 void topology_print(const struct topology *topology, GString *out);
 
 /* The arrays end with NULL. */

@@ -118,9 +118,7 @@ bool web_serve(struct topology *topology, const struct web_options *options,
                const struct supervisor_options *supervision, struct error *error) {
     struct server_setup setup = {
         .topology = topology, .options = options, .listener = {.descriptor = -1}};
-    struct node *grid = topology_viewable_grid(topology);
-    if (grid)
-        grid->facts.is_viewed = true;
+    topology_view_grid(topology);
     EACH_NODE (node, topology)
         if ((node->facts.takes_edits = node->traits.zones && node->host == 0))
             break;

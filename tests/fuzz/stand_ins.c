@@ -17,6 +17,7 @@ static void *open_grid(const void *config, struct task *task, struct error *erro
     for (size_t source = 0; source < LIMIT_SPOUTS; source++)
         expiry.after_ms[source][false] = expiry.after_ms[source][true] = 600000;
     self->density = density_new((1u << MEASURE_COUNT) - 1, &expiry, 1000, true, &self->watch);
+    targets_keep_records(density_target_table(self->density));
     density_set_grid(self->density, BOX_WORLD, (struct grid_size){100, 50});
     return self;
 }
@@ -49,9 +50,11 @@ static void work_on_grid(void *state) {
     struct builder builder;
     struct batch *batch = &builder.batch;
     builder_init(&builder, PART_ALL, G_N_ELEMENTS(ids));
+    builder_field(&builder, "name");
     for (int row = 0; row < (int)G_N_ELEMENTS(ids); row++, batch->count++) {
         struct value id = value_text(text_of(ids[row]));
         builder_set(&builder, &batch->ids, &id);
+        builder_set(&builder, &batch->fields[0], &id);
         batch->points[row] = (struct point){row * 100000000, row * 100000000};
         batch->times_ms[row] = ARRIVAL_MS + row;
         batch->positions[row] = batch->sources[row] = 0;

@@ -1,0 +1,255 @@
+#include "bolts/row_store.h"
+
+#include "core/limits.h"
+#include "core/pages.h"
+#include "core/pairs.h"
+#include "formats/packed.h"
+
+enum {
+    PREFETCH_AHEAD = 32,
+    MODERATE_BYTES = 1 << 20,
+    CHUNK_OVERHEAD_BYTES = 256,
+    SLACK_BYTES = 1 << 20,
+    /* The work of one compaction, in rows looked at. */
+    WORK_PER_CHUNK = 16,
+    WORK_PER_NEW_ROW = 4,
+    LEAST_WORK = 4 * BATCH_ROWS,
+};
+
+/* One block: this, a packed batch of fields, and the numbers. */
+struct chunk {
+    size_t used_rows, row_bytes, bytes;
+    GList link;
+    struct packed_view view;
+    uint32_t *numbers; /* A row is in use only if its number's entry points back to it. */
+};
+
+struct entry {
+    struct chunk *chunk; /* NULL for no fields. */
+    uint64_t row : 24, version : 40;
+};
+
+struct row_store {
+    struct entry *entries;
+    size_t room;
+    GQueue chunks;
+    size_t held_bytes, used_bytes;
+    uint64_t version, changed_version, forgotten_version;
+};
+
+struct row_store *row_store_new(void) {
+    struct row_store *store = g_new(struct row_store, 1);
+    *store = (struct row_store){.version = 1};
+    return store;
+}
+
+static void free_chunk(struct row_store *store, struct chunk *chunk) {
+    g_queue_unlink(&store->chunks, &chunk->link);
+    store->held_bytes -= chunk->bytes;
+    packed_view_destroy(&chunk->view);
+    g_free(chunk);
+}
+
+void row_store_free(struct row_store *store) {
+    if (!store)
+        return;
+    while (store->chunks.head)
+        free_chunk(store, store->chunks.head->data);
+    pages_resize(store->entries, store->room * sizeof *store->entries, 0);
+    g_free(store);
+}
+
+void row_store_set_room(struct row_store *store, size_t room) {
+    store->entries = pages_resize(store->entries, store->room * sizeof *store->entries,
+                                  room * sizeof *store->entries);
+    store->room = room;
+}
+
+/* All its rows count as used, until they are released. NULL if the batch has no fields. */
+static struct chunk *add_chunk(struct row_store *store, const struct batch *batch,
+                               const uint32_t *numbers) {
+    if (batch->field_count == 0 || batch->count == 0)
+        return NULL;
+    size_t packed_bytes = packed_size(batch, PART_FIELDS),
+           bytes = packed_bytes + batch->count * sizeof *numbers;
+    struct chunk *chunk = g_malloc(sizeof *chunk + bytes);
+    char *packed = (char *)(chunk + 1);
+    *chunk = (struct chunk){
+        batch->count,
+        bytes / batch->count,
+        bytes + CHUNK_OVERHEAD_BYTES,
+        {chunk},
+        .numbers = memcpy(packed + packed_bytes, numbers, batch->count * sizeof *numbers)};
+    packed_write(batch, PART_FIELDS, packed);
+    struct error error;
+    if (!packed_open(&chunk->view, (struct text){packed, packed_bytes}, &error))
+        g_error("%s", error.message);
+    g_queue_push_tail_link(&store->chunks, &chunk->link);
+    store->held_bytes += chunk->bytes;
+    store->used_bytes += chunk->used_rows * chunk->row_bytes;
+    return chunk;
+}
+
+static inline void release_rows(struct row_store *store, struct chunk *chunk, size_t count) {
+    if (!chunk || count == 0)
+        return;
+    store->used_bytes -= count * chunk->row_bytes;
+    if ((chunk->used_rows -= count) == 0)
+        free_chunk(store, chunk);
+}
+
+void row_store_copy(const struct row_store *store, const uint32_t *numbers, size_t count,
+                    struct builder *builder) {
+    struct batch *batch = &builder->batch;
+    count = MIN(count, BATCH_ROWS);
+    builder_make_room(builder, count);
+    while (batch->count < count && builder_bytes(builder) < MODERATE_BYTES) {
+        const struct chunk *chunk = store->entries[numbers[batch->count]].chunk;
+        uint32_t rows[BATCH_ROWS];
+        size_t length = 0;
+        for (const uint32_t *number = numbers + batch->count;
+             number < numbers + count && store->entries[*number].chunk == chunk; number++)
+            rows[length++] = store->entries[*number].row;
+        if (!chunk)
+            batch->count += length;
+        else if (batch->count > 0 &&
+                 batch->field_count + chunk->view.batch.field_count > LIMIT_FIELDS)
+            break;
+        else
+            builder_append(builder, &chunk->view.batch, rows, 0, length);
+    }
+}
+
+static void move_to_new_chunks(struct row_store *store, const uint32_t *numbers, size_t count) {
+    struct builder builder;
+    builder_init(&builder, PART_FIELDS, MIN(count, BATCH_ROWS));
+    for (const uint32_t *end = numbers + count; numbers < end; builder_reset(&builder)) {
+        row_store_copy(store, numbers, (size_t)(end - numbers), &builder);
+        struct chunk *chunk = add_chunk(store, &builder.batch, numbers);
+        for (size_t row = 0; row < builder.batch.count; row++) {
+            struct entry *entry = &store->entries[*numbers++];
+            release_rows(store, entry->chunk, 1);
+            *entry = (struct entry){chunk, row, entry->version};
+        }
+    }
+    builder_destroy(&builder);
+}
+
+static void list_used_rows(const struct row_store *store, const struct chunk *chunk,
+                           GArray *numbers) {
+    size_t start = numbers->len, count = chunk->view.batch.count;
+    g_array_set_size(numbers, (guint)(start + chunk->used_rows));
+    uint32_t *next = &g_array_index(numbers, uint32_t, start), *end = next + chunk->used_rows;
+    for (size_t row = 0; next < end; row++) {
+        __builtin_prefetch(&store->entries[chunk->numbers[MIN(row + PREFETCH_AHEAD, count - 1)] &
+                                           (store->room - 1)]);
+        const struct entry *entry = &store->entries[chunk->numbers[row] & (store->room - 1)];
+        *next = chunk->numbers[row];
+        next += entry->chunk == chunk && entry->row == row;
+    }
+}
+
+static bool is_wasteful(size_t held_bytes, size_t used_bytes) {
+    return held_bytes > 2 * used_bytes;
+}
+
+/* It goes round the chunks from the oldest, which have had longest to empty. */
+static void compact(struct row_store *store, size_t most_work) {
+    if (!is_wasteful(store->held_bytes, store->used_bytes + SLACK_BYTES))
+        return;
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    size_t work = 0;
+    for (guint left = store->chunks.length; left > 0 && work < most_work; left--) {
+        GList *link = g_queue_pop_head_link(&store->chunks);
+        const struct chunk *chunk = link->data;
+        g_queue_push_tail_link(&store->chunks, link);
+        work += WORK_PER_CHUNK;
+        if (!is_wasteful(chunk->bytes, chunk->used_rows * chunk->row_bytes))
+            continue;
+        list_used_rows(store, chunk, numbers);
+        work += chunk->view.batch.count + chunk->used_rows * chunk->row_bytes / WORK_PER_CHUNK;
+    }
+    move_to_new_chunks(store, (void *)numbers->data, numbers->len);
+}
+
+void row_store_put(struct row_store *store, const struct batch *batch, const uint32_t *numbers) {
+    struct entry *entries = store->entries;
+    struct chunk *chunk = add_chunk(store, batch, numbers), *old = NULL;
+    size_t count = batch->count, mask = store->room - 1, unused = 0, old_rows = 0;
+    uint64_t version = store->changed_version = store->version;
+    for (size_t row = 0; row < count; row++) {
+        __builtin_prefetch(&entries[numbers[MIN(row + PREFETCH_AHEAD, count - 1)] & mask], 1);
+        bool is_used = numbers[row] < ROW_DROPS;
+        unused += !is_used;
+        if (G_UNLIKELY(numbers[row] == ID_REFUSED))
+            continue;
+        struct entry *entry = &entries[numbers[row] & ~ROW_DROPS];
+        /* Targets tend to report in the order in which they did before. */
+        if (entry->chunk != old) {
+            release_rows(store, old, old_rows);
+            old = entry->chunk;
+            old_rows = 0;
+        }
+        old_rows++;
+        *entry = (struct entry){is_used ? chunk : NULL, row, version};
+    }
+    if (old == chunk)
+        unused += old_rows;
+    else
+        release_rows(store, old, old_rows);
+    release_rows(store, chunk, unused);
+    compact(store, LEAST_WORK + WORK_PER_NEW_ROW * count);
+}
+
+void row_store_drop(struct row_store *store, uint32_t number) {
+    release_rows(store, store->entries[number].chunk, 1);
+    store->entries[number] = (struct entry){.version = store->changed_version = store->version};
+}
+
+void row_store_retain(struct row_store *store, const bool *kept, size_t count) {
+    uint32_t kept_count = 0;
+    for (size_t number = 0; number < count; number++) {
+        struct entry entry = store->entries[number];
+        if (!kept[number]) {
+            store->forgotten_version = MAX(store->forgotten_version, (uint64_t)entry.version);
+            continue;
+        }
+        if (entry.chunk)
+            entry.chunk->numbers[entry.row] = kept_count;
+        store->entries[kept_count++] = entry;
+    }
+    memset(store->entries + kept_count, 0, (count - kept_count) * sizeof *store->entries);
+}
+
+size_t row_store_bytes(const struct row_store *store, uint32_t number) {
+    return store->entries[number].chunk ? store->entries[number].chunk->row_bytes : 0;
+}
+
+void row_store_arrange(const struct row_store *store, uint32_t *numbers, size_t count) {
+    g_autofree struct pair *places = g_new(struct pair, count);
+    for (size_t i = 0; i < count; i++)
+        places[i] = (struct pair){(uintptr_t)store->entries[numbers[i]].chunk >> 6, numbers[i]};
+    pairs_sort(places, count);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = (uint32_t)places[i].value;
+}
+
+uint64_t row_store_mark(struct row_store *store) {
+    return store->version++;
+}
+
+bool row_store_has_forgotten(const struct row_store *store, uint64_t mark) {
+    return store->forgotten_version > mark;
+}
+
+bool row_store_has_changed(const struct row_store *store, uint64_t mark) {
+    return store->changed_version > mark;
+}
+
+uint32_t row_store_last_changed(const struct row_store *store, uint64_t mark, size_t first,
+                                size_t end) {
+    while (end > first)
+        if (store->entries[--end].version > mark)
+            return (uint32_t)end;
+    return ID_REFUSED;
+}

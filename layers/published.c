@@ -1,0 +1,95 @@
+/* A view is a copy of the bolt's records, so that a slow reader holds up no stream. */
+#include "layers/published.h"
+
+#include "bolts/layer.h"
+#include "core/builder.h"
+#include "formats/packed.h"
+#include "layers/kind.h"
+#include "topology/inquiry.h"
+
+struct publisher {
+    const struct run *run;
+    const struct node *node;
+};
+
+struct edition {
+    const struct node *node;
+    GPtrArray *replies;
+    struct packed_view view;
+};
+
+static void close_edition(void *pointer) {
+    struct edition *edition = pointer;
+    g_clear_pointer(&edition->replies, g_ptr_array_unref);
+    packed_view_destroy(&edition->view);
+    g_free(edition);
+}
+
+static void *open_edition(const struct layer *layer, struct error *error) {
+    const struct publisher *publisher = layer->source;
+    struct edition *edition = g_new(struct edition, 1);
+    *edition = (struct edition){publisher->node, inquire(publisher->run, publisher->node,
+                                                         BYTES_OF((char){LAYER_RECORDS}), error)};
+    if (!edition->replies || !packed_open(&edition->view, reply_text(edition->replies, 0), error))
+        g_clear_pointer(&edition, close_edition);
+    return edition;
+}
+
+struct edition_scan {
+    const struct batch *records;
+    size_t next_row;
+    struct builder slice;
+};
+
+static void *open_scan(void *snapshot, const struct layer_query *query, struct error *error) {
+    const struct edition *edition = snapshot;
+    struct edition_scan *scan = g_new(struct edition_scan, 1);
+    (void)query, (void)error;
+    *scan = (struct edition_scan){&edition->view.batch};
+    builder_init(&scan->slice, (scan->records->parts & PART_ALL) | PART_ORDER, BATCH_ROWS);
+    return scan;
+}
+
+static enum step next_slice(void *pointer, struct features *features, struct error *error) {
+    struct edition_scan *scan = pointer;
+    struct batch *slice = &scan->slice.batch;
+    size_t count = MIN(scan->records->count - scan->next_row, BATCH_ROWS);
+    (void)error;
+    if (count == 0)
+        return STEP_FINISHED;
+    builder_recycle(&scan->slice);
+    builder_append(&scan->slice, scan->records, NULL, scan->next_row, count);
+    memcpy(slice->positions, scan->records->weights + scan->next_row, count * sizeof(uint64_t));
+    memset(slice->sources, 0, count);
+    scan->next_row += count;
+    features->batch = slice;
+    return STEP_WORKED;
+}
+
+static void close_scan(void *scan) {
+    builder_destroy(&((struct edition_scan *)scan)->slice);
+    g_free(scan);
+}
+
+static const struct layer_kind published_kind = {
+    .open = open_edition,
+    .close = close_edition,
+    .scan_open = open_scan,
+    .scan_next = next_slice,
+    .scan_close = close_scan,
+    .write_key = key_of_position,
+    .key_parts = PART_ORDER,
+};
+
+void published_layers_offer(struct shelf *shelf) {
+    const struct run *run = shelf_run(shelf);
+    EACH_NODE (node, run->topology)
+        if (published_name(node))
+            shelf_add(shelf,
+                      (struct layer){published_name(node), "Records that the topology publishes.",
+                                     .is_timed = node->facts.inflow.parts & PART_TRACK,
+                                     .kind = &published_kind,
+                                     .source = g_memdup2(&(struct publisher){run, node},
+                                                         sizeof(struct publisher))},
+                      g_free);
+}

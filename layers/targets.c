@@ -1,0 +1,93 @@
+#include "layers/targets.h"
+
+#include "geo/measure.h"
+#include "layers/kind.h"
+#include "layers/target_mirror.h"
+
+static void *open_targets(const struct layer *layer, struct error *error) {
+    return target_mirror_take(layer->source, error);
+}
+
+static void close_targets(void *table) {
+    keyed_table_release(table);
+}
+
+/* Escaped ids have no dot, so no target can have such a key. */
+#define NAMELESS_PREFIX "point."
+
+static void write_key(GString *out, const struct batch *batch, size_t row) {
+    if (batch->ids.tags[row] != VALUE_ABSENT)
+        key_of_id(out, batch, row);
+    else
+        g_string_append_printf(out, NAMELESS_PREFIX "%016" G_GINT64_MODIFIER "x",
+                               batch->positions[row]);
+}
+
+static uint64_t hash_of_key(const char *key) {
+    if (g_str_has_prefix(key, NAMELESS_PREFIX))
+        return g_ascii_strtoull(key + strlen(NAMELESS_PREFIX), NULL, 16);
+    g_autoptr(GString) id = g_string_new(NULL);
+    return key_read_text(text_of(key), id) ? keyed_hash_of_id(buffer_text(id)) : 0;
+}
+
+struct targets_scan {
+    const struct keyed_table *table;
+    size_t next;
+    bool *is_wanted; /* By chunk, or NULL for all. */
+};
+
+static void *open_scan(void *snapshot, const struct layer_query *query, struct error *error) {
+    const struct keyed_table *table = snapshot;
+    struct targets_scan *scan = g_new(struct targets_scan, 1);
+    (void)error;
+    *scan = (struct targets_scan){table};
+    if (!query->feature_ids)
+        return scan;
+    scan->is_wanted = g_new0(bool, table->chunks->len + 1);
+    for (const char *const *key = query->feature_ids; *key; key++)
+        scan->is_wanted[keyed_table_find(table, hash_of_key(*key))] = true;
+    return scan;
+}
+
+static enum step next_chunk(void *pointer, struct features *features, struct error *error) {
+    struct targets_scan *scan = pointer;
+    (void)error;
+    while (scan->next < scan->table->chunks->len) {
+        size_t index = scan->next++;
+        if (!scan->is_wanted || scan->is_wanted[index]) {
+            features->batch = &keyed_table_chunk(scan->table, index)->rows.batch;
+            return STEP_WORKED;
+        }
+    }
+    return STEP_FINISHED;
+}
+
+static void close_scan(void *scan) {
+    g_free(((struct targets_scan *)scan)->is_wanted);
+    g_free(scan);
+}
+
+static const struct layer_kind targets_kind = {
+    .open = open_targets,
+    .close = close_targets,
+    .scan_open = open_scan,
+    .scan_next = next_chunk,
+    .scan_close = close_scan,
+    .write_key = write_key,
+    .key_parts = PART_TRACK | PART_ORDER,
+};
+
+static void free_mirror(void *mirror) {
+    target_mirror_free(mirror);
+}
+
+void targets_layer_offer(struct shelf *shelf) {
+    const struct run *run = shelf_run(shelf);
+    const struct node *grid = topology_viewable_grid(run->topology);
+    if (grid && (grid->traits.grid.measures & 1u << MEASURE_OCCUPANCY))
+        shelf_add(shelf,
+                  (struct layer){"targets", "The newest record of each live target.",
+                                 .is_timed = true, .kind = &targets_kind,
+                                 .source = target_mirror_new(run, grid)},
+                  free_mirror);
+}
