@@ -90,11 +90,8 @@ struct origin {
 };
 
 static struct origin find_origin(const struct batch *batch, GHashTable *by_name, const char *name) {
-    enum role role = 0;
-    while (role < ROLE_END &&
-           !((batch->parts & role_part(role)) && strcmp(name, role_own_names[role]) == 0))
-        role++;
-    return (struct origin){role, g_hash_table_lookup(by_name, name)};
+    return (struct origin){role_of_core_name(name, batch->parts),
+                           g_hash_table_lookup(by_name, name)};
 }
 
 static void write_rows(GString *out, const struct batch *batch, size_t core_count,

@@ -63,11 +63,17 @@ enum {
     NAMED_STRENGTH = 200,
 };
 
+enum role role_of_core_name(const char *name, unsigned parts) {
+    enum role role = 0;
+    while (role < ROLE_END &&
+           !((parts & role_part(role)) && strcmp(name, role_own_names[role]) == 0))
+        role++;
+    return role;
+}
+
 bool name_is_core(const char *name, unsigned parts) {
-    for (enum role role = 0; role < ROLE_END; role++)
-        if (strcmp(name, role_own_names[role]) == 0)
-            return parts & role_part(role);
-    return (parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0;
+    return role_of_core_name(name, parts) < ROLE_END ||
+           ((parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0);
 }
 
 bool batch_shows_core_field(const struct batch *batch, enum role role) {

@@ -25,6 +25,9 @@ struct role_claim role_claim_of(const char *name, const struct read_options *opt
 /* Whether a name is taken in records with these parts, and so belongs to no ordinary field. */
 bool name_is_core(const char *name, unsigned parts);
 
+/* Which core field a name means in such records, or else ROLE_END. */
+enum role role_of_core_name(const char *name, unsigned parts);
+
 /* To end a list of known fields that leaves out id and t, since records with these parts may or may
  * not have them. It is empty for others. */
 static inline const char *core_names_caveat(unsigned parts) {

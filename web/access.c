@@ -1,5 +1,7 @@
 #include "web/access.h"
 
+#include "web/root_url.h"
+
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
@@ -29,6 +31,24 @@ static char *host_name_of(const char *authority) {
     return g_ascii_strdown(name, -1);
 }
 
+bool access_is_shared_with(const struct access *access, const char *origin) {
+    const GPtrArray *allowed = access->options->allowed_origins;
+    for (guint i = 0; *origin && i < allowed->len; i++)
+        if (g_ascii_strcasecmp(allowed->pdata[i], origin) == 0 ||
+            strcmp(allowed->pdata[i], "*") == 0)
+            return true;
+    return false;
+}
+
+/* The option that lets in visitors from elsewhere, if any. Another name means a proxy in front. */
+static const char *exposing_option(const struct access *access) {
+    return !access->is_loopback                      ? "--listen beyond loopback"
+           : access->options->allowed_hosts->len > 0 ? "--allow-host"
+           : access->public_authority                ? "--public-url"
+           : access_is_shared_with(access, "*")      ? "--allow-origin '*'"
+                                                     : NULL;
+}
+
 bool access_init(struct access *access, const struct web_options *options,
                  const struct listener *listener, struct error *error) {
     *access = (struct access){.read = secret_of(g_getenv("UPDRAFT_READ_TOKEN")),
@@ -42,8 +62,18 @@ bool access_init(struct access *access, const struct web_options *options,
             return error_set(error, ERROR_CONFIG,
                              "--allow-host must be NAME or NAME:PORT, such as maps.example.org");
     }
-    /* Another name means a proxy in front, and so visitors from elsewhere. */
-    bool is_private = listener->is_loopback && options->allowed_hosts->len == 0;
+    for (guint i = 0; i < options->allowed_origins->len; i++)
+        if (strcmp(options->allowed_origins->pdata[i], "*") != 0 &&
+            !origin_is_valid(options->allowed_origins->pdata[i]))
+            return error_set(error, ERROR_CONFIG,
+                             "--allow-origin must be *, or an origin with no path, such as "
+                             "https://maps.example.org");
+    if (options->public_url) {
+        const char *start = strstr(options->public_url, "//") + 2;
+        g_autofree char *authority = g_strndup(start, strcspn(start, "/"));
+        access->public_authority = g_intern_string(authority);
+    }
+    bool is_private = !exposing_option(access);
     access->reading_is_open = options->is_public || (is_private && !access->read.is_set);
     access->writing_is_open =
         is_private && !options->is_public && !access->read.is_set && !access->write.is_set;
@@ -51,13 +81,20 @@ bool access_init(struct access *access, const struct web_options *options,
            error_set(error, ERROR_CONFIG,
                      "%s would let others in; set UPDRAFT_READ_TOKEN, or pass --public to let "
                      "anyone read",
-                     listener->is_loopback ? "--allow-host" : "--listen beyond loopback");
+                     exposing_option(access));
+}
+
+/* Those of --allow-host, then that of --public-url, and then NULL. */
+static const char *allowed_authority(const struct access *access, guint index) {
+    const GPtrArray *allowed = access->options->allowed_hosts;
+    return index < allowed->len    ? allowed->pdata[index]
+           : index == allowed->len ? access->public_authority
+                                   : NULL;
 }
 
 static bool is_allowed_name(const struct access *access, const char *name) {
-    const GPtrArray *allowed = access->options->allowed_hosts;
-    for (guint i = 0; name && i < allowed->len; i++) {
-        g_autofree char *allowed_name = host_name_of(allowed->pdata[i]);
+    for (guint i = 0; name && allowed_authority(access, i); i++) {
+        g_autofree char *allowed_name = host_name_of(allowed_authority(access, i));
         if (g_strcmp0(allowed_name, name) == 0)
             return true;
     }
@@ -66,9 +103,8 @@ static bool is_allowed_name(const struct access *access, const char *name) {
 
 /* Another port of the same name is another site. */
 static bool is_allowed_authority(const struct access *access, const char *authority) {
-    const GPtrArray *allowed = access->options->allowed_hosts;
-    for (guint i = 0; i < allowed->len; i++)
-        if (g_ascii_strcasecmp(allowed->pdata[i], authority) == 0)
+    for (guint i = 0; allowed_authority(access, i); i++)
+        if (g_ascii_strcasecmp(allowed_authority(access, i), authority) == 0)
             return true;
     return false;
 }
@@ -117,8 +153,11 @@ unsigned access_check(const struct access *access, enum right right,
     *reason = "this server is not known by that name; add it with --allow-host";
     if (!host_is_ours(access, credentials->host))
         return FORBIDDEN;
-    *reason = "pages of other sites may not use this server";
-    if (!origin_is_ours(access, credentials))
+    *reason = right == RIGHT_WRITE
+                  ? "pages of other sites may not change this server"
+                  : "pages of other sites may not use this server; see --allow-origin";
+    if (!origin_is_ours(access, credentials) &&
+        (right == RIGHT_WRITE || !access_is_shared_with(access, credentials->origin)))
         return FORBIDDEN;
     struct secret given = given_secret(credentials);
     bool has_read_token = matches(&access->read, &given);

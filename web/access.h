@@ -18,6 +18,7 @@ struct access {
     } read, write;
     bool reading_is_open, writing_is_open;
     bool is_loopback;
+    const char *public_authority; /* Of --public-url, or NULL. */
     const struct web_options *options;
 };
 
@@ -25,6 +26,9 @@ struct access {
  * without the user having asked for that. */
 bool access_init(struct access *access, const struct web_options *options,
                  const struct listener *listener, struct error *error);
+
+/* Whether --allow-origin lets the pages of that origin read. It may be empty. */
+bool access_is_shared_with(const struct access *access, const char *origin);
 
 /* What a request says of itself. A header that is absent is empty. */
 struct credentials {

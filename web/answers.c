@@ -8,7 +8,7 @@
 
 enum {
     MOST_ANSWERS = 32,
-    SLICE_BYTES = 256 << 10,
+    SLICE_BYTES = 512 << 10,
     SLICE_MS = 20,
 };
 
@@ -89,14 +89,24 @@ static bool start(struct answer *answer, const struct question *question,
            (answer->chain = chain_open(answer->topology, error));
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    struct answer *answer = state;
+enum step answers_write_slice(enum step (*take_step)(void *state, GString *body,
+                                                     struct error *error),
+                              void *state, GString *body, struct error *error) {
     int64_t until_ms = clock_steady_ms() + SLICE_MS;
     enum step step;
     do
-        step = chain_step(answer->chain, error);
+        step = take_step(state, body, error);
     while (step == STEP_WORKED && body->len < SLICE_BYTES && clock_steady_ms() < until_ms);
     return step;
+}
+
+static enum step step_chain(void *state, GString *body, struct error *error) {
+    (void)body;
+    return chain_step(((struct answer *)state)->chain, error);
+}
+
+static enum step write_more(void *state, GString *body, struct error *error) {
+    return answers_write_slice(step_chain, state, body, error);
 }
 
 static void free_answer(void *state) {

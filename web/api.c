@@ -59,9 +59,10 @@ static const struct route routes[] = {
     {METHOD_GET, "/api/layers", RIGHT_READ, .is_slow = true, .handle = layers_list},
     {METHOD_GET, "/api/layers/", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = layers_get},
-    {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle},
+    {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle,
+     .fail = ows_refuse},
     {METHOD_POST, OWS_PATH, RIGHT_READ, 2 << 20, .is_slow = true, .is_long = true,
-     .handle = ows_handle},
+     .handle = ows_handle, .fail = ows_refuse},
     {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
     {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
     {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},
@@ -73,6 +74,8 @@ static const struct route routes[] = {
 };
 
 static bool leads_to(const char *path, const struct route *route) {
+    if (route->has_tree && g_str_has_prefix(path, route->path) && path[strlen(route->path)] == '/')
+        return true;
     return g_str_has_suffix(route->path, "/")
                ? g_str_has_prefix(path, route->path) && path[strlen(route->path)]
                : strcmp(path, route->path) == 0;

@@ -2,11 +2,15 @@
 
 #include "formats/document.h"
 #include "web/api.h"
+#include "web/query_string.h"
+#include "web/query_tap.h"
+#include "web/root_url.h"
 
 enum {
     ALL_BODIES_BYTES = 256 << 20,
     WRITE_BYTES = 64 << 10,
     STALL_LIMIT_S = 60,
+    PROMPT_SLICES = 8, /* After these, an answer gives way to all other work. */
 };
 
 /* One request and its response. It may outlive its connection while the pool works on it. */
@@ -17,7 +21,10 @@ struct exchange {
     struct request request;
     struct response response;
     struct event_waiter waiter;
-    bool is_chunked, has_broken_off, must_wait;
+    char *allowed_origin; /* Of the page of another site that asks, or NULL. */
+    const char *challenge;
+    bool is_streamed, knows_chunks, has_broken_off, must_wait, has_form, has_plain_length;
+    unsigned slices;
     bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
     size_t announced_bytes, sent_bytes;
 };
@@ -43,12 +50,15 @@ void response_add_header(struct response *response, const char *name, const char
     g_string_append(response->headers, "\r\n");
 }
 
+unsigned response_status_for(const struct response *response, const struct error *error) {
+    return response->failure_status           ? response->failure_status
+           : error->kind == ERROR_CONFIG      ? HTTP_STATUS_BAD_REQUEST
+           : error->kind == ERROR_UNAVAILABLE ? HTTP_STATUS_SERVICE_UNAVAILABLE
+                                              : HTTP_STATUS_INTERNAL_SERVER_ERROR;
+}
+
 void response_fail_by(struct response *response, const struct error *error) {
-    response_fail(response,
-                  error->kind == ERROR_CONFIG        ? HTTP_STATUS_BAD_REQUEST
-                  : error->kind == ERROR_UNAVAILABLE ? HTTP_STATUS_SERVICE_UNAVAILABLE
-                                                     : HTTP_STATUS_INTERNAL_SERVER_ERROR,
-                  error->message);
+    response_fail(response, response_status_for(response, error), error->message);
 }
 
 static bool set_parameter(const GArray *flat, const char *argument, void *config, bool *given,
@@ -92,7 +102,11 @@ bool request_parse(const struct request *request, const struct option_spec *tabl
 }
 
 char *request_link(const struct request *request, const char *path) {
-    return g_strconcat(request->root_url, path, "?", NULL);
+    GString *url = g_string_new(request->root_url);
+    g_string_append_c(g_string_append(url, path), '?');
+    if (request->token)
+        query_string_append(url, text_of("token"), request->token);
+    return g_string_free(url, FALSE);
 }
 
 void response_end_stream(struct response *response) {
@@ -105,9 +119,13 @@ static void free_exchange(struct exchange *exchange) {
     exchange->request.server->body_bytes -= exchange->announced_bytes;
     g_free((char *)exchange->request.path);
     g_free(exchange->request.root_url);
+    g_free(exchange->request.token);
+    g_free(exchange->allowed_origin);
     g_ptr_array_unref(exchange->request.query);
     g_string_free(exchange->request.body, TRUE);
     g_string_free(exchange->response.body, TRUE);
+    if (exchange->response.headers)
+        g_string_free(exchange->response.headers, TRUE);
     g_free(exchange);
 }
 
@@ -122,6 +140,17 @@ static void detach(struct lws *connection) {
         free_exchange(exchange);
 }
 
+static void fail(struct exchange *exchange, unsigned status, const char *message) {
+    if (exchange->route && exchange->route->fail)
+        exchange->route->fail(&exchange->request, &exchange->response, status, message);
+    else
+        response_fail(&exchange->response, status, message);
+}
+
+static bool is_chunked(const struct exchange *exchange) {
+    return exchange->is_streamed && exchange->knows_chunks;
+}
+
 /* An answer that is ready within one slice needs no chunks, and an early failure gets its status.
  */
 static void continue_stream(struct job *job) {
@@ -132,20 +161,35 @@ static void continue_stream(struct job *job) {
     exchange->must_wait = step == STEP_WAITING && response->stream.wish;
     if (step != STEP_WORKED && !exchange->must_wait)
         response_end_stream(response);
-    if (step == STEP_FAILED && !(exchange->has_broken_off = exchange->is_chunked))
-        response_fail_by(response, &error);
-    exchange->is_chunked |= step == STEP_WORKED && response->body->len > 0;
-    if (exchange->is_chunked && response->body->len > 0) {
+    exchange->slices = response->stream.wish ? 0 : exchange->slices + 1;
+    if (step == STEP_FAILED && !(exchange->has_broken_off = exchange->is_streamed))
+        fail(exchange, response_status_for(response, &error), error.message);
+    exchange->is_streamed |= step == STEP_WORKED && response->body->len > 0;
+    if (is_chunked(exchange) && response->body->len > 0) {
         g_autofree char *size = g_strdup_printf("%zx\r\n", response->body->len);
         g_string_append(g_string_prepend(response->body, size), "\r\n");
     }
-    if (exchange->is_chunked && step == STEP_FINISHED)
+    if (is_chunked(exchange) && step == STEP_FINISHED)
         g_string_append(response->body, "0\r\n\r\n");
+}
+
+/* curl calls any body a form, so one that starts like XML is taken for that. */
+static bool read_form(struct request *request, struct error *error) {
+    struct text body = text_trim(buffer_text(request->body));
+    if (text_starts_with(body, "<") || text_starts_with(body, "\xEF\xBB\xBF"))
+        return true;
+    bool is_valid = query_string_parse(body, request->query, &request->token, error);
+    g_string_truncate(request->body, 0);
+    return is_valid;
 }
 
 static void handle(struct job *job) {
     struct exchange *exchange = OWNER_OF(job, struct exchange, job);
-    exchange->route->handle(&exchange->request, &exchange->response);
+    struct error error;
+    if (exchange->has_form && !read_form(&exchange->request, &error))
+        fail(exchange, HTTP_STATUS_BAD_REQUEST, error.message);
+    else
+        exchange->route->handle(&exchange->request, &exchange->response);
     if (exchange->response.stream.state)
         continue_stream(job);
 }
@@ -153,6 +197,7 @@ static void handle(struct job *job) {
 static void start_in_pool(struct exchange *exchange, void (*work)(struct job *job)) {
     exchange->job.work = work;
     exchange->job.is_long = exchange->route->is_long;
+    exchange->job.is_bulk = exchange->slices >= PROMPT_SLICES;
     exchange->is_in_pool = true;
     exchange->is_ready = false;
     lws_set_timeout(exchange->connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
@@ -170,13 +215,11 @@ static void respond(struct job *job) {
 }
 
 static void refuse(struct exchange *exchange, unsigned status, const char *message) {
-    response_fail(&exchange->response, status, message);
+    fail(exchange, status, message);
     respond(&exchange->job);
 }
 
 static void dispatch(struct exchange *exchange) {
-    if (exchange->is_ready || exchange->is_in_pool)
-        return;
     if (exchange->route->is_slow) {
         start_in_pool(exchange, handle);
     } else {
@@ -193,36 +236,55 @@ static char *header_of(struct lws *connection, enum lws_token_indexes token) {
     return value;
 }
 
-/* Puts the token aside, so that no handler can show it. The caller frees that. */
-static GPtrArray *query_of(struct lws *connection, char **token) {
-    GPtrArray *query = g_ptr_array_new_with_free_func(g_free);
-    int room = lws_hdr_total_length(connection, WSI_TOKEN_HTTP_URI_ARGS) + 2;
-    g_autofree char *argument = g_malloc((size_t)room);
-    for (int i = 0;
-         lws_hdr_copy_fragment(connection, argument, room, WSI_TOKEN_HTTP_URI_ARGS, i) >= 0; i++)
-        if (g_str_has_prefix(argument, "token=")) {
-            g_free(*token);
-            *token = g_strdup(argument + strlen("token="));
-        } else if (*argument && strcmp(argument, "/") != 0) { /* What lws makes of a lone "?". */
-            g_ptr_array_add(query, g_strdup(argument));
-        }
-    return query;
+static bool has_header(struct lws *connection, enum lws_token_indexes token) {
+    return lws_hdr_total_length(connection, token) > 0;
+}
+
+static bool header_has(struct lws *connection, enum lws_token_indexes token, const char *part) {
+    g_autofree char *value = header_of(connection, token);
+    return strcasestr(value, part) != NULL;
 }
 
 GPtrArray *http_query(struct lws *connection) {
+    GPtrArray *query = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *token = NULL;
-    return query_of(connection, &token);
+    struct text text;
+    struct error refused_already;
+    query_tap_read(connection, &text);
+    query_string_parse(text, query, &token, &refused_already);
+    return query;
 }
 
-/* As access_check(). */
-static unsigned check_access(struct lws *connection, enum right right, const char **reason) {
+/* Reads the query into the request, and judges it all. Returns 0, or the status of a refusal. */
+static unsigned admit(struct lws *connection, enum right right, struct request *request,
+                      struct error *error) {
+    struct text query;
+    if (!query_tap_read(connection, &query)) {
+        error_set(error, ERROR_CONFIG,
+                  "the address is longer than %d KiB; /ows takes a long request by POST",
+                  QUERY_MOST_BYTES >> 10);
+        return HTTP_STATUS_REQ_URI_TOO_LONG;
+    }
+    if (!query_string_parse(query, request->query, &request->token, error))
+        return HTTP_STATUS_BAD_REQUEST;
     g_autofree char *host = header_of(connection, WSI_TOKEN_HOST);
     g_autofree char *origin = header_of(connection, WSI_TOKEN_ORIGIN);
     g_autofree char *authorization = header_of(connection, WSI_TOKEN_HTTP_AUTHORIZATION);
-    g_autofree char *token = NULL;
-    g_ptr_array_unref(query_of(connection, &token));
-    return access_check(server_of(connection)->access, right,
-                        &(struct credentials){host, origin, authorization, token}, reason);
+    const char *reason;
+    unsigned refusal =
+        access_check(server_of(connection)->access, right,
+                     &(struct credentials){host, origin, authorization, request->token}, &reason);
+    error_set(error, ERROR_CONFIG, "%s", reason);
+    return refusal;
+}
+
+static unsigned admit_socket(struct lws *connection) {
+    g_autoptr(GPtrArray) query = g_ptr_array_new_with_free_func(g_free);
+    struct request request = {.query = query};
+    struct error error;
+    unsigned refusal = admit(connection, RIGHT_READ, &request, &error);
+    g_free(request.token);
+    return refusal;
 }
 
 static void write_bare_answer(struct lws *connection, const char *text) {
@@ -255,7 +317,7 @@ static void await_body(struct exchange *exchange, uint64_t body_bytes) {
     } else {
         server->body_bytes += exchange->announced_bytes = body_bytes;
         /* curl would wait a second for this before it sent a large body. */
-        if (lws_hdr_total_length(exchange->connection, WSI_TOKEN_HTTP_EXPECT) > 0)
+        if (has_header(exchange->connection, WSI_TOKEN_HTTP_EXPECT))
             write_bare_answer(exchange->connection, "HTTP/1.1 100 Continue\r\n\r\n");
     }
 }
@@ -265,50 +327,92 @@ static enum method method_of(int method) {
            : method == LWSHUMETH_POST                          ? METHOD_POST
            : method == LWSHUMETH_PUT                           ? METHOD_PUT
            : method == LWSHUMETH_DELETE                        ? METHOD_DELETE
+           : method == LWSHUMETH_OPTIONS                       ? METHOD_OPTIONS
                                                                : METHOD_OTHER;
+}
+
+/* GIS clients send a password only when they are asked for Basic. That makes a browser prompt, so
+ * it is kept from Updraft's own interface, and from whatever a page asks for. */
+static const char *challenge_for(struct lws *connection, const char *path) {
+    return g_str_has_prefix(path, "/api/") || has_header(connection, WSI_TOKEN_HTTP_REFERER) ||
+                   has_header(connection, WSI_TOKEN_ORIGIN)
+               ? "Bearer"
+               : "Basic realm=\"Updraft\"";
+}
+
+static struct exchange *open_exchange(struct lws *connection, struct text path, bool is_head) {
+    struct server *server = server_of(connection);
+    struct exchange *exchange = g_new(struct exchange, 1);
+    g_autofree char *origin = header_of(connection, WSI_TOKEN_ORIGIN);
+    *exchange = (struct exchange){
+        .job = {handle, respond},
+        .connection = connection,
+        .request = {server, g_strndup(path.bytes, path.length), "",
+                    g_ptr_array_new_with_free_func(g_free), g_string_new(NULL),
+                    header_has(connection, WSI_TOKEN_HTTP_ACCEPT_ENCODING, "gzip"),
+                    root_url_of(connection)},
+        .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
+        .allowed_origin = access_is_shared_with(server->access, origin) ? g_strdup(origin) : NULL,
+        .knows_chunks = header_has(connection, WSI_TOKEN_HTTP, "/1.1"),
+        .has_plain_length = !has_header(connection, WSI_TOKEN_HTTP_TRANSFER_ENCODING),
+        .is_head = is_head,
+    };
+    exchange->challenge = challenge_for(connection, exchange->request.path);
+    detach(connection);
+    lws_set_opaque_user_data(connection, exchange);
+    return exchange;
+}
+
+/* A browser asks this, with no token, before it lets a page of another site send one. */
+static void answer_preflight(struct exchange *exchange) {
+    struct response *response = &exchange->response;
+    response_add_header(response, "access-control-allow-methods", "GET, POST");
+    response_add_header(response, "access-control-allow-headers", "authorization, content-type");
+    response_add_header(response, "access-control-max-age", "3600");
+    respond(&exchange->job);
 }
 
 static void begin(struct lws *connection) {
     char *path = "";
-    int path_length = 0, method = lws_http_get_uri_and_method(connection, &path, &path_length);
-    g_autofree char *encodings = header_of(connection, WSI_TOKEN_HTTP_ACCEPT_ENCODING);
-    g_autofree char *length = header_of(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
-    struct exchange *exchange = g_new(struct exchange, 1);
-    *exchange = (struct exchange){
-        .job = {handle, respond},
-        .connection = connection,
-        .request = {server_of(connection), g_strndup(path, (size_t)path_length), "",
-                    http_query(connection), g_string_new(NULL), strstr(encodings, "gzip") != NULL},
-        .response = {HTTP_STATUS_OK, "application/json", .body = g_string_new(NULL)},
-        .is_head = method == LWSHUMETH_HEAD,
-    };
-    g_autofree char *host = header_of(connection, WSI_TOKEN_HOST);
-    exchange->request.root_url =
-        g_strconcat(lws_is_ssl(connection) ? "https://" : "http://", host, NULL);
-    detach(connection);
-    lws_set_opaque_user_data(connection, exchange);
-
+    int path_length = 0, verb = lws_http_get_uri_and_method(connection, &path, &path_length);
+    enum method method = method_of(verb);
+    struct exchange *exchange =
+        open_exchange(connection, (struct text){path, (size_t)path_length}, verb == LWSHUMETH_HEAD);
     g_autoptr(GString) others = g_string_new(NULL);
-    const struct route *route = exchange->route =
-        api_route(exchange->request.path, method_of(method), others);
+    const struct route *route = exchange->route = api_route(exchange->request.path, method, others);
     exchange->request.name = route ? exchange->request.path + strlen(route->path) : "";
+    g_autofree char *length = header_of(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
     uint64_t body_bytes = g_ascii_strtoull(length, NULL, 10);
+    exchange->has_form =
+        route && route->body_limit_bytes && route->right == RIGHT_READ &&
+        header_has(connection, WSI_TOKEN_HTTP_CONTENT_TYPE, "application/x-www-form-urlencoded");
 
     /* What follows a refused request may be the rest of its body. */
-    exchange->closes = method_of(method) != METHOD_GET || body_bytes > 0 ||
-                       lws_hdr_total_length(connection, WSI_TOKEN_HTTP_TRANSFER_ENCODING) > 0;
-    const char *reason;
-    unsigned refusal = check_access(connection, route ? route->right : RIGHT_NONE, &reason);
+    exchange->closes = method != METHOD_GET || body_bytes > 0 || !exchange->has_plain_length;
+    bool is_preflight = method == METHOD_OPTIONS && exchange->allowed_origin;
+    struct error error;
+    unsigned refusal = admit(connection, route && !is_preflight ? route->right : RIGHT_NONE,
+                             &exchange->request, &error);
     if (refusal)
-        refuse(exchange, refusal, reason);
+        refuse(exchange, refusal, error.message);
     else if (!route)
         refuse(exchange, HTTP_STATUS_NOT_FOUND, "there is nothing at this address");
-    else if (route->method != method_of(method))
+    else if (is_preflight)
+        answer_preflight(exchange);
+    else if (route->method != method)
         refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, g_string_prepend(others, "use ")->str);
     else if (route->body_limit_bytes)
         await_body(exchange, body_bytes);
     else
         dispatch(exchange);
+}
+
+static void complete_body(struct exchange *exchange) {
+    if (exchange->is_ready || exchange->is_in_pool)
+        return;
+    exchange->closes =
+        !exchange->has_plain_length || exchange->request.body->len != exchange->announced_bytes;
+    dispatch(exchange);
 }
 
 static char *security_policy(const struct web_options *options) {
@@ -329,23 +433,30 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
         {"x-content-type-options:", "nosniff"},
         {"content-security-policy:", policy},
         {"referrer-policy:", "strict-origin"},
-        {"www-authenticate:", response->status == HTTP_STATUS_UNAUTHORIZED ? "Bearer" : NULL},
+        {"www-authenticate:",
+         response->status == HTTP_STATUS_UNAUTHORIZED ? exchange->challenge : NULL},
         {"vary:", response->fixed_body.bytes ? "accept-encoding" : NULL},
+        {"vary:", exchange->request.server->options->allowed_origins->len > 0 ? "origin" : NULL},
+        {"access-control-allow-origin:", exchange->allowed_origin},
         {"content-encoding:", response->is_gzipped ? "gzip" : NULL},
-        {"transfer-encoding:", exchange->is_chunked ? "chunked" : NULL},
+        {"transfer-encoding:", is_chunked(exchange) ? "chunked" : NULL},
         {"connection:", exchange->closes ? "close" : NULL},
     };
-    unsigned char buffer[LWS_PRE + 2048], *start = buffer + LWS_PRE, *at = start;
+    unsigned char buffer[LWS_PRE + 4096], *start = buffer + LWS_PRE, *at = start;
     unsigned char *end = buffer + sizeof buffer;
     int failed = lws_add_http_header_status(exchange->connection, response->status, &at, end) ||
-                 (!exchange->is_chunked &&
+                 (!exchange->is_streamed &&
                   lws_add_http_header_content_length(exchange->connection, body_bytes, &at, end));
     for (size_t i = 0; i < G_N_ELEMENTS(headers) && !failed; i++)
         if (headers[i][1])
             failed = lws_add_http_header_by_name(exchange->connection, (const void *)headers[i][0],
                                                  (const void *)headers[i][1],
                                                  (int)strlen(headers[i][1]), &at, end);
-    return !failed && !lws_finalize_write_http_header(exchange->connection, start, &at, end);
+    struct text extra = response->headers ? buffer_text(response->headers) : text_of("");
+    if (failed || extra.length >= (size_t)(end - at))
+        return false;
+    at = mempcpy(at, extra.bytes, extra.length);
+    return !lws_finalize_write_http_header(exchange->connection, start, &at, end);
 }
 
 /* libwebsockets 4.1 loops for ever on a request with a body that it read ahead, so a connection
@@ -353,6 +464,15 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
  */
 static bool may_be_pipelined(struct lws *connection) {
     return server_has_read_ahead(server_of(connection));
+}
+
+/* With no chunks, an orderly close would pass for the end of the answer, so it is a reset. Always
+ * false. */
+static bool break_off(const struct exchange *exchange) {
+    int socket = lws_get_socket_fd(exchange->connection);
+    if (!exchange->knows_chunks)
+        (void)connect(socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    return false;
 }
 
 /* Returns false to close the connection. */
@@ -363,7 +483,7 @@ static bool send_more(struct exchange *exchange) {
         response->fixed_body.bytes ? response->fixed_body : buffer_text(response->body);
     bool has_more = response->stream.state && !(exchange->is_head && body.length > 0);
     if (exchange->has_broken_off)
-        return false;
+        return break_off(exchange);
     if (exchange->must_wait) {
         exchange->must_wait = false;
         lws_set_timeout(connection, NO_PENDING_TIMEOUT, 0);
@@ -377,7 +497,7 @@ static bool send_more(struct exchange *exchange) {
         return true;
     }
     if (!exchange->has_sent_headers) {
-        exchange->closes |= exchange->is_chunked || may_be_pipelined(connection);
+        exchange->closes |= !exchange->knows_chunks || may_be_pipelined(connection);
         exchange->has_sent_headers = true;
         exchange->sent_bytes = exchange->is_head ? body.length : 0;
         if (!send_headers(exchange, body.length))
@@ -399,6 +519,8 @@ static bool send_more(struct exchange *exchange) {
     }
     bool closes = exchange->closes || may_be_pipelined(connection);
     detach(connection);
+    if (!closes)
+        query_tap_expect(connection);
     return !closes && lws_http_transaction_completed(connection) == 0;
 }
 
@@ -413,11 +535,9 @@ int http_callback(struct lws *connection, enum lws_callback_reasons reason, stru
             return 0;
         }
         g_autofree char *path = header_of(connection, WSI_TOKEN_GET_URI);
-        const char *cause;
         bool exists = g_ascii_strcasecmp(in.bytes, "websocket") == 0 &&
                       (strcmp(path, "/live") == 0 || strcmp(path, EVENTS_SOCKET_PATH) == 0);
-        unsigned refusal =
-            exists ? check_access(connection, RIGHT_READ, &cause) : HTTP_STATUS_NOT_FOUND;
+        unsigned refusal = exists ? admit_socket(connection) : HTTP_STATUS_NOT_FOUND;
         return refusal ? refuse_upgrade(connection, refusal) : 0;
     }
     case LWS_CALLBACK_HTTP:
@@ -429,7 +549,7 @@ int http_callback(struct lws *connection, enum lws_callback_reasons reason, stru
         return 0;
     case LWS_CALLBACK_HTTP_BODY_COMPLETION:
         if (exchange)
-            dispatch(exchange);
+            complete_body(exchange);
         return 0;
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return !exchange || !exchange->is_ready || send_more(exchange) ? 0 : -1;

@@ -32,9 +32,7 @@ struct response {
     struct text fixed_body;        /* If set, it is sent instead, and must last for ever. */
     struct response_stream stream; /* Only for a slow route. The request outlives it. */
     GString *headers;              /* From response_add_header(), or NULL. */
-    /* NULL for response_fail_by(); else what reports a stream that fails before it has sent. */
-    void (*report_failure)(struct response *response, const struct error *error, int style);
-    int failure_style;
+    unsigned failure_status;       /* Zero, or what response_status_for() is to give. */
 };
 
 enum method {
@@ -42,6 +40,7 @@ enum method {
     METHOD_POST,
     METHOD_PUT,
     METHOD_DELETE,
+    METHOD_OPTIONS,
     METHOD_OTHER,
 };
 
@@ -51,15 +50,22 @@ struct route {
     enum right right;
     /* Zero unless it takes a body. If it only reads, a posted form goes into the query. */
     size_t body_limit_bytes;
-    bool is_slow;            /* The handler runs in the pool. */
-    bool is_long;            /* As for a job. */
+    bool is_slow; /* The handler runs in the pool. */
+    bool is_long; /* As for a job. */
     void (*handle)(const struct request *request, struct response *response);
+    /* NULL, or in place of response_fail() for a refusal, and a stream that fails before it sends.
+     */
+    void (*fail)(const struct request *request, struct response *response, unsigned status,
+                 const char *message);
+    bool has_tree; /* It is for its path and all below. */
 };
 
 /* Answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
 
-/* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
+/* 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
+unsigned response_status_for(const struct response *response, const struct error *error);
+/* Fails with that. */
 void response_fail_by(struct response *response, const struct error *error);
 
 /* A failure drops it again. The value must have no line break. */

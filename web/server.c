@@ -6,6 +6,7 @@
 #include "web/flights.h"
 #include "web/followers.h"
 #include "web/http.h"
+#include "web/query_tap.h"
 #include "web/viewers.h"
 #include "web/zones.h"
 
@@ -15,6 +16,7 @@
 
 enum {
     POOL_THREADS = 4,
+    BULK_NICENESS = 10,
     REQUEST_WAIT_S = 10,
 
     /* The kernel would otherwise hold megabytes for each client that stops reading. */
@@ -58,8 +60,19 @@ static void work_in_pool(void *pointer, void *context) {
     ev_async_send(server->loop, &server->jobs_finished);
 }
 
+/* A thread cannot get its priority back, so this pool shares none with the others. */
+static void work_in_bulk(void *job, void *server) {
+    static _Thread_local bool is_lowered;
+    if (!is_lowered)
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULK_NICENESS);
+    is_lowered = true;
+    work_in_pool(job, server);
+}
+
 void server_start_job(struct server *server, struct job *job) {
-    g_thread_pool_push(server->pools[job->is_long], job, NULL);
+    if (job->is_bulk && !server->bulk_pool)
+        server->bulk_pool = g_thread_pool_new(work_in_bulk, server, POOL_THREADS, TRUE, NULL);
+    g_thread_pool_push(job->is_bulk ? server->bulk_pool : server->pools[job->is_long], job, NULL);
 }
 
 static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
@@ -110,7 +123,9 @@ static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events
         setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
         setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
         setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        lws_adopt_socket_vhost(process->server.vhost, socket);
+        struct lws *connection = lws_adopt_socket_vhost(process->server.vhost, socket);
+        if (connection)
+            query_tap_expect(connection);
     }
 }
 
@@ -162,6 +177,7 @@ static int on_connection(struct lws *connection, enum lws_callback_reasons reaso
     case LWS_CALLBACK_WSI_DESTROY:
         OWNER_OF(server_of(connection), struct process, server)->connections +=
             reason == LWS_CALLBACK_WSI_CREATE ? 1 : -1;
+        query_tap_forget(connection);
         return 0;
     case LWS_CALLBACK_ESTABLISHED:
     case LWS_CALLBACK_RECEIVE:
@@ -233,6 +249,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         .server = {.run = run,
                    .options = setup->options,
                    .access = &setup->access,
+                   .listener = &setup->listener,
                    .zones = zone_desk_new(run),
                    .rates = rates_new(run),
                    .grid = topology_viewable_grid(run->topology),
@@ -269,6 +286,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         close_oldest_lingering(&process);
     for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
         g_thread_pool_free(server->pools[i], FALSE, TRUE);
+    if (server->bulk_pool)
+        g_thread_pool_free(server->bulk_pool, FALSE, TRUE);
     finish_jobs(server->loop, &server->jobs_finished, 0);
     lws_sul_cancel(&process.pulse);
     if (server->context)

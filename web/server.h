@@ -21,6 +21,7 @@ struct server {
     const struct run *run;
     const struct web_options *options;
     const struct access *access;
+    const struct listener *listener;
     const struct node *grid;           /* NULL if the topology has none to show. */
     const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
     const struct node *post; /* The spout that reads `posted`. Both are NULL if there is none. */
@@ -42,8 +43,9 @@ struct server {
     GHashTable *followers; /* By their connections. */
     struct event_waits *event_waits;
     struct rates *rates;
-    size_t body_bytes;     /* That requests in progress have announced. */
-    GThreadPool *pools[2]; /* By whether a job is long. */
+    size_t body_bytes;      /* That requests in progress have announced. */
+    GThreadPool *pools[2];  /* By whether a job is long. */
+    GThreadPool *bulk_pool; /* NULL until it is needed. */
     GAsyncQueue *finished_jobs;
 };
 
@@ -69,6 +71,7 @@ struct job {
     void (*work)(struct job *job);
     void (*finish)(struct job *job);
     bool is_long; /* It takes turns only with its like. */
+    bool is_bulk; /* The same, and at a low priority. */
 };
 
 void server_start_job(struct server *server, struct job *job);

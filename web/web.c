@@ -1,7 +1,7 @@
 #include "web/web.h"
 
 #include "web/layer.h"
-#include "web/server.h"
+#include "web/root_url.h"
 
 #include <errno.h>
 #include <openssl/pem.h>
@@ -29,6 +29,10 @@ const struct option_spec web_option_table[] = {
     {"allow_host", OPTION_TEXTS, AT(allowed_hosts), .placeholder = "NAME",
      .help =
          "Another name by which browsers reach this server, such as a proxy's. May be repeated."},
+    {"public_url", OPTION_CUSTOM, AT(public_url), .parse = root_url_parse, .placeholder = "URL",
+     .help = "The address by which clients reach this server through a proxy, for all links."},
+    {"allow_origin", OPTION_TEXTS, AT(allowed_origins), .placeholder = "ORIGIN",
+     .help = "Let the pages of this site, or * for any, read from this server. May be repeated."},
     {"tls_cert", OPTION_TEXT, AT(tls_certificate), .placeholder = "FILE",
      .help = "Serve HTTPS and WSS with this PEM certificate chain."},
     {"tls_key", OPTION_TEXT, AT(tls_key), .placeholder = "FILE",
@@ -45,9 +49,12 @@ const struct option_spec web_option_table[] = {
 
 static void announce(const struct server_setup *setup) {
     const struct web_options *options = setup->options;
-    g_autofree char *url = g_strdup_printf("http%s://%s:%d/", options->tls_certificate ? "s" : "",
-                                           setup->listener.host, setup->listener.port);
+    g_autofree char *root = root_url_of_listener(&setup->listener, options);
+    g_autofree char *url = g_strconcat(root, "/", NULL);
+    const char *public_root = options->public_url ? options->public_url : root;
     log_line("Serving on %s (Ctrl-C stops)", url);
+    log_line("For QGIS and GDAL: %s/ows (WFS, WMS, WCS) or %s/ogc (OGC API Features)", public_root,
+             public_root);
     if (!setup->listener.is_loopback && !options->tls_certificate &&
         (setup->access.read.is_set || setup->access.write.is_set))
         log_line("without --tls-cert, tokens cross the network in the clear");

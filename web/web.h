@@ -5,8 +5,8 @@
 #include "topology/supervisor.h"
 
 struct web_options {
-    const char *listen, *tile_url, *tls_certificate, *tls_key;
-    GPtrArray *allowed_hosts;
+    const char *listen, *public_url, *tile_url, *tls_certificate, *tls_key;
+    GPtrArray *allowed_hosts, *allowed_origins;
     bool is_public;
     int64_t port, frame_rate, max_connections;
 };

@@ -5,14 +5,15 @@
 #include "web/page_stream.h"
 
 enum feature_format {
-    FEATURES_GEOJSON,      /* A collection, with numberReturned and, if wanted, numberMatched. */
-    FEATURES_CSV,          /* With a column geom of WKT, unless lon and lat say it all. */
-    FEATURES_GEOJSON_LONE, /* One feature, by itself. If there is none, that is a 404. */
+    FEATURES_GEOJSON,       /* A collection, with numberReturned and, if wanted, numberMatched. */
+    FEATURES_CSV,           /* With a column geom of WKT, unless lon and lat say it all. */
+    FEATURES_GEOJSON_FOUND, /* The same, but one feature comes by itself, and none is a 404. */
 };
 
 struct feature_output {
     enum feature_format format;
-    /* NULL for all; else fields, and "geom", ending with NULL. An unknown one is an ERROR_CONFIG. */
+    /* NULL for all; else fields, and "geom", ending with NULL. An unknown one is an ERROR_CONFIG.
+     */
     const char *const *properties;
     /* NULL, or what gives GeoJSON's `links` as an array, once the features are written. */
     struct cJSON *(*make_links)(const struct request *request, const struct page_request *wanted,
