@@ -86,8 +86,8 @@ struct targets *density_target_table(const struct density *density) {
     return density->targets;
 }
 
-static bool keeps_records(const struct density *density) {
-    return density->targets && targets_rows(density->targets);
+static struct row_store *rows_of(const struct density *density) {
+    return density->targets ? targets_rows(density->targets) : NULL;
 }
 
 size_t density_targets(const struct density *density) {
@@ -395,10 +395,12 @@ static void save_visits(const struct density *density, struct snapshot *snapshot
 }
 
 void density_save(const struct density *density, struct snapshot *snapshot) {
+    if (rows_of(density))
+        row_store_save(rows_of(density), snapshot, PIECE_FIELDS);
     if (density->targets)
         targets_save(density->targets, snapshot, PIECE_TARGETS);
-    if (keeps_records(density))
-        targets_save_fields(density->targets, snapshot, PIECE_FIELDS);
+    if (rows_of(density))
+        row_store_end_save(snapshot, PIECE_FIELDS);
     if (keeps(density, MEASURE_TARGETS))
         save_visits(density, snapshot);
     if (keeps(density, MEASURE_REPORTS))
@@ -454,7 +456,8 @@ bool density_restore(struct density *density, struct piece piece, struct error *
         return keep_on(density, MEASURE_OCCUPANCY, error) &&
                targets_restore(density->targets, piece, error);
     case PIECE_FIELDS:
-        return !keeps_records(density) || targets_restore_fields(density->targets, piece, error);
+        return !rows_of(density) || row_store_restore(rows_of(density), piece) ||
+               piece_refuse(piece, error);
     case PIECE_VISITS:
         return keep_on(density, MEASURE_TARGETS, error) && restore_visits(density, piece, error);
     case PIECE_REPORTS:

@@ -7,6 +7,7 @@
 
 enum {
     PREFETCH_AHEAD = 32,
+    ROW_BITS = 24, /* Stored, in places. */
     MODERATE_BYTES = 1 << 20,
     CHUNK_OVERHEAD_BYTES = 256,
     SLACK_BYTES = 1 << 20,
@@ -19,6 +20,7 @@ enum {
 /* One block: this, a packed batch of fields, and the numbers. */
 struct chunk {
     size_t used_rows, row_bytes, bytes;
+    uint64_t place; /* Of its first row, in the last save. */
     GList link;
     struct packed_view view;
     uint32_t *numbers; /* A row is in use only if its number's entry points back to it. */
@@ -26,20 +28,23 @@ struct chunk {
 
 struct entry {
     struct chunk *chunk; /* NULL for no fields. */
-    uint64_t row : 24, version : 40;
+    uint64_t row : ROW_BITS, version : 64 - ROW_BITS;
 };
 
 struct row_store {
     struct entry *entries;
     size_t room;
     GQueue chunks;
+    /* Restored chunks whose rows are still being taken. They count one more row as used, and are
+     * not yet in the queue. */
+    GPtrArray *restored;
     size_t held_bytes, used_bytes;
     uint64_t version, changed_version, forgotten_version;
 };
 
 struct row_store *row_store_new(void) {
     struct row_store *store = g_new(struct row_store, 1);
-    *store = (struct row_store){.version = 1};
+    *store = (struct row_store){.restored = g_ptr_array_new(), .version = 1};
     return store;
 }
 
@@ -50,43 +55,40 @@ static void free_chunk(struct row_store *store, struct chunk *chunk) {
     g_free(chunk);
 }
 
-void row_store_free(struct row_store *store) {
-    if (!store)
-        return;
-    while (store->chunks.head)
-        free_chunk(store, store->chunks.head->data);
-    pages_resize(store->entries, store->room * sizeof *store->entries, 0);
-    g_free(store);
-}
-
 void row_store_set_room(struct row_store *store, size_t room) {
     store->entries = pages_resize(store->entries, store->room * sizeof *store->entries,
                                   room * sizeof *store->entries);
     store->room = room;
 }
 
-/* All its rows count as used, until they are released. NULL if the batch has no fields. */
-static struct chunk *add_chunk(struct row_store *store, const struct batch *batch,
-                               const uint32_t *numbers) {
+/* Its numbers are yet to be set. NULL if the batch has no fields. */
+static struct chunk *make_chunk(struct row_store *store, const struct batch *batch,
+                                size_t used_rows) {
     if (batch->field_count == 0 || batch->count == 0)
         return NULL;
     size_t packed_bytes = packed_size(batch, PART_FIELDS),
-           bytes = packed_bytes + batch->count * sizeof *numbers;
+           bytes = packed_bytes + batch->count * sizeof(uint32_t);
     struct chunk *chunk = g_malloc(sizeof *chunk + bytes);
     char *packed = (char *)(chunk + 1);
-    *chunk = (struct chunk){
-        batch->count,
-        bytes / batch->count,
-        bytes + CHUNK_OVERHEAD_BYTES,
-        {chunk},
-        .numbers = memcpy(packed + packed_bytes, numbers, batch->count * sizeof *numbers)};
+    *chunk = (struct chunk){used_rows, bytes / batch->count, bytes + CHUNK_OVERHEAD_BYTES,
+                            .link = {chunk}, .numbers = (void *)(packed + packed_bytes)};
     packed_write(batch, PART_FIELDS, packed);
     struct error error;
     if (!packed_open(&chunk->view, (struct text){packed, packed_bytes}, &error))
         g_error("%s", error.message);
-    g_queue_push_tail_link(&store->chunks, &chunk->link);
     store->held_bytes += chunk->bytes;
     store->used_bytes += chunk->used_rows * chunk->row_bytes;
+    return chunk;
+}
+
+/* All its rows count as used, until they are released. */
+static struct chunk *add_chunk(struct row_store *store, const struct batch *batch,
+                               const uint32_t *numbers) {
+    struct chunk *chunk = make_chunk(store, batch, batch->count);
+    if (chunk) {
+        memcpy(chunk->numbers, numbers, batch->count * sizeof *numbers);
+        g_queue_push_tail_link(&store->chunks, &chunk->link);
+    }
     return chunk;
 }
 
@@ -96,6 +98,27 @@ static inline void release_rows(struct row_store *store, struct chunk *chunk, si
     store->used_bytes -= count * chunk->row_bytes;
     if ((chunk->used_rows -= count) == 0)
         free_chunk(store, chunk);
+}
+
+static void settle_restored(struct row_store *store) {
+    for (guint i = 0; i < store->restored->len; i++) {
+        struct chunk *chunk = store->restored->pdata[i];
+        if (chunk)
+            g_queue_push_tail_link(&store->chunks, &chunk->link);
+        release_rows(store, chunk, 1);
+    }
+    g_ptr_array_set_size(store->restored, 0);
+}
+
+void row_store_free(struct row_store *store) {
+    if (!store)
+        return;
+    settle_restored(store);
+    while (store->chunks.head)
+        free_chunk(store, store->chunks.head->data);
+    g_ptr_array_unref(store->restored);
+    pages_resize(store->entries, store->room * sizeof *store->entries, 0);
+    g_free(store);
 }
 
 void row_store_copy(const struct row_store *store, const uint32_t *numbers, size_t count,
@@ -172,7 +195,7 @@ static void compact(struct row_store *store, size_t most_work) {
     move_to_new_chunks(store, (void *)numbers->data, numbers->len);
 }
 
-void row_store_put(struct row_store *store, const struct batch *batch, const uint32_t *numbers) {
+static void put_whole(struct row_store *store, const struct batch *batch, const uint32_t *numbers) {
     struct entry *entries = store->entries;
     struct chunk *chunk = add_chunk(store, batch, numbers), *old = NULL;
     size_t count = batch->count, mask = store->room - 1, unused = 0, old_rows = 0;
@@ -198,7 +221,24 @@ void row_store_put(struct row_store *store, const struct batch *batch, const uin
     else
         release_rows(store, old, old_rows);
     release_rows(store, chunk, unused);
-    compact(store, LEAST_WORK + WORK_PER_NEW_ROW * count);
+}
+
+void row_store_put(struct row_store *store, const struct batch *batch, const uint32_t *numbers) {
+    if (batch->field_count <= LIMIT_PACKED_FIELDS) {
+        put_whole(store, batch, numbers);
+    } else {
+        /* No checkpoint could hold so many fields in one batch. */
+        struct builder single;
+        builder_init(&single, PART_FIELDS, 1);
+        for (size_t row = 0; row < batch->count; row++, builder_reset(&single)) {
+            builder_append(&single, batch, NULL, row, 1);
+            struct batch fitting = single.batch;
+            fitting.field_count = MIN(fitting.field_count, LIMIT_PACKED_FIELDS);
+            put_whole(store, &fitting, numbers + row);
+        }
+        builder_destroy(&single);
+    }
+    compact(store, LEAST_WORK + WORK_PER_NEW_ROW * batch->count);
 }
 
 void row_store_drop(struct row_store *store, uint32_t number) {
@@ -232,6 +272,75 @@ void row_store_arrange(const struct row_store *store, uint32_t *numbers, size_t 
     pairs_sort(places, count);
     for (size_t i = 0; i < count; i++)
         numbers[i] = (uint32_t)places[i].value;
+}
+
+/* A stored batch may not do that. */
+static bool shares_text(const struct batch *batch) {
+    size_t bytes = 0;
+    for (size_t i = 0; batch->heap.length > 0 && i < batch->field_count; i++)
+        for (size_t row = 0; row < batch->count; row++)
+            if (tag_is_in_heap(batch->fields[i].tags[row]))
+                bytes += heap_text(batch, batch->fields[i].cells[row]).length;
+    return bytes > batch->heap.length;
+}
+
+void row_store_save(struct row_store *store, struct snapshot *snapshot, unsigned kind) {
+    uint64_t place = 0;
+    settle_restored(store);
+    for (const GList *link = store->chunks.head; link; link = link->next) {
+        struct chunk *chunk = link->data;
+        const struct batch *batch = &chunk->view.batch;
+        chunk->place = place += 1 << ROW_BITS;
+        if (!shares_text(batch)) {
+            snapshot_add_batch(snapshot, kind, REACH_EVERY_TASK, batch);
+            continue;
+        }
+        struct builder copy;
+        builder_init(&copy, PART_FIELDS, batch->count);
+        builder_append(&copy, batch, NULL, 0, batch->count);
+        snapshot_add_batch(snapshot, kind, REACH_EVERY_TASK, &copy.batch);
+        builder_destroy(&copy);
+    }
+}
+
+uint64_t row_store_place(const struct row_store *store, uint32_t number) {
+    const struct entry *entry = &store->entries[number];
+    return entry->chunk ? entry->chunk->place | entry->row : 0;
+}
+
+void row_store_end_save(struct snapshot *snapshot, unsigned kind) {
+    snapshot_add_bytes(snapshot, kind, REACH_EVERY_TASK, text_of(""));
+}
+
+bool row_store_restore(struct row_store *store, struct piece piece) {
+    if (!piece.batch) {
+        settle_restored(store);
+        return piece.bytes.length == 0;
+    }
+    if (piece.batch->parts != PART_FIELDS || piece.batch->count >> ROW_BITS)
+        return false;
+    struct chunk *chunk = make_chunk(store, piece.batch, 1);
+    for (size_t row = 0; chunk && row < piece.batch->count; row++)
+        chunk->numbers[row] = ID_REFUSED;
+    g_ptr_array_add(store->restored, chunk);
+    return true;
+}
+
+bool row_store_restore_place(struct row_store *store, uint32_t number, uint64_t place) {
+    uint64_t index = (place >> ROW_BITS) - 1, row = place % (1 << ROW_BITS);
+    row_store_drop(store, number);
+    if (index >= store->restored->len)
+        return place == 0;
+    struct chunk *chunk = store->restored->pdata[index];
+    if (!chunk)
+        return true;
+    if (row >= chunk->view.batch.count || chunk->numbers[row] != ID_REFUSED)
+        return false;
+    chunk->numbers[row] = number;
+    chunk->used_rows++;
+    store->used_bytes += chunk->row_bytes;
+    store->entries[number] = (struct entry){chunk, row, store->version};
+    return true;
 }
 
 uint64_t row_store_mark(struct row_store *store) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/id_table.h"
+#include "store/snapshot.h"
 
 struct row_store;
 
@@ -31,6 +32,17 @@ void row_store_arrange(const struct row_store *store, uint32_t *numbers, size_t 
  * size, and at least one. Other parts are left for the caller. */
 void row_store_copy(const struct row_store *store, const uint32_t *numbers, size_t count,
                     struct builder *builder);
+
+/* Batches are also saved whole, which is many times quicker than picking their rows out. After
+ * row_store_save(), save each number's place with whatever identifies it; then end with
+ * row_store_end_save(). The place of a number with no fields is zero. */
+void row_store_save(struct row_store *store, struct snapshot *snapshot, unsigned kind);
+uint64_t row_store_place(const struct row_store *store, uint32_t number);
+void row_store_end_save(struct snapshot *snapshot, unsigned kind);
+
+/* In the same order. The rows that no number takes are let go. False on damage. */
+bool row_store_restore(struct row_store *store, struct piece piece);
+bool row_store_restore_place(struct row_store *store, uint32_t number, uint64_t place);
 
 /* A mark of this moment. It is never zero. */
 uint64_t row_store_mark(struct row_store *store);

@@ -42,7 +42,7 @@ struct targets {
     /* If it keeps records: */
     struct row_store *rows;
     GArray *row_owners;    /* Of the batch in hand, for row_store_put(). */
-    struct tally nameless; /* The number plus one of each point with no id, by its key. */
+    struct tally nameless; /* The keys of the points with no id. */
 };
 
 struct targets *targets_new(const struct expiry *expiry, size_t most) {
@@ -164,7 +164,8 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
     return move_count;
 }
 
-static uint32_t *number_rows(struct targets *targets, const struct batch *batch, size_t most) {
+static const uint32_t *number_rows(struct targets *targets, const struct batch *batch,
+                                   size_t most) {
     uint32_t *numbers = (void *)g_array_set_size(targets->numbers, (guint)batch->count)->data;
     id_table_number(targets->ids, batch, most, numbers);
     if (id_table_count(targets->ids) >= targets->room) {
@@ -193,7 +194,7 @@ static void add_nameless(struct targets *targets, uint32_t number) {
     target->is_nameless = true;
     while (tally_get(&targets->nameless, key_of_nameless(target), 0))
         target->position += hash_word(number + 1);
-    tally_add(&targets->nameless, key_of_nameless(target), 0, number + 1);
+    tally_add(&targets->nameless, key_of_nameless(target), 0, 1);
 }
 
 static void add_all_nameless(struct targets *targets, const struct batch *batch,
@@ -356,62 +357,21 @@ void targets_export(const struct targets *targets, uint32_t *numbers, size_t cou
     builder_destroy(&builder);
 }
 
-struct field_saver {
-    struct snapshot *snapshot;
-    unsigned kind;
-};
-
-static void save_records(void *context, const struct batch *records) {
-    const struct field_saver *saver = context;
-    struct batch saved = *records;
-    /* Only a point with no id needs its position, to be found again. */
-    saved.parts = PART_TRACK | PART_FIELDS |
-                  (memchr(saved.ids.tags, VALUE_ABSENT, saved.count) ? PART_ORDER : 0);
-    snapshot_add_batch(saver->snapshot, saver->kind, REACH_BY_ID, &saved);
-}
-
-void targets_save_fields(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
-    enum {
-        ARRANGED_TOGETHER = 8 * BATCH_ROWS
-    };
-    g_autofree uint32_t *numbers = g_new(uint32_t, ARRANGED_TOGETHER);
-    for (uint32_t number = 0, end = (uint32_t)targets_count(targets); number < end;) {
-        size_t count = 0;
-        for (; number < end && count < ARRANGED_TOGETHER; number++) {
-            numbers[count] = number;
-            count += row_store_bytes(targets->rows, number) > 0;
-        }
-        targets_export(targets, numbers, count, save_records,
-                       &(struct field_saver){snapshot, kind});
-    }
-}
-
-bool targets_restore_fields(struct targets *targets, struct piece piece, struct error *error) {
-    const struct batch *batch = piece.batch;
-    if (!batch || !(batch->parts & PART_TRACK))
-        return piece_refuse(piece, error);
-    uint32_t *numbers = number_rows(targets, batch, 0);
-    for (size_t row = 0; row < batch->count; row++) {
-        if (batch->ids.tags[row] == VALUE_ABSENT && batch->positions)
-            numbers[row] = (uint32_t)(tally_get(&targets->nameless, batch->positions[row], 0) - 1);
-        if (numbers[row] == ID_REFUSED || !targets_is_present(targets, numbers[row]))
-            return piece_refuse(piece, error);
-    }
-    row_store_put(targets->rows, batch, numbers);
-    return true;
-}
-
 void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
     struct builder builder;
     struct batch *batch = &builder.batch;
     builder_init(&builder, PART_ALL, BATCH_ROWS);
     builder_field(&builder, "stamp_s");
-    struct column *stamps = &batch->fields[0];
+    builder_field(&builder, "place");
+    struct column *stamps = &batch->fields[0], *places = &batch->fields[1];
     for (size_t number = 0, count = id_table_count(targets->ids); number < count; number++) {
         const struct target *target = &targets->all[number];
         copy_report(targets, (uint32_t)number, &builder);
         if (target->flags & TARGET_STAMPED)
             builder_set(&builder, stamps, &(struct value){VALUE_DECIMAL, target->stamp_s});
+        uint64_t place = targets->rows ? row_store_place(targets->rows, (uint32_t)number) : 0;
+        if (place)
+            builder_set(&builder, places, &(struct value){VALUE_DECIMAL, (int64_t)place});
         batch->count += target->flags != 0;
         if (batch->count == BATCH_ROWS || number + 1 == count) {
             snapshot_add_batch(snapshot, kind, REACH_BY_ID, batch);
@@ -425,7 +385,8 @@ bool targets_restore(struct targets *targets, struct piece piece, struct error *
     const struct batch *batch = piece.batch;
     if (!batch || batch->parts != PART_ALL)
         return piece_refuse(piece, error);
-    const struct column *stamps = batch_field(batch, "stamp_s");
+    const struct column *stamps = batch_field(batch, "stamp_s"),
+                        *places = batch_field(batch, "place");
     const uint32_t *numbers = targets_number(targets, batch);
     for (size_t row = 0; row < batch->count; row++) {
         if (!time_is_valid(batch->times_ms[row]) && batch->times_ms[row] != TIME_NONE)
@@ -437,9 +398,9 @@ bool targets_restore(struct targets *targets, struct piece piece, struct error *
             batch->times_ms[row], batch->positions[row],
             batch->points[row],   batch->sources[row],
             batch->flags[row],    .stamp_s = stamps ? (uint32_t)stamps->cells[row] : 0};
-        /* Should it come twice, it must not keep the fields of the first. */
-        if (targets->rows)
-            row_store_drop(targets->rows, numbers[row]);
+        uint64_t place = places && (target->flags & TARGET_PRESENT) ? places->cells[row] : 0;
+        if (targets->rows && !row_store_restore_place(targets->rows, numbers[row], place))
+            return piece_refuse(piece, error);
     }
     add_all_nameless(targets, batch, numbers);
     targets->next_expiry_ms = TIME_MIN_MS;

@@ -43,7 +43,8 @@ size_t targets_present(const struct targets *targets);
  * how many, at most `room`; 0 at the end. */
 size_t targets_list(const struct targets *targets, size_t *next, struct point *points, size_t room);
 
-/* Saves every target, as its newest report. */
+/* Saves every target, as its newest report. If it keeps records, that includes its place in their
+ * store, which the caller saves around this. */
 void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind);
 bool targets_restore(struct targets *targets, struct piece piece, struct error *error);
 
@@ -51,17 +52,13 @@ bool targets_restore(struct targets *targets, struct piece piece, struct error *
 size_t targets_count(const struct targets *targets);
 bool targets_is_present(const struct targets *targets, uint32_t number);
 
-/* Their fields, by number. NULL unless it keeps records, which the next three need. */
+/* Their fields, by number. NULL unless it keeps records, which the next needs. */
 struct row_store *targets_rows(const struct targets *targets);
 
 /* Hands out the records of some targets, in any order. One that has left has REPORT_END. The
  * position of a point with no id is a key that sets it apart, and that it keeps for good. */
 void targets_export(const struct targets *targets, uint32_t *numbers, size_t count,
                     void (*take)(void *context, const struct batch *records), void *context);
-
-/* These follow targets_save() and targets_restore(). */
-void targets_save_fields(const struct targets *targets, struct snapshot *snapshot, unsigned kind);
-bool targets_restore_fields(struct targets *targets, struct piece piece, struct error *error);
 
 /* For state that is kept by target number: the id to save it under, and the number to restore it
  * to. */
