@@ -1,5 +1,6 @@
 #include "filter/area.h"
 
+#include "geo/contact.h"
 #include "geo/polygon_index.h"
 #include "geo/proximity.h"
 
@@ -23,6 +24,7 @@ struct area {
     const struct node *node;
     bool wanted;       /* Of the node. */
     bool wants_inside; /* Whether the rows that are wanted are those where it holds. */
+    enum relation relation;
     enum method method;
     const struct shape *shape;
     struct box reach[2]; /* It holds for no point outside these. */
@@ -138,7 +140,8 @@ const struct area *area_new(const struct node *node, bool wanted, struct pool *p
     if (node->kind == NODE_NEAR)
         area->distance_m = number_real(&node->arguments[2]->literal.number);
     find_reach(area, area->shape->envelope, area->reach);
-    area->method = choose_method(area, is_opposite ? RELATION_INTERSECTS : relation, pool);
+    area->relation = is_opposite ? RELATION_INTERSECTS : relation;
+    area->method = choose_method(area, area->relation, pool);
     return area;
 }
 
@@ -191,9 +194,13 @@ static enum filter_verdict judge_distance(const struct area *area, struct envelo
                       false);
 }
 
+static bool is_in_reach(const struct area *area, struct box region) {
+    return boxes_meet(area->reach[0], region) || boxes_meet(area->reach[1], region);
+}
+
 /* For how many points of a region it holds. */
 static enum filter_verdict judge_inside(const struct area *area, struct box region) {
-    if (!boxes_meet(area->reach[0], region) && !boxes_meet(area->reach[1], region))
+    if (!is_in_reach(area, region))
         return FILTER_NONE;
     /* A unit wider, for geometries that are more exact than their points. */
     struct point low = {MAX(region.west_e7 - 1, -LON_MAX_E7),
@@ -214,6 +221,29 @@ static enum filter_verdict judge_inside(const struct area *area, struct box regi
 
 enum filter_verdict area_judge(const struct area *area, struct box region) {
     enum filter_verdict verdict = judge_inside(area, region);
+    return area->wants_inside ? verdict : FILTER_ALL - verdict;
+}
+
+static enum filter_verdict judge_contact(const struct area *area, const struct shape *shape) {
+    bool is_pair = !shape_is_rectangle(area->shape);
+    enum contact contact = CONTACT_NONE;
+    for (int i = 0; i <= is_pair; i++) {
+        enum contact own =
+            shape_contact(shape, is_pair ? area->shape->parts[i].envelope : area->shape->envelope);
+        contact = MAX(contact, own);
+    }
+    return verdict_of(contact == CONTACT_SURE, contact == CONTACT_NONE);
+}
+
+/* Only with these two relations does a shape do as all its points do. */
+enum filter_verdict area_judge_shapes(const struct area *area, struct box region,
+                                      const struct shape *shape) {
+    bool intersects = area->relation == RELATION_INTERSECTS;
+    enum filter_verdict verdict = intersects || area->relation == RELATION_WITHIN
+                                      ? judge_inside(area, region)
+                                      : verdict_of(false, !is_in_reach(area, region));
+    if (verdict == FILTER_SOME && shape && intersects && area->method == METHOD_BOXES)
+        verdict = judge_contact(area, shape);
     return area->wants_inside ? verdict : FILTER_ALL - verdict;
 }
 

@@ -18,3 +18,6 @@ void area_cover(const struct area *area, void (*add)(void *context, struct box b
 /* Keeps the rows of the scope's batch that it selects, and returns how many. */
 size_t area_select(const struct area *area, struct scope *scope, uint32_t *rows, size_t count);
 enum filter_verdict area_judge(const struct area *area, struct box region);
+/* As filter_judge_shapes(). */
+enum filter_verdict area_judge_shapes(const struct area *area, struct box region,
+                                      const struct shape *shape);

@@ -4,6 +4,7 @@
 #include "filter/plan.h"
 
 struct filter {
+    int other_holders;
     struct pool pool;
     struct node *root; /* Resolved. */
     struct plan plan;
@@ -15,6 +16,10 @@ struct filter {
     struct place *field_places;               /* Where each is first named. */
     struct place core_places[PROPERTY_FIELD]; /* The same, with no source for those not named. */
 };
+
+/* Resolves and compiles a tree. It takes over the pool's holdings, also on failure. A NULL root
+ * gives NULL, and leaves the error as it is. */
+struct filter *filter_of_tree(struct node *root, struct pool *pool, struct error *error);
 
 /* Works out from the root what it reads. */
 void filter_survey(struct filter *filter);

@@ -64,32 +64,61 @@ void filter_bind(const struct filter *filter, const struct batch *batch, struct 
         fields[i] = batch_field(batch, filter->fields[i]);
 }
 
-struct filter *filter_parse(struct text text, struct error *error) {
+struct filter *filter_of_tree(struct node *root, struct pool *pool, struct error *error) {
     struct filter *filter = g_new0(struct filter, 1);
-    filter->root = parse_expression(text, &filter->pool, error);
-    if (filter->root && resolve_condition(filter->root, &filter->pool, error))
+    pool_merge(&filter->pool, pool);
+    filter->root = root;
+    if (root && resolve_condition(root, &filter->pool, error))
         return compile(filter);
     filter_free(filter);
     return NULL;
 }
 
+struct filter *filter_parse(struct text text, struct error *error) {
+    struct pool pool = {0};
+    return filter_of_tree(parse_expression(text, &pool, error), &pool, error);
+}
+
+/* Compiling numbers the fields in a tree, so a shared one must be copied. Literals need not be. */
+static struct node *copy_tree(struct node *node, struct pool *pool) {
+    if (node->kind == NODE_LITERAL)
+        return node;
+    struct node *copy = pool_keep(pool, g_memdup2(node, sizeof *node), g_free);
+    copy->arguments = POOL_NEW(pool, struct node *, node->count);
+    for (size_t i = 0; i < node->count; i++)
+        copy->arguments[i] = copy_tree(node->arguments[i], pool);
+    return copy;
+}
+
+static void free_operand(void *filter) {
+    filter_free(filter);
+}
+
 struct filter *filter_and(struct filter *a, struct filter *b) {
     if (!a || !b)
         return a ? a : b;
-    struct node *both = POOL_NEW(&a->pool, struct node, 1);
-    *both = (struct node){
-        .kind = NODE_AND, .count = 2, .arguments = POOL_NEW(&a->pool, struct node *, 2)};
-    both->arguments[0] = a->root;
-    both->arguments[1] = b->root;
-    a->root = both;
-    pool_merge(&a->pool, &b->pool);
-    filter_free(b);
-    return compile(a);
+    struct filter *both = g_new0(struct filter, 1), *operands[] = {a, b};
+    both->root = POOL_NEW(&both->pool, struct node, 1);
+    *both->root = (struct node){
+        .kind = NODE_AND, .count = 2, .arguments = POOL_NEW(&both->pool, struct node *, 2)};
+    for (size_t i = 0; i < G_N_ELEMENTS(operands); i++) {
+        pool_keep(&both->pool, operands[i], free_operand);
+        both->root->arguments[i] = copy_tree(operands[i]->root, &both->pool);
+    }
+    return compile(both);
+}
+
+struct filter *filter_share(const struct filter *filter) {
+    struct filter *shared = (struct filter *)filter;
+    if (shared)
+        g_atomic_int_inc(&shared->other_holders);
+    return shared;
 }
 
 void filter_free(struct filter *filter) {
-    if (filter)
-        pool_destroy(&filter->pool);
+    if (!filter || g_atomic_int_add(&filter->other_holders, -1) > 0)
+        return;
+    pool_destroy(&filter->pool);
     g_free(filter);
 }
 
@@ -165,4 +194,24 @@ struct filter_bounds filter_bounds(const struct filter *filter) {
 
 struct filter_bounds filter_shape_bounds(const struct filter *filter) {
     return filter ? filter->shape_bounds : filter_bounds(NULL);
+}
+
+static enum filter_verdict judge_shapes(const struct step *step, struct box bounds,
+                                        const struct shape *shape) {
+    if (step->kind == STEP_AREA)
+        return area_judge_shapes(step->area, bounds, shape);
+    if (step->kind != STEP_ALL && step->kind != STEP_ANY)
+        return FILTER_SOME;
+    bool needs_all = step->kind == STEP_ALL;
+    enum filter_verdict verdict = needs_all ? FILTER_ALL : FILTER_NONE, last = FILTER_ALL - verdict;
+    for (size_t i = 0; i < step->child_count && verdict != last; i++) {
+        enum filter_verdict child = judge_shapes(&step->children[i], bounds, shape);
+        verdict = needs_all ? MIN(verdict, child) : MAX(verdict, child);
+    }
+    return verdict;
+}
+
+enum filter_verdict filter_judge_shapes(const struct filter *filter, struct box bounds,
+                                        const struct shape *shape) {
+    return filter ? judge_shapes(&filter->plan.root, bounds, shape) : FILTER_ALL;
 }

@@ -7,12 +7,15 @@
 #include "geo/box.h"
 
 struct filter;
+struct shape;
 
 /* CQL2 text, with ECQL's spellings, or CQL2 JSON. NULL on failure, with an ERROR_CONFIG that points
  * at its place. */
 struct filter *filter_parse(struct text text, struct error *error);
 /* Takes over both, either of which may be NULL. */
 struct filter *filter_and(struct filter *a, struct filter *b);
+/* The same filter, for one more holder to free or hand on. NULL is allowed. */
+struct filter *filter_share(const struct filter *filter);
 void filter_free(struct filter *filter); /* NULL is allowed. */
 
 /* The parts of a batch that it reads, not counting a GEOMETRY_FIELD. */
@@ -64,6 +67,11 @@ enum filter_verdict {
     FILTER_SOME, /* Or it cannot tell. */
     FILTER_ALL,
 };
+
+/* For how many geometries of any type within a box a filter, or NULL, would be true, whatever their
+ * fields. `shape` is NULL, or the only one in question. */
+enum filter_verdict filter_judge_shapes(const struct filter *filter, struct box bounds,
+                                        const struct shape *shape);
 
 /* One thread's means of applying a filter, which must outlive it. */
 struct evaluator;

@@ -1,0 +1,72 @@
+#include "geo/contact.h"
+
+/* Far more than the errors of the arithmetic. */
+#define SLACK_DEGREES 1e-9
+
+static struct envelope widened(struct envelope envelope, double degrees) {
+    return (struct envelope){envelope.west - degrees, envelope.south - degrees,
+                             envelope.east + degrees, envelope.north + degrees};
+}
+
+/* Unless their envelopes are apart, only the edge's own line can separate them. */
+static bool edge_meets(struct position from, struct position to, struct envelope rectangle) {
+    if (!envelopes_meet(envelope_between(from, to), rectangle))
+        return false;
+    struct position middle = envelope_middle(rectangle);
+    double east = to.lon - from.lon, north = to.lat - from.lat;
+    return fabs(east * (middle.lat - from.lat) - north * (middle.lon - from.lon)) <=
+           fabs(east) * (rectangle.north - middle.lat) +
+               fabs(north) * (rectangle.east - middle.lon);
+}
+
+static enum contact outline_contact(const struct shape *line, struct envelope rectangle) {
+    struct envelope outer = widened(rectangle, SLACK_DEGREES),
+                    inner = widened(rectangle, -SLACK_DEGREES);
+    bool has_inner = inner.west < inner.east && inner.south < inner.north;
+    enum contact contact = CONTACT_NONE;
+    for (size_t i = 0; i < line->position_count && contact != CONTACT_SURE; i++) {
+        struct position from = line->positions[i - (i > 0)], to = line->positions[i];
+        if (edge_meets(from, to, outer))
+            contact = has_inner && edge_meets(from, to, inner) ? CONTACT_SURE : CONTACT_DOUBTFUL;
+    }
+    return contact;
+}
+
+/* For a position that is clear of the rings. */
+static bool polygon_holds(const struct shape *polygon, struct position at) {
+    bool holds = false;
+    for (const struct shape *ring = polygon->parts; ring < polygon->parts + polygon->part_count;
+         ring++)
+        for (size_t i = 1; i < ring->position_count; i++) {
+            struct position a = ring->positions[i - 1], b = ring->positions[i];
+            holds ^= (a.lat > at.lat) != (b.lat > at.lat) &&
+                     at.lon < a.lon + (at.lat - a.lat) / (b.lat - a.lat) * (b.lon - a.lon);
+        }
+    return holds;
+}
+
+enum contact shape_contact(const struct shape *shape, struct envelope rectangle) {
+    if (!envelopes_meet(shape->envelope, rectangle))
+        return CONTACT_NONE;
+    enum contact contact = outline_contact(shape, rectangle);
+    for (size_t i = 0; i < shape->part_count && contact != CONTACT_SURE; i++) {
+        enum contact own = shape_contact(&shape->parts[i], rectangle);
+        contact = MAX(contact, own);
+    }
+    return contact == CONTACT_NONE && shape->type == SHAPE_POLYGON &&
+                   polygon_holds(shape, envelope_middle(rectangle))
+               ? CONTACT_SURE
+               : contact;
+}
+
+/* The unit at or below a coordinate. One that was read from seven decimals stays as it is. */
+static int32_t unit_below(double degrees, int32_t most_e7) {
+    double unit = round(degrees * DEGREE_E7);
+    return (int32_t)CLAMP(unit - (unit / DEGREE_E7 > degrees), -most_e7, most_e7);
+}
+
+struct box box_of_envelope(struct envelope envelope) {
+    return (struct box){
+        unit_below(envelope.west, LON_MAX_E7), unit_below(envelope.south, LAT_MAX_E7),
+        -unit_below(-envelope.east, LON_MAX_E7), -unit_below(-envelope.north, LAT_MAX_E7)};
+}
