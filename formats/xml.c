@@ -63,6 +63,43 @@ char *xml_text_of(const xmlNode *element) {
     return text;
 }
 
+char *xml_print(xmlNode *element) {
+    xmlNs **spaces = xmlGetNsList(element->doc, element);
+    for (xmlNs **space = spaces; space && *space; space++)
+        xmlNewNs(element, (*space)->href, (*space)->prefix); /* It skips those it has. */
+    xmlFree(spaces);
+    xmlBuffer *buffer = xmlBufferCreate();
+    xmlNodeDump(buffer, element->doc, element, 0, 0);
+    char *text = g_strdup((const char *)xmlBufferContent(buffer));
+    xmlBufferFree(buffer);
+    return text;
+}
+
+const char *xml_unprefixed(xmlNode *element, const char *name) {
+    size_t length = strcspn(name, ":");
+    g_autofree char *prefix = g_strndup(name, length);
+    return name[length] && xmlSearchNs(element->doc, element, (const xmlChar *)prefix)
+               ? name + length + 1
+               : name;
+}
+
+char *xml_write_text(char *out, struct text text) {
+    static const char *const escapes[UINT8_MAX + 1] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;",
+        ['\t'] = "\t",  ['\n'] = "\n",  ['\r'] = "&#13;",
+    };
+    for (size_t i = 0; i < text.length; i++) {
+        uint8_t byte = (uint8_t)text.bytes[i];
+        if (escapes[byte] || byte < ' ')
+            out = stpcpy(out, escapes[byte] ? escapes[byte] : "\ufffd");
+        else if (byte >= 0xbe && i >= 2 && memcmp(text.bytes + i - 2, "\xef\xbf", 2) == 0)
+            *out++ = '\xbd'; /* U+FFFE and U+FFFF become U+FFFD. */
+        else
+            *out++ = (char)byte;
+    }
+    return out;
+}
+
 /* Of what is like _x0020_, or zero. */
 static size_t read_escape(const char *at, gunichar *character) {
     size_t digits = at[0] == '_' && at[1] == 'x' ? strspn(at + 2, "0123456789ABCDEFabcdef") : 0;
@@ -151,12 +188,20 @@ static const xmlChar *fit(struct xml *xml, struct text text) {
     return BAD_CAST xml->fit->str;
 }
 
+void xml_add_attributes(struct xml *xml, const char *const *attributes) {
+    for (; *attributes; attributes += 2)
+        if (attributes[1])
+            xmlTextWriterWriteAttribute(xml->writer, (const xmlChar *)attributes[0],
+                                        fit(xml, text_of(attributes[1])));
+}
+
 void xml_open(struct xml *xml, const char *const *element) {
-    xmlTextWriterStartElement(xml->writer, BAD_CAST * element++);
-    for (; *element; element += 2)
-        if (element[1])
-            xmlTextWriterWriteAttribute(xml->writer, BAD_CAST element[0],
-                                        fit(xml, text_of(element[1])));
+    xmlTextWriterStartElement(xml->writer, (const xmlChar *)*element);
+    xml_add_attributes(xml, element + 1);
+}
+
+void xml_comment(struct xml *xml, const char *text) {
+    xmlTextWriterWriteComment(xml->writer, (const xmlChar *)text);
 }
 
 void xml_close(struct xml *xml) {

@@ -22,6 +22,18 @@ xmlNode *xml_child(xmlNode *parent, const char *name);                  /* The f
 const char *xml_attribute_of(const xmlNode *element, const char *name); /* Or NULL. */
 char *xml_text_of(const xmlNode *element); /* Untrimmed. The caller frees it. */
 
+/* The element as a document, with the prefixes that are in force. The caller frees it. */
+char *xml_print(xmlNode *element);
+/* A name in an element's text, without its prefix if that is declared there. */
+const char *xml_unprefixed(xmlNode *element, const char *name);
+
+enum {
+    XML_ESCAPE_BYTES = 5 /* The most that one byte of text can become. */
+};
+
+/* As xml_add_text(), for UTF-8 on a path that must be fast. Returns the end. */
+char *xml_write_text(char *out, struct text text);
+
 /* Any text as a name with no prefix, and back. A character that cannot stand there becomes the
  * likes of _x0020_, as in SQL/XML. The caller frees the result. */
 char *xml_name(const char *text);
@@ -42,7 +54,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(owned_xml, xml_finish)
 /* `element` is its name, then each attribute's name and value, then NULL. An attribute whose value
  * is NULL is left out. */
 void xml_open(struct xml *xml, const char *const *element);
+/* More names and values, straight after xml_open(). */
+void xml_add_attributes(struct xml *xml, const char *const *attributes);
 void xml_close(struct xml *xml);
+void xml_comment(struct xml *xml, const char *text);
 void xml_add_text(struct xml *xml, struct text text);
 /* An element that holds only text, or with NULL nothing. */
 void xml_leaf(struct xml *xml, const char *const *element, const char *text);

@@ -28,6 +28,15 @@ bool crs_parse(const char *name, enum crs *crs, struct error *error) {
                      "the coordinate system \"%.80s\" is not EPSG:4326, CRS:84 or EPSG:3857", name);
 }
 
+const char *crs_urn(enum crs crs) {
+    static const char *const urns[] = {
+        [CRS_LON_LAT] = "urn:ogc:def:crs:OGC:1.3:CRS84",
+        [CRS_LAT_LON] = "urn:ogc:def:crs:EPSG::4326",
+        [CRS_MERCATOR] = "urn:ogc:def:crs:EPSG::3857",
+    };
+    return urns[crs];
+}
+
 struct position crs_to_position(enum crs crs, const double coordinates[2]) {
     if (crs == CRS_MERCATOR)
         return (struct position){coordinates[0] / MERCATOR_RADIUS_M / RADIANS_PER_DEGREE,

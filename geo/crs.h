@@ -13,6 +13,9 @@ enum crs {
 /* An ERROR_CONFIG lists those that there are. */
 bool crs_parse(const char *name, enum crs *crs, struct error *error);
 
+/* The name that leaves no doubt of the axes' order. */
+const char *crs_urn(enum crs crs);
+
 /* A pair of coordinates in the system's own order. Longitudes are not wrapped. */
 struct position crs_to_position(enum crs crs, const double coordinates[2]);
 void crs_from_position(enum crs crs, struct position position, double coordinates[2]);

@@ -9,6 +9,7 @@ struct parameter {
     struct text name;
     const char *value;
     bool is_taken;
+    char *storage; /* Unless it is the request's. */
 };
 
 #define EACH_PARAMETER(each, call)                                                                 \
@@ -20,6 +21,24 @@ struct parameter {
 static bool has_name(const struct parameter *parameter, const char *name) {
     return parameter->name.length == strlen(name) &&
            g_ascii_strncasecmp(parameter->name.bytes, name, parameter->name.length) == 0;
+}
+
+static void clear_parameter(void *parameter) {
+    g_free(((struct parameter *)parameter)->storage);
+}
+
+static void add_parameter(GArray *parameters, const char *pair, char *storage) {
+    const char *equals = strchr(pair, '=');
+    if (!equals || !equals[1])
+        return;
+    struct parameter parameter = {text_between(pair, equals), equals + 1, .storage = storage};
+    g_array_append_val(parameters, parameter);
+}
+
+void ows_add(struct ows_call *call, const char *name, const char *value) {
+    char *pair = *value ? g_strconcat(name, "=", value, NULL) : NULL;
+    if (pair)
+        add_parameter(call->parameters, pair, pair);
 }
 
 bool ows_fail(struct ows_call *call, const char *code, const char *locator, const char *format,
@@ -178,10 +197,13 @@ static bool choose_version(struct ows_call *call, const char *operation) {
                     call->version->number);
 }
 
-static bool dispatch(struct ows_call *call) {
+static const char *take_operation(struct ows_call *call) {
     const char *name = take_either(call, "request");
-    if (call->root)
-        name = (const char *)call->root->name;
+    return call->root ? (const char *)call->root->name : name;
+}
+
+static bool dispatch(struct ows_call *call) {
+    const char *name = take_operation(call);
     if (!choose_service(call, name))
         return false;
     if (!name)
@@ -200,29 +222,10 @@ static bool dispatch(struct ows_call *call) {
 
 static GArray *parameters_of(const GPtrArray *query) {
     GArray *parameters = g_array_new(FALSE, FALSE, sizeof(struct parameter));
-    for (guint i = 0; i < query->len; i++) {
-        const char *name = query->pdata[i], *equals = strchr(name, '=');
-        if (equals && equals[1])
-            g_array_append_vals(parameters,
-                                &(struct parameter){text_between(name, equals), equals + 1}, 1);
-    }
+    g_array_set_clear_func(parameters, clear_parameter);
+    for (guint i = 0; i < query->len; i++)
+        add_parameter(parameters, query->pdata[i], NULL);
     return parameters;
-}
-
-/* A posted form is a query that was too long for an address. */
-static bool move_form_to_query(const struct request *request) {
-    const char *body = request->body->str;
-    size_t name_length = 0;
-    while (g_ascii_isalnum(body[name_length]) || body[name_length] == '_')
-        name_length++;
-    if (name_length == 0 || body[name_length] != '=')
-        return false;
-    g_auto(GStrv) pairs = g_strsplit(body, "&", -1);
-    for (char **pair = pairs; *pair; pair++) {
-        char *decoded = g_uri_unescape_string(g_strdelimit(g_strchomp(*pair), "+", ' '), NULL);
-        g_ptr_array_add(request->query, decoded ? decoded : g_strdup(*pair));
-    }
-    return true;
 }
 
 static void report(struct ows_call *call) {
@@ -230,27 +233,37 @@ static void report(struct ows_call *call) {
                      call->code, call->locator, &call->error);
 }
 
+/* NULL if there is none, or if the error is set. */
+static xmlDoc *read_body(struct ows_call *call) {
+    const GString *body = call->request->body;
+    xmlDoc *document = body->len > 0 ? xml_read(buffer_text(body), &call->error) : NULL;
+    call->root = xmlDocGetRootElement(document);
+    return document;
+}
+
 void ows_refuse(const struct request *request, struct response *response, unsigned status,
                 const char *message) {
     g_autoptr(GArray) parameters = parameters_of(request->query);
     struct ows_call call = {request, response, .parameters = parameters};
-    const char *operation = take_either(&call, "request");
+    g_autoptr(xmlDoc) document = read_body(&call);
+    const char *operation = take_operation(&call);
     if (choose_service(&call, operation) && operation)
         choose_version(&call, operation);
-    ows_fail(&call, "NoApplicableCode", NULL, "%s", message);
+    ows_fail(&call,
+             status == HTTP_STATUS_BAD_REQUEST ? "InvalidParameterValue"
+             : status == HTTP_STATUS_NOT_FOUND ? "NotFound"
+                                               : "NoApplicableCode",
+             NULL, "%s", message);
     report(&call);
     response->status = status;
 }
 
 void ows_handle(const struct request *request, struct response *response) {
-    bool has_document = request->body->len > 0 && !move_form_to_query(request);
     g_autofree char *url = request_link(request, OWS_PATH);
     g_autoptr(GArray) parameters = parameters_of(request->query);
     struct ows_call call = {request, response, .url = url, .parameters = parameters};
-    g_autoptr(xmlDoc) document =
-        has_document ? xml_read(buffer_text(request->body), &call.error) : NULL;
-    call.root = xmlDocGetRootElement(document);
-    if (has_document && !document)
+    g_autoptr(xmlDoc) document = read_body(&call);
+    if (request->body->len > 0 && !document)
         call.code = "OperationParsingFailed";
     else if (dispatch(&call))
         return;

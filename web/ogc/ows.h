@@ -53,6 +53,8 @@ bool ows_require(struct ows_call *call, const char *name, const char **value);
 /* Leaves `*value` as it is if the parameter is absent. */
 bool ows_take_integer(struct ows_call *call, const char *name, int64_t least, int64_t most,
                       int64_t *value);
+/* As if the request had that parameter too. Both are copied. */
+void ows_add(struct ows_call *call, const char *name, const char *value);
 /* Call before doing the work. It fails if a parameter is left that might change the result. */
 bool ows_check_rest(struct ows_call *call);
 

@@ -1,0 +1,188 @@
+#include "web/ogc/gml_features.h"
+
+#include "core/named_column.h"
+#include "core/time.h"
+
+static void write_geometry_element(struct xml *xml, enum geometry_kind kind) {
+    static const struct {
+        const char *type, *hint; /* Without the hint, GDAL would expect arcs. */
+    } forms[] = {
+        [GEOMETRY_POINTS] = {"gml:PointPropertyType"},
+        [GEOMETRY_LINES] = {"gml:MultiCurvePropertyType", " restricted to MultiLineString "},
+        [GEOMETRY_POLYGONS] = {"gml:MultiSurfacePropertyType", " restricted to MultiPolygon "},
+        [GEOMETRY_MIXED] = {"gml:GeometryPropertyType"},
+    };
+    if (forms[kind].type)
+        xml_leaf(xml,
+                 ELEMENT("xsd:element", "name", GEOMETRY_FIELD, "type", forms[kind].type,
+                         "minOccurs", "0", "nillable", "true"),
+                 NULL);
+    if (forms[kind].hint)
+        xml_comment(xml, forms[kind].hint);
+}
+
+static void write_field_element(struct xml *xml, const struct layer_field *field) {
+    static const char *const types[] = {
+        [FIELD_TEXT] = "xsd:string",      [FIELD_INTEGER] = "xsd:long",
+        [FIELD_REAL] = "xsd:double",      [FIELD_BOOLEAN] = "xsd:boolean",
+        [FIELD_INSTANT] = "xsd:dateTime", [FIELD_JSON] = "xsd:string",
+    };
+    g_autofree char *name = xml_name(field->name);
+    WITHIN (xml, "xsd:element", "name", name, "type", types[field->type], "minOccurs", "0",
+            "nillable", "true")
+        if (strcmp(name, field->name) != 0)
+            WITHIN (xml, "xsd:annotation")
+                xml_leaf(xml, ELEMENT("xsd:documentation"), field->name);
+}
+
+void gml_write_feature_type(struct xml *xml, const struct layer *layer,
+                            const struct layer_outline *outline, bool is_gml_3_2) {
+    g_autofree char *name = xml_name(layer->name);
+    g_autofree char *type = g_strconcat("updraft:", name, "Type", NULL);
+    xml_leaf(xml,
+             ELEMENT("xsd:element", "name", name, "type", type, "substitutionGroup",
+                     is_gml_3_2 ? "gml:AbstractFeature" : "gml:_Feature"),
+             NULL);
+    WITHIN (xml, "xsd:complexType", "name", strchr(type, ':') + 1)
+        WITHIN (xml, "xsd:complexContent")
+            WITHIN (xml, "xsd:extension", "base", "gml:AbstractFeatureType")
+                WITHIN (xml, "xsd:sequence") {
+                    write_geometry_element(xml, outline->geometry);
+                    for (size_t i = 0; i < outline->field_count; i++)
+                        write_field_element(xml, &outline->fields[i]);
+                }
+}
+
+struct property {
+    const char *field;
+    struct text opening, closing; /* One allocation. */
+    bool is_degrees;              /* Its zeros at the end mean nothing. */
+    struct named_column reader;
+    const struct column *column; /* Of the batch being written. */
+};
+
+struct gml_features {
+    struct gml_writer geometries;
+    bool has_geometry, is_multiple;
+    size_t count;
+    struct property properties[];
+};
+
+static bool check_properties(const struct layer_outline *outline, const char *const *names,
+                             struct error *error) {
+    for (; names && *names; names++) {
+        bool is_known = strcmp(*names, GEOMETRY_FIELD) == 0;
+        for (size_t i = 0; i < outline->field_count; i++)
+            is_known |= strcmp(*names, outline->fields[i].name) == 0;
+        if (!is_known)
+            return error_set(error, ERROR_CONFIG,
+                             "unknown property \"%.60s\"; DescribeFeatureType lists them", *names);
+    }
+    return true;
+}
+
+struct gml_features *gml_features_new(const struct layer_outline *outline,
+                                      const char *const *properties, struct gml_writer geometries,
+                                      struct error *error) {
+    if (!check_properties(outline, properties, error))
+        return NULL;
+    struct gml_features *writer =
+        g_malloc0(sizeof *writer + outline->field_count * sizeof(struct property));
+    writer->geometries = geometries;
+    writer->has_geometry = outline->geometry != GEOMETRY_NONE &&
+                           (!properties || g_strv_contains(properties, GEOMETRY_FIELD));
+    writer->is_multiple =
+        outline->geometry == GEOMETRY_LINES || outline->geometry == GEOMETRY_POLYGONS;
+    for (size_t i = 0; i < outline->field_count; i++) {
+        const char *field = outline->fields[i].name;
+        if (properties && !g_strv_contains(properties, field))
+            continue;
+        g_autofree char *name = xml_name(field);
+        char *tags = g_strdup_printf("<%s></%s>", name, name);
+        size_t opening_bytes = strlen(name) + 2;
+        writer->properties[writer->count++] =
+            (struct property){field,
+                              {tags, opening_bytes},
+                              text_of(tags + opening_bytes),
+                              (outline->parts & PART_POINT) &&
+                                  (strcmp(field, "lon") == 0 || strcmp(field, "lat") == 0)};
+    }
+    return writer;
+}
+
+void gml_features_free(struct gml_features *writer) {
+    for (size_t i = 0; writer && i < writer->count; i++) {
+        g_free((char *)writer->properties[i].opening.bytes);
+        named_column_destroy(&writer->properties[i].reader);
+    }
+    g_free(writer);
+}
+
+static char *put(char *out, struct text text) {
+    return mempcpy(out, text.bytes, text.length);
+}
+
+static void write_property(GString *out, const struct property *property,
+                           const struct value *value) {
+    char *at = buffer_reserve(out, 2 * property->closing.length + DECIMAL_TEXT_BYTES +
+                                       TIME_TEXT_BYTES + XML_ESCAPE_BYTES * value->text.length);
+    at = put(at, property->opening);
+    if (value_is_decimal(value))
+        at = (property->is_degrees ? decimal_write_trimmed
+                                   : decimal_write)(at, value->number, value->tag - VALUE_DECIMAL);
+    else if (value->tag == VALUE_INSTANT)
+        at = time_write(at, value->number);
+    else if (value->tag == VALUE_BOOLEAN)
+        at = stpcpy(at, value->number ? "true" : "false");
+    else
+        at = xml_write_text(at, value->text);
+    buffer_commit(out, put(at, property->closing));
+}
+
+static bool write_geometry(struct gml_features *writer, GString *out,
+                           const struct features *features, const struct column *texts, size_t row,
+                           struct error *error) {
+    const struct batch *batch = features->batch;
+    const struct shape *shape = features->shapes ? features->shapes[row] : NULL;
+    struct shape *parsed = NULL;
+    if (!shape && texts && texts->tags[row] == VALUE_JSON &&
+        !(shape = parsed = shape_parse_geojson(heap_text(batch, texts->cells[row]), error)))
+        return error_prefix(error, "%.*s", TEXT_QUOTE(features->ids[row]));
+    if (shape ? !shape_is_empty(shape)
+              : (batch->parts & PART_POINT) && point_is_set(batch->points[row])) {
+        buffer_append(out, text_of("<" GEOMETRY_FIELD ">"));
+        if (shape)
+            gml_write_shape(&writer->geometries, out, shape, writer->is_multiple);
+        else
+            gml_write_point(&writer->geometries, out, batch->points[row]);
+        buffer_append(out, text_of("</" GEOMETRY_FIELD ">"));
+    }
+    if (parsed)
+        shape_free(parsed);
+    return true;
+}
+
+bool gml_features_write(struct gml_features *writer, GString *out, const struct features *features,
+                        const char *opening, const char *closing, struct error *error) {
+    const struct batch *batch = features->batch;
+    const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
+    struct property *properties = writer->properties, *end = properties + writer->count;
+    struct text before = text_of(opening ? opening : ""), after = text_of(closing ? closing : "");
+    for (struct property *property = properties; property < end; property++)
+        property->column = named_column_read(&property->reader, batch, property->field);
+    for (size_t row = 0; row < batch->count; row++) {
+        if (opening) {
+            char *at = buffer_reserve(out, before.length + features->ids[row].length + 2);
+            buffer_commit(out, stpcpy(put(put(at, before), features->ids[row]), "\">"));
+        }
+        if (writer->has_geometry && !write_geometry(writer, out, features, geometries, row, error))
+            return false;
+        for (const struct property *property = properties; property < end; property++) {
+            struct value value = column_value(batch, property->column, row);
+            if (!value_is_missing(&value))
+                write_property(out, property, &value);
+        }
+        buffer_append(out, after);
+    }
+    return true;
+}

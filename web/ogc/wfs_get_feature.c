@@ -1,0 +1,213 @@
+/* Reads the parameters of GetFeature. */
+#include "filter/fes.h"
+#include "web/ogc/place_and_time.h"
+#include "web/ogc/wfs.h"
+
+/* All that decides the answer, whichever page of it is wanted. */
+enum key {
+    KEY_TYPES,
+    KEY_NAMESPACES,
+    KEY_IDS,
+    KEY_FILTER,
+    KEY_CQL,
+    KEY_BOX,
+    KEY_ORDER,
+    KEY_PROPERTIES,
+    KEY_CRS,
+    KEY_COUNT,
+};
+
+static const char *const key_names[KEY_COUNT][2] = {
+    [KEY_TYPES] = {"typeNames", "typeName"},
+    [KEY_NAMESPACES] = {"namespaces", "namespace"},
+    [KEY_IDS] = {"resourceId", "featureId"},
+    [KEY_FILTER] = {"filter", "query"}, /* The second is OWSLib's. */
+    [KEY_CQL] = {"cql_filter", ""},
+    [KEY_BOX] = {"bbox", ""},
+    [KEY_ORDER] = {"sortBy", ""},
+    [KEY_PROPERTIES] = {"propertyName", ""},
+    [KEY_CRS] = {"srsName", ""},
+};
+
+struct reading {
+    struct ows_call *call;
+    const char *values[KEY_COUNT];
+    struct wfs_query query;
+    struct filter *filter;
+    char **ids, **order, **properties;
+};
+
+/* For an error that is set already. */
+static bool fail_at(struct reading *reading, enum key key) {
+    struct error cause = reading->call->error;
+    return ows_fail(reading->call, "InvalidParameterValue", key_names[key][0], "%s: %s",
+                    key_names[key][0], cause.message);
+}
+
+static bool take_paging(struct ows_call *call, struct wfs_query *query) {
+    int64_t start = 0, count = INT64_MAX, most = INT64_MAX;
+    const char *result_type = ows_take(call, "resultType");
+    if (!ows_take_integer(call, "startIndex", 0, INT64_MAX, &start) ||
+        !ows_take_integer(call, "count", 0, INT64_MAX, &count) ||
+        !ows_take_integer(call, "maxFeatures", 0, INT64_MAX, &most))
+        return false;
+    query->page.start = (uint64_t)start;
+    query->page.count = MIN(count, most) == INT64_MAX ? PAGE_ALL : (uint64_t)MIN(count, most);
+    query->page.token = ows_take(call, "answer");
+    query->is_hits = result_type && g_ascii_strcasecmp(result_type, "hits") == 0;
+    return !result_type || query->is_hits || g_ascii_strcasecmp(result_type, "results") == 0 ||
+           ows_fail(call, "InvalidParameterValue", "resultType",
+                    "resultType must be results or hits");
+}
+
+static bool take_keys(struct reading *reading) {
+    /* Features hold no references, so these change nothing. */
+    static const char *const idle[] = {"resolve", "resolveDepth", "resolveTimeout",
+                                       "traverseXlinkDepth", "traverseXlinkExpiry"};
+    struct ows_call *call = reading->call;
+    for (size_t i = 0; i < G_N_ELEMENTS(idle); i++)
+        ows_take(call, idle[i]);
+    const char *stored = ows_take(call, "storedQuery_id");
+    reading->query.is_lone = stored != NULL;
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (key != KEY_IDS || !stored)
+            reading->values[key] = wfs_take(call, key_names[key][0], key_names[key][1]);
+    return !stored || (wfs_check_stored_query(call, stored) &&
+                       ows_require(call, "id", &reading->values[KEY_IDS]));
+}
+
+static bool add_filter(struct reading *reading, enum key key, struct filter *filter) {
+    reading->filter = filter_and(reading->filter, filter);
+    return filter || fail_at(reading, key);
+}
+
+static bool read_box(struct reading *reading) {
+    struct error *error = &reading->call->error;
+    double sides[4];
+    const char *system;
+    enum crs crs = WFS_DEFAULT_CRS;
+    if (numbers_parse(reading->values[KEY_BOX], sides, 4, &system) != 4)
+        return error_set(error, ERROR_CONFIG,
+                         "expected four numbers, and perhaps a coordinate system");
+    if (*system && !crs_parse(system, &crs, error))
+        return false;
+    struct position lower = crs_to_position(crs, sides), upper = crs_to_position(crs, sides + 2);
+    return filter_add_box(&reading->filter, (double[]){lower.lon, lower.lat, upper.lon, upper.lat},
+                          error);
+}
+
+/* A feature must meet all that are given. */
+static bool read_conditions(struct reading *reading) {
+    struct error *error = &reading->call->error;
+    const char *xml = reading->values[KEY_FILTER], *cql = reading->values[KEY_CQL];
+    const char *ids = reading->values[KEY_IDS];
+    if (ids)
+        reading->ids = g_strsplit(ids, ",", reading->query.is_lone ? 1 : -1);
+    return (!xml || add_filter(reading, KEY_FILTER,
+                               fes_parse(text_of(xml), WFS_DEFAULT_CRS, ids ? NULL : &reading->ids,
+                                         error))) &&
+           (!cql || add_filter(reading, KEY_CQL, fes_parse_cql(text_of(cql), error))) &&
+           (!reading->values[KEY_BOX] || read_box(reading) || fail_at(reading, KEY_BOX));
+}
+
+/* Features' ids start with their layer, so then no type need be named. */
+static bool find_layer_of_ids(struct reading *reading) {
+    struct ows_call *call = reading->call;
+    const struct layer **layer = &reading->query.page.layer;
+    for (char **id = reading->ids; *id; id++) {
+        g_autofree char *escaped = g_strndup(*id, strcspn(*id, "."));
+        g_autofree char *name = xml_name_text(escaped);
+        const struct layer *own = shelf_find(call->request->server->shelf, name);
+        if (!own)
+            return ows_fail(call, reading->query.is_lone ? "NotFound" : "InvalidParameterValue",
+                            "resourceId", "no feature type has an id like \"%.60s\"", *id);
+        if (*layer && *layer != own)
+            return ows_fail(call, "OptionNotSupported", "resourceId",
+                            "a request may be for one feature type");
+        *layer = own;
+    }
+    return true;
+}
+
+static bool find_layer(struct reading *reading) {
+    struct ows_call *call = reading->call;
+    g_auto(GStrv) names = wfs_split_names(reading->values[KEY_TYPES], NULL);
+    if (!names || !*names)
+        return reading->ids ? find_layer_of_ids(reading)
+                            : ows_require(call, "typeNames", &reading->values[KEY_TYPES]);
+    if (names[1] || strpbrk(*names, "( "))
+        return ows_fail(call, "OptionNotSupported", "typeNames",
+                        "a request may be for one feature type");
+    return (reading->query.page.layer = wfs_find_layer(call, *names)) != NULL;
+}
+
+/* From "name DESC" to "-name". */
+static void read_directions(char **order) {
+    static const char *const endings[] = {" ASC", " A", " DESC", " D"};
+    for (; order && *order; order++) {
+        char *space = strrchr(*order, ' ');
+        size_t i = 0;
+        while (space && i < G_N_ELEMENTS(endings) && g_ascii_strcasecmp(space, endings[i]) != 0)
+            i++;
+        if (!space || i == G_N_ELEMENTS(endings))
+            continue;
+        *space = '\0';
+        g_autofree char *name = *order;
+        *order = g_strconcat(endings[i][1] == 'D' ? "-" : "", name, NULL);
+    }
+}
+
+static bool read_presentation(struct reading *reading) {
+    const char *const *values = reading->values;
+    reading->order = wfs_split_names(values[KEY_ORDER], values[KEY_NAMESPACES]);
+    read_directions(reading->order);
+    if (g_strcmp0(values[KEY_PROPERTIES], "*") != 0)
+        reading->properties = wfs_split_names(values[KEY_PROPERTIES], values[KEY_NAMESPACES]);
+    return !values[KEY_CRS] ||
+           crs_parse(values[KEY_CRS], &reading->query.crs, &reading->call->error) ||
+           fail_at(reading, KEY_CRS);
+}
+
+static char *make_link(const struct reading *reading, const struct wfs_format *format) {
+    GString *link = g_string_new(reading->call->url);
+    g_string_append_printf(link, "service=WFS&version=%s&request=GetFeature&outputFormat=",
+                           reading->call->version->number);
+    g_string_append_uri_escaped(link, format->name, NULL, FALSE);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (reading->values[key]) {
+            g_string_append_printf(link, "&%s=", key_names[key][0]);
+            g_string_append_uri_escaped(link, reading->values[key], ":,", FALSE);
+        }
+    return g_string_free(link, FALSE);
+}
+
+static bool answer(struct reading *reading) {
+    struct ows_call *call = reading->call;
+    struct wfs_query *query = &reading->query;
+    const struct wfs_format *format = wfs_take_format(call);
+    if (!format || !take_paging(call, query) || !take_keys(reading) || !ows_check_rest(call) ||
+        !read_conditions(reading) || !find_layer(reading) || !read_presentation(reading))
+        return false;
+    g_autofree char *link = make_link(reading, format);
+    /* Counting must not take the place of an answer that is being paged. */
+    g_autofree char *signature = g_strconcat(link, query->is_hits ? "&hits" : "", NULL);
+    query->link = link;
+    query->properties = (const char *const *)reading->properties;
+    query->page.signature = signature;
+    query->page.query = (struct layer_query){
+        .filter = g_steal_pointer(&reading->filter),
+        .feature_ids = (const char *const *)reading->ids,
+        .order = (const char *const *)reading->order,
+    };
+    return (query->is_hits ? wfs_start_gml : format->start)(call, query, format);
+}
+
+bool wfs_get_feature(struct ows_call *call) {
+    struct reading reading = {call, .query.crs = WFS_DEFAULT_CRS};
+    bool is_answered = wfs_read_posted(call) && answer(&reading);
+    filter_free(reading.filter);
+    g_strfreev(reading.ids);
+    g_strfreev(reading.order);
+    g_strfreev(reading.properties);
+    return is_answered;
+}
