@@ -1,6 +1,6 @@
 /* How a kind of layer plugs in, for the files of this folder. The least that a kind does is to take
- * a snapshot, hand out its rows and spell their keys. Outlines, filters, spans of time, feature ids,
- * sorting and counting are then done for it. The optional hooks only make those faster. */
+ * a snapshot, hand out its rows and spell their keys. Outlines, filters, spans of time, feature
+ * ids, sorting and counting are then done for it. The optional hooks only make those faster. */
 #pragma once
 
 #include "layers/shelf.h"
@@ -11,6 +11,9 @@ struct layer_kind {
     /* Takes a snapshot, which threads will share. NULL on failure. */
     void *(*open)(const struct layer *layer, struct error *error);
     void (*close)(void *snapshot);
+
+    size_t (*bytes)(
+        const void *snapshot); /* Optional. About how much memory it holds, constantly. */
 
     /* Optional, and called once. Without it, all rows are surveyed. See survey.h. */
     bool (*survey)(void *snapshot, struct survey *survey, struct error *error);
@@ -33,15 +36,29 @@ struct layer_kind {
      * snapshot. It may hold letters, digits, `_`, `-` and `.`. */
     void (*write_key)(GString *out, const struct batch *batch, size_t row);
     unsigned key_parts; /* That it reads. */
+    bool hashes_values; /* A hash of the row's point and fields follows its key. */
 };
 
 /* Appends any text in letters, digits, `_` and `-`. Different texts stay different. */
 void key_append_text(GString *out, struct text text);
 /* The reverse, appended to `out`. False if the key is not of that making. */
 bool key_read_text(struct text key, GString *out);
+void key_append_number(GString *out, int64_t number);
 /* A write_key() for rows that their ids set apart, and one for rows that their positions do. */
 void key_of_id(GString *out, const struct batch *batch, size_t row);
 void key_of_position(GString *out, const struct batch *batch, size_t row);
+
+/* For keys that start with a target and a time, which an index can go by. */
+void key_append_target_and_time(GString *out, const struct batch *batch, size_t row,
+                                int64_t time_ms);
+
+struct key_limits {
+    GPtrArray *ids; /* Once each, ending with NULL. The caller frees it. */
+    int64_t first_ms, last_ms;
+    bool has_untimed, has_nameless; /* The second: some have no id that a string can hold. */
+};
+
+struct key_limits key_limits_of(const char *const *keys);
 
 /* While the shelf is being made: adds a copy of a layer. `free_source` may be NULL. */
 void shelf_add(struct shelf *shelf, struct layer layer, GDestroyNotify free_source);

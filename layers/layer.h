@@ -49,6 +49,7 @@ struct layer {
     bool is_timed;  /* A span of time selects from it. */
     const struct layer_kind *kind;
     void *source;
+    unsigned parts; /* That it has even while it is empty. */
 };
 
 /* A layer as it was at one moment. It never changes, and threads may share it. */
@@ -63,6 +64,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(shared_layer_view, layer_view_release)
 
 /* It lives as long as the view. NULL on failure. */
 const struct layer_outline *layer_view_outline(struct layer_view *view, struct error *error);
+
+/* Its fields, and `geom` where that says more than lon and lat. The names are the outline's, and
+ * end with NULL. */
+GPtrArray *layer_outline_names(const struct layer_outline *outline);
 
 /* Both ends are included. */
 struct time_span {

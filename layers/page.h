@@ -14,7 +14,8 @@ struct page_request {
     /* Says who asks for what, without the start and the count. A page that does not start at zero
      * goes on with the last answer of the same signature, if that is still kept. */
     const char *signature;
-    /* NULL, or from page_token(). Then it is an ERROR_CONFIG if that answer is no longer kept. */
+    /* NULL, or from page_token(). Then it is an ERROR_CONFIG if that answer is no longer kept, or
+     * has another layer or signature; unless the layer is static, and so needs no token. */
     const char *token;
     uint64_t start, count;
     bool wants_total;

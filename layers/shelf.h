@@ -6,6 +6,25 @@
 
 struct shelf;
 
+struct zone_list {
+    void *context; /* NULL if there are no zones. */
+    /* As zone_book_list(), or NULL on failure. */
+    GPtrArray *(*read)(void *context, struct error *error);
+};
+
+/* What these point to must outlive the shelf. */
+struct shelf_sources {
+    const char *history_folder; /* A data directory, or NULL. */
+    const struct node *events;  /* The bolt that writes the event log, or NULL. */
+    struct zone_list zones;
+    const GPtrArray *files; /* From file_layers_load(). */
+};
+
+struct shelf *shelf_new(const struct run *run, struct shelf_sources sources);
+void shelf_free(struct shelf *shelf);
+/* Call it now and then, to let go of answers that nobody pages through. It never waits. */
+void shelf_tidy(struct shelf *shelf);
+
 /* Ends with NULL. It lists only those that this run can have, and never changes. */
 const struct layer *const *shelf_layers(const struct shelf *shelf);
 const struct layer *shelf_find(const struct shelf *shelf, const char *name); /* Or NULL. */

@@ -85,6 +85,9 @@ bool block_open(struct block_reader *reader, struct text bytes, size_t count,
 bool block_append(struct block_reader *reader, struct row_choice choice, uint64_t first_position,
                   uint8_t source, struct block_sink *sink);
 
+/* As column_add_tags(), with a word for each of the segment's fields, and one for them all. */
+bool block_add_tags(struct block_reader *reader, uint64_t *tags, uint64_t *all_tags);
+
 /* Lists the rows of the targets from `first` up to `end`, and returns how many. */
 size_t block_rows_of_targets(const struct block_reader *reader, uint32_t first, uint32_t end,
                              uint32_t *rows);

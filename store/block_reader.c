@@ -173,12 +173,29 @@ static struct column *column_for(struct block_sink *sink, const struct block_nam
     return *column == COLUMN_UNWANTED ? NULL : &sink->builder.batch.fields[*column - FIRST_COLUMN];
 }
 
+static bool take_field(const struct block_reader *reader, struct text *rest, uint64_t *field,
+                       struct text *section) {
+    return varint_read(rest, field) && *field < reader->names->field_count &&
+           take_section(rest, section);
+}
+
+bool block_add_tags(struct block_reader *reader, uint64_t *tags, uint64_t *all_tags) {
+    for (struct text rest = reader->rest, section; rest.length > 0;) {
+        uint64_t field, own = 0;
+        if (!take_field(reader, &rest, &field, &section) ||
+            !column_add_tags(reader->coder, section, reader->count, &own))
+            return false;
+        tags[field] |= own;
+        *all_tags |= own;
+    }
+    return true;
+}
+
 static bool append_fields(struct block_reader *reader, struct row_choice choice,
                           struct block_sink *sink) {
     for (struct text rest = reader->rest, section; rest.length > 0;) {
         uint64_t field;
-        if (!varint_read(&rest, &field) || field >= reader->names->field_count ||
-            !take_section(&rest, &section))
+        if (!take_field(reader, &rest, &field, &section))
             return false;
         struct column *column = column_for(sink, reader->names, field);
         if (column && !column_read(reader->coder, section, reader->count, pieces_of(reader), choice,

@@ -50,10 +50,15 @@ struct census {
     bool has_numbers, has_text;
 };
 
-WIDE_LOOP static struct census take_census(const int64_t *tags, size_t count) {
+WIDE_LOOP static uint64_t tag_set(const int64_t *tags, size_t count) {
     uint64_t seen = 0;
     for (size_t row = 0; row < count; row++)
         seen |= UINT64_C(1) << MIN((uint64_t)tags[row], 63);
+    return seen;
+}
+
+static struct census take_census(const int64_t *tags, size_t count) {
+    uint64_t seen = tag_set(tags, count);
     return (struct census){__builtin_ctzll(seen), 63 - __builtin_clzll(seen),
                            (seen >> VALUE_DECIMAL | (seen & 1 << VALUE_BOOLEAN)) != 0,
                            (seen & (1 << VALUE_TEXT | 1 << VALUE_NUMERAL | 1 << VALUE_JSON)) != 0};
@@ -207,15 +212,30 @@ static void copy_uniform_numbers(const int64_t *numbers, uint8_t tag, struct row
         cells[i] = (uint64_t)numbers[choice.rows[i]];
 }
 
+/* With a common tag, only the first is set. */
+static bool read_tags(struct column_coder *coder, struct text *bytes, size_t count,
+                      uint64_t *common_tag) {
+    if (!varint_read(bytes, common_tag))
+        return false;
+    coder->tags[0] = (int64_t)*common_tag;
+    return *common_tag || integers_read(bytes, coder->tags, count, ONE_PIECE);
+}
+
+bool column_add_tags(struct column_coder *coder, struct text bytes, size_t count, uint64_t *tags) {
+    uint64_t common_tag;
+    if (!read_tags(coder, &bytes, count, &common_tag))
+        return false;
+    *tags |= tag_set(coder->tags, common_tag ? 1 : count);
+    return true;
+}
+
 bool column_read(struct column_coder *coder, struct text bytes, size_t count, struct pieces pieces,
                  struct row_choice choice, struct builder *builder, struct column *column,
                  size_t *text_bytes) {
     uint8_t *tags = column->tags + builder->batch.count;
     uint64_t *cells = column->cells + builder->batch.count, common_tag, places = NO_COMMON_PLACES;
-    if (!varint_read(&bytes, &common_tag) ||
-        (!common_tag && !integers_read(&bytes, coder->tags, count, ONE_PIECE)))
+    if (!read_tags(coder, &bytes, count, &common_tag))
         return false;
-    coder->tags[0] = common_tag ? (int64_t)common_tag : coder->tags[0];
     struct census census = take_census(coder->tags, common_tag ? 1 : count);
     if (census.most_tag > VALUE_DECIMAL + DECIMAL_DIGITS ||
         (census.has_numbers && !common_tag &&

@@ -26,3 +26,6 @@ struct row_choice {
 bool column_read(struct column_coder *coder, struct text bytes, size_t count, struct pieces pieces,
                  struct row_choice choice, struct builder *builder, struct column *column,
                  size_t *text_bytes);
+
+/* Sets a bit for each tag that the column has, reading no values. False if it is damaged. */
+bool column_add_tags(struct column_coder *coder, struct text bytes, size_t count, uint64_t *tags);

@@ -164,17 +164,21 @@ static bool apply_filter(struct scan *scan, const struct segment *segment, uint3
     return true;
 }
 
+static enum filter_verdict judge_block(struct scan *scan, struct block_bounds bounds,
+                                       struct text id) {
+    struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms, id};
+    return !scan->evaluator    ? FILTER_ALL
+           : bounds.has_shapes ? FILTER_SOME
+                               : evaluator_judge(scan->evaluator, &region);
+}
+
 /* Of one target only, if it goes by id. */
 static bool read_block(struct scan *scan, struct target_block which, struct error *error) {
     const struct segment *segment = scan->plan->view.segments->pdata[which.rank];
     const struct block_key *key = &segment->keys[which.block];
     struct block_bounds bounds = key_bounds(segment->facts.week, key);
-    struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms,
-                                   scan->ids ? segment_id(segment, which.target)
-                                             : (struct text){NULL}};
-    enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
-                                  : bounds.has_shapes ? FILTER_SOME
-                                                      : evaluator_judge(scan->evaluator, &region);
+    enum filter_verdict verdict = judge_block(
+        scan, bounds, scan->ids ? segment_id(segment, which.target) : (struct text){NULL});
     bool has_others = scan->ids && (key->flags & BLOCK_IS_MIXED);
     if (verdict == FILTER_NONE ||
         (verdict == FILTER_ALL && !has_others && settle_by_key(scan, bounds, key->rows)))
@@ -216,6 +220,8 @@ static bool list_more_blocks(struct scan *scan) {
                              &scan->cost);
     else if (list % scan->request.share_count == scan->request.share)
         find_blocks_by_id(&plan->bounds, &plan->view, scan->ids[list], scan->blocks, &scan->cost);
+    if (scan->ids && scan->request.thin)
+        scan->request.thin(scan->request.context, scan->blocks);
     if (scan->ids && (scan->request.parts & PART_TRACK) && !scan->request.summary.is_welcome &&
         blocks_overlap(scan->blocks))
         scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
@@ -287,6 +293,35 @@ bool scan_next(struct scan *scan, const struct batch **batch, struct error *erro
         if (scan->next_block < scan->blocks->len || (scan->has_ended = !list_more_blocks(scan)))
             break;
         budget -= budget > 0;
+    }
+    return true;
+}
+
+static bool count_next_block(struct scan *scan, size_t *count, struct error *error) {
+    const struct segment *segment = scan->plan->view.segments->pdata[scan->next_list - 1];
+    uint32_t block = g_array_index(scan->blocks, uint32_t, scan->next_block), rows[BLOCK_MOST_ROWS];
+    const struct block_key *key = &segment->keys[block];
+    enum filter_verdict verdict =
+        judge_block(scan, key_bounds(segment->facts.week, key), (struct text){NULL});
+    struct row_choice choice = {NULL, verdict == FILTER_NONE ? 0 : key->rows};
+    bool is_counted =
+        verdict != FILTER_SOME || (segment_open_block(segment, block, scan->reader, error) &&
+                                   apply_filter(scan, segment, block, &choice, rows, error));
+    *count = choice.count;
+    return is_counted;
+}
+
+bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error *error) {
+    *can_go_on = !scan->ids;
+    for (size_t budget = BLOCKS_PER_STEP, count; budget > 0 && *can_go_on; budget--) {
+        if (scan->next_block == scan->blocks->len) {
+            *can_go_on = list_more_blocks(scan);
+        } else if (!count_next_block(scan, &count, error)) {
+            return false;
+        } else if ((*can_go_on = count <= *most)) {
+            *most -= count;
+            scan->next_block++;
+        }
     }
     return true;
 }

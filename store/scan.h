@@ -24,6 +24,9 @@ struct scan_request {
     unsigned share,
         share_count; /* Scans with the same count split the work between them. 0 is as 1. */
     bool explains;
+    /* Optional. It may remove some of an id's blocks, as from find_blocks_by_id(). */
+    void (*thin)(void *context, GArray *blocks);
+    void *context;
 };
 
 struct scan;
@@ -35,6 +38,11 @@ void scan_free(struct scan *scan); /* NULL is allowed. */
 /* Does a bounded piece of work. The batch may be empty, is valid until the next call, and is NULL
  * at the end. If the filter names ids, each one's reports come in time order. */
 bool scan_next(struct scan *scan, const struct batch **batch, struct error *error);
+
+/* Does a bounded piece of the work of passing over whole blocks, by their keys where it can, and
+ * takes their records off `*most`. Once it cannot go on, scan_next() gives what follows. It is for
+ * a scan with one share and no summaries. */
+bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error *error);
 
 double scan_fraction_done(const struct scan *scan);
 /* Appends lines that say which index it has used, and how much it has read. */

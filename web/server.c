@@ -1,6 +1,7 @@
 #include "web/server.h"
 
 #include "core/time.h"
+#include "layers/shelf.h"
 #include "spouts/post.h"
 #include "store/history.h"
 #include "web/flights.h"
@@ -155,6 +156,7 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
            clock_steady_ms() - process->lingering[0].since_ms > LINGER_MS)
         close_oldest_lingering(process);
     rates_sample(process->server.rates);
+    shelf_tidy(process->server.shelf);
     refresh_history(process);
     simulator_probe_start(process->probe);
     event_waits_tick(process->server.event_waits);
@@ -272,6 +274,10 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     server->event_waits = event_waits_new(server);
     if (run->is_durable)
         server->history_folder = run->data_folder;
+    server->shelf = shelf_new(run, (struct shelf_sources){server->history_folder,
+                                                          server->events,
+                                                          {server->zones, zone_desk_list},
+                                                          setup->file_layers});
     g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
     server->posted = server->post ? journal_writer_new(posted_folder, run->is_durable) : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
@@ -298,6 +304,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     simulator_probe_free(process.probe);
     rates_free(server->rates);
     journal_writer_free(server->posted);
+    shelf_free(server->shelf);
     zone_desk_free(server->zones);
     history_close(process.history);
     g_async_queue_unref(server->finished_jobs);

@@ -12,6 +12,7 @@
 struct server_setup {
     const struct topology *topology;
     const struct web_options *options;
+    const GPtrArray *file_layers;
     struct listener listener;
     struct access access;
 };

@@ -1,6 +1,7 @@
 #include "web/web.h"
 
-#include "web/layer.h"
+#include "bolts/layer.h"
+#include "layers/files.h"
 #include "web/root_url.h"
 
 #include <errno.h>
@@ -44,6 +45,8 @@ const struct option_spec web_option_table[] = {
      .default_text = "20", .help = "The most frames that a viewer gets a second."},
     {"tile_url", OPTION_CUSTOM, AT(tile_url), .parse = parse_tile_url, .placeholder = "URL",
      .help = "A {z}/{x}/{y} template of map tiles, in place of the built-in base map."},
+    {"layer", OPTION_TEXTS, AT(layer_files), .placeholder = "NAME=FILE",
+     .help = "Also serve this file of features as a layer. May be repeated."},
     {0},
 };
 
@@ -116,15 +119,20 @@ static bool open_server(void *context, struct error *error) {
 bool web_outlives_input(const struct topology *topology) {
     const struct node *grid = topology_viewable_grid(topology);
     EACH_NODE (node, topology)
-        if (layer_name(node))
+        if (published_name(node))
             return true;
     return grid && !grid->facts.inflow.has_consumers;
 }
 
 bool web_serve(struct topology *topology, const struct web_options *options,
                const struct supervisor_options *supervision, struct error *error) {
-    struct server_setup setup = {
-        .topology = topology, .options = options, .listener = {.descriptor = -1}};
+    g_autoptr(GPtrArray) files = file_layers_load(options->layer_files, topology, error);
+    if (!files)
+        return false;
+    struct server_setup setup = {.topology = topology,
+                                 .file_layers = files,
+                                 .options = options,
+                                 .listener = {.descriptor = -1}};
     topology_view_grid(topology);
     EACH_NODE (node, topology)
         if ((node->facts.takes_edits = node->traits.zones && node->host == 0))

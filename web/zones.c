@@ -36,6 +36,26 @@ static void unlock(struct zone_desk *desk) {
     g_mutex_unlock(&desk->lock);
 }
 
+/* It stays locked only if its book is open. */
+static bool lock_book(struct zone_desk *desk, struct error *error) {
+    g_autofree char *folder = g_build_filename(desk->run->data_folder, ZONES_FOLDER, NULL);
+    g_mutex_lock(&desk->lock);
+    if (desk->book || (desk->book = zone_book_open(folder, desk->run->is_durable,
+                                                   desk->node->traits.zones, error)))
+        return true;
+    unlock(desk);
+    return false;
+}
+
+GPtrArray *zone_desk_list(void *pointer, struct error *error) {
+    struct zone_desk *desk = pointer;
+    if (!lock_book(desk, error))
+        return NULL;
+    GPtrArray *zones = zone_book_list(desk->book);
+    unlock(desk);
+    return zones;
+}
+
 /* With its book open. NULL once it has failed the response. */
 static struct zone_desk *lock_desk(const struct request *request, struct response *response) {
     struct zone_desk *desk = request->server->zones;
@@ -46,12 +66,8 @@ static struct zone_desk *lock_desk(const struct request *request, struct respons
                       "live or replayed input");
         return NULL;
     }
-    g_autofree char *folder = g_build_filename(desk->run->data_folder, ZONES_FOLDER, NULL);
-    g_mutex_lock(&desk->lock);
-    if (desk->book || (desk->book = zone_book_open(folder, desk->run->is_durable,
-                                                   desk->node->traits.zones, &error)))
+    if (lock_book(desk, &error))
         return desk;
-    unlock(desk);
     response_fail_by(response, &error);
     return NULL;
 }

@@ -9,6 +9,9 @@ struct zone_desk;
 struct zone_desk *zone_desk_new(const struct run *run);
 void zone_desk_free(struct zone_desk *desk); /* NULL is allowed. */
 
+/* As zone_book_list(), or NULL on failure. */
+GPtrArray *zone_desk_list(void *desk, struct error *error);
+
 /* The first two are about one zone if the request has a name. */
 void zones_get(const struct request *request, struct response *response);
 void zones_put(const struct request *request, struct response *response);

@@ -1,0 +1,17 @@
+/* The layers `history` and `tracks`, which read the same stored reports. */
+#pragma once
+
+#include "layers/kind.h"
+#include "store/scan.h"
+
+void history_layers_offer(struct shelf *shelf, const char *data_folder);
+
+/* The snapshot of both kinds. */
+struct history_snapshot {
+    struct history_source *source;
+    struct history_view view;
+};
+
+void *history_snapshot_open(const struct layer *layer, struct error *error);
+void history_snapshot_close(void *snapshot);
+size_t history_snapshot_bytes(const void *snapshot);

@@ -1,0 +1,76 @@
+#include "core/time.h"
+#include "layers/events.h"
+#include "layers/history.h"
+#include "layers/kept_answers.h"
+#include "layers/published.h"
+#include "layers/targets.h"
+#include "layers/zones.h"
+
+struct shelf {
+    const struct run *run;
+    GPtrArray *layers;
+    struct kept_answers *answers;
+};
+
+struct shelved {
+    struct layer layer;
+    GDestroyNotify free_source;
+};
+
+static void free_shelved(void *pointer) {
+    struct shelved *shelved = pointer;
+    if (shelved->free_source)
+        shelved->free_source(shelved->layer.source);
+    g_free(shelved);
+}
+
+void shelf_add(struct shelf *shelf, struct layer layer, GDestroyNotify free_source) {
+    g_ptr_array_add(shelf->layers,
+                    g_memdup2(&(struct shelved){layer, free_source}, sizeof(struct shelved)));
+}
+
+struct shelf *shelf_new(const struct run *run, struct shelf_sources sources) {
+    struct shelf *shelf = g_new(struct shelf, 1);
+    *shelf = (struct shelf){run, g_ptr_array_new_null_terminated(1, free_shelved, TRUE),
+                            kept_answers_new()};
+    published_layers_offer(shelf);
+    targets_layer_offer(shelf);
+    if (sources.history_folder)
+        history_layers_offer(shelf, sources.history_folder);
+    if (sources.events)
+        events_layer_offer(shelf, sources.events);
+    if (sources.zones.context)
+        zones_layer_offer(shelf, sources.zones);
+    for (guint i = 0; i < sources.files->len; i++)
+        shelf_add(shelf, *(struct layer *)sources.files->pdata[i], NULL);
+    return shelf;
+}
+
+void shelf_free(struct shelf *shelf) {
+    kept_answers_free(shelf->answers);
+    g_ptr_array_unref(shelf->layers);
+    g_free(shelf);
+}
+
+void shelf_tidy(struct shelf *shelf) {
+    kept_answers_tidy(shelf->answers, clock_steady_ms());
+}
+
+const struct layer *const *shelf_layers(const struct shelf *shelf) {
+    return (const struct layer *const *)shelf->layers->pdata;
+}
+
+const struct layer *shelf_find(const struct shelf *shelf, const char *name) {
+    const struct layer *const *layer = shelf_layers(shelf);
+    while (*layer && strcmp((*layer)->name, name) != 0)
+        layer++;
+    return *layer;
+}
+
+const struct run *shelf_run(const struct shelf *shelf) {
+    return shelf->run;
+}
+
+struct kept_answers *shelf_answers(struct shelf *shelf) {
+    return shelf->answers;
+}

@@ -1,0 +1,220 @@
+/* The keys of a target's blocks show where it has been silent for longer than a leg allows. Between
+ * two such silences is a run of blocks, which is read whole or not at all. So no line depends on
+ * what was asked for. */
+#include "layers/tracks.h"
+
+#include "bolts/leg_joiner.h"
+#include "bolts/legs.h"
+#include "layers/history.h"
+#include "layers/survey.h"
+
+enum {
+    IDS_PER_TURN = 1024,
+};
+
+/* A line that crosses the antimeridian leaves the bounds of its points. */
+static struct box bounds_of_lines(struct box points) {
+    return box_width_e7(points) > LON_MAX_E7
+               ? (struct box){-LON_MAX_E7, points.south_e7, LON_MAX_E7, points.north_e7}
+               : points;
+}
+
+static bool survey_tracks(void *snapshot, struct survey *survey, struct error *error) {
+    const struct listing *listing = ((struct history_snapshot *)snapshot)->view.listing;
+    (void)error;
+    survey->is_counted = false;
+    survey->shape_types = 1u << SHAPE_LINE;
+    survey_add_field(survey, leg_fields[LEG_END_TIME], TAG_BIT(VALUE_TEXT));
+    survey_add_field(survey, leg_fields[LEG_REPORTS], TAG_BIT(VALUE_DECIMAL));
+    survey_add_field(survey, leg_fields[LEG_LENGTH], TAG_BIT(VALUE_NUMERAL));
+    EACH_FACTS (facts, listing) {
+        survey_add_box(survey, facts->box);
+        survey_add_times(survey, facts->first_ms, facts->last_ms);
+    }
+    if (listing->segments->len > 0)
+        survey_add_box(survey, bounds_of_lines(extent_bounds(&survey->extent)));
+    return true;
+}
+
+struct tracks_scan {
+    const struct layer_query *query;
+    struct filter_bounds limits; /* On the times at which wanted runs have reports. */
+    struct scan_plan plan;       /* It owns nothing. */
+    GPtrArray *ids;              /* Those of this turn. */
+    bool is_last_turn;
+    struct scan *scan;
+    const struct batch *reports;
+    size_t next_report;
+    struct leg_joiner *joiner;
+    struct builder lines;
+    struct batch shown;
+    struct column shown_fields[LEG_FIELD_COUNT - 1];
+};
+
+static bool run_may_match(const struct tracks_scan *self, struct block_bounds run) {
+    return (run.first_ms == TIME_NONE ? self->limits.allows_untimed
+                                      : MAX(run.first_ms, self->limits.first_ms) <=
+                                            MIN(run.last_ms, self->limits.last_ms)) &&
+           filter_judge_shapes(self->query->filter, bounds_of_lines(run.box), NULL) != FILTER_NONE;
+}
+
+static struct box box_of_block(const struct tracks_scan *self, struct target_block listed) {
+    return ((struct segment *)self->plan.view.segments->pdata[listed.rank])->keys[listed.block].box;
+}
+
+static void keep_wanted_runs(void *context, GArray *blocks) {
+    const struct tracks_scan *self = context;
+    struct target_block *listed = (void *)blocks->data;
+    guint kept = 0;
+    for (guint first = 0, end; first < blocks->len; first = end) {
+        struct block_bounds run = {box_of_block(self, listed[first]), listed[first].first_ms,
+                                   listed[first].last_ms};
+        for (end = first + 1;
+             end < blocks->len && leg_goes_on(run.last_ms, 0, listed[end].first_ms, LEG_GAP_MS);
+             end++) {
+            run.box = box_around_both(run.box, box_of_block(self, listed[end]));
+            run.last_ms = MAX(run.last_ms, listed[end].last_ms);
+        }
+        if (run_may_match(self, run)) {
+            memmove(listed + kept, listed + first, (end - first) * sizeof *listed);
+            kept += end - first;
+        }
+    }
+    g_array_set_size(blocks, kept);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return text_order(*(const struct text *)a, *(const struct text *)b);
+}
+
+/* Leaves the least of the ids, once each and in order. */
+static void keep_least(GArray *ids) {
+    g_array_sort(ids, compare_ids);
+    struct text *listed = (void *)ids->data;
+    guint kept = 0;
+    for (guint i = 0; i < ids->len && kept < IDS_PER_TURN; i++)
+        if (kept == 0 || !text_equal(listed[i], listed[kept - 1]))
+            listed[kept++] = listed[i];
+    g_array_set_size(ids, kept);
+}
+
+/* The ids that follow those of the last turn. The index cannot be asked for one with a NUL. */
+static void list_next_ids(struct tracks_scan *self) {
+    struct text last = text_of(self->ids->len ? self->ids->pdata[self->ids->len - 1] : "");
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(struct text));
+    for (guint i = 0; i < self->plan.view.segments->len; i++) {
+        const struct segment *segment = self->plan.view.segments->pdata[i];
+        if (segment->facts.week != WEEK_UNTIMED &&
+            (segment->facts.last_ms < self->limits.first_ms - LEG_GAP_MS ||
+             segment->facts.first_ms > self->limits.last_ms + LEG_GAP_MS))
+            continue;
+        uint32_t target = segment_seek(segment, 0, last);
+        target += segment_has_at(segment, target, last);
+        for (guint end = ids->len + IDS_PER_TURN;
+             target < segment->counts.target_count && ids->len < end; target++) {
+            struct text id = segment_id(segment, target);
+            if (!memchr(id.bytes, '\0', id.length))
+                g_array_append_val(ids, id);
+        }
+        if (ids->len >= 4 * IDS_PER_TURN)
+            keep_least(ids);
+    }
+    keep_least(ids);
+    self->is_last_turn = ids->len < IDS_PER_TURN;
+    g_ptr_array_set_size(self->ids, 0);
+    for (guint i = 0; i < ids->len; i++) {
+        struct text id = g_array_index(ids, struct text, i);
+        g_ptr_array_add(self->ids, g_strndup(id.bytes, id.length));
+    }
+}
+
+static void start_turn(struct tracks_scan *self, const char *const *ids) {
+    scan_free(self->scan);
+    self->plan.bounds.limits.ids = self->plan.bounds.shape_limits.ids = ids;
+    self->scan = scan_new(
+        &self->plan, (struct scan_request){LEG_PARTS, .thin = keep_wanted_runs, .context = self});
+}
+
+static void *open_scan(void *snapshot, const struct layer_query *query, struct error *error) {
+    struct tracks_scan *self = g_new(struct tracks_scan, 1);
+    struct key_limits wanted =
+        key_limits_of(query->feature_ids ? query->feature_ids : (const char *[]){NULL});
+    (void)error;
+    *self = (struct tracks_scan){
+        query,
+        filter_shape_bounds(query->filter),
+        {NULL, search_bounds_of(NULL), ((struct history_snapshot *)snapshot)->view},
+        wanted.ids};
+    struct leg_rules rules = {LEG_GAP_MS, TIME_NONE, TIME_MAX_MS, .wants_only_lines = true};
+    if (query->during) {
+        rules.first_ms = MAX(query->during->first_ms, TIME_MIN_MS);
+        rules.last_ms = query->during->last_ms;
+        self->limits.first_ms = MAX(self->limits.first_ms, rules.first_ms);
+        self->limits.last_ms = MIN(self->limits.last_ms, rules.last_ms);
+        self->limits.allows_untimed = false;
+    }
+    self->is_last_turn = query->feature_ids || self->limits.ids;
+    start_turn(self, query->feature_ids || !self->limits.ids ? (void *)self->ids->pdata
+                                                             : self->limits.ids);
+    self->joiner = leg_joiner_new(rules, &self->lines);
+    return self;
+}
+
+static enum step next_lines(void *pointer, struct features *features, struct error *error) {
+    struct tracks_scan *self = pointer;
+    builder_clear(&self->lines);
+    if (!self->scan)
+        return STEP_FINISHED;
+    if (!self->reports || self->next_report == self->reports->count) {
+        self->next_report = 0;
+        if (!scan_next(self->scan, &self->reports, error))
+            return STEP_FAILED;
+    }
+    if (self->reports) {
+        self->next_report = leg_joiner_add(self->joiner, self->reports, self->next_report);
+    } else if (!self->is_last_turn) {
+        list_next_ids(self);
+        start_turn(self, (void *)self->ids->pdata);
+    } else {
+        leg_joiner_end(self->joiner);
+        g_clear_pointer(&self->scan, scan_free);
+    }
+    /* A leg's number would depend on which runs have been read. */
+    self->shown = self->lines.batch;
+    self->shown.fields = self->shown_fields;
+    self->shown.field_count = 0;
+    for (size_t i = 0; i < LEG_FIELD_COUNT; i++)
+        if (i != LEG_NUMBER)
+            self->shown_fields[self->shown.field_count++] = self->lines.batch.fields[i];
+    features->batch = &self->shown;
+    return STEP_WORKED;
+}
+
+static void close_scan(void *pointer) {
+    struct tracks_scan *self = pointer;
+    scan_free(self->scan);
+    leg_joiner_free(self->joiner);
+    builder_destroy(&self->lines);
+    g_ptr_array_unref(self->ids);
+    g_free(self);
+}
+
+static void write_key(GString *out, const struct batch *batch, size_t row) {
+    struct leg_name name = leg_name_of(batch->positions[row]);
+    key_append_target_and_time(out, batch, row, name.start_ms);
+    if (name.repeat > 0)
+        key_append_number(g_string_append_c(out, '.'), name.repeat + 1);
+}
+
+const struct layer_kind tracks_kind = {
+    .open = history_snapshot_open,
+    .close = history_snapshot_close,
+    .bytes = history_snapshot_bytes,
+    .survey = survey_tracks,
+    .scan_open = open_scan,
+    .scan_next = next_lines,
+    .scan_close = close_scan,
+    .applies_span = true,
+    .write_key = write_key,
+    .key_parts = PART_TRACK | PART_ORDER,
+};
