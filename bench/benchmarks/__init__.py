@@ -7,6 +7,7 @@ from benchmarks import (
     checkpoints,
     csv,
     entries,
+    export,
     fences,
     file,
     formats,
@@ -23,6 +24,7 @@ from benchmarks import (
     proximity,
     recovery,
     reduce,
+    services,
     soak,
     startup,
     viewers,
@@ -58,4 +60,6 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "reduce": reduce.measure,
     "word-count": word_count.measure,
     "window": window.measure,
+    "services": services.measure,
+    "export": export.measure,
 }

@@ -1,13 +1,15 @@
 """From a report entering the queue to its frame at a viewer, under a million reports a second."""
 
+import contextlib
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from harness.failure import require_equal
-from harness.live import RateMeter, feeding, serving
+from harness.live import RateMeter, Server, feeding, serving
 from harness.processes import run_for_json
-from harness.redis_server import private_queue
+from harness.redis_server import Queue, private_queue
 from harness.settings import Settings, helper
 from harness.table import Row, at_least, at_most
 
@@ -23,28 +25,40 @@ def _percentile(values: list[float], percent: int) -> float:
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
-def _measure_at(settings: Settings, targets: int) -> Iterator[Row]:
-    reports_per_s = settings.choose(full=1_000_000, quick=100_000)
-    probe_count = settings.choose(full=2000, quick=200)
-    with (
-        private_queue() as queue,
-        serving(queue.url, "--frame-rate", FRAME_RATE_HZ) as server,
-        feeding(server, queue, targets, "--interval", targets / reports_per_s, *SCENE),
-    ):
-        meter = RateMeter(server)
-        probes = [helper("probes"), server.port, queue.port, probe_count]
+@dataclass(frozen=True)
+class Trial:
+    server: Server
+    queue: Queue
+    reports_per_s: int
+    probe_count: int
+
+    def rows(self, name: str) -> Iterator[Row]:
+        meter = RateMeter(self.server)
+        probes = [helper("probes"), self.server.port, self.queue.port, self.probe_count]
         result = run_for_json([*probes, json.dumps(VIEW), WEST, PROBES_SOUTH])
         rate = meter.millions_per_s()
-    latencies_ms = result["latencies_ms"]
-    require_equal("the number of probes seen", len(latencies_ms), probe_count)
+        latencies_ms = result["latencies_ms"]
+        require_equal("the number of probes seen", len(latencies_ms), self.probe_count)
 
-    name = f"latency, {targets:,} targets"
-    yield Row(f"{name}: feed", rate, "M/s", target=at_least(0.99 * reports_per_s / 1e6))
-    yield Row(f"{name}: mean frame", result["frame_bytes"] / result["frames"] / 1e3, "KB")
-    yield Row(f"{name}: p50 of {probe_count:,} probes", _percentile(latencies_ms, 50), "ms")
-    yield Row(f"{name}: p99", _percentile(latencies_ms, 99), "ms", target=at_most(100))
+        yield Row(f"{name}: feed", rate, "M/s", target=at_least(0.99 * self.reports_per_s / 1e6))
+        yield Row(f"{name}: mean frame", result["frame_bytes"] / result["frames"] / 1e3, "KB")
+        median_ms = _percentile(latencies_ms, 50)
+        yield Row(f"{name}: p50 of {self.probe_count:,} probes", median_ms, "ms")
+        yield Row(f"{name}: p99", _percentile(latencies_ms, 99), "ms", target=at_most(100))
+
+
+@contextlib.contextmanager
+def under_load(settings: Settings, targets: int, *serve_options: object) -> Iterator[Trial]:
+    reports_per_s = settings.choose(full=1_000_000, quick=100_000)
+    with (
+        private_queue() as queue,
+        serving(queue.url, "--frame-rate", FRAME_RATE_HZ, *serve_options) as server,
+        feeding(server, queue, targets, "--interval", targets / reports_per_s, *SCENE),
+    ):
+        yield Trial(server, queue, reports_per_s, settings.choose(full=2000, quick=200))
 
 
 def measure(settings: Settings) -> Iterator[Row]:
     for targets in settings.target_counts:
-        yield from _measure_at(settings, targets)
+        with under_load(settings, targets) as trial:
+            yield from trial.rows(f"latency, {targets:,} targets")

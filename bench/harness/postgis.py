@@ -34,6 +34,7 @@ def find_programs() -> Path | None:
 class Database:
     def __init__(self, programs: Path, folder: str) -> None:
         self._client = [programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-h", folder]
+        self.connection = f"host={folder} user=bench dbname=postgres"
 
     def run(self, *statements: str) -> list[tuple[float, str]]:
         """Each one's seconds and output, in one session that has loaded PostGIS."""
