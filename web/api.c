@@ -10,6 +10,7 @@
 #include "web/layer_routes.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
+#include "web/ogc/features_api.h"
 #include "web/ogc/ows.h"
 #include "web/reports.h"
 #include "web/status.h"
@@ -59,6 +60,8 @@ static const struct route routes[] = {
     {METHOD_GET, "/api/layers", RIGHT_READ, .is_slow = true, .handle = layers_list},
     {METHOD_GET, "/api/layers/", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = layers_get},
+    {METHOD_GET, FEATURES_API_PATH, RIGHT_READ, .is_slow = true, .is_long = true,
+     .handle = features_api_handle, .fail = features_api_refuse, .has_tree = true},
     {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle,
      .fail = ows_refuse},
     {METHOD_POST, OWS_PATH, RIGHT_READ, 2 << 20, .is_slow = true, .is_long = true,
