@@ -2,6 +2,7 @@
 
 /* Ends with NULL. */
 static const struct ows_service *const services[] = {
+    &wfs_service,
     NULL,
 };
 
