@@ -1,7 +1,7 @@
 /* Sums the shares of a grid's tasks and writes the whole grid. */
 #include "bolts/raster.h"
 
-#include "formats/raster.h"
+#include "formats/geotiff.h"
 #include "io/output.h"
 
 struct raster_task {
@@ -17,6 +17,10 @@ static bool has_extension(const char *path, const char *extension) {
     return dot && g_ascii_strcasecmp(dot + 1, extension) == 0;
 }
 
+static bool is_geotiff(const char *path) {
+    return has_extension(path, "tif") || has_extension(path, "tiff");
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct raster_bolt_config *config = pointer;
@@ -27,23 +31,25 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .writes_standard_output = strcmp(config->path, "-") == 0};
     if (!inflow->grid.measures)
         return error_set(error, ERROR_CONFIG, "its one stream must come from a grid bolt");
-    if (has_extension(config->path, "png"))
+    if (has_extension(config->path, "png") || is_geotiff(config->path))
         return (uint64_t)inflow->grid.size.columns * inflow->grid.size.rows <= RASTER_PIXEL_LIMIT ||
-               error_set(error, ERROR_CONFIG, "a PNG holds at most %d cells; choose a smaller size",
-                         RASTER_PIXEL_LIMIT);
+               error_set(error, ERROR_CONFIG, "a %s holds at most %d cells; choose a smaller size",
+                         is_geotiff(config->path) ? "GeoTIFF" : "PNG", RASTER_PIXEL_LIMIT);
     return has_extension(config->path, "csv") || traits->writes_standard_output ||
            g_str_has_prefix(config->path, "/dev/") ||
-           error_set(error, ERROR_CONFIG, "\"%s\" must end in .csv or .png", config->path);
+           error_set(error, ERROR_CONFIG, "\"%s\" must end in .csv, .png or .tif", config->path);
 }
 
 static void *open_raster(const void *pointer, struct task *task, struct error *error) {
     const struct raster_bolt_config *config = pointer;
-    struct output *output =
-        config->buffer ? output_to_buffer(config->buffer) : output_open(config->path, error);
-    if (!output)
+    struct output *output = config->cells    ? NULL
+                            : config->buffer ? output_to_buffer(config->buffer)
+                                             : output_open(config->path, error);
+    if (!output && !config->cells)
         return NULL;
     struct raster_task *self = g_new(struct raster_task, 1);
-    *self = (struct raster_task){config, task, task_facts(task)->inflow.grid, output, pairs_new()};
+    *self = (struct raster_task){config, task, task_facts(task)->inflow.grid, output,
+                                 config->cells ? g_array_ref(config->cells) : pairs_new()};
     return self;
 }
 
@@ -61,14 +67,27 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     return true;
 }
 
+static bool write_cells(const struct raster_task *self, GString *bytes, struct error *error) {
+    struct grid_traits grid = self->grid;
+    enum measure measure = (enum measure)__builtin_ctz(grid.measures);
+    if (has_extension(self->config->path, "png"))
+        return raster_write_png(bytes, self->cells, measure, grid.size, error);
+    if (is_geotiff(self->config->path))
+        return geotiff_write(bytes, self->cells, measure,
+                             box_is_set(grid.area) ? grid.area
+                                                   : extent_bounds(task_extent(self->task)),
+                             grid.size, error);
+    raster_write_csv(bytes, self->cells, measure);
+    return true;
+}
+
 static enum step produce(void *state, struct error *error) {
     struct raster_task *self = state;
-    enum measure measure = (enum measure)__builtin_ctz(self->grid.measures);
     g_autoptr(GString) bytes = g_string_new(NULL);
     pairs_total(self->cells);
-    if (!has_extension(self->config->path, "png"))
-        raster_write_csv(bytes, self->cells, measure);
-    else if (!raster_write_png(bytes, self->cells, measure, self->grid.size, error))
+    if (!self->output)
+        return STEP_FINISHED;
+    if (!write_cells(self, bytes, error))
         return STEP_FAILED;
     task_will_write(self->task);
     return output_drain(self->output, bytes, error) && output_finish(self->output, error)
@@ -85,14 +104,14 @@ static void close_raster(void *state) {
 
 const struct option_spec raster_bolt_options[] = {
     {"out", OPTION_TEXT, offsetof(struct raster_bolt_config, path), .placeholder = "FILE",
-     .default_text = "-", .help = "A .csv or .png file, or - for CSV on standard output."},
+     .default_text = "-", .help = "A .csv, .png or .tif file, or - for CSV on standard output."},
     {0},
 };
 
 const struct component raster_bolt = {
     .name = "raster",
     .summary = "Writes a grid bolt's cells when its input ends: as CSV of column, row and weight, "
-               "or as a picture.",
+               "as a picture or as a GeoTIFF.",
     .options = raster_bolt_options,
     .config_size = sizeof(struct raster_bolt_config),
     .describe = describe,

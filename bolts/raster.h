@@ -5,6 +5,7 @@
 struct raster_bolt_config {
     const char *path;
     GString *buffer; /* If code sets this, it gets the output, and the path is only a name. */
+    GArray *cells;   /* If code sets this, it gets the cells, and nothing is written. */
 };
 
 extern const struct component raster_bolt;

@@ -53,7 +53,7 @@ static bool run(const struct command *command, void *pointer, const char *const 
                             true,
                             add_inputs,
                             add_file,
-                            &(struct asker){inputs, &options->input}};
+                            .context = &(struct asker){inputs, &options->input}};
     if (question->writes_grid)
         asking.output.path = options->raster.path;
     for (const char *const *input = inputs; *input; input++) {

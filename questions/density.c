@@ -1,5 +1,6 @@
 #include "bolts/grid.h"
 #include "bolts/raster.h"
+#include "questions/narrowing.h"
 #include "questions/question.h"
 
 struct density_config {
@@ -13,13 +14,9 @@ static char *narrow_to_area(const struct density_config *config) {
     if (!box_is_set(area) ||
         (config->measure != MEASURE_REPORTS && config->measure != MEASURE_TARGETS))
         return NULL;
-    char edges[4][DECIMAL_TEXT_BYTES + 1];
-    const int32_t edges_e7[] = {area.west_e7, area.east_e7, area.south_e7, area.north_e7};
-    for (int i = 0; i < 4; i++)
-        *decimal_write(edges[i], edges_e7[i], DEGREE_PLACES) = '\0';
-    return g_strdup_printf("(lon >= %s %s lon <= %s) AND lat >= %s AND lat <= %s", edges[0],
-                           area.west_e7 > area.east_e7 ? "OR" : "AND", edges[1], edges[2],
-                           edges[3]);
+    GString *cql = g_string_new(NULL);
+    narrow_to_points_in(cql, area);
+    return g_string_free(cql, FALSE);
 }
 
 static bool build(const void *pointer, const struct asking *asking, struct topology *topology,
@@ -58,7 +55,8 @@ static const struct option_spec options[] = {
 
 const struct question density_question = {
     .name = "density",
-    .summary = "Counts reports into a grid, and writes its non-zero cells as CSV or a PNG.",
+    .summary =
+        "Counts reports into a grid, and writes its non-zero cells as CSV, a PNG or a GeoTIFF.",
     .options = options,
     .config_size = sizeof(struct density_config),
     .build = build,

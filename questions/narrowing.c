@@ -30,6 +30,14 @@ void narrow_to_box(GString *cql, struct box box) {
     g_string_append(cql, ")");
 }
 
+void narrow_to_points_in(GString *cql, struct box box) {
+    append_degrees(cql, "((lon >= ", box.west_e7);
+    append_degrees(cql, box.west_e7 > box.east_e7 ? " OR lon <= " : " AND lon <= ", box.east_e7);
+    append_degrees(cql, ") AND lat >= ", box.south_e7);
+    append_degrees(cql, " AND lat <= ", box.north_e7);
+    g_string_append(cql, ")");
+}
+
 void narrow_to_circle(GString *cql, struct point centre, double radius_m) {
     append_degrees(cql, "DWITHIN(geom, POINT(", centre.lon_e7);
     append_degrees(cql, " ", centre.lat_e7);

@@ -22,6 +22,9 @@ struct asking {
     /* The same for another file that an option names. NULL if the asker may not name files. */
     bool (*add_file)(const struct asking *asking, struct topology *topology, const char *path,
                      struct node *bolt, struct error *error);
+    /* For a join, in place of add_inputs(): leads both sides to its bolt. */
+    bool (*add_sides)(const struct asking *asking, struct topology *topology, bool keeps_order,
+                      struct node *join, struct error *error);
     const void *context;
 };
 
