@@ -21,7 +21,7 @@ struct heat_outline {
 bool heat_is_offered(const struct shelf *shelf);
 bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struct error *error);
 
-/* What is counted. What it points to must outlive the heat. */
+/* What is counted. Its filter must outlive the heat. */
 struct heat_subject {
     /* NULL for the usual one: with a span of time reports, and with an instant occupancy. */
     const enum measure *measure;

@@ -1,0 +1,219 @@
+/* Decides what a request for density means, and where that is to be had. */
+#include "bolts/grid.h"
+#include "layers/heat_inside.h"
+#include "spouts/post.h"
+
+enum {
+    ALL_MEASURES = (1u << MEASURE_COUNT) - 1
+};
+
+static const struct node *grid_of(const struct shelf *shelf) {
+    return topology_viewable_grid(shelf_run(shelf)->topology);
+}
+
+static int64_t window_ms_of(const struct node *grid) {
+    return grid ? ((const struct grid_bolt_config *)grid->config)->window_ms : 0;
+}
+
+static unsigned kept_measures(const struct node *grid) {
+    return grid ? grid->traits.grid.measures : 0;
+}
+
+bool heat_is_offered(const struct shelf *shelf) {
+    return grid_of(shelf) || shelf_find(shelf, "history");
+}
+
+struct task_status heat_grid_status(const struct run *run, const struct node *grid) {
+    struct task_status total = {.now_ms = TIME_NONE, .extent = EXTENT_EMPTY};
+    for (unsigned i = 0; grid && i < grid->parallelism; i++) {
+        struct task_status task = board_read(run->board, grid->first_task + i);
+        total.gauges.targets += task.gauges.targets;
+        total.now_ms = MAX(total.now_ms, task.now_ms);
+        extent_merge(&total.extent, &task.extent);
+    }
+    return total;
+}
+
+/* Nothing is on the map, and only a post could change that. */
+static bool has_only_history(const struct shelf *shelf) {
+    const struct run *run = shelf_run(shelf);
+    EACH_NODE (node, run->topology)
+        if (component_is_spout(node->component) && node->component != &post_spout)
+            return false;
+    return shelf_find(shelf, "history") &&
+           heat_grid_status(run, grid_of(shelf)).gauges.targets == 0;
+}
+
+static enum measure usual_measure(const struct shelf *shelf) {
+    const struct node *grid = grid_of(shelf);
+    unsigned lasting = kept_measures(grid) & ~(1u << MEASURE_OCCUPANCY);
+    if (!grid || (!window_ms_of(grid) && has_only_history(shelf)))
+        return MEASURE_REPORTS;
+    bool shows_lasting = window_ms_of(grid) || board_all_finished(shelf_run(shelf)->board);
+    return (enum measure)__builtin_ctz(shows_lasting && lasting ? lasting : kept_measures(grid));
+}
+
+static bool add_history(const struct layer *history, struct heat_outline *outline,
+                        struct error *error) {
+    g_autoptr(shared_layer_view) view = layer_view_open(history, error);
+    const struct layer_outline *stored = view ? layer_view_outline(view, error) : NULL;
+    if (!stored)
+        return false;
+    if (box_is_set(stored->bounds))
+        outline->bounds = box_is_set(outline->bounds)
+                              ? box_around_both(outline->bounds, stored->bounds)
+                              : stored->bounds;
+    outline->first_ms = stored->first_ms;
+    outline->last_ms = stored->last_ms;
+    return true;
+}
+
+bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struct error *error) {
+    const struct run *run = shelf_run(shelf);
+    const struct node *grid = grid_of(shelf);
+    const struct layer *history = shelf_find(shelf, "history");
+    struct extent extent = heat_grid_status(run, grid).extent;
+    *outline = (struct heat_outline){
+        history || heat_can_read_files(run->topology, grid) ? ALL_MEASURES : kept_measures(grid),
+        usual_measure(shelf), extent_is_empty(&extent) ? (struct box){0} : extent_bounds(&extent),
+        TIME_NONE, TIME_NONE};
+    return !history || add_history(history, outline, error);
+}
+
+/* Hardly a report is made at one given millisecond, so an instant stands for what led up to it. */
+static void choose_times(struct heat *heat, const struct time_span *during) {
+    int64_t window_ms = heat->measure == MEASURE_OCCUPANCY ? 0 : window_ms_of(heat->grid);
+    int64_t now_ms = heat_grid_status(heat->run, heat->grid).now_ms;
+    heat->is_timed = during || (window_ms && !heat->tasks_have_it && now_ms != TIME_NONE);
+    if (during && during->first_ms < during->last_ms)
+        heat->during = *during;
+    else if (during && heat->measure == MEASURE_OCCUPANCY)
+        heat->during = (struct time_span){TIME_MIN_MS, during->last_ms};
+    else if (during)
+        heat->during = (struct time_span){during->last_ms - LIVE_EXPIRE_MS + 1, during->last_ms};
+    else if (heat->is_timed)
+        heat->during = (struct time_span){now_ms - window_ms + 1, TIME_MAX_MS};
+}
+
+/* The tasks keep occupancy exactly, but the other measures only in their own cells. So those come
+ * from the records where there are any, unless it takes the tasks to know what is in a window. */
+static bool choose_source(struct heat *heat, const struct shelf *shelf, struct error *error) {
+    bool is_kept = kept_measures(heat->grid) >> heat->measure & 1,
+         is_now = is_kept && heat->measure == MEASURE_OCCUPANCY && !heat->has_time;
+    const struct layer *layer = shelf_find(shelf, is_now ? "targets" : "history");
+    heat->tasks_have_it = is_kept && !heat->has_time && !heat->filter;
+    if (heat->tasks_have_it && (is_now || window_ms_of(heat->grid)))
+        return true;
+    heat->is_of_targets = is_now;
+    if (layer) {
+        heat->tasks_have_it = false;
+        return (heat->view = layer_view_open(layer, error));
+    }
+    heat->reads_files = !is_now && heat_can_read_files(heat->run->topology, heat->grid);
+    return heat->reads_files || heat->tasks_have_it ||
+           error_set(error, ERROR_CONFIG, "%s%s needs history; start the server with --data",
+                     measure_names[heat->measure],
+                     heat->has_time ? " at a given time"
+                     : heat->filter ? " with a filter"
+                                    : ", which the grid does not keep,");
+}
+
+/* A snapshot is never of a time after the last report, when all would have expired. */
+static bool end_snapshot(struct heat *heat, struct error *error) {
+    if (heat->measure != MEASURE_OCCUPANCY || heat->is_of_targets ||
+        (heat->is_timed ? heat->during.last_ms < TIME_MAX_MS : heat->tasks_have_it))
+        return true;
+    const struct layer_outline *outline = heat->view ? layer_view_outline(heat->view, error) : NULL;
+    int64_t last_ms = outline ? outline->last_ms : heat_grid_status(heat->run, heat->grid).now_ms;
+    heat->during = (struct time_span){heat->is_timed ? heat->during.first_ms : TIME_MIN_MS,
+                                      MAX(last_ms, TIME_MIN_MS)};
+    heat->is_timed = true;
+    return outline || !heat->view;
+}
+
+struct heat *heat_open(const struct shelf *shelf, const struct heat_subject *subject,
+                       struct error *error) {
+    const struct time_span *during = subject->during;
+    struct heat *heat = g_new(struct heat, 1);
+    *heat = (struct heat){shelf_run(shelf),
+                          grid_of(shelf),
+                          subject->measure                     ? *subject->measure
+                          : !during                            ? usual_measure(shelf)
+                          : during->first_ms < during->last_ms ? MEASURE_REPORTS
+                                                               : MEASURE_OCCUPANCY,
+                          subject->filter,
+                          during,
+                          .cells = pairs_new()};
+    bool is_open = choose_source(heat, shelf, error);
+    choose_times(heat, during);
+    if (!is_open || !end_snapshot(heat, error))
+        g_clear_pointer(&heat, heat_close);
+    return heat;
+}
+
+void heat_close(struct heat *heat) {
+    if (!heat)
+        return;
+    heat_end_count(heat);
+    layer_view_release(heat->view);
+    g_free(heat->search.key);
+    g_array_unref(heat->cells);
+    g_free(heat);
+}
+
+enum measure heat_measure(const struct heat *heat) {
+    return heat->measure;
+}
+
+static int32_t longitude_at(struct box area, int64_t offset_e7) {
+    int64_t lon_e7 = area.west_e7 + offset_e7;
+    return (int32_t)(lon_e7 > LON_MAX_E7 ? lon_e7 - FULL_CIRCLE_E7 : lon_e7);
+}
+
+struct box heat_frame_bounds(const struct heat_frame *frame) {
+    struct box box = frame->area;
+    int64_t width_e7 = box_width_e7(box), height_e7 = box_height_e7(box);
+    int64_t columns = frame->size.columns, end = (int64_t)frame->first_column + frame->columns;
+    if (end <= columns || (width_e7 == FULL_CIRCLE_E7 && frame->columns < columns)) {
+        box.west_e7 = longitude_at(frame->area, frame->first_column * width_e7 / columns);
+        box.east_e7 = longitude_at(frame->area, end * width_e7 / columns);
+    }
+    box.north_e7 =
+        (int32_t)(box.south_e7 + (frame->first_row + frame->rows) * height_e7 / frame->size.rows);
+    box.south_e7 = (int32_t)(box.south_e7 + frame->first_row * height_e7 / frame->size.rows);
+    return box;
+}
+
+static void cut_out(GArray *cells, const struct heat_frame *frame) {
+    struct pair *pairs = (void *)cells->data;
+    guint count = 0;
+    for (guint i = 0; i < cells->len; i++) {
+        uint32_t column = cell_column(pairs[i].key) - frame->first_column,
+                 row = cell_row(pairs[i].key) - frame->first_row;
+        column += cell_column(pairs[i].key) < frame->first_column ? frame->size.columns : 0;
+        pairs[count] = (struct pair){cell_make(0, column, row), pairs[i].value};
+        count += column < frame->columns && row < frame->rows;
+    }
+    pairs_total(g_array_set_size(cells, count));
+}
+
+enum step heat_count(struct heat *heat, const struct heat_frame *frame, const GArray **cells,
+                     struct error *error) {
+    enum step step;
+    if (!heat->chain)
+        g_array_set_size(heat->cells, 0);
+    if (frame->columns == 0 || frame->rows == 0)
+        step = STEP_FINISHED;
+    else if (heat->chain)
+        step = chain_step(heat->chain, error);
+    else if (heat_is_at_level(heat, frame, &(unsigned){0}) || !(heat->view || heat->reads_files))
+        step = heat_ask_tasks(heat, frame, error) ? STEP_FINISHED : STEP_FAILED;
+    else
+        step = heat_start_chain(heat, frame, error) ? STEP_WORKED : STEP_FAILED;
+    if (step != STEP_WORKED)
+        heat_end_count(heat);
+    if (step == STEP_FINISHED)
+        cut_out(heat->cells, frame);
+    *cells = heat->cells;
+    return step;
+}
