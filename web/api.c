@@ -8,6 +8,7 @@
 #include "web/events.h"
 #include "web/flights.h"
 #include "web/layer_routes.h"
+#include "web/maps/tiles.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
 #include "web/ogc/features_api.h"
@@ -62,6 +63,7 @@ static const struct route routes[] = {
      .handle = layers_get},
     {METHOD_GET, FEATURES_API_PATH, RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = features_api_handle, .fail = features_api_refuse, .has_tree = true},
+    {METHOD_GET, "/tiles/", RIGHT_READ, .is_slow = true, .is_long = true, .handle = tiles_handle},
     {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle,
      .fail = ows_refuse},
     {METHOD_POST, OWS_PATH, RIGHT_READ, 2 << 20, .is_slow = true, .is_long = true,

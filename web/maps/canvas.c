@@ -364,22 +364,32 @@ static void draw_circle(struct canvas *canvas, struct position centre, double ra
     if (bounds.west + first_shift(bounds, canvas->view) > canvas->view.east)
         return;
     struct circle circle = circle_make(centre, radius_m);
-    double degrees = radius_m / DEGREE_M;
-    double south = MAX(centre.lat - degrees, -90), north = MIN(centre.lat + degrees, 90);
+    double degrees = MIN(radius_m / DEGREE_M, 180);
+    double south = centre.lat - degrees, north = centre.lat + degrees;
+    /* The rim of one that holds a pole turns back on the far side of it. */
+    double rim_south = MAX(south, -180 - south), rim_north = MIN(north, 180 - north);
     double radius_pixels = degrees * canvas->frame.pixels_per_degree_x / circle.centre_cosine;
-    int steps = (int)MIN(8 + 4.137 * sqrt(radius_pixels), CIRCLE_MOST_STEPS);
-    struct position corners[2 * CIRCLE_MOST_STEPS + 3];
-    double widest = 0;
-    for (int i = 0; i <= steps; i++) {
-        double lat = i == steps ? north : south + (north - south) * (1 - cos(M_PI * i / steps)) / 2;
-        double reach = circle_reach(&circle, lat);
-        corners[i] = (struct position){centre.lon + reach, lat};
-        corners[2 * steps + 1 - i] = (struct position){centre.lon - reach, lat};
-        widest = MAX(widest, reach);
+    size_t steps = (size_t)MIN(8 + 4.137 * sqrt(radius_pixels), CIRCLE_MOST_STEPS), count = 0;
+    struct position corners[2 * (CIRCLE_MOST_STEPS + 3) + 1];
+    corners[count++] = (struct position){south < -90 ? 180 : 0, MAX(south, -90)};
+    corners[count++] = (struct position){corners[0].lon, rim_south};
+    for (size_t i = 1; i < steps; i++) {
+        double lat =
+            rim_south + (rim_north - rim_south) * (1 - cos(M_PI * (double)i / (double)steps)) / 2;
+        corners[count++] = (struct position){circle_reach(&circle, lat), lat};
     }
-    corners[2 * steps + 2] = corners[0];
-    bounds = (struct envelope){centre.lon - widest, south, centre.lon + widest, north};
-    struct shape ring = {SHAPE_LINE, bounds, 2 * (size_t)steps + 3, .positions = corners};
+    corners[count++] = (struct position){north > 90 ? 180 : 0, rim_north};
+    corners[count++] = (struct position){north > 90 ? 180 : 0, MIN(north, 90)};
+    double widest = 0;
+    for (size_t i = 0; i < count; i++) {
+        widest = MAX(widest, corners[i].lon);
+        corners[2 * count - 1 - i] = (struct position){centre.lon - corners[i].lon, corners[i].lat};
+        corners[i].lon += centre.lon;
+    }
+    corners[2 * count] = corners[0];
+    bounds =
+        (struct envelope){centre.lon - widest, corners[0].lat, centre.lon + widest, MIN(north, 90)};
+    struct shape ring = {SHAPE_LINE, bounds, 2 * count + 1, .positions = corners};
     EACH_SHIFT (shift, bounds, canvas->view)
         draw_polygon(&(struct stroke){canvas, &outline_pen, true, shift, centre.lon},
                      &(struct shape){SHAPE_POLYGON, bounds, .part_count = 1, .parts = &ring});

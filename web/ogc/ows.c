@@ -3,6 +3,9 @@
 /* Ends with NULL. */
 static const struct ows_service *const services[] = {
     &wfs_service,
+    &wms_service,
+    &wcs_service,
+    &wps_service,
     NULL,
 };
 
