@@ -58,15 +58,3 @@ enum contact shape_contact(const struct shape *shape, struct envelope rectangle)
                ? CONTACT_SURE
                : contact;
 }
-
-/* The unit at or below a coordinate. One that was read from seven decimals stays as it is. */
-static int32_t unit_below(double degrees, int32_t most_e7) {
-    double unit = round(degrees * DEGREE_E7);
-    return (int32_t)CLAMP(unit - (unit / DEGREE_E7 > degrees), -most_e7, most_e7);
-}
-
-struct box box_of_envelope(struct envelope envelope) {
-    return (struct box){
-        unit_below(envelope.west, LON_MAX_E7), unit_below(envelope.south, LAT_MAX_E7),
-        -unit_below(-envelope.east, LON_MAX_E7), -unit_below(-envelope.north, LAT_MAX_E7)};
-}

@@ -1,7 +1,6 @@
 /* A quick test of whether a shape meets a rectangle, which leaves close calls to an exact one. */
 #pragma once
 
-#include "geo/box.h"
 #include "geo/shape.h"
 
 enum contact {
@@ -12,6 +11,3 @@ enum contact {
 
 /* Polygons must be valid. */
 enum contact shape_contact(const struct shape *shape, struct envelope rectangle);
-
-/* The least box that holds all of an envelope that is on the globe. It may be flat. */
-struct box box_of_envelope(struct envelope envelope);

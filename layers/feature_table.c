@@ -3,7 +3,7 @@
 #include "core/hash.h"
 #include "core/pairs.h"
 #include "core/row_order.h"
-#include "geo/contact.h"
+#include "geo/figure.h"
 #include "geo/z_curve.h"
 #include "layers/picks.h"
 #include "layers/survey.h"
