@@ -65,8 +65,7 @@ GPtrArray *layer_outline_names(const struct layer_outline *outline) {
     GPtrArray *names = g_ptr_array_new_null_terminated((guint)outline->field_count + 1, NULL, TRUE);
     for (size_t i = 0; i < outline->field_count; i++)
         g_ptr_array_add(names, (void *)outline->fields[i].name);
-    if (outline->geometry > GEOMETRY_POINTS ||
-        (outline->geometry == GEOMETRY_POINTS && !(outline->parts & PART_POINT)))
+    if (outline->has_geometry_field)
         g_ptr_array_add(names, GEOMETRY_FIELD);
     return names;
 }

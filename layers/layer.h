@@ -36,7 +36,8 @@ struct layer_outline {
     /* The core ones that it has come first. The geometry is not among them. */
     const struct layer_field *fields;
     enum geometry_kind geometry;
-    bool is_counted; /* If not, only a scan can tell the count. */
+    bool has_geometry_field; /* If not, its points say it all. */
+    bool is_counted;         /* If not, only a scan can tell the count. */
     uint64_t count;
     struct box bounds;         /* Around all its features. Not set if it has none. */
     int64_t first_ms, last_ms; /* Both TIME_NONE if it has no times. */

@@ -53,6 +53,8 @@ void survey_add_field(struct survey *survey, const char *name, uint64_t tags) {
         types |= (unsigned)((tags & tags_by_type[type]) != 0) << type;
     if (strcmp(name, GEOMETRY_FIELD) != 0)
         add_types(survey, name, types);
+    else
+        survey->has_geometry_field = true;
 }
 
 void survey_add_box(struct survey *survey, struct box box) {
@@ -129,6 +131,7 @@ void survey_add_features(struct survey *survey, struct features features) {
 void survey_add_survey(struct survey *survey, const struct survey *other) {
     survey->parts |= other->parts;
     survey->has_ids |= other->has_ids;
+    survey->has_geometry_field |= other->has_geometry_field;
     survey->count += other->count;
     survey->shape_types |= other->shape_types;
     extent_merge(&survey->extent, &other->extent);
@@ -161,9 +164,11 @@ struct layer_outline survey_outline(const struct survey *survey, const struct la
     bool has_times = layer->is_timed && survey->first_ms <= survey->last_ms;
     struct layer_field *fields = g_new(struct layer_field, CORE_FIELDS + survey->names->len);
     size_t count = 0;
-    if ((parts & PART_TRACK) && (survey->has_ids || !layer->is_static))
+    /* Reports may yet come with an id and a time. Other records show only what they have had. */
+    bool awaits_reports = (parts & PART_POINT) && !layer->is_static;
+    if ((parts & PART_TRACK) && (survey->has_ids || awaits_reports))
         fields[count++] = (struct layer_field){"id", FIELD_TEXT};
-    if ((parts & PART_TRACK) && layer->is_timed)
+    if ((parts & PART_TRACK) && layer->is_timed && (has_times || awaits_reports))
         fields[count++] = (struct layer_field){"t", FIELD_INSTANT};
     if ((parts & PART_POINT) && (shape_types & 1u << SHAPE_POINT)) {
         fields[count++] = (struct layer_field){"lon", FIELD_REAL};
@@ -176,6 +181,7 @@ struct layer_outline survey_outline(const struct survey *survey, const struct la
                                   .field_count = count,
                                   .fields = fields,
                                   .geometry = geometry_of(shape_types),
+                                  .has_geometry_field = survey->has_geometry_field,
                                   .is_counted = survey->is_counted,
                                   .count = survey->count,
                                   .bounds = extent_is_empty(&survey->extent)

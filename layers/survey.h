@@ -5,7 +5,7 @@
 
 struct survey {
     unsigned parts;
-    bool is_counted, has_ids;
+    bool is_counted, has_ids, has_geometry_field;
     uint64_t count;
     unsigned shape_types; /* A bit for each enum shape_type. */
     struct extent extent;

@@ -27,6 +27,7 @@ static bool survey_tracks(void *snapshot, struct survey *survey, struct error *e
     survey_add_field(survey, leg_fields[LEG_END_TIME], TAG_BIT(VALUE_TEXT));
     survey_add_field(survey, leg_fields[LEG_REPORTS], TAG_BIT(VALUE_DECIMAL));
     survey_add_field(survey, leg_fields[LEG_LENGTH], TAG_BIT(VALUE_NUMERAL));
+    survey_add_field(survey, leg_fields[LEG_GEOMETRY], TAG_BIT(VALUE_JSON));
     EACH_FACTS (facts, listing) {
         survey_add_box(survey, facts->box);
         survey_add_times(survey, facts->first_ms, facts->last_ms);
