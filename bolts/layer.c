@@ -7,7 +7,6 @@
 #include "core/time.h"
 #include "core/value_order.h"
 #include "formats/packed.h"
-#include "formats/roles.h"
 
 enum {
     PIECE_RECORDS = 1,
@@ -161,26 +160,11 @@ static enum step check_keys(void *state, struct error *error) {
     return STEP_FINISHED;
 }
 
-static void append_name(GString *reply, const char *name) {
-    buffer_append(reply, (struct text){name, strlen(name) + 1});
-}
-
 static bool answer(void *state, struct text request, GString *reply) {
     struct layer_task *self = state;
-    const struct batch *batch = &self->records.batch;
+    (void)request;
     sift(self);
-    if (request.length == 1 && *request.bytes == LAYER_RECORDS) {
-        packed_append(reply, batch, batch->parts);
-        return true;
-    }
-    uint64_t count = batch->count;
-    const char *const *fields = self->inflow->fields;
-    buffer_append(reply, BYTES_OF(count));
-    for (enum role role = 0; role < ROLE_END; role++)
-        if (batch_shows_core_field(batch, role))
-            append_name(reply, role_own_names[role]);
-    for (size_t i = 0; fields ? fields[i] != NULL : i < batch->field_count; i++)
-        append_name(reply, fields ? fields[i] : batch->fields[i].name);
+    packed_append(reply, &self->records.batch, self->records.batch.parts);
     return true;
 }
 

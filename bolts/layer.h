@@ -10,15 +10,8 @@ struct layer_bolt_config {
     size_t memory_bytes;
 };
 
-/* The one byte of a request. */
-enum layer_request {
-    LAYER_OUTLINE =
-        'o', /* The reply is a u64 count of records, then field names, each with a NUL. */
-    LAYER_RECORDS = 'r', /* The reply is a packed batch, oldest first. Its weights are the records'
-                            serial numbers, which differ, and which a record takes over from the one
-                            that it supersedes. */
-};
-
+/* It answers any request with a packed batch, oldest first. The weights are serial numbers, which
+ * set the records apart. A record takes over that of the one which it supersedes. */
 extern const struct component layer_bolt;
 
 /* The name of the layer that a node publishes, or NULL. */

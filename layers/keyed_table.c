@@ -55,7 +55,7 @@ size_t keyed_table_find(const struct keyed_table *table, uint64_t hash) {
 
 static void add_chunk(struct keyed_table *table, struct keyed_chunk *chunk) {
     g_ptr_array_add(table->chunks, chunk);
-    table->count += chunk->rows.batch.count;
+    table->bytes += builder_bytes(&chunk->rows);
 }
 
 /* Here and below, a place is a pair of a hash and a row. */

@@ -14,7 +14,7 @@ struct keyed_chunk {
 };
 
 struct keyed_table {
-    uint64_t count;
+    size_t bytes; /* Roughly, and counting the chunks that it shares. */
     GPtrArray *chunks;
 };
 

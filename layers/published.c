@@ -4,7 +4,9 @@
 #include "bolts/layer.h"
 #include "core/builder.h"
 #include "formats/packed.h"
+#include "formats/roles.h"
 #include "layers/kind.h"
+#include "layers/survey.h"
 #include "topology/inquiry.h"
 
 struct publisher {
@@ -28,11 +30,28 @@ static void close_edition(void *pointer) {
 static void *open_edition(const struct layer *layer, struct error *error) {
     const struct publisher *publisher = layer->source;
     struct edition *edition = g_new(struct edition, 1);
-    *edition = (struct edition){publisher->node, inquire(publisher->run, publisher->node,
-                                                         BYTES_OF((char){LAYER_RECORDS}), error)};
+    *edition = (struct edition){publisher->node,
+                                inquire(publisher->run, publisher->node, text_of(""), error)};
     if (!edition->replies || !packed_open(&edition->view, reply_text(edition->replies, 0), error))
         g_clear_pointer(&edition, close_edition);
     return edition;
+}
+
+static size_t bytes_of_edition(const void *edition) {
+    return reply_text(((const struct edition *)edition)->replies, 0).length;
+}
+
+/* Fields that the topology promises are there even before any record has them. */
+static bool survey_edition(void *pointer, struct survey *survey, struct error *error) {
+    const struct edition *edition = pointer;
+    const struct batch *records = &edition->view.batch;
+    (void)error;
+    for (const char *const *name = edition->node->facts.inflow.fields; name && *name; name++)
+        survey_add_field(survey, *name, 0);
+    survey_add_features(survey, (struct features){records});
+    if (!batch_shows_core_field(records, ROLE_ID) && !batch_shows_core_field(records, ROLE_TIME))
+        survey->parts &= ~(unsigned)PART_TRACK;
+    return true;
 }
 
 struct edition_scan {
@@ -74,6 +93,8 @@ static void close_scan(void *scan) {
 static const struct layer_kind published_kind = {
     .open = open_edition,
     .close = close_edition,
+    .bytes = bytes_of_edition,
+    .survey = survey_edition,
     .scan_open = open_scan,
     .scan_next = next_slice,
     .scan_close = close_scan,
@@ -88,7 +109,7 @@ void published_layers_offer(struct shelf *shelf) {
             shelf_add(shelf,
                       (struct layer){published_name(node), "Records that the topology publishes.",
                                      .is_timed = node->facts.inflow.parts & PART_TRACK,
-                                     .kind = &published_kind,
+                                     .kind = &published_kind, .parts = node->facts.inflow.parts,
                                      .source = g_memdup2(&(struct publisher){run, node},
                                                          sizeof(struct publisher))},
                       g_free);

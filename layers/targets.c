@@ -2,6 +2,7 @@
 
 #include "geo/measure.h"
 #include "layers/kind.h"
+#include "layers/survey.h"
 #include "layers/target_mirror.h"
 
 static void *open_targets(const struct layer *layer, struct error *error) {
@@ -10,6 +11,27 @@ static void *open_targets(const struct layer *layer, struct error *error) {
 
 static void close_targets(void *table) {
     keyed_table_release(table);
+}
+
+static size_t bytes_of_targets(const void *table) {
+    return ((const struct keyed_table *)table)->bytes;
+}
+
+/* Each chunk is looked at once, however many views share it. */
+static bool survey_targets(void *table, struct survey *survey, struct error *error) {
+    const GPtrArray *chunks = ((const struct keyed_table *)table)->chunks;
+    (void)error;
+    for (guint i = 0; i < chunks->len; i++) {
+        struct keyed_chunk *chunk = chunks->pdata[i];
+        if (g_once_init_enter(&chunk->digest)) {
+            struct survey *own = survey_new();
+            survey_add_features(own, (struct features){&chunk->rows.batch});
+            chunk->free_digest = survey_free;
+            g_once_init_leave(&chunk->digest, own);
+        }
+        survey_add_survey(survey, chunk->digest);
+    }
+    return true;
 }
 
 /* Escaped ids have no dot, so no target can have such a key. */
@@ -70,6 +92,8 @@ static void close_scan(void *scan) {
 static const struct layer_kind targets_kind = {
     .open = open_targets,
     .close = close_targets,
+    .bytes = bytes_of_targets,
+    .survey = survey_targets,
     .scan_open = open_scan,
     .scan_next = next_chunk,
     .scan_close = close_scan,
@@ -88,6 +112,6 @@ void targets_layer_offer(struct shelf *shelf) {
         shelf_add(shelf,
                   (struct layer){"targets", "The newest record of each live target.",
                                  .is_timed = true, .kind = &targets_kind,
-                                 .source = target_mirror_new(run, grid)},
+                                 .source = target_mirror_new(run, grid), .parts = PART_REPORT},
                   free_mirror);
 }
