@@ -138,13 +138,17 @@ static bool read_geometry(cJSON *geometry, xmlNode *element, struct frame frame,
     cJSON_AddStringToObject(geometry, "type", kind->type);
     if (xml_is(element, "MultiGeometry")) {
         cJSON *parts = cJSON_AddArrayToObject(geometry, "geometries");
-        EACH_ELEMENT (member, element)
+        EACH_ELEMENT (member, element) {
+            if (!xmlFirstElementChild(member))
+                return error_set(error, ERROR_CONFIG, "%.40s holds no geometry",
+                                 (const char *)member->name);
             EACH_ELEMENT (child, member) {
                 cJSON *part = cJSON_CreateObject();
                 cJSON_AddItemToArray(parts, part);
                 if (!read_geometry(part, child, frame, error))
                     return false;
             }
+        }
         return true;
     }
     cJSON *coordinates = cJSON_AddArrayToObject(geometry, "coordinates");

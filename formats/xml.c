@@ -116,19 +116,23 @@ static bool fits_name(gunichar character, bool is_first) {
                           xmlIsExtender(character) || character == '-' || character == '.'));
 }
 
-char *xml_name(const char *text) {
+char *xml_name_escaping(const char *text, size_t count) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *name = g_string_new(*valid ? "" : "_x0000_");
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+    for (const char *at = valid; *at; at = g_utf8_next_char(at), count -= count > 0) {
         gunichar character = g_utf8_get_char(at);
         bool is_like_escape =
             g_str_has_prefix(at, "_x") && strspn(at + 2, "0123456789ABCDEFabcdef") >= 4;
-        if (fits_name(character, at == valid) && !is_like_escape)
+        if (count == 0 && fits_name(character, at == valid) && !is_like_escape)
             g_string_append_unichar(name, character);
         else
             g_string_append_printf(name, "_x%0*X_", character > 0xffff ? 6 : 4, character);
     }
     return g_string_free(name, FALSE);
+}
+
+char *xml_name(const char *text) {
+    return xml_name_escaping(text, 0);
 }
 
 char *xml_name_text(const char *name) {

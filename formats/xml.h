@@ -38,6 +38,8 @@ char *xml_write_text(char *out, struct text text);
  * likes of _x0020_, as in SQL/XML. The caller frees the result. */
 char *xml_name(const char *text);
 char *xml_name_text(const char *name);
+/* As xml_name(), but the first `count` characters are escaped whatever they are. */
+char *xml_name_escaping(const char *text, size_t count);
 
 /* Appends a document to a string. Text is escaped, and a character that XML cannot hold becomes
  * U+FFFD. */

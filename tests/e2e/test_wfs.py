@@ -16,7 +16,8 @@ VERSIONS = ["2.0.0", "1.1.0"]
 URN = "urn:ogc:def:crs:EPSG::4326"
 BY_ID = "urn:ogc:def:query:OGC-WFS::GetFeatureById"
 ODD_NAME = "höhe_x0020__x003C_m_x003E__x0020__x0026__x0020__x0022_名_x0022_"
-ODDITIES = {"1st": "a\r\nb\tc", "addr:street": "]]> \x01\uffff", "_x0020_": 8.2, "🛩": [1, "<"]}
+ODDITIES = {"fix": 1, "FIX": 2,
+            "1st": "a\r\nb\tc", "addr:street": "]]> \x01\uffff", "_x0020_": 8.2, "🛩": [1, "<"]}
 MIXED = [
     {"type": "Point", "coordinates": [10.123456789012345, 50]},
     {"type": "MultiPoint", "coordinates": [[179.5, 0], [-179.5, 0]]},
@@ -84,6 +85,7 @@ def test_gdal_reads_every_layer(scene, version):
                   for row in tables["history"]) == sorted(
         (each["id"], f"POINT ({each['lon']:g} {each['lat']:g})", each.get("note", ""),
          each[ODD_FIELD]) for each in scene.records("history"))
+    assert (tables["mixed"][0]["fix"], tables["mixed"][0]["_x0046_IX"]) == ("1", "2")
     assert [row["WKT"] for row in tables["mixed"][1:]] == [
         "MULTIPOINT ((179.5 0.0),(-179.5 0.0))",
         "GEOMETRYCOLLECTION (POINT (1 2),LINESTRING (3 4,5 6))"]
@@ -128,7 +130,8 @@ def test_owslib(scene, version, method):
             service.getfeature(typename=["history"], method=method, **options).read())
 
     assert service.contents["places"].boundingBoxWGS84 == (10, 49.5, 10.5, 50)
-    assert keys(get(bbox=(9.9, 49, 10.2, 50.2))) == queried(scene, "BBOX(geom, 9.9, 49, 10.2, 50.2)")
+    box = (9.9, 49, 10.2, 50.2)
+    assert keys(get(bbox=box)) == queried(scene, f"S_INTERSECTS(geom, BBOX{box})")
     condition = f'<Filter xmlns="{space}">{compare("PropertyIsEqualTo", "id", IDS[4])}</Filter>'
     found = get(filter=f"<Query>{condition}</Query>" if method == "Post" else condition)
     assert values(found, "id") == [IDS[4]] * 8
@@ -165,7 +168,8 @@ FILTERS = [
     (compare("PropertyIsEqualTo", "moving", "true"), "moving"),
     (compare("PropertyIsGreaterThan", "alt", "2.0e+3"), "alt > 2000"),
     (compare("PropertyIsGreaterThanOrEqualTo", ODD_NAME, 4), "alt >= 4000"),
-    (compare("PropertyIsLessThanOrEqualTo", "u:alt", 3, ' xmlns:u="urn:updraft:features"'), "alt <= 3"),
+    (compare("PropertyIsLessThanOrEqualTo", "u:alt", 3, ' xmlns:u="urn:updraft:features"'),
+     "alt <= 3"),
     (compare("PropertyIsEqualTo", "lon", "9.869999999999999"), "lon = 9.87"),
     (compare("PropertyIsLike", "id", "T.O! w*", LIKE + ' matchCase="false"'), "id = 'two words'"),
     (f'<Not>{compare("PropertyIsLike", "id", "a%", LIKE)}</Not>', "TRUE"),
@@ -205,9 +209,9 @@ def test_filters_agree_with_query(scene, condition, cql):
 def test_conditions_combine(scene):
     wanted = ids(collection(scene, "places"))[:4]
     listed = "".join(f'<ResourceId rid="{id}"/>' for id in wanted)
-    found = collection(
-        scene, "places", bbox="49,10.1,51,11", cql_filter=f'"{ODD_NAME}" <> 20',
-        filter=f'<Filter><And><Or>{listed}</Or>{compare("PropertyIsLessThan", "rank", 9)}</And></Filter>')
+    both = f'<And><Or>{listed}</Or>{compare("PropertyIsLessThan", "rank", 9)}</And>'
+    found = collection(scene, "places", bbox="49,10.1,51,11", cql_filter=f'"{ODD_NAME}" <> 20',
+                       filter=f"<Filter>{both}</Filter>")
     assert values(found, "rank") == ["1", "3"]
     assert values(collection(scene, "places", sortBy=ODD_NAME + " DESC"), "rank") == list("43210")
 
@@ -243,8 +247,9 @@ def test_any_name_and_text_can_be_written(scene):
         "_x0031_st": "a\r\nb\tc", "addr_x003A_street": "]]> \ufffd\ufffd", "_x005F_x0020_": "8.2",
         "_x01F6E9_": '[1,"<"]'}
     for name in ("addr:street", "addr_x003A_street", "_x005F_x0020_", "_x01F6E9_"):
-        condition = f"<Not><PropertyIsNull><PropertyName>{name}</PropertyName></PropertyIsNull></Not>"
-        found = collection(scene, "mixed", filter=condition, sortBy=name, propertyName=name)
+        null = f"<PropertyIsNull><PropertyName>{name}</PropertyName></PropertyIsNull>"
+        found = collection(scene, "mixed", filter=f"<Not>{null}</Not>", sortBy=name,
+                           propertyName=name)
         assert [len(each) for each in members(found)] == [1, 1, 1]
 
 

@@ -3,6 +3,25 @@
 #include "core/named_column.h"
 #include "core/time.h"
 
+/* GDAL drops a field whose name differs from an earlier one only in its case, so such a name gets
+ * an escape that it would not need. The caller frees them. */
+static char **element_names(const struct layer_outline *outline) {
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_add(taken, g_strdup(GEOMETRY_FIELD));
+    char **names = g_new0(char *, outline->field_count + 1);
+    for (size_t i = 0; i < outline->field_count; i++) {
+        names[i] = xml_name(outline->fields[i].name);
+        for (size_t escaped = 1; !g_hash_table_add(taken, g_ascii_strdown(names[i], -1));
+             escaped++) {
+            g_free(names[i]);
+            names[i] = xml_name_escaping(outline->fields[i].name, escaped);
+            if (escaped > strlen(outline->fields[i].name))
+                break;
+        }
+    }
+    return names;
+}
+
 static void write_geometry_element(struct xml *xml, enum geometry_kind kind) {
     static const struct {
         const char *type, *hint; /* Without the hint, GDAL would expect arcs. */
@@ -21,13 +40,13 @@ static void write_geometry_element(struct xml *xml, enum geometry_kind kind) {
         xml_comment(xml, forms[kind].hint);
 }
 
-static void write_field_element(struct xml *xml, const struct layer_field *field) {
+static void write_field_element(struct xml *xml, const struct layer_field *field,
+                                const char *name) {
     static const char *const types[] = {
         [FIELD_TEXT] = "xsd:string",      [FIELD_INTEGER] = "xsd:long",
         [FIELD_REAL] = "xsd:double",      [FIELD_BOOLEAN] = "xsd:boolean",
         [FIELD_INSTANT] = "xsd:dateTime", [FIELD_JSON] = "xsd:string",
     };
-    g_autofree char *name = xml_name(field->name);
     WITHIN (xml, "xsd:element", "name", name, "type", types[field->type], "minOccurs", "0",
             "nillable", "true")
         if (strcmp(name, field->name) != 0)
@@ -37,10 +56,10 @@ static void write_field_element(struct xml *xml, const struct layer_field *field
 
 void gml_write_feature_type(struct xml *xml, const struct layer *layer,
                             const struct layer_outline *outline, bool is_gml_3_2) {
-    g_autofree char *name = xml_name(layer->name);
-    g_autofree char *type = g_strconcat("updraft:", name, "Type", NULL);
+    g_auto(GStrv) names = element_names(outline);
+    g_autofree char *type = g_strconcat("updraft:", layer->name, "Type", NULL);
     xml_leaf(xml,
-             ELEMENT("xsd:element", "name", name, "type", type, "substitutionGroup",
+             ELEMENT("xsd:element", "name", layer->name, "type", type, "substitutionGroup",
                      is_gml_3_2 ? "gml:AbstractFeature" : "gml:_Feature"),
              NULL);
     WITHIN (xml, "xsd:complexType", "name", strchr(type, ':') + 1)
@@ -49,7 +68,7 @@ void gml_write_feature_type(struct xml *xml, const struct layer *layer,
                 WITHIN (xml, "xsd:sequence") {
                     write_geometry_element(xml, outline->geometry);
                     for (size_t i = 0; i < outline->field_count; i++)
-                        write_field_element(xml, &outline->fields[i]);
+                        write_field_element(xml, &outline->fields[i], names[i]);
                 }
 }
 
@@ -88,6 +107,7 @@ struct gml_features *gml_features_new(const struct layer_outline *outline,
         return NULL;
     struct gml_features *writer =
         g_malloc0(sizeof *writer + outline->field_count * sizeof(struct property));
+    g_auto(GStrv) names = element_names(outline);
     writer->geometries = geometries;
     writer->has_geometry = outline->geometry != GEOMETRY_NONE &&
                            (!properties || g_strv_contains(properties, GEOMETRY_FIELD));
@@ -97,9 +117,8 @@ struct gml_features *gml_features_new(const struct layer_outline *outline,
         const char *field = outline->fields[i].name;
         if (properties && !g_strv_contains(properties, field))
             continue;
-        g_autofree char *name = xml_name(field);
-        char *tags = g_strdup_printf("<%s></%s>", name, name);
-        size_t opening_bytes = strlen(name) + 2;
+        char *tags = g_strdup_printf("<%s></%s>", names[i], names[i]);
+        size_t opening_bytes = strlen(names[i]) + 2;
         writer->properties[writer->count++] =
             (struct property){field,
                               {tags, opening_bytes},

@@ -2,11 +2,7 @@
 
 /* Ends with NULL. */
 static const struct ows_service *const services[] = {
-    &wfs_service,
-    &wms_service,
-    &wcs_service,
-    &wps_service,
-    NULL,
+    &wfs_service, &wms_service, &wcs_service, &wps_service, NULL,
 };
 
 struct parameter {
@@ -32,6 +28,7 @@ static void clear_parameter(void *parameter) {
 }
 
 static void add_parameter(GArray *parameters, const char *pair, char *storage) {
+    pair += *pair == '?'; /* OWSLib adds one to an address that has a query already. */
     const char *equals = strchr(pair, '=');
     if (!equals || !equals[1])
         return;

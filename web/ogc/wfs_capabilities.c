@@ -83,9 +83,8 @@ static bool write_feature_type(struct xml *xml, struct ows_call *call, const str
         return false;
     struct box box = box_is_set(outline->bounds) ? outline->bounds : BOX_WORLD;
     bool is_split = box.west_e7 > box.east_e7;
-    g_autofree char *name = xml_name(layer->name);
     WITHIN (xml, "wfs:FeatureType") {
-        xml_leaf(xml, ELEMENT("wfs:Name"), name);
+        xml_leaf(xml, ELEMENT("wfs:Name"), layer->name);
         xml_leaf(xml, ELEMENT("wfs:Title"), layer->name);
         xml_leaf(xml, ELEMENT("wfs:Abstract"), layer->summary);
         xml_leaf(xml, ELEMENT(dialect->is_second ? "wfs:DefaultCRS" : "wfs:DefaultSRS"),

@@ -15,7 +15,8 @@ struct collection {
     bool is_lone, is_hits;
     uint64_t start, count;
     char **properties;
-    char *type, *link, *schemas, *opening, *closing;
+    const char *type;
+    char *link, *schemas, *opening, *closing;
     struct gml_features *writer;
 };
 
@@ -23,7 +24,6 @@ static void free_collection(void *state) {
     struct collection *collection = state;
     gml_features_free(collection->writer);
     g_strfreev(collection->properties);
-    g_free(collection->type);
     g_free(collection->link);
     g_free(collection->schemas);
     g_free(collection->opening);
@@ -118,7 +118,7 @@ bool wfs_start_gml(struct ows_call *call, const struct wfs_query *query,
     static const struct page_format results = {start, write_features, end, free_collection};
     static const struct page_format hits = {start, NULL, end, free_collection};
     const struct wfs_dialect *dialect = query->is_hits ? wfs_dialect_of(call) : format->dialect;
-    char *type = xml_name(query->page.layer->name);
+    const char *type = query->page.layer->name;
     struct collection *collection = g_new(struct collection, 1);
     *collection = (struct collection){
         .dialect = dialect,

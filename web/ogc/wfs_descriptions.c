@@ -73,10 +73,8 @@ bool wfs_list_stored_queries(struct ows_call *call) {
     g_autoptr(owned_xml) xml =
         start_stored_query(call, "wfs:ListStoredQueriesResponse", "wfs:StoredQuery");
     for (const struct layer *const *layer = shelf_layers(call->request->server->shelf); *layer;
-         layer++) {
-        g_autofree char *name = xml_name((*layer)->name);
-        xml_leaf(xml, ELEMENT("wfs:ReturnFeatureType"), name);
-    }
+         layer++)
+        xml_leaf(xml, ELEMENT("wfs:ReturnFeatureType"), (*layer)->name);
     return true;
 }
 

@@ -115,8 +115,7 @@ static bool find_layer_of_ids(struct reading *reading) {
     struct ows_call *call = reading->call;
     const struct layer **layer = &reading->query.page.layer;
     for (char **id = reading->ids; *id; id++) {
-        g_autofree char *escaped = g_strndup(*id, strcspn(*id, "."));
-        g_autofree char *name = xml_name_text(escaped);
+        g_autofree char *name = g_strndup(*id, strcspn(*id, "."));
         const struct layer *own = shelf_find(call->request->server->shelf, name);
         if (!own)
             return ows_fail(call, reading->query.is_lone ? "NotFound" : "InvalidParameterValue",
