@@ -9,6 +9,7 @@
 #define LINE_RADIUS_PIXELS 2.137
 #define OUTLINE_RADIUS_PIXELS 1.837
 #define LEAST_STEP_PIXELS 0.737 /* Corners closer than this count as one. */
+#define SPECK_PIXELS 1.137      /* A smaller polygon has no form to show. */
 #define MOST_BEND_PIXELS 0.237
 #define LEAST_STEEP_SLOPE 1.00137
 
@@ -339,15 +340,21 @@ static void fill_crossings(struct canvas *canvas, struct corner top_left,
 
 static void draw_polygon(const struct stroke *stroke, const struct shape *polygon) {
     struct canvas *canvas = stroke->canvas;
+    struct envelope bounds = polygon->envelope;
+    struct corner top_left = corner_at(stroke, (struct position){bounds.west, bounds.north});
+    struct corner bottom_right = corner_at(stroke, (struct position){bounds.east, bounds.south});
+    if (MAX(bottom_right.x - top_left.x, bottom_right.y - top_left.y) < SPECK_PIXELS) {
+        draw_joint(stroke, &(struct corner){.x = (top_left.x + bottom_right.x) / 2,
+                                            .y = (top_left.y + bottom_right.y) / 2});
+        return;
+    }
     if (!canvas->inside) {
         canvas->inside = g_new0(uint64_t, canvas->row_words * (size_t)canvas->frame.height);
         canvas->crossings = g_new0(uint64_t, canvas->row_words * (size_t)canvas->frame.height);
     }
     for (size_t i = 0; i < polygon->part_count; i++)
         draw_line(stroke, &polygon->parts[i]);
-    struct envelope bounds = polygon->envelope;
-    fill_crossings(canvas, corner_at(stroke, (struct position){bounds.west, bounds.north}),
-                   corner_at(stroke, (struct position){bounds.east, bounds.south}));
+    fill_crossings(canvas, top_left, bottom_right);
 }
 
 /* Half its width at a latitude, in degrees. */

@@ -3,6 +3,10 @@
 #define CIRCLES_LAYER "zones"
 #define RADIUS_FIELD "radius"
 
+enum {
+    ROWS_AHEAD = 2
+};
+
 static double wrapped(double lon) {
     return lon - 360 * floor((lon + 180) / 360);
 }
@@ -32,11 +36,13 @@ bool map_scan_open(struct map_scan *scan, struct map_layer *layer, struct envelo
         scan->has_circles |= strcmp(outline->fields[i].name, RADIUS_FIELD) == 0;
     if (!add_place(scan, where, error))
         return false;
-    bool has_shapes = outline->geometry != GEOMETRY_POINTS || scan->has_circles;
+    /* Loaded files have their shapes parsed. */
+    bool needs_fields =
+        scan->has_circles || (outline->geometry != GEOMETRY_POINTS && !layer->features->is_static);
     struct layer_query query = {
         .filter = scan->filter,
         .during = layer->has_span ? &layer->span : NULL,
-        .parts = is_whole ? PART_REPORT : PART_POINT | (has_shapes ? PART_FIELDS : 0),
+        .parts = is_whole ? PART_REPORT : PART_POINT | (needs_fields ? PART_FIELDS : 0),
         .wants_feature_ids = is_whole,
     };
     return (scan->scan = layer_scan_open(view, &query, error)) != NULL;
@@ -62,10 +68,28 @@ bool map_scan_has_only_points(const struct map_scan *scan) {
     return !scan->features.shapes && !scan->geometries && !scan->radii;
 }
 
+/* A shape is three steps from its corners, and each would wait for memory. */
+static inline __attribute__((always_inline)) void fetch_ahead(const struct shape *const *shapes,
+                                                              size_t count) {
+    if (count <= 3 * ROWS_AHEAD)
+        return;
+    const struct shape *near = shapes[ROWS_AHEAD], *far = shapes[2 * ROWS_AHEAD];
+    if (near && near->part_count > 0)
+        __builtin_prefetch(near->parts->positions);
+    if (far && far->part_count > 0)
+        __builtin_prefetch(&far->parts->positions);
+    if (shapes[3 * ROWS_AHEAD]) {
+        __builtin_prefetch(shapes[3 * ROWS_AHEAD]);
+        __builtin_prefetch(&shapes[3 * ROWS_AHEAD]->parts);
+    }
+}
+
 const struct shape *map_scan_shape(struct map_scan *scan, size_t row) {
     const struct batch *batch = scan->features.batch;
-    if (scan->features.shapes && scan->features.shapes[row])
+    if (scan->features.shapes && scan->features.shapes[row]) {
+        fetch_ahead(scan->features.shapes + row, batch->count - row);
         return scan->features.shapes[row];
+    }
     g_clear_pointer(&scan->parsed, shape_free);
     struct error no_geometry;
     if (!scan->features.shapes && scan->geometries && scan->geometries->tags[row] == VALUE_JSON)
