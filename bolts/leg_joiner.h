@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/builder.h"
+#include "filter/filter.h"
 
 enum {
     LEG_PARTS = PART_POINT | PART_TRACK | PART_ORDER /* That it takes to put reports in order. */
@@ -20,9 +21,18 @@ extern const char *const leg_fields[LEG_FIELD_COUNT + 1];
 
 struct leg_rules {
     int64_t gap_ms;
-    int64_t first_ms, last_ms; /* Only these reports are drawn. TIME_NONE is the earliest. */
-    bool wants_only_lines;     /* And no Point for a lone report. */
+    int64_t first_ms, last_ms;   /* Only these reports are drawn. TIME_NONE is the earliest. */
+    bool wants_only_lines;       /* And no Point for a lone report. */
+    bool needs_no_fields;        /* They may be left absent. */
+    const struct filter *filter; /* That lines must meet, or NULL. */
 };
+
+/* A line that crosses the antimeridian leaves the bounds of its points. */
+static inline struct box bounds_of_lines(struct box points) {
+    return box_width_e7(points) > LON_MAX_E7
+               ? (struct box){-LON_MAX_E7, points.south_e7, LON_MAX_E7, points.north_e7}
+               : points;
+}
 
 /* What tells a target's pieces apart, whichever of their reports are drawn. */
 struct leg_name {

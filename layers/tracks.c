@@ -12,13 +12,6 @@ enum {
     IDS_PER_TURN = 1024,
 };
 
-/* A line that crosses the antimeridian leaves the bounds of its points. */
-static struct box bounds_of_lines(struct box points) {
-    return box_width_e7(points) > LON_MAX_E7
-               ? (struct box){-LON_MAX_E7, points.south_e7, LON_MAX_E7, points.north_e7}
-               : points;
-}
-
 static bool survey_tracks(void *snapshot, struct survey *survey, struct error *error) {
     const struct listing *listing = ((struct history_snapshot *)snapshot)->view.listing;
     (void)error;
@@ -52,10 +45,14 @@ struct tracks_scan {
     struct column shown_fields[LEG_FIELD_COUNT - 1];
 };
 
+static bool times_may_match(const struct tracks_scan *self, int64_t first_ms, int64_t last_ms) {
+    return first_ms == TIME_NONE
+               ? self->limits.allows_untimed
+               : MAX(first_ms, self->limits.first_ms) <= MIN(last_ms, self->limits.last_ms);
+}
+
 static bool run_may_match(const struct tracks_scan *self, struct block_bounds run) {
-    return (run.first_ms == TIME_NONE ? self->limits.allows_untimed
-                                      : MAX(run.first_ms, self->limits.first_ms) <=
-                                            MIN(run.last_ms, self->limits.last_ms)) &&
+    return times_may_match(self, run.first_ms, run.last_ms) &&
            filter_judge_shapes(self->query->filter, bounds_of_lines(run.box), NULL) != FILTER_NONE;
 }
 
@@ -105,9 +102,7 @@ static void list_next_ids(struct tracks_scan *self) {
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(struct text));
     for (guint i = 0; i < self->plan.view.segments->len; i++) {
         const struct segment *segment = self->plan.view.segments->pdata[i];
-        if (segment->facts.week != WEEK_UNTIMED &&
-            (segment->facts.last_ms < self->limits.first_ms - LEG_GAP_MS ||
-             segment->facts.first_ms > self->limits.last_ms + LEG_GAP_MS))
+        if (!times_may_match(self, segment->facts.first_ms, segment->facts.last_ms))
             continue;
         uint32_t target = segment_seek(segment, 0, last);
         target += segment_has_at(segment, target, last);
@@ -146,13 +141,21 @@ static void *open_scan(void *snapshot, const struct layer_query *query, struct e
         filter_shape_bounds(query->filter),
         {NULL, search_bounds_of(NULL), ((struct history_snapshot *)snapshot)->view},
         wanted.ids};
-    struct leg_rules rules = {LEG_GAP_MS, TIME_NONE, TIME_MAX_MS, .wants_only_lines = true};
+    struct leg_rules rules = {LEG_GAP_MS,
+                              TIME_NONE,
+                              TIME_MAX_MS,
+                              .wants_only_lines = true,
+                              .needs_no_fields = !(query->parts & PART_FIELDS),
+                              .filter = query->filter};
     if (query->during) {
         rules.first_ms = MAX(query->during->first_ms, TIME_MIN_MS);
         rules.last_ms = query->during->last_ms;
         self->limits.first_ms = MAX(self->limits.first_ms, rules.first_ms);
         self->limits.last_ms = MIN(self->limits.last_ms, rules.last_ms);
         self->limits.allows_untimed = false;
+    } else if (query->feature_ids) {
+        self->limits.first_ms = wanted.first_ms;
+        self->limits.last_ms = wanted.last_ms;
     }
     self->is_last_turn = query->feature_ids || self->limits.ids;
     start_turn(self, query->feature_ids || !self->limits.ids ? (void *)self->ids->pdata
@@ -215,6 +218,7 @@ const struct layer_kind tracks_kind = {
     .scan_open = open_scan,
     .scan_next = next_lines,
     .scan_close = close_scan,
+    .applies_filter = true,
     .applies_span = true,
     .write_key = write_key,
     .key_parts = PART_TRACK | PART_ORDER,

@@ -32,6 +32,7 @@ def make_reports():
                 [(0, 20), (60, 30), (120, 40), (9000, 179), (9060, -179), (20_000, 0)]]
     reports += [report("twin", 0, 3, 3, **{name: values[n] for name, values in KINDS.items()})
                 for n in range(2)]
+    reports += [{"id": "untimed", "lon": 60 + n, "lat": 60} for n in range(3)]
     return reports + [{"lon": 4, "lat": 4, "n": n} for n in range(2)]
 
 
