@@ -10,7 +10,9 @@
 
 enum {
     FINEST_CELL_E7 = 100,
-    MOST_NATIVE_SIDE = 2000,
+    /* GDAL's block, so that it sees live data at one moment. Rounding adds up to two cells. */
+    MOST_NATIVE_COLUMNS = 1024 - 2,
+    MOST_NATIVE_ROWS = 512 - 2,
     LEAST_NATIVE_SIDE = 16, /* Clients learn the type of the values from a few cells. */
     MOST_CELLS = 1 << 26,
 };
@@ -27,23 +29,25 @@ static int64_t line_at_or_below(int64_t degrees_e7, int64_t cell_e7, int64_t off
 }
 
 /* Reports and users' areas often lie on round numbers. Native edges are one unit short of those,
- * where the world leaves room, so that an edge on them can only be that of a client's block. */
+ * where the world leaves room, so that an edge on them can only be that of a client's block. The
+ * cells are a power of two, since GDAL cannot read a partial block in WCS 2.0. */
 static struct native_axis make_axis(int64_t low_e7, int64_t high_e7, int64_t cell_e7,
                                     int64_t limit_e7) {
-    int64_t margin_e7 = MAX(LEAST_NATIVE_SIDE * cell_e7 - (high_e7 - low_e7), 0) / 2;
-    struct native_axis axis;
-    for (axis.offset_e7 = -1;; axis.offset_e7++) {
-        axis.low_e7 = line_at_or_below(low_e7 - margin_e7, cell_e7, axis.offset_e7);
-        axis.high_e7 = line_at_or_below(high_e7 + margin_e7, cell_e7, axis.offset_e7) + cell_e7;
-        if (axis.offset_e7 == 0 || (axis.low_e7 >= -limit_e7 && axis.high_e7 <= limit_e7))
-            return (struct native_axis){MAX(axis.low_e7, -limit_e7), MIN(axis.high_e7, limit_e7),
-                                        axis.offset_e7};
-    }
+    int64_t offset_e7 = low_e7 < cell_e7 - 1 - limit_e7 || high_e7 >= limit_e7 - 1 ? 0 : -1;
+    int64_t first_e7 = line_at_or_below(cell_e7 - 1 - limit_e7, cell_e7, offset_e7),
+            last_e7 = line_at_or_below(limit_e7, cell_e7, offset_e7);
+    low_e7 = line_at_or_below(low_e7, cell_e7, offset_e7);
+    int64_t needed = (high_e7 - low_e7) / cell_e7 + 1,
+            cells = MAX(INT64_C(1) << g_bit_storage((gulong)needed - 1), LEAST_NATIVE_SIDE),
+            span_e7 = MIN(cells * cell_e7, last_e7 - first_e7);
+    low_e7 = CLAMP(low_e7 - (cells - needed) / 2 * cell_e7, first_e7, last_e7 - span_e7);
+    return (struct native_axis){low_e7, low_e7 + span_e7, offset_e7};
 }
 
 static bool choose_cell(struct ows_call *call, struct coverage *coverage, struct box bounds) {
-    int64_t span_e7 = MAX(box_width_e7(bounds), box_height_e7(bounds));
-    coverage->cell_e7 = ramp_round_peak(MAX(span_e7 / MOST_NATIVE_SIDE, FINEST_CELL_E7));
+    int64_t least_e7 =
+        MAX(box_width_e7(bounds) / MOST_NATIVE_COLUMNS, box_height_e7(bounds) / MOST_NATIVE_ROWS);
+    coverage->cell_e7 = ramp_round_peak(MAX(least_e7 + 1, FINEST_CELL_E7));
     if (!coverage->cell)
         return true;
     double degrees = 0;
@@ -141,6 +145,14 @@ struct cut {
     int64_t low_e7, high_e7, cells;
 };
 
+/* Whole cells are not cut down to the coverage, which may have moved since it was described. */
+static void snap_to_cells(struct native_axis axis, int64_t cell_e7, struct cut *cut) {
+    int64_t low_e7 = line_at_or_below(cut->low_e7, cell_e7, axis.offset_e7),
+            high_e7 = line_at_or_below(cut->high_e7 - 1, cell_e7, axis.offset_e7) + cell_e7;
+    if (!axis.offset_e7 || low_e7 != cut->low_e7 || high_e7 != cut->high_e7)
+        *cut = (struct cut){MAX(low_e7, axis.low_e7), MIN(high_e7, axis.high_e7)};
+}
+
 static bool cut_axis(struct ows_call *call, const struct coverage *coverage, int index,
                      struct wanted_axis wanted, struct cut *cut) {
     static const char *const names[] = {"longitudes", "latitudes"};
@@ -154,9 +166,7 @@ static bool cut_axis(struct ows_call *call, const struct coverage *coverage, int
     if (cut->low_e7 >= cut->high_e7)
         return ows_fail(call, code, "subset", "the %s must go from low to high", names[index]);
     if (wanted.cells == 0) {
-        cut->low_e7 = MAX(line_at_or_below(cut->low_e7, cell_e7, axis.offset_e7), axis.low_e7);
-        cut->high_e7 = MIN(line_at_or_below(cut->high_e7 - 1, cell_e7, axis.offset_e7) + cell_e7,
-                           axis.high_e7);
+        snap_to_cells(axis, cell_e7, cut);
         if (cut->low_e7 >= cut->high_e7)
             return ows_fail(call, code, "subset", "the %s miss the coverage's, %.7f to %.7f",
                             names[index], (double)axis.low_e7 / DEGREE_E7,

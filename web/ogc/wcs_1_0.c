@@ -123,6 +123,9 @@ static bool describe_coverage(struct ows_call *call) {
             WITHIN (xml, "axisDescription")
                 WITHIN (xml, "AxisDescription")
                     write_measures(xml, &coverage.outline);
+            /* So that QGIS shows the map through the empty cells. */
+            WITHIN (xml, "nullValues")
+                xml_leaf(xml, ELEMENT("singleValue"), "0");
         }
     WITHIN (xml, "supportedCRSs") {
         xml_leaf(xml, ELEMENT("requestResponseCRSs"), NATIVE_CRS);
