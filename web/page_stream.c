@@ -1,6 +1,11 @@
 #include "web/page_stream.h"
 
+#include "layers/picks.h"
 #include "web/answers.h"
+
+enum {
+    MOST_STEP_CELLS = 256 << 10 /* Formats spell out nulls, so a wide layer's batch is huge. */
+};
 
 struct page_stream {
     struct server *server;
@@ -9,6 +14,9 @@ struct page_stream {
     struct page *page;
     struct page_progress progress;
     bool has_started;
+    struct features held; /* Of which the last `held_count` are yet to be written. */
+    size_t held_count;
+    struct picks picks;
 };
 
 static enum step prepare(struct page_stream *stream, GString *body, struct error *error) {
@@ -22,22 +30,33 @@ static enum step prepare(struct page_stream *stream, GString *body, struct error
                : STEP_FAILED;
 }
 
+static enum step write_held(struct page_stream *stream, GString *body, struct error *error) {
+    struct features features = stream->held;
+    size_t most = 1 + MOST_STEP_CELLS / (1 + stream->progress.facts.outline->field_count);
+    size_t first = features.batch->count - stream->held_count,
+           count = MIN(stream->held_count, most);
+    if (count < features.batch->count) {
+        features = picks_take(&stream->picks, features, PART_ALL, NULL, first, count);
+        features.ids = stream->held.ids ? stream->held.ids + first : NULL;
+    }
+    stream->held_count -= count;
+    stream->progress.written += count;
+    return stream->format->write(stream->state, body, &features, error) ? STEP_WORKED : STEP_FAILED;
+}
+
 static enum step take_step(void *pointer, GString *body, struct error *error) {
     struct page_stream *stream = pointer;
     const struct page_format *format = stream->format;
-    struct features features;
     if (!stream->has_started)
         return prepare(stream, body, error);
-    enum step step = format->write ? page_next(stream->page, &features, error) : STEP_FINISHED;
+    if (stream->held_count > 0)
+        return write_held(stream, body, error);
+    enum step step = format->write ? page_next(stream->page, &stream->held, error) : STEP_FINISHED;
     if (step == STEP_FINISHED && format->end &&
         !format->end(stream->state, body, &stream->progress, error))
         return STEP_FAILED;
-    if (step != STEP_WORKED || features.batch->count == 0)
-        return step;
-    if (!format->write(stream->state, body, &features, error))
-        return STEP_FAILED;
-    stream->progress.written += features.batch->count;
-    return STEP_WORKED;
+    stream->held_count = step == STEP_WORKED ? stream->held.batch->count : 0;
+    return step;
 }
 
 static enum step write_more(void *stream, GString *body, struct error *error) {
@@ -48,6 +67,7 @@ static void free_stream(void *pointer) {
     struct page_stream *stream = pointer;
     if (stream->format->free)
         stream->format->free(stream->state);
+    picks_destroy(&stream->picks);
     page_close(stream->page);
     if (stream->server)
         stream->server->answers--;

@@ -291,6 +291,8 @@ def test_https_keeps_the_rules_and_speaks_nothing_else(serve, reports_file, pems
     own = {"Origin": server.url.rstrip("/"), **bearer(WRITE)}
     for headers, expected in [({}, 401), (own, IN), ({**own, "Origin": "null"}, 403)]:
         assert outcome(server, READING | WRITING, headers, certificate=pems / "cert") == expected
+    long_query = f"?{'&' * 30000}token={WRITE}"
+    assert outcome(server, READING, query=long_query, certificate=pems / "cert") == IN
 
 
 @pytest.mark.parametrize("version, works", [("tls1_1", False), ("tls1_2", True), ("tls1_3", True)])

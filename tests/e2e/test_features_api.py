@@ -12,6 +12,7 @@ from services import FILES, IDS, LAYERS, ODD_FIELD, ODD_TEXT, REPORTS, instant, 
 
 HISTORY = "/ogc/collections/history/items"
 PACIFIC = [[175, 0], [-175, 0], [0, 0], [180, 90]]
+WIDE = 600  # Rows, each with a field of its own. They are written in pieces.
 MIXED = [{"size": 1, "code": 7, "tags": ["a"]}, {"size": 1.5, "code": "x"}, {}, {"size": 2}]
 
 
@@ -21,7 +22,10 @@ def scene(tmp_path_factory):
     lines = [json.dumps({"lon": lon, "lat": lat, **more})
              for (lon, lat), more in zip(PACIFIC, MIXED)]
     (folder / "pacific.jsonl").write_text("\n".join(lines))
-    yield from open_scene(folder, f"--layer=pacific={folder / 'pacific.jsonl'}")
+    (folder / "wide.jsonl").write_text("".join(
+        json.dumps({"lon": 0, "lat": 0, f"f{row}": row}) + "\n" for row in range(WIDE)))
+    yield from open_scene(folder, *(f"--layer={name}={folder / name}.jsonl"
+                                    for name in ["pacific", "wide"]))
 
 
 def present(properties):
@@ -50,7 +54,7 @@ def test_owslib_finds_its_way_from_the_landing_page(scene):
     assert {"features-filter", "cql2-text", "basic-cql2", "core"} <= {
         name.rpartition("/")[2] for name in client.conformance()["conformsTo"]}
     assert client.api()["components"]["parameters"]["limit"]["schema"]["default"] == 100
-    assert sorted(client.feature_collections()) == sorted([*LAYERS, "pacific"])
+    assert sorted(client.feature_collections()) == sorted([*LAYERS, "pacific", "wide"])
     extent = client.collection("history")["extent"]
     assert extent["temporal"]["interval"] == [[instant(0), instant(7)]]
     assert extent["spatial"]["bbox"] == [pytest.approx([9.48, 50, 10.49, 50.51], abs=0.01)]
@@ -121,6 +125,12 @@ def test_every_feature_has_every_property_in_its_declared_type(scene):
     features = scene.json("/ogc/collections/pacific/items", properties="size,code,tags")["features"]
     assert sorted(str(list(each["properties"].values())) for each in features) == [
         "[1.0, '7', ['a']]", "[1.5, 'x', None]", "[2.0, None, None]", "[None, None, None]"]
+
+
+def test_a_wide_layer_comes_whole(scene):
+    features = scene.json("/ogc/collections/wide/items", limit=WIDE)["features"]
+    assert len({feature["id"] for feature in features}) == WIDE
+    assert sorted(sum(present(each["properties"]).values()) for each in features) == [*range(WIDE)]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
