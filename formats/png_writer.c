@@ -3,11 +3,16 @@
 #include <png.h>
 #include <zlib.h>
 
+enum {
+    NIBBLE_COLOURS = 16
+};
+
 struct png_writer {
     struct picture picture;
     png_structp png;
     png_infop info;
     uint32_t row;
+    uint8_t *nibbles; /* A row, if so few colours let two pixels share a byte. */
     GString *out;
     struct error *error;
 };
@@ -26,14 +31,18 @@ static void append(png_structp png, png_bytep bytes, size_t count) {
 struct png_writer *png_writer_new(const struct picture *picture) {
     struct png_writer *writer = g_new0(struct png_writer, 1);
     writer->picture = *picture;
+    if (picture->palette && picture->colour_count <= NIBBLE_COLOURS)
+        writer->nibbles = g_malloc(picture->width / 2 + 1);
     writer->png = png_create_write_struct(PNG_LIBPNG_VER_STRING, writer, fail, NULL);
     writer->info = png_create_info_struct(writer->png);
     return writer;
 }
 
 void png_writer_free(struct png_writer *writer) {
-    if (writer)
-        png_destroy_write_struct(&writer->png, &writer->info);
+    if (!writer)
+        return;
+    png_destroy_write_struct(&writer->png, &writer->info);
+    g_free(writer->nibbles);
     g_free(writer);
 }
 
@@ -54,7 +63,8 @@ static void set_palette(struct png_writer *writer) {
 static void write_header(struct png_writer *writer) {
     const struct picture *picture = &writer->picture;
     png_set_write_fn(writer->png, writer, append, NULL);
-    png_set_IHDR(writer->png, writer->info, picture->width, picture->height, 8,
+    png_set_IHDR(writer->png, writer->info, picture->width, picture->height,
+                 writer->nibbles ? 4 : 8,
                  picture->palette ? PNG_COLOR_TYPE_PALETTE : PNG_COLOR_TYPE_RGBA,
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     if (picture->palette)
@@ -68,6 +78,15 @@ static void write_header(struct png_writer *writer) {
     png_write_info(writer->png, writer->info);
 }
 
+/* Many times as fast as png_set_packing(). */
+static const uint8_t *pack(const uint8_t *restrict pixels, size_t count,
+                           uint8_t *restrict nibbles) {
+    for (size_t i = 0; i < count / 2; i++)
+        nibbles[i] = (uint8_t)(pixels[2 * i] << 4 | pixels[2 * i + 1]);
+    nibbles[count / 2] = (uint8_t)(pixels[count - 1] << 4);
+    return nibbles;
+}
+
 bool png_writer_write(struct png_writer *writer, size_t pixels, GString *out, struct error *error) {
     const struct picture *picture = &writer->picture;
     writer->out = out;
@@ -79,8 +98,11 @@ bool png_writer_write(struct png_writer *writer, size_t pixels, GString *out, st
     if (writer->row == 0)
         write_header(writer);
     size_t end = MIN(picture->height - 1, writer->row + pixels / picture->width) + 1;
-    for (; writer->row < end; writer->row++)
-        png_write_row(writer->png, picture->pixels + writer->row * picture->stride_bytes);
+    for (; writer->row < end; writer->row++) {
+        const uint8_t *row = picture->pixels + writer->row * picture->stride_bytes;
+        png_write_row(writer->png,
+                      writer->nibbles ? pack(row, picture->width, writer->nibbles) : row);
+    }
     if (png_writer_is_finished(writer))
         png_write_end(writer->png, NULL);
     return true;

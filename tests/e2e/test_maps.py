@@ -42,7 +42,7 @@ def decode(png):
         length, kind = struct.unpack_from(">I4s", png, at)
         chunks[kind] = chunks.get(kind, b"") + png[at + 8:at + 8 + length]
         at += length + 12
-    width, height = struct.unpack_from(">II", chunks[b"IHDR"])
+    width, height, depth = struct.unpack_from(">IIB", chunks[b"IHDR"])
     palette = [chunks[b"PLTE"][3 * i:3 * i + 3] + bytes([alpha]) if alpha else CLEAR
                for i, alpha in enumerate(chunks.get(b"tRNS", b""))]
     data, rows, above = zlib.decompress(chunks[b"IDAT"]), [], None
@@ -55,6 +55,8 @@ def decode(png):
         elif data[start] == 2 and above:
             line = bytes((a + b) & 255 for a, b in zip(line, above)) if any(line) else above
         above = line
+        if depth == 4:
+            line = [half for byte in line for half in divmod(byte, 16)][:width]
         rows.append([palette[index] for index in line] if palette else
                     [bytes(line[i:i + 4]) if line[i + 3] else CLEAR
                      for i in range(0, 4 * width, 4)])
@@ -91,7 +93,7 @@ def dots(records, size=SIZE):
     centres = {pixel(record["lon"], record["lat"], BOX, size) for record in records}
     assert centres
     return {(x + right, y + down) for x, y in centres for right in range(-4, 5)
-            for down in range(-4, 5) if math.hypot(right, down) < 4.1}
+            for down in range(-4, 5) if math.hypot(right, down) < 4.05}
 
 
 def assert_shows(rows, records):
@@ -113,7 +115,7 @@ def found(*arguments, **changes):
 def test_owslib_reads_every_layer(scene, version):
     service = WebMapService(scene.ows, version=version)
     assert set(service.contents) == {*LAYERS, "odd", "density"}
-    assert service["places"].boundingBoxWGS84 == pytest.approx((10, 49.5, 10.5, 50), abs=0.02)
+    assert service["places"].boundingBoxWGS84 == pytest.approx((10, 49.5, 10.5, 50), abs=0.03)
     assert service["history"].timepositions == [f"{instant(0)}/{instant(7)}/PT1M"]
     assert not service["roads"].timepositions
     for name, layer in service.contents.items():

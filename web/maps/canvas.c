@@ -5,9 +5,9 @@
 /* Two pictures of one place differ in the last digits of their arithmetic. No threshold here is a
  * round number, so that round coordinates fall on the same side of it in both. */
 #define NUDGE_PIXELS 0.000137
-#define POINT_RADIUS_PIXELS 4.237
-#define LINE_RADIUS_PIXELS 2.137
-#define OUTLINE_RADIUS_PIXELS 1.837
+#define POINT_RADIUS_PIXELS 4.187
+#define LINE_RADIUS_PIXELS 2.037
+#define OUTLINE_RADIUS_PIXELS 1.737
 #define LEAST_STEP_PIXELS 0.737 /* Corners closer than this count as one. */
 #define SPECK_PIXELS 1.137      /* A smaller polygon has no form to show. */
 #define MOST_BEND_PIXELS 0.237
@@ -21,6 +21,9 @@ enum {
     DOT_REACH = MARK_REACH_PIXELS - 1,
     DOT_ROWS = 2 * DOT_REACH + 1,
     STAMP_COLUMNS = 16,
+    SLOPES = 4, /* From level to diagonal. */
+    SLICE_PHASES = 8,
+    SLICE_PIXELS = JOINT_ROWS + 1,
     BANDS_PER_ROW = 4,
     CIRCLE_MOST_STEPS = 512, /* Down each side. */
 };
@@ -30,6 +33,7 @@ typedef uint8_t stamp_row[STAMP_COLUMNS];
 struct pen {
     double radius_pixels;
     stamp_row joints[PHASES][PHASES][JOINT_ROWS];
+    uint8_t slices[SLOPES][SLICE_PHASES][SLICE_PIXELS]; /* Across a line. */
 };
 
 static struct pen line_pen = {LINE_RADIUS_PIXELS}, outline_pen = {OUTLINE_RADIUS_PIXELS};
@@ -55,7 +59,7 @@ struct canvas {
 };
 
 static int ink_at(double depth_pixels) {
-    int ink = (int)(depth_pixels * INK_PER_PIXEL);
+    int ink = (int)lround(depth_pixels * INK_PER_PIXEL);
     return CLAMP(ink, 0, INK_FULL);
 }
 
@@ -67,14 +71,23 @@ static void make_stamp(stamp_row *rows, int reach, double radius_pixels, double 
                 (uint8_t)ink_at(radius_pixels - hypot(column - reach - right, row - reach - down));
 }
 
+static void make_pen(struct pen *pen) {
+    for (int down = 0; down < PHASES; down++)
+        for (int right = 0; right < PHASES; right++)
+            make_stamp(pen->joints[down][right], JOINT_REACH, pen->radius_pixels,
+                       (right + 0.5) / PHASES - 0.5, (down + 0.5) / PHASES - 0.5);
+    for (int slope = 0; slope < SLOPES; slope++)
+        for (int phase = 0; phase < SLICE_PHASES; phase++)
+            for (int i = 0; i < SLICE_PIXELS; i++)
+                pen->slices[slope][phase][i] = (uint8_t)ink_at(
+                    pen->radius_pixels - fabs(i - JOINT_REACH - (phase + 0.5) / SLICE_PHASES) /
+                                             hypot(1, (slope + 0.5) / SLOPES));
+}
+
 static void *make_stamps(void *unused) {
-    struct pen *const pens[] = {&line_pen, &outline_pen};
     make_stamp(dot, DOT_REACH, POINT_RADIUS_PIXELS, 0, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(pens); i++)
-        for (int down = 0; down < PHASES; down++)
-            for (int right = 0; right < PHASES; right++)
-                make_stamp(pens[i]->joints[down][right], JOINT_REACH, pens[i]->radius_pixels,
-                           (right + 0.5) / PHASES - 0.5, (down + 0.5) / PHASES - 0.5);
+    make_pen(&line_pen);
+    make_pen(&outline_pen);
     return unused;
 }
 
@@ -230,17 +243,17 @@ static void draw_band(const struct stroke *stroke, struct axis along, struct axi
     if (first == end)
         return;
     double slope = (across.to - across.from) / (along.to - along.from);
-    double cosine = 1 / sqrt(1 + slope * slope), radius_pixels = stroke->pen->radius_pixels;
+    int steepness = MIN((int)(fabs(slope) * (SLOPES / LEAST_STEEP_SLOPE)), SLOPES - 1);
     for (int i = first; i < end; i++) {
         double middle = across.from + (i - along.from) * slope;
         if (middle < -MARK_REACH_PIXELS || middle > across.size + MARK_REACH_PIXELS)
             continue;
-        int start = (int)(middle + MARGIN) - MARGIN - JOINT_REACH;
-        uint8_t *ink = stroke->canvas->ink + i * along.step + start * across.step;
-        for (int j = start; j <= start + JOINT_ROWS; j++, ink += across.step) {
-            int mark = ink_at(radius_pixels - fabs(j - middle) * cosine);
-            *ink = (uint8_t)MAX(*ink, mark);
-        }
+        size_t place = (unsigned)((middle + MARGIN) * SLICE_PHASES);
+        const uint8_t *slice = stroke->pen->slices[steepness][place % SLICE_PHASES];
+        uint8_t *ink = stroke->canvas->ink + i * along.step +
+                       ((ptrdiff_t)(place / SLICE_PHASES) - MARGIN - JOINT_REACH) * across.step;
+        for (int j = 0; j < SLICE_PIXELS; j++, ink += across.step)
+            *ink = MAX(*ink, slice[j]);
     }
 }
 

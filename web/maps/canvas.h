@@ -1,6 +1,6 @@
 /* One layer's features as pixels. A pixel says only how near the nearest mark is, and whether it is
  * inside a polygon. So the order of drawing does not matter, neighbouring pictures fit together,
- * and one byte with a palette is enough. */
+ * and four bits with a palette are enough. */
 #pragma once
 
 #include "formats/png_writer.h"
@@ -8,10 +8,10 @@
 
 enum {
     MARK_REACH_PIXELS = 5, /* No mark goes farther from its feature. */
-    INK_PER_PIXEL = 8,     /* Ink rises by this from a mark's rim inwards. */
-    INK_FULL = 15,
-    INK_INSIDE = 16, /* Is added. */
-    INK_COLOURS = 32,
+    INK_PER_PIXEL = 4,     /* Ink rises by this from a mark's rim inwards. */
+    INK_FULL = 7,
+    INK_INSIDE = 8, /* Is added. */
+    INK_COLOURS = 16,
 };
 
 struct canvas;

@@ -132,7 +132,7 @@ static enum step draw_heat(struct drawing *drawing, GString *body, struct error 
     if (step != STEP_FINISHED)
         return step;
     drawing->heat_pixels =
-        heat_cells_paint(frame, cells, heat_measure(drawing->heat), MAX(drawing->peak, 1));
+        heat_cells_paint(frame, cells, heat_measure(drawing->heat), drawing->peak);
     g_clear_pointer(&drawing->heat, heat_close);
     palette_of_heat(drawing->palette);
     return finish_layer(drawing,

@@ -6,6 +6,9 @@
 #define LEAST_CELL_PIXELS 2.837
 #define PIXEL_CENTRE 0.500137
 
+/* Else lone targets would have the palest colour, which a light map hides. */
+#define LEAST_RAMP_END 10
+
 static double cell_degrees(unsigned level) {
     return ldexp(180, (int)level - HEAT_TOP_LEVEL);
 }
@@ -44,11 +47,16 @@ struct heat_frame heat_cells_under(const struct frame *frame, int left, int top,
     return cells;
 }
 
+double heat_ramp_end(enum measure measure, int64_t peak) {
+    return MAX((double)peak / (double)powers_of_ten[measure_places(measure)], LEAST_RAMP_END);
+}
+
 uint8_t *heat_cells_paint(const struct frame *frame, const GArray *cells, enum measure measure,
                           int64_t peak) {
     struct heat_frame under = heat_cells_under(frame, 0, 0, frame->width, frame->height);
     double degrees = cell_degrees(heat_level_of(frame));
     double unit = (double)powers_of_ten[measure_places(measure)];
+    double ramp_end = heat_ramp_end(measure, peak);
     size_t width = (size_t)frame->width, next = 0;
     uint8_t *pixels = g_malloc0_n(width, (size_t)frame->height);
     g_autofree uint8_t *shades = g_malloc(under.columns);
@@ -71,7 +79,7 @@ uint8_t *heat_cells_paint(const struct frame *frame, const GArray *cells, enum m
         row_below = row;
         memset(shades, 0, under.columns);
         for (; next < cells->len && cell_row(pairs[next].key) <= row; next++) {
-            unsigned shade = ramp_index((double)pairs[next].value / unit, (double)peak / unit);
+            unsigned shade = ramp_index((double)pairs[next].value / unit, ramp_end);
             if (cell_row(pairs[next].key) == row)
                 shades[cell_column(pairs[next].key)] = (uint8_t)MAX(shade, 1);
         }

@@ -27,7 +27,7 @@ static const uint8_t glyphs[][GLYPH_ROWS] = {
     {14, 17, 17, 15, 1, 2, 12},   {16, 16, 18, 20, 24, 20, 18}, {17, 27, 21, 21, 17, 17, 17},
     {14, 17, 16, 23, 17, 17, 14}, {12, 4, 4, 4, 4, 4, 14},      {0, 0, 14, 17, 17, 17, 14},
     {0, 0, 17, 17, 21, 21, 10},   {16, 16, 22, 25, 17, 17, 17}, {4, 0, 12, 4, 4, 4, 14},
-    {0, 15, 17, 17, 15, 1, 14},
+    {0, 0, 15, 17, 15, 1, 14},
 };
 
 typedef uint8_t ramp_row[RAMP_WIDTH];
@@ -127,14 +127,16 @@ static enum step take_step(void *state, GString *body, struct error *error) {
         return write_swatch(layer, body, error) ? STEP_FINISHED : STEP_FAILED;
     if (!legend->heat && !(legend->heat = map_layer_open_heat(legend->map, layer, error)))
         return STEP_FAILED;
-    int64_t peak = 0;
-    enum step step = legend->pixels_per_degree > 0
-                         ? heat_peak(legend->heat, heat_level_for(legend->pixels_per_degree),
-                                     layer->filter_text, &peak, error)
-                         : STEP_FINISHED;
-    double unit = (double)powers_of_ten[measure_places(heat_measure(legend->heat))];
-    return step != STEP_FINISHED || write_ramp((double)peak / unit, body, error) ? step
-                                                                                 : STEP_FAILED;
+    double ramp_end = 0;
+    if (legend->pixels_per_degree > 0) {
+        int64_t peak;
+        enum step step = heat_peak(legend->heat, heat_level_for(legend->pixels_per_degree),
+                                   layer->filter_text, &peak, error);
+        if (step != STEP_FINISHED)
+            return step;
+        ramp_end = heat_ramp_end(heat_measure(legend->heat), peak);
+    }
+    return write_ramp(ramp_end, body, error) ? STEP_FINISHED : STEP_FAILED;
 }
 
 static enum step write_more(void *state, GString *body, struct error *error) {

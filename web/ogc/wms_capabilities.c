@@ -77,7 +77,7 @@ static struct envelope extent_of(const struct map_layer *layer, struct box box) 
     struct position least = position_of_point((struct point){box.west_e7, box.south_e7});
     struct position most = position_of_point((struct point){box.east_e7, box.north_e7});
     double size = MAX(most.lon - least.lon, most.lat - least.lat) + LEAST_EXTENT_DEGREES;
-    double margin = size * (layer->features && layer->features->is_static ? 0.02 : 0.5);
+    double margin = size * (layer->features && layer->features->is_static ? 0.05 : 0.5);
     return (struct envelope){MAX(least.lon - margin, -180), MAX(least.lat - margin, -90),
                              MIN(most.lon + margin, 180), MIN(most.lat + margin, 90)};
 }
