@@ -159,8 +159,10 @@ struct layer_outline survey_outline(const struct survey *survey, const struct la
         CORE_FIELDS = 4
     };
     unsigned parts = survey->parts & PART_ALL;
-    unsigned shape_types =
-        survey->shape_types || !(parts & PART_POINT) ? survey->shape_types : 1u << SHAPE_POINT;
+    /* While it is empty, a layer of reports expects points, and any other may get any shape. */
+    unsigned shape_types = survey->shape_types || !(parts & PART_POINT) ? survey->shape_types
+                           : layer->is_timed                            ? 1u << SHAPE_POINT
+                                                                        : 1u << SHAPE_COLLECTION;
     bool has_times = layer->is_timed && survey->first_ms <= survey->last_ms;
     struct layer_field *fields = g_new(struct layer_field, CORE_FIELDS + survey->names->len);
     size_t count = 0;
