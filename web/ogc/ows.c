@@ -246,7 +246,7 @@ void ows_refuse(const struct request *request, struct response *response, unsign
                 const char *message) {
     g_autoptr(GArray) parameters = parameters_of(request->query);
     struct ows_call call = {request, response, .parameters = parameters};
-    g_autoptr(xmlDoc) document = read_body(&call);
+    xmlDoc *document = read_body(&call);
     const char *operation = take_operation(&call);
     if (choose_service(&call, operation) && operation)
         choose_version(&call, operation);
@@ -257,6 +257,7 @@ void ows_refuse(const struct request *request, struct response *response, unsign
              NULL, "%s", message);
     report(&call);
     response->status = status;
+    xmlFreeDoc(document);
 }
 
 void ows_handle(const struct request *request, struct response *response) {

@@ -19,9 +19,9 @@ static bool choose_layers(struct ows_call *call, GPtrArray *layers) {
 
 bool wfs_describe_feature_type(struct ows_call *call) {
     /* GDAL sends all that was in the address it was given. */
-    static const char *const idle[] = {"namespaces", "namespace",   "srsName",
-                                       "cql_filter", "bbox",        "sortBy",
-                                       "count",      "maxFeatures", "startIndex"};
+    static const char *const idle[] = {"namespaces", "namespace",  "srsName",  "cql_filter",
+                                       "bbox",       "sortBy",     "count",    "maxFeatures",
+                                       "startIndex", "resourceId", "featureId"};
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
     const struct wfs_format *format = wfs_read_posted(call) ? wfs_take_format(call) : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(idle); i++)
