@@ -1,10 +1,13 @@
 """Pages of features and map tiles, beside MapServer on PostGIS."""
 
+import functools
 import itertools
 import json
 import random
+import socket
 import statistics
 import time
+import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +15,13 @@ from pathlib import Path
 from harness import city, data_directory, history, joins, map_peer
 from harness.failure import Failure, require_equal
 from harness.history import Fleet
-from harness.live import serving
+from harness.live import Server, serving
 from harness.map_peer import Ask
 from harness.ogc_requests import (
     GEOJSON, GML, Parameters, Place, Report, box_around, get_feature, get_tile, reports_in,
     require_like_tiles,
 )
-from harness.processes import run
+from harness.processes import PATIENCE_S, run
 from harness.settings import Settings
 from harness.table import Peer, Row, at_most
 
@@ -35,6 +38,19 @@ ZOOMS = {"history": [5, 8, 11], "buildings": [13, 15, 17]}
 class Timed:
     median_ms: float
     answers: list[bytes]
+
+
+def _ask_updraft(server: Server, request: Parameters) -> bytes:
+    """As MapServer is asked: over a new connection, and with no library to parse the headers."""
+    target = f"/ows?{urllib.parse.urlencode(request)}"
+    with socket.socket() as connection, connection.makefile("rb") as answer:
+        connection.settimeout(PATIENCE_S)
+        connection.connect(("127.0.0.1", server.port))
+        connection.sendall(f"GET {target} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        head, _, body = answer.read().partition(b"\r\n\r\n")
+    if head.split()[1:2] != [b"200"]:
+        raise server.child.failure(f"answered {target} with {head!r} {body!r}")
+    return body
 
 
 def _timed(ask: Ask, passes: Sequence[Sequence[Parameters]]) -> Timed:
@@ -60,7 +76,7 @@ def _require_same_features(ours: Sequence[bytes], theirs: Sequence[bytes]) -> No
 
 
 class Contest:
-    def __init__(self, settings: Settings, ours: Ask, theirs: Ask | None) -> None:
+    def __init__(self, settings: Settings, ours: Ask, theirs: Sequence[Ask]) -> None:
         self._settings, self._ours, self._theirs = settings, ours, theirs
         self._nudges = itertools.count()
 
@@ -70,8 +86,10 @@ class Contest:
         return box_around((centre[0] + nudge, centre[1] + nudge), side_degrees)
 
     def _run(self, requests: Callable[[], list[Parameters]]) -> tuple[Timed, Timed | None]:
+        """The peer has the time of its fastest way, and the answers of its first."""
         passes = [requests() for _ in range(self._settings.choose(full=2, quick=1))]
-        return _timed(self._ours, passes), _timed(self._theirs, passes) if self._theirs else None
+        ours, ways = _timed(self._ours, passes), [_timed(ask, passes) for ask in self._theirs]
+        return ours, Timed(min(way.median_ms for way in ways), ways[0].answers) if ways else None
 
     @staticmethod
     def _row(name: str, ours: Timed, theirs: Timed | None) -> Row:
@@ -146,7 +164,7 @@ def measure(settings: Settings) -> Iterator[Row]:
     ):
         run(history.import_command(tracks.path, data))
         with serving("--data", data, "--layer", f"buildings={buildings}") as server:
-            contest = Contest(settings, lambda request: server.get("/ows", **request), peer)
+            contest = Contest(settings, functools.partial(_ask_updraft, server), peer)
             for form in FORMATS:
                 yield contest.box(form, places["history"])
                 yield from contest.pages(form)

@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from harness import mapserver, postgis
+from harness.joins import THREADS
 from harness.ogc_requests import Parameters
 from harness.settings import BENCH
 
@@ -63,12 +64,28 @@ def _write_map(template: str, path: Path, **values: str) -> Path:
     return path
 
 
+def _publish(server: mapserver.MapServer, folder: Path, connection: str) -> Ask:
+    folder.mkdir()
+    _write_dot(folder / "dot.png")
+    write = functools.partial(_write_map, connection=connection)
+    features = write("features.map", folder / "features.map")
+    tiles: dict[object, Path] = {
+        name: write("tiles.map", folder / f"{name}.map", layer=name, type=kind, style=style)
+        for name, (kind, style) in STYLES.items()
+    }
+    return lambda request: server.get(tiles.get(request.get("LAYERS"), features), request)
+
+
 @contextlib.contextmanager
-def publishing(reports: Path, buildings: Path) -> Iterator[Ask | None]:
-    """None if the programs are not installed."""
+def publishing(reports: Path, buildings: Path) -> Iterator[list[Ask]]:
+    """With serial and with parallel query plans; or neither, if the programs are not installed.
+
+    Only the first pages rightly: MapServer asks with no ORDER BY, so that parallel plans repeat
+    some features and lose others.
+    """
     programs = postgis.find_programs()
     if not (programs and mapserver.is_available()):
-        yield None
+        yield []
         return
     with (
         postgis.private_database(programs) as database,
@@ -76,11 +93,8 @@ def publishing(reports: Path, buildings: Path) -> Iterator[Ask | None]:
         tempfile.TemporaryDirectory() as folder,
     ):
         _load(database, reports, buildings)
-        _write_dot(Path(folder, "dot.png"))
-        write = functools.partial(_write_map, connection=database.connection)
-        features = write("features.map", Path(folder, "features.map"))
-        tiles: dict[object, Path] = {
-            name: write("tiles.map", Path(folder, f"{name}.map"), layer=name, type=kind, style=look)
-            for name, (kind, look) in STYLES.items()
-        }
-        yield lambda request: server.get(tiles.get(request.get("LAYERS"), features), request)
+        connection = f"{database.connection} options=--max_parallel_workers_per_gather"
+        yield [
+            _publish(server, Path(folder, str(workers)), f"{connection}={workers}")
+            for workers in (0, max(1, THREADS - 1))
+        ]

@@ -19,6 +19,7 @@ class Site:
     area: str
     files: dict  # The loaded ones, and the zones.
     conditions: dict  # For each layer, one that reads alike in QGIS and in CQL.
+    measure: str  # What the heat counts unless asked otherwise.
     token: str = ""
 
     def get(self, path):
@@ -50,7 +51,8 @@ def small(folder):
             "tracks": "id = '007'", "events": f"zone = '{odd_text}'",
             **dict.fromkeys(scene.files, f"name = '{odd_text}'"),
         }
-        yield Site("small", scene.server, scene.data, services.AREA, scene.files, conditions, TOKEN)
+        yield Site("small", scene.server, scene.data, services.AREA, scene.files, conditions,
+                   "occupancy", TOKEN)
 
 
 def real(folder, samples):
@@ -63,13 +65,13 @@ def real(folder, samples):
     }
     flights = [samples / "aircraft/switzerland_2018-08-01.csv", "--until", "2018-08-01T06:00:00Z"]
     layers = [f"--layer={name}={files[name]}" for name in services.FILES]
-    options = ["--speed", "max", "--data", folder, "--zones", files["zones"], "--zone-name", "NAME"]
+    options = ["--speed", "max", "--data", folder, "--zones", files["zones"]]
     conditions = {
         **dict.fromkeys(["history", "targets"], "altitude > 36000"), "tracks": "id < '4'",
-        "events": "zone = 'Switzerland'", "places": "pop_other > 1038288",
+        "events": "type = 'exit'", "places": "pop_other > 1038288",
         "roads": "name LIKE 'A%'", **dict.fromkeys(["zones", "areas"], "NAME >= 'Luxembourg'"),
     }
     with contextlib.closing(Server("serve", *flights, *layers, *options)) as server:
         count = len(run_query(*flights).records)
         wait_until(lambda: int(server.get("/api/history/query?count=true")) == count, "history")
-        yield Site("real", server, folder, "5.5,45.5,11,48.25", files, conditions)
+        yield Site("real", server, folder, "5.5,45.5,11,48.25", files, conditions, "reports")

@@ -33,8 +33,7 @@ def address(site, **parameters):
 
 def open_features(site, service, name):
     provider, path, version = FEATURE_SERVICES[service]
-    typename = name if provider == "OAPIF" else f"updraft:{name}"
-    uri = address(site, url=site.server.url + path, typename=typename, version=version)
+    uri = address(site, url=site.server.url + path, typename=name, version=version)
     layer = QgsVectorLayer(uri.uri(), name, provider)
     assert layer.isValid()
     return layer
@@ -78,21 +77,19 @@ def draw(site, layer, title):
     assert picture != blank
 
 
-def ids_in(layer, request=None):
-    features = layer.getFeatures(request or QgsFeatureRequest())
-    return Counter(feature["id"] or None if "id" in layer.fields().names() else None
-                   for feature in features)
-
-
-def ids_of(records):
-    return Counter(record.get("id") for record in records)
+def assert_holds(layer, records, request=None):
+    """QGIS may make up an id for features that have none."""
+    features = list(layer.getFeatures(request or QgsFeatureRequest()))
+    assert len(features) == len(records) > 0
+    if records[0].get("id"):
+        assert Counter(each["id"] for each in features) == Counter(each["id"] for each in records)
 
 
 @pytest.mark.parametrize("service", FEATURE_SERVICES)
 @pytest.mark.parametrize("name", LAYERS)
 def test_features(site, name, service):
     layer, records = open_features(site, service, name), site.records(name)
-    assert ids_in(layer) == ids_of(records)
+    assert_holds(layer, records)
     assert layer.featureCount() == len(records)
     draw(site, layer, f"{name}-{service}")
 
@@ -102,9 +99,9 @@ def test_features(site, name, service):
 def test_a_filter(site, name, service):
     layer, condition = open_features(site, service, name), site.conditions[name]
     records = site.records(name, condition)
-    assert 0 < len(records) < len(site.records(name))
+    assert len(records) < len(site.records(name))
     assert layer.setSubsetString(condition)
-    assert ids_in(layer) == ids_of(records)
+    assert_holds(layer, records)
 
 
 @pytest.mark.parametrize("service", FEATURE_SERVICES)
@@ -116,7 +113,7 @@ def test_a_view_asks_for_its_own_box(site, service):
     source = f"{layer.source()} restrictToRequestBBOX='1'"
     viewed = QgsVectorLayer(source, "history", layer.providerType())
     records = site.records("history", f"BBOX(geom,{edges})")
-    assert records and ids_in(viewed, QgsFeatureRequest(box)) == ids_of(records)
+    assert_holds(viewed, records, QgsFeatureRequest(box))
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
@@ -135,9 +132,9 @@ def test_identify(site):
     record = site.records("targets")[0]
     place = QgsPointXY(record["lon"], record["lat"])
     view = QgsRectangle.fromCenterAndSize(place, 0.01, 0.01)
-    provider = (layer := open_map(site, "targets")).dataProvider()
-    result = provider.identify(place, QgsRaster.IdentifyFormatFeature, view, 200, 200)
-    assert result.isValid(), layer.error().summary()
+    layer = open_map(site, "targets")
+    result = layer.dataProvider().identify(place, QgsRaster.IdentifyFormatFeature, view, 200, 200)
+    assert result.isValid(), result.error().summary()
     found = [each for stores in result.results().values() for store in stores
              for each in store.features()]
     assert record["id"] in [feature["id"] for feature in found]
@@ -150,7 +147,8 @@ def test_cell_values(site):
     block = layer.dataProvider().block(1, area_of(site), columns, rows)
     cells = {(column, rows - 1 - row): block.value(row, column)
              for row in range(rows) for column in range(columns)}
-    expected = run_density(site.data, "--area", site.area, "--size", f"{columns}x{rows}")
+    expected = run_density(site.data, "--area", site.area, "--size", f"{columns}x{rows}",
+                           "--measure", site.measure)
     assert {cell: weight for cell, weight in cells.items() if weight > 0} == expected
     layer.setExtent(area_of(site))
     draw(site, layer, "density-wcs")
