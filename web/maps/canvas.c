@@ -11,6 +11,8 @@
 #define LEAST_STEP_PIXELS 0.737 /* Corners closer than this count as one. */
 #define SPECK_PIXELS 1.137      /* A smaller polygon has no form to show. */
 #define MOST_BEND_PIXELS 0.237
+#define FLAT_PIXEL_DEGREES                                                                         \
+    2.137 /* Height times height. Below it Mercator bends under 0.06 pixel. */
 #define LEAST_STEEP_SLOPE 1.00137
 
 enum {
@@ -203,13 +205,18 @@ struct stroke {
     bool is_outline;
     int shift;
     double middle_lon; /* The world is cut opposite it. */
+    bool is_filled;
+    /* If it is too small for Mercator to bend, rows follow from its top. Else these are zero. */
+    double top_lat, top_y, pixels_per_degree_y;
 };
 
-static struct corner corner_at(const struct stroke *stroke, struct position position) {
+static inline struct corner corner_at(const struct stroke *stroke, struct position position) {
     const struct frame *frame = &stroke->canvas->frame;
-    return (struct corner){position,
-                           frame_x(frame, position.lon + stroke->shift) - 0.5 + NUDGE_PIXELS,
-                           frame_y(frame, position.lat) - 0.5 + NUDGE_PIXELS};
+    return (struct corner){
+        position, frame_x(frame, position.lon + stroke->shift) - 0.5 + NUDGE_PIXELS,
+        stroke->pixels_per_degree_y > 0
+            ? stroke->top_y + (stroke->top_lat - position.lat) * stroke->pixels_per_degree_y
+            : frame_y(frame, position.lat) - 0.5 + NUDGE_PIXELS};
 }
 
 /* The first whole number that is not less, within limits. */
@@ -218,15 +225,15 @@ static int next_pixel(double place, int least, int most) {
     return (int)place + ((int)place < place);
 }
 
-static void draw_joint(const struct stroke *stroke, const struct corner *corner) {
+static inline void draw_joint(const struct stroke *stroke, const struct corner *corner) {
     const struct canvas *canvas = stroke->canvas;
     double x = corner->x + 0.5 + JOINT_REACH, y = corner->y + 0.5 + JOINT_REACH;
     if (x < 0 || y < 0 || x >= canvas->frame.width + 2 * JOINT_REACH ||
         y >= canvas->frame.height + 2 * JOINT_REACH)
         return;
-    ptrdiff_t right = (ptrdiff_t)(x * PHASES), down = (ptrdiff_t)(y * PHASES);
-    stamp(canvas->ink + (down / PHASES - JOINT_REACH) * canvas->stride + right / PHASES -
-              JOINT_REACH,
+    unsigned right = (unsigned)(x * PHASES), down = (unsigned)(y * PHASES);
+    stamp(canvas->ink + ((ptrdiff_t)(down / PHASES) - JOINT_REACH) * canvas->stride +
+              right / PHASES - JOINT_REACH,
           canvas->stride, *stroke->pen->joints[down % PHASES][right % PHASES], JOINT_REACH);
 }
 
@@ -237,7 +244,7 @@ struct axis {
 };
 
 /* Goes a pixel at a time along the axis in which the line is longer. */
-static void draw_band(const struct stroke *stroke, struct axis along, struct axis across) {
+static inline void draw_band(const struct stroke *stroke, struct axis along, struct axis across) {
     int first = next_pixel(MIN(along.from, along.to), 0, along.size);
     int end = next_pixel(MAX(along.from, along.to), 0, along.size);
     if (first == end)
@@ -287,8 +294,8 @@ static void draw_edge(const struct stroke *stroke, const struct corner *a, const
         MAX(a->x, b->x) < -MARK_REACH_PIXELS || MIN(a->x, b->x) > frame->width + MARK_REACH_PIXELS;
     double wide = fabs(b->x - a->x), high = fabs(b->y - a->y);
     /* Mercator bends a long slanting edge. */
-    if (frame->is_mercator && !is_beside && high > 32 * MOST_BEND_PIXELS &&
-        wide > MOST_BEND_PIXELS) {
+    if (frame->is_mercator && stroke->pixels_per_degree_y == 0 && !is_beside &&
+        high > 32 * MOST_BEND_PIXELS && wide > MOST_BEND_PIXELS) {
         struct corner middle =
             corner_at(stroke, envelope_middle(envelope_between(a->position, b->position)));
         if (fabs(middle.y - (a->y + b->y) / 2) > MOST_BEND_PIXELS) {
@@ -297,15 +304,17 @@ static void draw_edge(const struct stroke *stroke, const struct corner *a, const
             return;
         }
     }
-    if (stroke->is_outline)
+    if (stroke->is_filled)
         flip_crossings(canvas, a, b);
     if (is_beside || (stroke->is_outline && is_cut(stroke, a->position, b->position)))
         return;
     struct axis x = {a->x, b->x, frame->width, 1}, y = {a->y, b->y, frame->height, canvas->stride};
-    if (high > LEAST_STEEP_SLOPE * wide)
-        draw_band(stroke, y, x);
-    else if (wide > LEAST_STEP_PIXELS)
-        draw_band(stroke, x, y);
+    if (MAX(wide, high) > SPECK_PIXELS) { /* Else the joints at its ends cover it. */
+        if (high > LEAST_STEEP_SLOPE * wide)
+            draw_band(stroke, y, x);
+        else
+            draw_band(stroke, x, y);
+    }
     draw_joint(stroke, b);
 }
 
@@ -313,8 +322,11 @@ static void draw_line(const struct stroke *stroke, const struct shape *line) {
     const struct frame *frame = &stroke->canvas->frame;
     double farthest_lat = MAX(-line->envelope.south, line->envelope.north);
     double step_lon = LEAST_STEP_PIXELS / frame->pixels_per_degree_x;
-    double step_lat = LEAST_STEP_PIXELS / frame->pixels_per_degree_y *
-                      (frame->is_mercator ? cos(MIN(farthest_lat, 85) * DEGREE_RADIANS) : 1);
+    double step_lat =
+        stroke->pixels_per_degree_y > 0
+            ? LEAST_STEP_PIXELS / stroke->pixels_per_degree_y
+            : LEAST_STEP_PIXELS / frame->pixels_per_degree_y *
+                  (frame->is_mercator ? cos(MIN(farthest_lat, 85) * DEGREE_RADIANS) : 1);
     struct corner last = corner_at(stroke, line->positions[0]);
     if (!stroke->is_outline)
         draw_joint(stroke, &last);
@@ -351,23 +363,33 @@ static void fill_crossings(struct canvas *canvas, struct corner top_left,
     }
 }
 
-static void draw_polygon(const struct stroke *stroke, const struct shape *polygon) {
+static void draw_polygon(struct stroke *stroke, const struct shape *polygon) {
     struct canvas *canvas = stroke->canvas;
     struct envelope bounds = polygon->envelope;
     struct corner top_left = corner_at(stroke, (struct position){bounds.west, bounds.north});
     struct corner bottom_right = corner_at(stroke, (struct position){bounds.east, bounds.south});
-    if (MAX(bottom_right.x - top_left.x, bottom_right.y - top_left.y) < SPECK_PIXELS) {
+    double wide = bottom_right.x - top_left.x, high = bottom_right.y - top_left.y;
+    if (MAX(wide, high) < SPECK_PIXELS) {
         draw_joint(stroke, &(struct corner){.x = (top_left.x + bottom_right.x) / 2,
                                             .y = (top_left.y + bottom_right.y) / 2});
         return;
     }
+    double high_degrees = bounds.north - bounds.south;
+    if (high > NUDGE_PIXELS && high * high_degrees < FLAT_PIXEL_DEGREES &&
+        MAX(bounds.north, -bounds.south) < 85) {
+        stroke->top_lat = bounds.north;
+        stroke->top_y = top_left.y;
+        stroke->pixels_per_degree_y = high / high_degrees;
+    }
+    stroke->is_filled = MIN(wide, high) > OUTLINE_RADIUS_PIXELS; /* Else its outline hides it. */
     if (!canvas->inside) {
         canvas->inside = g_new0(uint64_t, canvas->row_words * (size_t)canvas->frame.height);
         canvas->crossings = g_new0(uint64_t, canvas->row_words * (size_t)canvas->frame.height);
     }
     for (size_t i = 0; i < polygon->part_count; i++)
         draw_line(stroke, &polygon->parts[i]);
-    fill_crossings(canvas, top_left, bottom_right);
+    if (stroke->is_filled)
+        fill_crossings(canvas, top_left, bottom_right);
 }
 
 /* Half its width at a latitude, in degrees. */

@@ -4,7 +4,7 @@
 #define RADIUS_FIELD "radius"
 
 enum {
-    ROWS_AHEAD = 2
+    ROWS_AHEAD = 32
 };
 
 static double wrapped(double lon) {
@@ -68,26 +68,31 @@ bool map_scan_has_only_points(const struct map_scan *scan) {
     return !scan->features.shapes && !scan->geometries && !scan->radii;
 }
 
-/* A shape is three steps from its corners, and each would wait for memory. */
+/* A shape is three steps from its corners. This way many wait for memory together. */
 static inline __attribute__((always_inline)) void fetch_ahead(const struct shape *const *shapes,
                                                               size_t count) {
-    if (count <= 3 * ROWS_AHEAD)
-        return;
-    const struct shape *near = shapes[ROWS_AHEAD], *far = shapes[2 * ROWS_AHEAD];
-    if (near && near->part_count > 0)
-        __builtin_prefetch(near->parts->positions);
-    if (far && far->part_count > 0)
-        __builtin_prefetch(&far->parts->positions);
-    if (shapes[3 * ROWS_AHEAD]) {
-        __builtin_prefetch(shapes[3 * ROWS_AHEAD]);
-        __builtin_prefetch(&shapes[3 * ROWS_AHEAD]->parts);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (shapes[i]) {
+            __builtin_prefetch(shapes[i]);
+            __builtin_prefetch(&shapes[i]->parts);
+        }
+    for (size_t i = 0; i < count; i++)
+        if (shapes[i] && shapes[i]->part_count > 0) {
+            __builtin_prefetch(shapes[i]->parts);
+            __builtin_prefetch(&shapes[i]->parts->positions);
+        }
+    for (size_t i = 0; i < count; i++)
+        if (shapes[i] && shapes[i]->part_count > 0 && shapes[i]->parts->positions) {
+            __builtin_prefetch(shapes[i]->parts->positions);
+            __builtin_prefetch(&shapes[i]->parts->positions[shapes[i]->parts->position_count - 1]);
+        }
 }
 
 const struct shape *map_scan_shape(struct map_scan *scan, size_t row) {
     const struct batch *batch = scan->features.batch;
     if (scan->features.shapes && scan->features.shapes[row]) {
-        fetch_ahead(scan->features.shapes + row, batch->count - row);
+        if (row % ROWS_AHEAD == 0)
+            fetch_ahead(scan->features.shapes + row, MIN(batch->count - row, ROWS_AHEAD));
         return scan->features.shapes[row];
     }
     g_clear_pointer(&scan->parsed, shape_free);
