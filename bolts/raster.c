@@ -70,13 +70,12 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 static bool write_cells(const struct raster_task *self, GString *bytes, struct error *error) {
     struct grid_traits grid = self->grid;
     enum measure measure = (enum measure)__builtin_ctz(grid.measures);
+    struct box area = box_is_set(grid.area) ? grid.area : extent_bounds(task_extent(self->task));
     if (has_extension(self->config->path, "png"))
         return raster_write_png(bytes, self->cells, measure, grid.size, error);
     if (is_geotiff(self->config->path))
-        return geotiff_write(bytes, self->cells, measure,
-                             box_is_set(grid.area) ? grid.area
-                                                   : extent_bounds(task_extent(self->task)),
-                             grid.size, error);
+        return geotiff_write(bytes, &(struct geotiff){self->cells, measure, area, grid.size},
+                             error);
     raster_write_csv(bytes, self->cells, measure);
     return true;
 }

@@ -11,6 +11,7 @@ enum {
     TAG_PIXEL_SCALE = 33550,
     TAG_TIE_POINT = 33922,
     TAG_GEO_KEYS = 34735,
+    TAG_NO_DATA = 42113,
 };
 
 /* The end of a string, as a file that is only written. */
@@ -50,12 +51,17 @@ static int file_close(thandle_t handle) {
     return 0;
 }
 
-static bool set_place(TIFF *tiff, struct box area, struct grid_size size) {
+static bool add_tags(TIFF *tiff) {
     static const TIFFFieldInfo tags[] = {
         {TAG_PIXEL_SCALE, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_DOUBLE, FIELD_CUSTOM, 1, 1, "Scale"},
         {TAG_TIE_POINT, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_DOUBLE, FIELD_CUSTOM, 1, 1, "Tie"},
         {TAG_GEO_KEYS, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_SHORT, FIELD_CUSTOM, 1, 1, "Keys"},
+        {TAG_NO_DATA, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_ASCII, FIELD_CUSTOM, 1, 0, "NoData"},
     };
+    return TIFFMergeFieldInfo(tiff, tags, G_N_ELEMENTS(tags)) == 0;
+}
+
+static bool set_place(TIFF *tiff, struct box area, struct grid_size size) {
     static const uint16_t keys[][4] = {
         {1, 1, 0, 3},       /* The version, and how many follow. */
         {1024, 0, 1, 2},    /* The model is geographic. */
@@ -66,8 +72,7 @@ static bool set_place(TIFF *tiff, struct box area, struct grid_size size) {
                        (double)box_height_e7(area) / ((double)size.rows * DEGREE_E7)};
     double corner[6] = {
         [3] = (double)area.west_e7 / DEGREE_E7, [4] = (double)area.north_e7 / DEGREE_E7};
-    return TIFFMergeFieldInfo(tiff, tags, G_N_ELEMENTS(tags)) == 0 &&
-           TIFFSetField(tiff, TAG_PIXEL_SCALE, (int)G_N_ELEMENTS(scale), scale) &&
+    return TIFFSetField(tiff, TAG_PIXEL_SCALE, (int)G_N_ELEMENTS(scale), scale) &&
            TIFFSetField(tiff, TAG_TIE_POINT, (int)G_N_ELEMENTS(corner), corner) &&
            TIFFSetField(tiff, TAG_GEO_KEYS, (int)(sizeof keys / sizeof **keys), keys);
 }
@@ -131,15 +136,16 @@ static bool write_strips(TIFF *tiff, const GArray *cells, const struct layout *l
     return true;
 }
 
-bool geotiff_write(GString *out, const GArray *cells, enum measure measure, struct box area,
-                   struct grid_size size, struct error *error) {
+bool geotiff_write(GString *out, const struct geotiff *image, struct error *error) {
     struct memory_file file = {out, out->len};
-    struct layout layout = choose_layout(cells, measure, size);
+    struct layout layout = choose_layout(image->cells, image->measure, image->size);
     TIFF *tiff = TIFFClientOpen("GeoTIFF", "w", &file, file_read, file_write, file_seek, file_close,
                                 file_size, NULL, NULL);
-    bool is_written = tiff && set_layout(tiff, &layout) && set_place(tiff, area, size) &&
-                      TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, measure_names[measure]) &&
-                      write_strips(tiff, cells, &layout) && TIFFFlush(tiff);
+    bool is_written = tiff && add_tags(tiff) && set_layout(tiff, &layout) &&
+                      set_place(tiff, image->area, image->size) &&
+                      (!image->hides_zero || TIFFSetField(tiff, TAG_NO_DATA, "0")) &&
+                      TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, measure_names[image->measure]) &&
+                      write_strips(tiff, image->cells, &layout) && TIFFFlush(tiff);
     if (tiff)
         TIFFClose(tiff);
     return is_written || error_set(error, ERROR_IO, "cannot make a GeoTIFF");

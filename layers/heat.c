@@ -73,10 +73,14 @@ bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struc
     const struct node *grid = grid_of(shelf);
     const struct layer *history = shelf_find(shelf, "history");
     struct extent extent = heat_grid_status(run, grid).extent;
-    *outline = (struct heat_outline){
-        history || heat_can_read_files(run->topology, grid) ? ALL_MEASURES : kept_measures(grid),
-        usual_measure(shelf), extent_is_empty(&extent) ? (struct box){0} : extent_bounds(&extent),
-        TIME_NONE, TIME_NONE};
+    bool has_records = history || heat_can_read_files(run->topology, grid);
+    *outline =
+        (struct heat_outline){has_records ? ALL_MEASURES : kept_measures(grid),
+                              usual_measure(shelf),
+                              extent_is_empty(&extent) ? (struct box){0} : extent_bounds(&extent),
+                              TIME_NONE,
+                              TIME_NONE,
+                              has_records};
     return !history || add_history(history, outline, error);
 }
 
@@ -84,7 +88,7 @@ bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struc
 static void choose_times(struct heat *heat, const struct time_span *during) {
     int64_t window_ms = heat->measure == MEASURE_OCCUPANCY ? 0 : window_ms_of(heat->grid);
     int64_t now_ms = heat_grid_status(heat->run, heat->grid).now_ms;
-    heat->is_timed = during || (window_ms && !heat->tasks_have_it && now_ms != TIME_NONE);
+    heat->is_timed = during || (window_ms && now_ms != TIME_NONE);
     if (during && during->first_ms < during->last_ms)
         heat->during = *during;
     else if (during && heat->measure == MEASURE_OCCUPANCY)
@@ -95,18 +99,19 @@ static void choose_times(struct heat *heat, const struct time_span *during) {
         heat->during = (struct time_span){now_ms - window_ms + 1, TIME_MAX_MS};
 }
 
-/* The tasks keep occupancy exactly, but the other measures only in their own cells. So those come
- * from the records where there are any, unless it takes the tasks to know what is in a window. */
+/* The tasks keep occupancy exactly, but the other measures only in their own cells. So other cells
+ * are counted from the records, where there are any. History may hold more than this run has seen.
+ */
 static bool choose_source(struct heat *heat, const struct shelf *shelf, struct error *error) {
     bool is_kept = kept_measures(heat->grid) >> heat->measure & 1,
          is_now = is_kept && heat->measure == MEASURE_OCCUPANCY && !heat->has_time;
     const struct layer *layer = shelf_find(shelf, is_now ? "targets" : "history");
     heat->tasks_have_it = is_kept && !heat->has_time && !heat->filter;
-    if (heat->tasks_have_it && (is_now || window_ms_of(heat->grid)))
+    if (heat->tasks_have_it && is_now)
         return true;
     heat->is_of_targets = is_now;
     if (layer) {
-        heat->tasks_have_it = false;
+        heat->tasks_have_it &= window_ms_of(heat->grid) > 0;
         return (heat->view = layer_view_open(layer, error));
     }
     heat->reads_files = !is_now && heat_can_read_files(heat->run->topology, heat->grid);

@@ -15,6 +15,8 @@ struct heat_outline {
     enum measure usual;        /* What the dashboard shows now. */
     struct box bounds;         /* Around all that there is to count. Not set if there is nothing. */
     int64_t first_ms, last_ms; /* Both TIME_NONE unless a time can be asked for. */
+    /* If not, only occupancy is exact outside the live grid's cells, and targets cannot be had. */
+    bool has_records;
 };
 
 /* Whether this run has the raster at all. That never changes. */

@@ -54,10 +54,10 @@ static bool gather_by_centres(struct heat *heat, const struct heat_frame *frame,
                               struct error *error) {
     const struct grid_traits *traits = &heat->grid->traits.grid;
     if (heat->measure == MEASURE_TARGETS || !box_is_set(traits->area))
-        return error_set(error, ERROR_CONFIG,
-                         "the live grid has %s only in its own cells; others need a time, and a "
-                         "server with --data",
-                         measure_names[heat->measure]);
+        return error_set(
+            error, ERROR_CONFIG,
+            "the live grid has %s only in its own cells; for others, start the server with --data",
+            measure_names[heat->measure]);
     struct grid own = grid_make(traits->area, traits->size),
                 wanted = grid_make(frame->area, frame->size);
     struct heat_frame around = frame_around(&own, heat_frame_bounds(frame));

@@ -14,6 +14,7 @@ WCS = {"service": "WCS", "request": "GetCoverage"}
 NEW = {**WCS, "version": "2.0.1", "coverageId": "density"}
 OLD = {**WCS, "version": "1.0.0", "coverage": "density", "crs": "EPSG:4326", "format": "GeoTIFF"}
 SMALL = {**OLD, "bbox": AREA, "width": 20, "height": 10}
+PIXEL_SCALE, TIE_POINT, NO_DATA = 33550, 33922, 42113
 SMALL_OPTIONS = ["--area", AREA, "--size", "20x10"]
 
 
@@ -21,7 +22,7 @@ def read_tiff(content):
     """The cells as `density` numbers them, and the options that give the same grid."""
     image = Image.open(io.BytesIO(content))
     columns, rows = image.size
-    (width, height, _), (west, north) = image.tag_v2[33550], image.tag_v2[33922][3:5]
+    (width, height, _), (west, north) = image.tag_v2[PIXEL_SCALE], image.tag_v2[TIE_POINT][3:5]
     edges = (west, north - rows * height, west + columns * width, north)
     cells = {(at % columns, rows - 1 - at // columns): value
              for at, value in enumerate(image.getdata()) if value}
@@ -86,7 +87,9 @@ def test_owslib_1_0(scene):  # noqa: F811
     assert service["density"].supportedFormats == ["GeoTIFF"]
     answer = service.getCoverage("density", bbox=(9, 49, 11, 51), crs="EPSG:4326", resx=0.1,
                                  resy=0.2, format="GeoTIFF", measure="reports", filter="alt > 2003")
-    assert read_tiff(answer.read())[0] == scene.density(*SMALL_OPTIONS, "--filter", "alt > 2003")
+    content = answer.read()
+    assert read_tiff(content)[0] == scene.density(*SMALL_OPTIONS, "--filter", "alt > 2003")
+    assert Image.open(io.BytesIO(content)).tag_v2[NO_DATA] == "0"
 
 
 @pytest.mark.parametrize("parameters, options", [
@@ -153,5 +156,20 @@ def test_served_files_are_exact_and_blocks_share_no_report(tmp_path):
             path, "--area", "10,49,10.04,51", "--size", "4x1", "--filter", "alt < 5")
         assert cells(9.9999999, 10.0099999, 1) == {(0, 0): 1}
         assert cells(10.0099999, 10.0199999, 1) == {(0, 0): 2}
+    finally:
+        server.close()
+
+
+def test_a_live_feed_with_no_history_gives_what_its_grid_keeps():
+    server = Server("serve", "--window", "10m", "--expire", "never")
+    address = ("/ows?service=WCS&request=GetCoverage&coverageId=density&subset=Long(179,181)"
+               "&subset=Lat(0,1)&scaleSize=Long(2),Lat(1)")
+    reports = [{"id": "a", "lon": lon, "lat": 0.5} for lon in (179.5, 179.6, -179.5)]
+    try:
+        server.request("/api/reports", "\n".join(map(json.dumps, reports)).encode())
+        server.wait_for(received=3)
+        assert read_tiff(server.request(address)[2])[0] == {(0, 0): 2, (1, 0): 1}
+        assert read_tiff(server.request(address + "&measure=occupancy")[2])[0] == {(1, 0): 1}
+        assert b"needs history" in server.request(address + "&time=2024-05-01")[2]
     finally:
         server.close()

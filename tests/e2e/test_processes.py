@@ -111,7 +111,7 @@ def test_an_image_in_a_document_is_base64(scene, tmp_path):  # noqa: F811
 @pytest.mark.parametrize("process, inputs, cause", [
     ("buffer", "", "no process"),
     ("nearest", "k=3", "to is required"),
-    ("nearest", "to=10,50;k=0", "whole number"),
+    ("nearest", ";to=10,50;k=0", "whole number"),
     ("nearest", "to=10,50;within=2@uom=km", "cannot have uom"),
     ("query", "out={file}", "unknown parameter"),
     ("query", "layer={file}", "no layer"),

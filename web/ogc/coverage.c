@@ -19,6 +19,10 @@ enum {
 
 static const int64_t limits_e7[2] = {LON_MAX_E7, LAT_MAX_E7};
 
+static bool is_version_1_0(const struct ows_call *call) {
+    return call->version->operations == wcs_1_0_operations;
+}
+
 bool coverage_read_number(const char *text, double *number) {
     const char *rest;
     return numbers_parse(text, number, 1, &rest) == 1 && !*rest;
@@ -106,8 +110,8 @@ bool coverage_check_format(struct ows_call *call) {
     return !format ||
            g_regex_match_simple("^(image/)?(geo|g)?tiff?(; ?(application|subtype)=geotiff)?$",
                                 format, G_REGEX_CASELESS | G_REGEX_RAW, 0) ||
-           ows_fail(call, call->version->operations == wcs_1_0_operations ? "InvalidFormat" : NULL,
-                    "format", "the only format is GeoTIFF, or " COVERAGE_TYPE);
+           ows_fail(call, is_version_1_0(call) ? "InvalidFormat" : NULL, "format",
+                    "the only format is GeoTIFF, or " COVERAGE_TYPE);
 }
 
 char *coverage_link(const struct ows_call *call, const struct coverage *coverage) {
@@ -158,7 +162,7 @@ static bool cut_axis(struct ows_call *call, const struct coverage *coverage, int
     static const char *const names[] = {"longitudes", "latitudes"};
     struct native_axis axis = coverage->axes[index];
     int64_t cell_e7 = coverage->cell_e7, limit_e7 = limits_e7[index];
-    const char *code = call->version->operations == wcs_1_0_operations ? NULL : "InvalidSubsetting";
+    const char *code = is_version_1_0(call) ? NULL : "InvalidSubsetting";
     cut->low_e7 =
         isnan(wanted.low) ? axis.low_e7 : llround(CLAMP(wanted.low, -1e3, 1e3) * DEGREE_E7);
     cut->high_e7 =
@@ -209,7 +213,7 @@ static struct box area_of(struct cut across, struct cut up) {
 
 struct delivery {
     struct server *server;
-    struct box area;
+    struct geotiff image;
     struct heat_frame frame;
     struct filter *filter;
     struct heat *heat;
@@ -229,11 +233,14 @@ static bool place_delivery(struct ows_call *call, const struct coverage *coverag
                         "an answer has at most %d cells, and %d on a side; ask for a part, or for "
                         "fewer",
                         MOST_CELLS, LIMIT_GRID_SIDE);
-    delivery->area = area_of(cuts[0], cuts[1]);
+    /* QGIS speaks 1.0, and would paint the empty cells over the map. */
+    delivery->image = (struct geotiff){.area = area_of(cuts[0], cuts[1]),
+                                       .size = {(uint32_t)cuts[0].cells, (uint32_t)cuts[1].cells},
+                                       .hides_zero = is_version_1_0(call)};
     delivery->frame = (struct heat_frame){area_of(counted[0], counted[1]),
                                           {(uint32_t)counted[0].cells, (uint32_t)counted[1].cells},
-                                          .columns = (uint32_t)cuts[0].cells,
-                                          .rows = (uint32_t)cuts[1].cells};
+                                          .columns = delivery->image.size.columns,
+                                          .rows = delivery->image.size.rows};
     return true;
 }
 
@@ -256,13 +263,10 @@ static bool open_heat(struct ows_call *call, const struct coverage *coverage,
 
 static enum step take_step(void *state, GString *body, struct error *error) {
     struct delivery *delivery = state;
-    const GArray *cells;
-    enum step step = heat_count(delivery->heat, &delivery->frame, &cells, error);
-    struct grid_size size = {delivery->frame.columns, delivery->frame.rows};
-    return step != STEP_FINISHED || geotiff_write(body, cells, heat_measure(delivery->heat),
-                                                  delivery->area, size, error)
-               ? step
-               : STEP_FAILED;
+    struct geotiff *image = &delivery->image;
+    enum step step = heat_count(delivery->heat, &delivery->frame, &image->cells, error);
+    image->measure = heat_measure(delivery->heat);
+    return step != STEP_FINISHED || geotiff_write(body, image, error) ? step : STEP_FAILED;
 }
 
 static enum step write_more(void *state, GString *body, struct error *error) {

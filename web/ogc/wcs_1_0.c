@@ -97,7 +97,8 @@ static void write_measures(struct xml *xml, const struct heat_outline *outline) 
     write_names(xml, "measure", "What a cell's weight counts");
     WITHIN (xml, "values") {
         for (int measure = 0; measure < MEASURE_COUNT; measure++)
-            if (outline->measures >> measure & 1)
+            if (outline->measures >> measure & 1 &&
+                (outline->has_records || measure != MEASURE_TARGETS))
                 xml_leaf(xml, ELEMENT("singleValue"), measure_names[measure]);
         xml_leaf(xml, ELEMENT("default"), measure_names[outline->usual]);
     }
@@ -123,7 +124,6 @@ static bool describe_coverage(struct ows_call *call) {
             WITHIN (xml, "axisDescription")
                 WITHIN (xml, "AxisDescription")
                     write_measures(xml, &coverage.outline);
-            /* So that QGIS shows the map through the empty cells. */
             WITHIN (xml, "nullValues")
                 xml_leaf(xml, ELEMENT("singleValue"), "0");
         }

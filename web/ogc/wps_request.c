@@ -51,7 +51,9 @@ static GStrv split_attributes(const char *text) {
 static bool take_inputs(struct ows_call *call, struct execute_request *wanted) {
     const char *list = ows_take(call, "DataInputs");
     g_auto(GStrv) inputs = g_regex_split_simple(";(?=\\w+=|$)", list ? list : "", G_REGEX_RAW, 0);
-    for (char **input = inputs; *input && **input; input++) {
+    for (char **input = inputs; *input; input++) {
+        if (!**input)
+            continue;
         g_auto(GStrv) parts = split_attributes(*input);
         g_autofree char *name = g_strndup(parts[0], strcspn(parts[0], "="));
         for (char **part = parts + 1; part[0]; part += part[1] ? 2 : 1)
