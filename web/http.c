@@ -6,8 +6,11 @@
 #include "web/query_tap.h"
 #include "web/root_url.h"
 
+#include <poll.h>
+
 enum {
     ALL_BODIES_BYTES = 256 << 20,
+    HEADERS_BYTES = 4 << 10,
     WRITE_BYTES = 64 << 10,
     STALL_LIMIT_S = 60,
     PROMPT_SLICES = 8, /* After these, an answer gives way to all other work. */
@@ -424,11 +427,13 @@ static char *security_policy(const struct web_options *options) {
         origin, tiles, origin, tiles);
 }
 
-static bool send_headers(struct exchange *exchange, size_t body_bytes) {
+/* It needs HEADERS_BYTES of room. Returns the end, or NULL. */
+static unsigned char *write_headers(struct exchange *exchange, size_t body_bytes,
+                                    unsigned char *at) {
     const struct response *response = &exchange->response;
     g_autofree char *policy = security_policy(exchange->request.server->options);
     const char *const headers[][2] = {
-        {"content-type:", response->content_type},
+        {"Content-Type:", response->content_type}, /* QGIS knows no other spelling. */
         {"cache-control:", "no-cache"},
         {"x-content-type-options:", "nosniff"},
         {"content-security-policy:", policy},
@@ -442,8 +447,7 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
         {"transfer-encoding:", is_chunked(exchange) ? "chunked" : NULL},
         {"connection:", exchange->closes ? "close" : NULL},
     };
-    unsigned char buffer[LWS_PRE + 4096], *start = buffer + LWS_PRE, *at = start;
-    unsigned char *end = buffer + sizeof buffer;
+    unsigned char *end = at + HEADERS_BYTES;
     int failed = lws_add_http_header_status(exchange->connection, response->status, &at, end) ||
                  (!exchange->is_streamed &&
                   lws_add_http_header_content_length(exchange->connection, body_bytes, &at, end));
@@ -454,9 +458,9 @@ static bool send_headers(struct exchange *exchange, size_t body_bytes) {
                                                  (int)strlen(headers[i][1]), &at, end);
     struct text extra = response->headers ? buffer_text(response->headers) : text_of("");
     if (failed || extra.length >= (size_t)(end - at))
-        return false;
+        return NULL;
     at = mempcpy(at, extra.bytes, extra.length);
-    return !lws_finalize_write_http_header(exchange->connection, start, &at, end);
+    return lws_finalize_http_header(exchange->connection, &at, end) ? NULL : at;
 }
 
 /* libwebsockets 4.1 loops for ever on a request with a body that it read ahead, so a connection
@@ -475,6 +479,30 @@ static bool break_off(const struct exchange *exchange) {
     return false;
 }
 
+/* libwebsockets reads nothing during a response, so it would notice only when it next writes. */
+static bool has_hung_up(struct lws *connection) {
+    return poll(&(struct pollfd){lws_get_socket_fd(connection), POLLRDHUP}, 1, 0) > 0;
+}
+
+/* The headers go with the first piece, so that a small answer wakes its client only once. */
+static bool send_piece(struct exchange *exchange, struct text body, bool has_more) {
+    unsigned char piece[LWS_PRE + HEADERS_BYTES + WRITE_BYTES], *start = piece + LWS_PRE,
+                                                                *at = start;
+    if (!exchange->has_sent_headers) {
+        exchange->closes |= !exchange->knows_chunks || may_be_pipelined(exchange->connection);
+        exchange->has_sent_headers = true;
+        exchange->sent_bytes = exchange->is_head ? body.length : 0;
+        if (!(at = write_headers(exchange, body.length, at)))
+            return false;
+    }
+    size_t bytes = MIN(WRITE_BYTES, body.length - exchange->sent_bytes);
+    at = mempcpy(at, body.bytes + exchange->sent_bytes, bytes);
+    exchange->sent_bytes += bytes;
+    bool is_last = exchange->sent_bytes == body.length && !has_more;
+    return at == start || lws_write(exchange->connection, start, (size_t)(at - start),
+                                    is_last ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
+}
+
 /* Returns false to close the connection. */
 static bool send_more(struct exchange *exchange) {
     struct lws *connection = exchange->connection;
@@ -482,7 +510,8 @@ static bool send_more(struct exchange *exchange) {
     struct text body =
         response->fixed_body.bytes ? response->fixed_body : buffer_text(response->body);
     bool has_more = response->stream.state && !(exchange->is_head && body.length > 0);
-    if (exchange->has_broken_off)
+    bool works_silently = has_more && body.length == 0 && !response->stream.wish;
+    if (exchange->has_broken_off || (works_silently && has_hung_up(connection)))
         return break_off(exchange);
     if (exchange->must_wait) {
         exchange->must_wait = false;
@@ -496,22 +525,8 @@ static bool send_more(struct exchange *exchange) {
         start_in_pool(exchange, continue_stream);
         return true;
     }
-    if (!exchange->has_sent_headers) {
-        exchange->closes |= !exchange->knows_chunks || may_be_pipelined(connection);
-        exchange->has_sent_headers = true;
-        exchange->sent_bytes = exchange->is_head ? body.length : 0;
-        if (!send_headers(exchange, body.length))
-            return false;
-    } else if (exchange->sent_bytes < body.length) {
-        unsigned char piece[LWS_PRE + WRITE_BYTES];
-        size_t bytes = MIN(WRITE_BYTES, body.length - exchange->sent_bytes);
-        memcpy(piece + LWS_PRE, body.bytes + exchange->sent_bytes, bytes);
-        exchange->sent_bytes += bytes;
-        if (lws_write(connection, piece + LWS_PRE, bytes,
-                      exchange->sent_bytes == body.length && !has_more ? LWS_WRITE_HTTP_FINAL
-                                                                       : LWS_WRITE_HTTP) < 0)
-            return false;
-    }
+    if (!send_piece(exchange, body, has_more))
+        return false;
     if (exchange->sent_bytes < body.length || has_more) {
         lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, STALL_LIMIT_S);
         lws_callback_on_writable(connection);
