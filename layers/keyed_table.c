@@ -120,7 +120,7 @@ static void add_merged(struct keyed_table *table, const struct batch *old,
     builder_append(&both, old, NULL, 0, old->count);
     append_places(&both, changes, changed, count);
     const uint64_t *hashes = both.batch.positions;
-    g_autofree struct pair *places = g_new(struct pair, total);
+    g_autofree struct pair *places = g_new0(struct pair, total);
     for (size_t i = 0, next_old = 0, next_new = old->count; i < total; i++) {
         bool takes_old =
             next_new == total || (next_old < old->count && hashes[next_old] <= hashes[next_new]);
@@ -133,7 +133,7 @@ static void add_merged(struct keyed_table *table, const struct batch *old,
 
 struct keyed_table *keyed_table_with(const struct keyed_table *table, const struct batch *changes) {
     struct keyed_table *changed = keyed_table_new();
-    g_autofree struct pair *places = g_new(struct pair, changes->count);
+    g_autofree struct pair *places = g_new0(struct pair, changes->count);
     for (size_t row = 0; row < changes->count; row++) {
         struct value id = column_value(changes, &changes->ids, row);
         places[row] = (struct pair){id.tag == VALUE_TEXT ? keyed_hash_of_id(id.text)

@@ -2,10 +2,10 @@
 #include "layers/published.h"
 
 #include "bolts/layer.h"
-#include "core/builder.h"
 #include "formats/packed.h"
 #include "formats/roles.h"
 #include "layers/kind.h"
+#include "layers/picks.h"
 #include "layers/survey.h"
 #include "topology/inquiry.h"
 
@@ -17,13 +17,15 @@ struct publisher {
 struct edition {
     const struct node *node;
     GPtrArray *replies;
-    struct packed_view view;
+    struct packed_view view; /* Its positions are the serial numbers. */
+    uint8_t *sources;
 };
 
 static void close_edition(void *pointer) {
     struct edition *edition = pointer;
     g_clear_pointer(&edition->replies, g_ptr_array_unref);
     packed_view_destroy(&edition->view);
+    g_free(edition->sources);
     g_free(edition);
 }
 
@@ -32,8 +34,14 @@ static void *open_edition(const struct layer *layer, struct error *error) {
     struct edition *edition = g_new(struct edition, 1);
     *edition = (struct edition){publisher->node,
                                 inquire(publisher->run, publisher->node, text_of(""), error)};
-    if (!edition->replies || !packed_open(&edition->view, reply_text(edition->replies, 0), error))
-        g_clear_pointer(&edition, close_edition);
+    if (!edition->replies || !packed_open(&edition->view, reply_text(edition->replies, 0), error)) {
+        close_edition(edition);
+        return NULL;
+    }
+    struct batch *records = &edition->view.batch;
+    records->parts = (records->parts & PART_ALL) | PART_ORDER;
+    records->positions = g_steal_pointer(&records->weights);
+    records->sources = edition->sources = g_new0(uint8_t, records->count);
     return edition;
 }
 
@@ -57,7 +65,7 @@ static bool survey_edition(void *pointer, struct survey *survey, struct error *e
 struct edition_scan {
     const struct batch *records;
     size_t next_row;
-    struct builder slice;
+    struct picks slice;
 };
 
 static void *open_scan(void *snapshot, const struct layer_query *query, struct error *error) {
@@ -65,28 +73,23 @@ static void *open_scan(void *snapshot, const struct layer_query *query, struct e
     struct edition_scan *scan = g_new(struct edition_scan, 1);
     (void)query, (void)error;
     *scan = (struct edition_scan){&edition->view.batch};
-    builder_init(&scan->slice, (scan->records->parts & PART_ALL) | PART_ORDER, BATCH_ROWS);
     return scan;
 }
 
 static enum step next_slice(void *pointer, struct features *features, struct error *error) {
     struct edition_scan *scan = pointer;
-    struct batch *slice = &scan->slice.batch;
     size_t count = MIN(scan->records->count - scan->next_row, BATCH_ROWS);
     (void)error;
     if (count == 0)
         return STEP_FINISHED;
-    builder_recycle(&scan->slice);
-    builder_append(&scan->slice, scan->records, NULL, scan->next_row, count);
-    memcpy(slice->positions, scan->records->weights + scan->next_row, count * sizeof(uint64_t));
-    memset(slice->sources, 0, count);
+    *features = picks_take(&scan->slice, (struct features){scan->records}, PART_ALL, NULL,
+                           scan->next_row, count);
     scan->next_row += count;
-    features->batch = slice;
     return STEP_WORKED;
 }
 
 static void close_scan(void *scan) {
-    builder_destroy(&((struct edition_scan *)scan)->slice);
+    picks_destroy(&((struct edition_scan *)scan)->slice);
     g_free(scan);
 }
 

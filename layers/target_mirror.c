@@ -160,7 +160,7 @@ static bool refresh(struct target_mirror *mirror, struct error *error) {
 
 struct keyed_table *target_mirror_take(struct target_mirror *mirror, struct error *error) {
     int64_t asked_us = g_get_monotonic_time();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
     /* All who were waiting when a try began share its outcome. */
     if (mirror->tried_us <= asked_us || (!mirror->copy.table && !mirror->has_failed)) {
         mirror->tried_us = g_get_monotonic_time();

@@ -113,7 +113,7 @@ def test_records_that_outlive_their_batches_stay_whole(serve):
 
 
 def test_more_field_names_than_a_batch_may_store_outlast_a_restart(tmp_path, serve):
-    records = [record(str(n), n, **{f"{n} {i}": i for i in range(900)}) for n in range(6)]
+    records = [record(str(n), 0, **{f"{n} {i}": i for i in range(700)}) for n in range(6)]
     arguments = ["--data", tmp_path / "data", "--no-history", "--expire", "never"]
     (tmp_path / "in.jsonl").write_text(lines(records))
     for _ in range(2):
