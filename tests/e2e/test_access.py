@@ -335,11 +335,12 @@ def no_umask():
 
 
 @pytest.mark.parametrize("keeps_data", [True, False])
-def test_what_a_run_creates_is_private(serve, redis_server, tmp_path, no_umask, keeps_data):
+def test_what_a_run_creates_is_private(
+    serve, redis_server, tmp_path, tmp_path_factory, no_umask, keeps_data
+):
     spout = node("queue", "redis", 1, "process", url=redis_server.url)
     topology = write_topology(tmp_path, [spout], [node("grid", "grid", 1, "process")])
-    root = tmp_path / "t"
-    root.mkdir()
+    root = tmp_path_factory.mktemp("t")  # Short enough for a socket's path.
     flags = ["--checkpoint-interval", 0.1, *(["--data", root / "data"] if keeps_data else [])]
     redis_server.add(report("a", 0, 8, 47).line() + "bad\n")
     server = serve("run", topology, *flags, env={"TMPDIR": str(root)})
