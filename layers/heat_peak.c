@@ -27,7 +27,7 @@ static GMutex lock;
 static GHashTable *peaks; /* A process serves one run. */
 
 static bool recall(const char *key, uint64_t version, int64_t *peak) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const struct remembered *known = peaks ? g_hash_table_lookup(peaks, key) : NULL;
     if (known)
         *peak = known->peak;
@@ -35,7 +35,7 @@ static bool recall(const char *key, uint64_t version, int64_t *peak) {
 }
 
 static void remember(const char *key, const struct peak_search *search, int64_t peak) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     int64_t now_ms = clock_steady_ms();
     struct remembered known = {
         peak, now_ms + MAX(HOLD_MS, HOLD_FACTOR * (now_ms - search->started_ms)), search->version};

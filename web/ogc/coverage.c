@@ -56,10 +56,12 @@ static bool choose_cell(struct ows_call *call, struct coverage *coverage, struct
         return true;
     double degrees = 0;
     bool is_number = coverage_read_number(coverage->cell, &degrees);
-    coverage->cell_e7 = is_number && degrees <= 90 ? llround(MAX(degrees, 0) * DEGREE_E7) : 0;
-    return (coverage->cell_e7 >= FINEST_CELL_E7 && LAT_MAX_E7 % coverage->cell_e7 == 0) ||
-           ows_fail(call, "InvalidParameterValue", "cell",
-                    "cell must be at least 0.00001 degrees, and divide 90 exactly");
+    int64_t cell_e7 = is_number && degrees <= 90 ? llround(MAX(degrees, 0) * DEGREE_E7) : 0;
+    if (cell_e7 < FINEST_CELL_E7 || LAT_MAX_E7 % cell_e7 != 0)
+        return ows_fail(call, "InvalidParameterValue", "cell",
+                        "cell must be at least 0.00001 degrees, and divide 90 exactly");
+    coverage->cell_e7 = cell_e7;
+    return true;
 }
 
 bool coverage_open(struct ows_call *call, struct coverage *coverage) {
@@ -195,7 +197,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
 static struct cut with_open_end(const struct coverage *coverage, int index, struct cut cut) {
     struct native_axis axis = coverage->axes[index];
     int64_t cell_e7 = coverage->cell_e7, span_e7 = cut.high_e7 - cut.low_e7,
-            parts = greatest_common_divisor(span_e7, cut.cells);
+            parts = MAX(greatest_common_divisor(span_e7, cut.cells), 1);
     bool is_block = line_at_or_below(cut.high_e7, cell_e7, axis.offset_e7) == cut.high_e7 &&
                     (axis.offset_e7 || span_e7 == cut.cells * cell_e7);
     struct cut longer = {cut.low_e7, cut.high_e7 + span_e7 / parts, cut.cells + cut.cells / parts};

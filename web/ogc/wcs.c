@@ -54,11 +54,11 @@ static void write_domain(struct xml *xml, const struct coverage *coverage) {
     const struct native_axis *axes = coverage->axes;
     int64_t cell_e8 = 10 * coverage->cell_e7;
     const char *const *vector = ELEMENT("gml:offsetVector", "srsName", NATIVE_CRS);
-    WITHIN (xml, "gml:RectifiedGrid", "gml:id", HEAT_NAME "-grid", "dimension", "2") {
+    WITHIN (xml, "gml:RectifiedGrid", "gml:id", "grid", "dimension", "2") {
         coverage_write_limits(xml, coverage);
         xml_leaf(xml, ELEMENT("gml:axisLabels"), "Long Lat");
         WITHIN (xml, "gml:origin")
-            WITHIN (xml, "gml:Point", "gml:id", HEAT_NAME "-origin", "srsName", NATIVE_CRS)
+            WITHIN (xml, "gml:Point", "gml:id", "origin", "srsName", NATIVE_CRS)
                 coverage_write_pair(xml, ELEMENT("gml:pos"), 10 * axes[1].high_e7 - cell_e8 / 2,
                                     10 * axes[0].low_e7 + cell_e8 / 2);
         coverage_write_pair(xml, vector, 0, cell_e8);

@@ -170,7 +170,7 @@ static bool take_size(struct ows_call *call, const char *size_name, const char *
 
 static bool get_coverage(struct ows_call *call) {
     struct coverage coverage;
-    struct wanted_axis wanted[2];
+    struct wanted_axis wanted[2] = {WANTED_WHOLE, WANTED_WHOLE};
     const char *name, *interpolation = ows_take(call, "interpolation");
     ows_take(call, "exceptions");
     if (interpolation && strcmp(interpolation, "none") != 0)
