@@ -141,7 +141,7 @@ static inline void stamp(uint8_t *restrict centre, ptrdiff_t stride, const uint8
 /* Rows count from DOT_REACH above the picture here. */
 static void prepare_points(struct canvas *canvas) {
     int rows = canvas->frame.height + 2 * DOT_REACH;
-    int64_t *souths_e7 = canvas->row_souths_e7 = g_new(int64_t, rows);
+    int64_t *souths_e7 = canvas->row_souths_e7 = g_new0(int64_t, rows);
     for (int row = -1; row < rows; row++) {
         double lat = frame_lat(&canvas->frame, row + 1 - DOT_REACH - NUDGE_PIXELS);
         *(row < 0 ? &canvas->north_e7 : &souths_e7[row]) =

@@ -188,7 +188,8 @@ bool drawing_start(struct map *map, struct response *response, struct error *err
     int pixels = map->frame.width * map->frame.height;
     struct drawing *drawing = g_new(struct drawing, 1);
     *drawing = (struct drawing){map, open_layer, MAX(pixels, LEAST_DRAWING_PIXELS), map->layers};
-    if ((pixels_under_way += drawing->counted_pixels) > ALL_DRAWINGS_PIXELS) {
+    if (atomic_fetch_add(&pixels_under_way, drawing->counted_pixels) >
+        ALL_DRAWINGS_PIXELS - drawing->counted_pixels) {
         free_drawing(drawing);
         return error_set(error, ERROR_UNAVAILABLE,
                          "too many maps are being drawn; try again later");

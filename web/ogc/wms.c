@@ -115,13 +115,13 @@ static bool take_background(struct ows_call *call, struct colour *background) {
 /* At the semicolons that stand outside quotes. */
 static GPtrArray *split_cql(const char *text) {
     GPtrArray *parts = g_ptr_array_new_with_free_func(g_free);
-    char quote = '\0';
+    int quote = 0;
     for (const char *start = text, *at = text;; at++) {
         if (*at == '\0' || (*at == ';' && !quote)) {
             g_ptr_array_add(parts, g_strstrip(g_strndup(start, (size_t)(at - start))));
             start = at + 1;
         } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = quote ? '\0' : *at;
+            quote = quote ? 0 : *at;
         }
         if (*at == '\0')
             return parts;
@@ -245,7 +245,7 @@ static bool get_feature_info(struct ows_call *call) {
 /* From the map that a legend goes with, or from its scale; zero if neither is given. */
 static bool take_scale(struct ows_call *call, double *pixels_per_degree) {
     const char *box = ows_take(call, "BBOX"), *scale = ows_take(call, "SCALE"), *rest;
-    struct frame frame;
+    struct frame frame = {0};
     double denominator = INFINITY;
     if (scale && (numbers_parse(scale, &denominator, 1, &rest) != 1 || *rest || denominator <= 0))
         return ows_fail(call, INVALID, "SCALE", "SCALE must be a positive number");
