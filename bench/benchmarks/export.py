@@ -68,6 +68,7 @@ def _export(server: Server, fleet: Fleet, form: str) -> Export:
 
 
 def _alone(settings: Settings, server: Server, fleet: Fleet) -> Iterator[Row]:
+    server.status()  # Its processes start after it has named its address.
     yield Row("export, the server's memory before", resident_bytes(server.child) / 1e6, "MB")
     for form in FORMATS:
         is_csv = form == "CSV"

@@ -115,6 +115,14 @@ def test_gdal_follows_pages_with_a_token(scene, driver, path):
         assert len(scene.ogr_features(address, "history", *paging, *options)) == len(REPORTS)
 
 
+def test_gdal_reads_rasters_with_a_token(scene):
+    options = ["--config", "GDAL_HTTP_USERPWD", f"anyone:{READ_TOKEN}"]
+    picture = f"WMS:{scene.ows}?layers=areas&srs=EPSG:4326&bbox={AREA}&format=image/png"
+    assert len(set(scene.gdal_cells(picture, "-outsize", 32, 32, *options).values())) > 1
+    coverage = f"WCS:{scene.ows}?version=1.0.0&coverage=density"
+    assert sum(scene.gdal_cells(coverage, *options).values()) == len(IDS)
+
+
 @pytest.fixture(params=["password", "address"])
 def login(request, scene):
     """OWSLib's first argument, and its others."""

@@ -1,22 +1,25 @@
 """Every layer through every service, as QGIS sees it. The pictures are left for a person."""
 
+import json
 import pathlib
+import re
 from collections import Counter
 
 import pytest
 from qgis.core import (
-    QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsDataSourceUri, QgsFeatureRequest,
+    NULL, QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsDataSourceUri, QgsFeatureRequest,
     QgsMapRendererSequentialJob, QgsMapSettings, QgsPointXY, QgsProject, QgsRaster, QgsRasterLayer,
     QgsRectangle, QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QSize
+from qgis.PyQt.QtCore import QDate, QDateTime, QSize, Qt
 from qgis.PyQt.QtGui import QImage
 
 from harness import BINARY, run_density
-from services import LAYERS
+from services import LAYERS, ODD_FIELD
 
 PICTURES = pathlib.Path(BINARY).parent / "qgis"
 PICTURE_SIZE = QSize(600, 450)
+XML_NAMES = {ODD_FIELD: "höhe_x0020__x003C_m_x003E__x0020__x0026__x0020__x0022_名_x0022_"}
 FEATURE_SERVICES = {"oapif": ("OAPIF", "ogc", "auto"), "wfs2": ("WFS", "ows", "auto"),
                     "wfs1": ("WFS", "ows", "1.1.0")}
 
@@ -77,12 +80,28 @@ def draw(site, layer, title):
     assert picture != blank
 
 
+def plain(value):
+    """QGIS may take text for a time, and reads WFS's booleans as text."""
+    if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value):
+        value = QDateTime.fromString(value, Qt.ISODateWithMs)
+    if isinstance(value, QDate):
+        value = QDateTime(value)
+    if isinstance(value, QDateTime):
+        return value.toSecsSinceEpoch()  # It can lose a millisecond of a time in GeoJSON.
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return None if value == NULL else value
+
+
 def assert_holds(layer, records, request=None):
-    """QGIS may make up an id for features that have none."""
+    """The same values in every field but the geometry. QGIS may add an id of its own."""
     features = list(layer.getFeatures(request or QgsFeatureRequest()))
     assert len(features) == len(records) > 0
-    if records[0].get("id"):
-        assert Counter(each["id"] for each in features) == Counter(each["id"] for each in records)
+    names = {name for record in records for name in record if record[name] is not None}
+    for name in names - {"geom"}:
+        spelled = name if name in layer.fields().names() else XML_NAMES[name]
+        found = Counter(plain(feature[spelled]) for feature in features)
+        assert found == Counter(plain(record.get(name)) for record in records), name
 
 
 @pytest.mark.parametrize("service", FEATURE_SERVICES)
