@@ -44,14 +44,15 @@ void answer_loan_clear(struct answer_loan *loan) {
 struct answer {
     struct answer_loan own;
     char *digest; /* Of its signature, which may be long. */
+    char *place;  /* The digest, and where its last page ended. */
     int64_t used_ms;
     GList by_use, by_cursor;
 };
 
 struct kept_answers {
     GMutex lock;
-    GHashTable *by_token, *by_digest;
-    GQueue by_use, by_cursor; /* The longest unused first. */
+    GHashTable *by_token, *by_digest, *by_place; /* The last two have the newest of each. */
+    GQueue by_use, by_cursor;                    /* The longest unused first. */
     size_t answer_bytes, cursor_bytes;
 };
 
@@ -60,6 +61,7 @@ struct kept_answers *kept_answers_new(void) {
     g_mutex_init(&answers->lock);
     answers->by_token = g_hash_table_new(g_str_hash, g_str_equal);
     answers->by_digest = g_hash_table_new(g_str_hash, g_str_equal);
+    answers->by_place = g_hash_table_new(g_str_hash, g_str_equal);
     return answers;
 }
 
@@ -71,15 +73,21 @@ static struct cursor *take_cursor(struct kept_answers *answers, struct answer *a
     return g_steal_pointer(&answer->own.cursor);
 }
 
+static void unlist(GHashTable *table, const char *key, const struct answer *answer) {
+    if (key && g_hash_table_lookup(table, key) == answer)
+        g_hash_table_remove(table, key);
+}
+
 static void drop(struct kept_answers *answers, struct answer *answer) {
     cursor_close(take_cursor(answers, answer));
     g_queue_unlink(&answers->by_use, &answer->by_use);
     g_hash_table_remove(answers->by_token, answer->own.token);
-    if (g_hash_table_lookup(answers->by_digest, answer->digest) == answer)
-        g_hash_table_remove(answers->by_digest, answer->digest);
+    unlist(answers->by_digest, answer->digest, answer);
+    unlist(answers->by_place, answer->place, answer);
     answers->answer_bytes -= layer_view_bytes(answer->own.view);
     answer_loan_clear(&answer->own);
     g_free(answer->digest);
+    g_free(answer->place);
     g_free(answer);
 }
 
@@ -88,6 +96,7 @@ void kept_answers_free(struct kept_answers *answers) {
         drop(answers, answers->by_use.head->data);
     g_hash_table_unref(answers->by_token);
     g_hash_table_unref(answers->by_digest);
+    g_hash_table_unref(answers->by_place);
     g_mutex_clear(&answers->lock);
     g_free(answers);
 }
@@ -97,6 +106,18 @@ static char *digest_of(const struct layer *layer, const char *signature) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
 }
 
+static char *place_of(const char *digest, uint64_t position) {
+    return g_strdup_printf("%s %" G_GUINT64_FORMAT, digest, position);
+}
+
+/* GDAL and QGIS follow no links, so only their places tell two readers of one query apart. */
+static void note_end(struct kept_answers *answers, struct answer *answer, uint64_t end) {
+    unlist(answers->by_place, answer->place, answer);
+    g_free(answer->place);
+    answer->place = place_of(answer->digest, end);
+    g_hash_table_replace(answers->by_place, answer->place, answer);
+}
+
 /* The newest stays whatever its size, or a large layer could not be paged at all. */
 void kept_answers_add(struct kept_answers *answers, const char *signature,
                       struct answer_loan *loan) {
@@ -104,6 +125,7 @@ void kept_answers_add(struct kept_answers *answers, const char *signature,
     loan->token = g_strdup_printf("%08x%08x%08x", g_random_int(), g_random_int(), g_random_int());
     *answer = (struct answer){{g_strdup(loan->token), layer_view_share(loan->view), loan->total},
                               digest_of(loan->view->layer, signature),
+                              NULL,
                               clock_steady_ms(),
                               {answer},
                               {answer}};
@@ -115,6 +137,7 @@ void kept_answers_add(struct kept_answers *answers, const char *signature,
     g_queue_push_tail_link(&answers->by_use, &answer->by_use);
     g_hash_table_insert(answers->by_token, answer->own.token, answer);
     g_hash_table_replace(answers->by_digest, answer->digest, answer);
+    note_end(answers, answer, loan->end);
 }
 
 static void touch(struct kept_answers *answers, struct answer *answer) {
@@ -126,14 +149,20 @@ static void touch(struct kept_answers *answers, struct answer *answer) {
 bool kept_answers_lend(struct kept_answers *answers, const struct layer *layer, const char *token,
                        const char *signature, struct answer_loan *loan) {
     g_autofree char *digest = digest_of(layer, signature);
+    g_autofree char *place = place_of(digest, loan->start);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&answers->lock);
     struct answer *answer = token ? g_hash_table_lookup(answers->by_token, token)
-                                  : g_hash_table_lookup(answers->by_digest, digest);
+                                  : g_hash_table_lookup(answers->by_place, place);
+    if (!answer && !token)
+        answer = g_hash_table_lookup(answers->by_digest, digest);
     if (!answer || strcmp(answer->digest, digest) != 0)
         return false;
     touch(answers, answer);
-    *loan = (struct answer_loan){g_strdup(answer->own.token), layer_view_share(answer->own.view),
-                                 answer->own.total, take_cursor(answers, answer)};
+    note_end(answers, answer, loan->end);
+    loan->token = g_strdup(answer->own.token);
+    loan->view = layer_view_share(answer->own.view);
+    loan->total = answer->own.total;
+    loan->cursor = take_cursor(answers, answer);
     return true;
 }
 

@@ -24,6 +24,7 @@ struct answer_loan {
     char *token;
     struct layer_view *view;
     uint64_t total;
+    uint64_t start, end;   /* Of the page. */
     struct cursor *cursor; /* Or NULL. */
 };
 
@@ -39,8 +40,9 @@ struct kept_answers *shelf_answers(struct shelf *shelf);
 void kept_answers_add(struct kept_answers *answers, const char *signature,
                       struct answer_loan *loan);
 
-/* Fills an empty loan from the answer of that token, or with none from the last of that signature.
- * False unless there is one, and it has that layer and signature. */
+/* Fills a loan that has only its start and end from the answer of that token. With no token, from
+ * the one whose last page ended at that start, or else the newest. False unless there is one, and
+ * it has that layer and signature. */
 bool kept_answers_lend(struct kept_answers *answers, const struct layer *layer, const char *token,
                        const char *signature, struct answer_loan *loan);
 /* Notes the loan's total, and takes over its cursor. */

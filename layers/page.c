@@ -6,7 +6,6 @@
 struct page {
     struct kept_answers *answers;
     struct answer_loan loan;
-    uint64_t start, end;
     bool wants_total, is_finished, has_next;
     bool is_new;                /* No earlier page has told its token. */
     struct layer_scan *counter; /* While the total is being counted. */
@@ -41,10 +40,11 @@ static bool find_answer(struct page *page, const struct page_request *request,
 struct page *page_open(struct shelf *shelf, const struct page_request *request,
                        struct error *error) {
     struct page *page = g_new(struct page, 1);
-    *page = (struct page){
-        shelf_answers(shelf), {.total = TOTAL_UNKNOWN},
-        request->start,       request->start + MIN(request->count, PAGE_ALL - request->start),
-        request->wants_total, .uncounted = UINT64_MAX};
+    uint64_t end = request->start + MIN(request->count, PAGE_ALL - request->start);
+    *page = (struct page){shelf_answers(shelf),
+                          {.total = TOTAL_UNKNOWN, .start = request->start, .end = end},
+                          request->wants_total,
+                          .uncounted = UINT64_MAX};
     if (!find_answer(page, request, error))
         g_clear_pointer(&page, page_close);
     filter_free((struct filter *)request->query.filter);
@@ -54,8 +54,8 @@ struct page *page_open(struct shelf *shelf, const struct page_request *request,
 void page_close(struct page *page) {
     if (!page)
         return;
-    if (page->is_new && page->start == 0 &&
-        (page->is_finished ? !page->has_next : page->end == PAGE_ALL))
+    if (page->is_new && page->loan.start == 0 &&
+        (page->is_finished ? !page->has_next : page->loan.end == PAGE_ALL))
         kept_answers_forget(page->answers, page->loan.token);
     layer_scan_close(page->counter);
     answer_loan_clear(&page->loan);
@@ -87,10 +87,10 @@ enum step page_prepare(struct page *page, struct page_facts *facts, struct error
         return STEP_FAILED;
     if (page->wants_total && loan->total == TOTAL_UNKNOWN)
         return count_more(page, outline, error);
-    if (loan->cursor->position < page->start && page->start < loan->total) {
-        uint64_t left = page->start - loan->cursor->position;
+    if (loan->cursor->position < loan->start && loan->start < loan->total) {
+        uint64_t left = loan->start - loan->cursor->position;
         enum step step = layer_scan_skip(loan->cursor->scan, &left, error);
-        loan->cursor->position = page->start - left;
+        loan->cursor->position = loan->start - left;
         if (step != STEP_FINISHED)
             return step;
         loan->total = loan->cursor->position;
@@ -98,7 +98,7 @@ enum step page_prepare(struct page *page, struct page_facts *facts, struct error
     *facts = (struct page_facts){outline};
     if (page->wants_total) {
         facts->total = loan->total;
-        facts->count = MIN(page->end, loan->total) - MIN(page->start, loan->total);
+        facts->count = MIN(loan->end, loan->total) - MIN(loan->start, loan->total);
     }
     return STEP_FINISHED;
 }
@@ -106,7 +106,7 @@ enum step page_prepare(struct page *page, struct page_facts *facts, struct error
 /* The cursor goes back before the client can ask for the next page. */
 static enum step finish(struct page *page) {
     page->is_finished = true;
-    page->has_next = page->end < page->loan.total;
+    page->has_next = page->loan.end < page->loan.total;
     if (!page->has_next)
         g_clear_pointer(&page->loan.cursor, cursor_close);
     kept_answers_take_back(page->answers, &page->loan);
@@ -118,10 +118,11 @@ enum step page_next(struct page *page, struct features *features, struct error *
     if (page->is_finished)
         return STEP_FINISHED;
     if (page->loan.total == TOTAL_UNKNOWN
-            ? cursor->position == page->end && layer_scan_holds_some(cursor->scan)
-            : MAX(cursor->position, page->start) >= MIN(page->end, page->loan.total))
+            ? cursor->position == page->loan.end && layer_scan_holds_some(cursor->scan)
+            : MAX(cursor->position, page->loan.start) >= MIN(page->loan.end, page->loan.total))
         return finish(page);
-    enum step step = layer_scan_take(cursor->scan, page->end - cursor->position, features, error);
+    enum step step =
+        layer_scan_take(cursor->scan, page->loan.end - cursor->position, features, error);
     cursor->position += features->batch->count;
     if (step != STEP_FINISHED)
         return step;
