@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "extensions/plugin.h"
 #include "extensions/subscription.h"
+#include "layers/shelf.h"
 #include "topology/topology_file.h"
 
 #include <stdio.h>
@@ -17,6 +18,8 @@ static bool run(const struct command *command, void *options, const char *const 
     EACH_NODE (node, topology)
         if (!plugin_check(node, error) || !subscriptions_check(topology, node, error))
             return error_prefix(error, "%s", operands[0]);
+    if (!shelf_check_topology(topology, error))
+        return error_prefix(error, "%s", operands[0]);
     topology_print(topology, graph);
     (void)fputs(graph->str, stdout);
     return true;

@@ -100,28 +100,40 @@ static void close_scan(void *pointer) {
     g_free(self);
 }
 
-/* Only the events that are new since the last outline are read. */
+/* Moves `after` on past all that it has surveyed, also on failure. */
+static bool survey_stretch(struct events_source *source, uint64_t *after, uint64_t last,
+                           struct survey *survey, struct error *error) {
+    struct events_scan *scan = start_reading((struct events_snapshot){source, *after, last});
+    struct features features = {0};
+    enum step step;
+    while ((step = next_events(scan, &features, error)) == STEP_WORKED) {
+        survey_add_features(survey, features);
+        *after = event_reader_place(scan->reader);
+    }
+    close_scan(scan);
+    return step == STEP_FINISHED;
+}
+
+/* Only the events between the last outline's end and this one's are read. A snapshot that another
+ * has overtaken gets that one's types and bounds, which hold for it too, and its own count. */
 static bool survey_log(void *pointer, struct survey *survey, struct error *error) {
     const struct events_snapshot *snapshot = pointer;
     struct events_source *source = snapshot->source;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->lock);
-    if (source->after != snapshot->after || source->last > snapshot->last) {
+    if (source->after != snapshot->after) {
         survey_free(source->survey);
         source->survey = survey_new();
         source->after = source->last = snapshot->after;
     }
-    struct events_scan *scan =
-        start_reading((struct events_snapshot){source, source->last, snapshot->last});
-    struct features features = {0};
-    enum step step;
-    while ((step = next_events(scan, &features, error)) == STEP_WORKED) {
-        survey_add_features(source->survey, features);
-        source->last = event_reader_place(scan->reader);
-    }
-    close_scan(scan);
+    struct survey *later = survey_new();
+    uint64_t last = snapshot->last;
+    bool is_read = survey_stretch(source, &source->last, last, source->survey, error) &&
+                   survey_stretch(source, &last, source->last, later, error);
     survey_add_field(survey, EVENT_NUMBER_FIELD, TAG_BIT(VALUE_DECIMAL));
     survey_add_survey(survey, source->survey);
-    return step == STEP_FINISHED;
+    survey->count -= later->count;
+    survey_free(later);
+    return is_read;
 }
 
 static void write_key(GString *out, const struct batch *batch, size_t row) {

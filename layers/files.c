@@ -3,7 +3,6 @@
 #include "bolts/layer.h"
 #include "formats/features.h"
 #include "layers/feature_table.h"
-#include "layers/heat.h"
 
 struct file_layer {
     struct layer layer;
@@ -30,14 +29,6 @@ static bool take_features(void *table, const struct batch *batch, struct shape *
     return true;
 }
 
-static bool check_not_built_in(const char *name, struct error *error) {
-    static const char *const names[] = {"targets", "history", "tracks", "events",
-                                        "zones",   HEAT_NAME, NULL};
-    return !g_strv_contains(names, name) ||
-           error_set(error, ERROR_CONFIG, "\"%s\" is the name of a built-in layer; choose another",
-                     name);
-}
-
 static bool check_name(const char *name, const GPtrArray *layers, const struct topology *topology,
                        struct error *error) {
     bool is_taken = false;
@@ -50,7 +41,7 @@ static bool check_name(const char *name, const GPtrArray *layers, const struct t
         return error_set(error, ERROR_CONFIG,
                          "a layer's name is up to 64 letters, digits, _ and -, and starts with a "
                          "letter or _");
-    return check_not_built_in(name, error) &&
+    return shelf_check_name(name, error) &&
            (!is_taken || error_set(error, ERROR_CONFIG, "there is another layer of that name"));
 }
 
@@ -81,9 +72,8 @@ static bool load(GPtrArray *layers, const char *argument, const struct topology 
 GPtrArray *file_layers_load(const GPtrArray *arguments, const struct topology *topology,
                             struct error *error) {
     g_autoptr(GPtrArray) layers = g_ptr_array_new_with_free_func(free_layer);
-    EACH_NODE (node, topology)
-        if (published_name(node) && !check_not_built_in(published_name(node), error))
-            return NULL;
+    if (!shelf_check_topology(topology, error))
+        return NULL;
     for (guint i = 0; arguments && i < arguments->len; i++)
         if (!load(layers, arguments->pdata[i], topology, error)) {
             error_prefix(error, "--layer %.100s", (const char *)arguments->pdata[i]);

@@ -1,5 +1,7 @@
+#include "bolts/layer.h"
 #include "core/time.h"
 #include "layers/events.h"
+#include "layers/heat.h"
 #include "layers/history.h"
 #include "layers/kept_answers.h"
 #include "layers/published.h"
@@ -22,6 +24,21 @@ static void free_shelved(void *pointer) {
     if (shelved->free_source)
         shelved->free_source(shelved->layer.source);
     g_free(shelved);
+}
+
+bool shelf_check_name(const char *name, struct error *error) {
+    static const char *const names[] = {"targets", "history", "tracks", "events",
+                                        "zones",   HEAT_NAME, NULL};
+    return !g_strv_contains(names, name) ||
+           error_set(error, ERROR_CONFIG, "\"%s\" is the name of a built-in layer; choose another",
+                     name);
+}
+
+bool shelf_check_topology(const struct topology *topology, struct error *error) {
+    EACH_NODE (node, topology)
+        if (published_name(node) && !shelf_check_name(published_name(node), error))
+            return false;
+    return true;
 }
 
 void shelf_add(struct shelf *shelf, struct layer layer, GDestroyNotify free_source) {

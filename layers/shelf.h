@@ -20,6 +20,10 @@ struct shelf_sources {
     const GPtrArray *files; /* From file_layers_load(). */
 };
 
+/* These fail if the name, or that of a layer which the topology publishes, is a built-in one. */
+bool shelf_check_name(const char *name, struct error *error);
+bool shelf_check_topology(const struct topology *topology, struct error *error);
+
 struct shelf *shelf_new(const struct run *run, struct shelf_sources sources);
 void shelf_free(struct shelf *shelf);
 /* Call it now and then, to let go of answers that nobody pages through. It never waits. */

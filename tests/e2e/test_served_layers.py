@@ -9,7 +9,8 @@ import urllib.parse
 
 import pytest
 
-from harness import Server, run_query, run_updraft
+from consumers import log_topology, records as numbered_lines
+from harness import Server, node, run_query, run_updraft, stream, write_topology
 
 START_MS = 1_700_000_000_000
 KINDS = {"whole": [1, 2], "wide": [1, 1234567890123456789], "huge": [1, 10 ** 30],
@@ -186,3 +187,32 @@ def test_the_zones_layer_follows_edits(serve):
 def test_a_bad_layer_is_refused_before_serving(reports_file, layers, cause):
     options = [f"--layer={layer.format(reports_file)}" for layer in layers]
     assert cause in run_updraft("serve", "--port", 0, *options, status=2).err
+
+
+@pytest.mark.parametrize("command", [["check"], ["run", "--port", 0]], ids=["check", "run"])
+def test_a_topology_may_not_take_a_built_in_name(tmp_path, command):
+    topology = write_topology(tmp_path, [node("in", "post")], [node("out", "layer", name="tracks")],
+                              [stream("in", "out")])
+    assert '"tracks" is the name of a built-in' in run_updraft(*command, topology, status=2).err
+
+
+def test_deleted_events_are_left_out_and_damaged_ones_are_a_gap(tmp_path, serve):
+    data, path = tmp_path / "data", tmp_path / "records.jsonl"
+    for first, last in (1, 10), (11, 3010):
+        shutil.rmtree(data / "events", ignore_errors=True)
+        path.write_text(numbered_lines(first, last))
+        run_updraft("run", log_topology(tmp_path, node("in", "file", path=path)), "--data", data)
+    [segment] = data.glob("events/*.events")
+    spoilt = bytearray(segment.read_bytes())
+    spoilt[spoilt.index(b"UPDEVNT1", 1) + 100] ^= 1
+    segment.write_bytes(spoilt)
+    server = serve("run", log_topology(tmp_path, node("in", "post")), "--data", data)
+    before, gap, after = (found := page(server, "events", offset=1023, limit=3))["features"]
+    assert found["numberMatched"] == 3000 - 1024 + 1 == len(ids(server, "events"))
+    assert [each["id"] for each in (before, gap, after)] == [
+        "events.1034", "events.2058", "events.2059"]
+    assert gap["geometry"] is None and gap["properties"]["missing"] == 1024
+    assert ids(server, "events", filter="type = 'gap'") == [gap["id"]]
+    assert json.loads(server.get("/ogc/collections/events/items/events.2058"))["id"] == gap["id"]
+    for number in 5, 2000:
+        assert server.request(f"/ogc/collections/events/items/events.{number}")[0] == 404
