@@ -130,27 +130,63 @@ static struct node *read_pair(struct reader *reader, xmlNode *element) {
                : fail(reader, element, "expected exactly two elements in this");
 }
 
-/* XML Schema also spells booleans 1 and 0, and so does GDAL. */
-static const char *boolean_spelled_by(const struct node *node) {
-    const char *text = node_is_literal(node, DATUM_TEXT) ? node->literal.text.bytes : "";
-    return strcmp(text, "1") == 0 ? "true" : strcmp(text, "0") == 0 ? "false" : NULL;
+static struct node *compare(struct reader *reader, xmlNode *element, const char *call,
+                            struct node *list) {
+    bool folds_case = is_false(xml_attribute_of(element, "matchCase"));
+    for (size_t i = 0; i < list->count; i++)
+        folds_case &= may_have_case(list->arguments[i]);
+    for (size_t i = 0; folds_case && i < list->count; i++)
+        if (!(list->arguments[i] =
+                  tree_unary(&reader->tree, place_of(element), "casei", list->arguments[i])))
+            return NULL;
+    return apply(reader, element, call, list);
 }
 
-static struct node *read_comparison(struct reader *reader, xmlNode *element, const char *call) {
+/* What else a field may hold to equal the literal, or NULL. XML Schema also spells booleans 1 and
+ * 0, as GDAL does, and lets white space surround a number. */
+static const char *other_spelling(struct reader *reader, const struct node *node) {
+    if (!node_is_literal(node, DATUM_TEXT))
+        return NULL;
+    struct text text = node->literal.text, bare = text_trim(text);
+    if (bare.length < text.length && number_parse(bare, false, &(struct number){0}))
+        return pool_keep(reader->tree.pool, g_strndup(bare.bytes, bare.length), g_free);
+    return text_equal(text, text_of("1"))   ? "true"
+           : text_equal(text, text_of("0")) ? "false"
+                                            : NULL;
+}
+
+/* As text, 1e8 would be less than 2. Only in an equality may it be a hexadecimal code. */
+static struct node *read_ordering(struct reader *reader, xmlNode *element, const char *call) {
+    struct node *list = read_children(reader, element);
+    bool is_of_id = false;
+    for (size_t i = 0; list && i < list->count; i++)
+        is_of_id |= node_is_property(list->arguments[i], PROPERTY_ID);
+    for (size_t i = 0; list && !is_of_id && i < list->count; i++) {
+        struct node **node = &list->arguments[i];
+        if (!node_is_literal(*node, DATUM_TEXT))
+            continue;
+        struct text text = (*node)->literal.text, bare = text_trim(text);
+        struct number number;
+        if ((bare.length < text.length || strpbrk(text.bytes, "eE")) &&
+            number_parse(bare, true, &number) &&
+            !(*node = tree_number(&reader->tree, (*node)->place.at, bare)))
+            return NULL;
+    }
+    return list ? compare(reader, element, call, list) : NULL;
+}
+
+static struct node *read_equality(struct reader *reader, xmlNode *element, const char *call) {
     struct tree *tree = &reader->tree;
     const char *at = place_of(element);
     struct node *pair = read_pair(reader, element);
     if (!pair)
         return NULL;
     struct node *a = pair->arguments[0], *b = pair->arguments[1];
-    if (is_false(xml_attribute_of(element, "matchCase")) && may_have_case(a) && may_have_case(b))
-        return tree_binary(tree, at, call, tree_unary(tree, at, "casei", a),
-                           tree_unary(tree, at, "casei", b));
-    const char *boolean = node_is_property(a, PROPERTY_FIELD) ? boolean_spelled_by(b) : NULL;
-    if (!boolean || (strcmp(call, "=") != 0 && strcmp(call, "<>") != 0))
-        return apply(reader, element, call, pair);
+    const char *other = node_is_property(a, PROPERTY_FIELD) ? other_spelling(reader, b) : NULL;
+    if (!other)
+        return compare(reader, element, call, pair);
     struct node *spellings = tree_append(tree, empty_list(reader, element), b);
-    tree_append(tree, spellings, quoted(reader, element, boolean));
+    tree_append(tree, spellings, quoted(reader, element, other));
     struct node *is_either = tree_binary(tree, at, "in", a, spellings);
     return *call == '=' ? is_either : tree_unary(tree, at, "not", is_either);
 }
@@ -250,16 +286,16 @@ static const struct operation operations[] = {
     {"And", "and", read_junction},
     {"Or", "or", read_junction},
     {"Not", "not", read_call},
-    {"PropertyIsEqualTo", "=", read_comparison},
-    {"PropertyIsNotEqualTo", "<>", read_comparison},
-    {"PropertyIsLessThan", "<", read_comparison},
-    {"PropertyIsLessThanOrEqualTo", "<=", read_comparison},
-    {"PropertyIsGreaterThan", ">", read_comparison},
-    {"PropertyIsGreaterThanOrEqualTo", ">=", read_comparison},
+    {"PropertyIsEqualTo", "=", read_equality},
+    {"PropertyIsNotEqualTo", "<>", read_equality},
+    {"PropertyIsLessThan", "<", read_ordering},
+    {"PropertyIsLessThanOrEqualTo", "<=", read_ordering},
+    {"PropertyIsGreaterThan", ">", read_ordering},
+    {"PropertyIsGreaterThanOrEqualTo", ">=", read_ordering},
     {"PropertyIsLike", "like", read_like},
     {"PropertyIsNull", "isNull", read_call},
     {"PropertyIsNil", "isNull", read_call},
-    {"PropertyIsBetween", "between", read_call},
+    {"PropertyIsBetween", "between", read_ordering},
     {"LowerBoundary", NULL, read_content},
     {"UpperBoundary", NULL, read_content},
     {"ValueReference", NULL, read_property},

@@ -34,18 +34,26 @@ static const struct batch no_rows;
 
 static bool check_fields(struct layer_scan *scan, const struct filter *filter,
                          struct error *error) {
-    if (!scan->sorter && !(filter && *filter_fields(filter)))
+    static const char *const geometry[] = {GEOMETRY_FIELD, NULL};
+    struct error unused;
+    /* A map's tile asks only about the geometry, and is spared the outline. */
+    if (!scan->sorter &&
+        (!filter || filter_check_fields_of(filter, PART_FIELDS, geometry, &unused)))
         return true;
     const struct layer_outline *outline = layer_view_outline(scan->view, error);
     if (!outline)
         return false;
     g_autoptr(GPtrArray) names = layer_outline_names(outline);
-    /* An empty layer has yet to show its fields. */
+    if (outline->geometry != GEOMETRY_NONE)
+        names_add(names, geometry);
+    /* No core field is taken for granted: a line has no lon. An empty layer has yet to show its
+     * fields. */
     return (outline->is_counted && outline->count == 0) ||
-           ((!filter || filter_check_fields_of(filter, outline->parts, names_of(names), error) ||
+           ((!filter || filter_check_fields_of(filter, PART_FIELDS, names_of(names), error) ||
              error_prefix(error, "filter")) &&
-            (!scan->sorter || named_fields_check(sorter_fields(scan->sorter), names_of(names),
-                                                 outline->parts, error)));
+            (!scan->sorter ||
+             named_fields_check(sorter_fields(scan->sorter), names_of(names), PART_FIELDS, error) ||
+             error_prefix(error, "sorting")));
 }
 
 static bool add_span(struct filter **filter, struct time_span span, struct error *error) {

@@ -16,10 +16,13 @@ struct sorter *sorter_new(const char *const *order, struct error *error) {
     struct sorter own = {0};
     for (; *order; order++) {
         bool is_descending = **order == '-';
-        if (own.order.count == MOST_ORDER_FIELDS ||
-            strcmp(*order + is_descending, GEOMETRY_FIELD) == 0) {
-            error_set(error, ERROR_CONFIG, "it can sort by at most %d fields, and by no geometry",
+        if (own.order.count == MOST_ORDER_FIELDS) {
+            error_set(error, ERROR_CONFIG, "sorting: there may be at most %d fields",
                       MOST_ORDER_FIELDS);
+            return NULL;
+        }
+        if (strcmp(*order + is_descending, GEOMETRY_FIELD) == 0) {
+            error_set(error, ERROR_CONFIG, "sorting: geometries have no order");
             return NULL;
         }
         own.order.is_descending[own.order.count] = is_descending;

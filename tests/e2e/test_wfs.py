@@ -167,6 +167,10 @@ FILTERS = [
     (compare("PropertyIsNotEqualTo", "moving", 1), "NOT moving"),
     (compare("PropertyIsEqualTo", "moving", "true"), "moving"),
     (compare("PropertyIsGreaterThan", "alt", "2.0e+3"), "alt > 2000"),
+    (compare("PropertyIsGreaterThan", "alt", "1e3"), "alt > 1000"),
+    (compare("PropertyIsLessThan", "alt", "\n 1002 "), "alt < 1002"),
+    (compare("PropertyIsEqualTo", "alt", " 1002 "), "alt = 1002"),
+    (compare("PropertyIsLessThan", "id", "1e3"), "id < '1e3'"),
     (compare("PropertyIsGreaterThanOrEqualTo", ODD_NAME, 4), "alt >= 4000"),
     (compare("PropertyIsLessThanOrEqualTo", "u:alt", 3, ' xmlns:u="urn:updraft:features"'),
      "alt <= 3"),
@@ -271,6 +275,8 @@ def test_a_feature_by_its_id(scene):
         assert ElementTree.fromstring(body).findtext("{*}id") == IDS[3]
     status, _, body = ask(scene, storedQuery_id=BY_ID, id="places.none")
     assert status == 404 and b'"NotFound"' in body
+    two = ids(collection(scene, "places", count=2))
+    assert ids(collection(scene, "places", resourceId="({}, {})".format(*two))) == two
 
 
 @pytest.mark.parametrize("parameters, code, cause", [
@@ -287,6 +293,9 @@ def test_a_feature_by_its_id(scene):
     ({"outputFormat": "shape-zip"}, "InvalidParameterValue", "text/csv"),
     ({"propertyName": "none"}, "InvalidParameterValue", '"none"'),
     ({"sortBy": "none"}, "InvalidParameterValue", '"none"'),
+    ({"sortBy": "t"}, "InvalidParameterValue", 'sorting: no record has a field "t"'),
+    ({"typeNames": "tracks", "cql_filter": "lon > 9"}, "InvalidParameterValue", '"lon"'),
+    ({"typeNames": "", "resourceId": "()"}, "MissingParameterValue", "typeNames"),
     ({"filter": compare("PropertyIsEqualTo", "none", 1)}, "InvalidParameterValue", "column 20"),
     ({"filter": "<Filter><Near/></Filter>"}, "InvalidParameterValue", "column 9, at `<Near/>"),
     ({"filter": "<Filter/>"}, "InvalidParameterValue", "one condition"),
@@ -314,6 +323,8 @@ def test_pages_are_complete_while_data_arrives(scene):
     pages = [collection(scene, "targets", count=2, startIndex=0)]
     for start in (2, 4):
         scene.add([{**REPORTS[0], "id": f"{name}{start}", "lon": 9.05} for name in "!0z"])
+        assert len(collection(scene, "targets", count=1)) == 1  # Another reader starts and stops.
+        assert len(collection(scene, "targets")) > len(IDS)
         pages.append(collection(scene, "targets", count=2, startIndex=start))
     assert [len(page) for page in pages] == [2, 2, 1]
     assert sorted(id for page in pages for id in values(page, "id")) == sorted(IDS)

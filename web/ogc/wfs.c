@@ -60,14 +60,19 @@ static const char *unprefixed(const char *name, const char *namespaces) {
     return name;
 }
 
-char **wfs_split_names(const char *list, const char *namespaces) {
-    if (!list)
-        return NULL;
+char **wfs_split(const char *list) {
     bool is_enclosed = *list == '(' && g_str_has_suffix(list, ")");
     g_autofree char *bare = g_strndup(list + is_enclosed, strlen(list) - 2 * is_enclosed);
-    char **names = g_strsplit(bare, ",", -1);
-    for (char **name = names; *name; name++) {
-        g_autofree char *escaped = g_strstrip(*name);
+    char **items = g_strsplit(bare, ",", -1);
+    for (char **item = items; *item; item++)
+        g_strstrip(*item);
+    return items;
+}
+
+char **wfs_split_names(const char *list, const char *namespaces) {
+    char **names = list ? wfs_split(list) : NULL;
+    for (char **name = names; name && *name; name++) {
+        g_autofree char *escaped = *name;
         *name = xml_name_text(unprefixed(escaped, namespaces));
     }
     return names;

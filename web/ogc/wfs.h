@@ -24,8 +24,10 @@ const struct wfs_dialect *wfs_dialect_of(const struct ows_call *call);
  * If they disagree, the second is left for ows_check_rest(). */
 const char *wfs_take(struct ows_call *call, const char *name, const char *other_name);
 
-/* The names in a list with commas, with no prefixes or escapes. NULL for NULL. `namespaces` is that
- * parameter, or NULL. The caller frees them. */
+/* The items of a list with commas, which may be in parentheses. The caller frees them. */
+char **wfs_split(const char *list);
+/* The same for names, which lose their prefixes and escapes. NULL for NULL. `namespaces` is that
+ * parameter, or NULL. */
 char **wfs_split_names(const char *list, const char *namespaces);
 /* NULL, with the call failed, if there is no such layer. The name may have any prefix. */
 const struct layer *wfs_find_layer(struct ows_call *call, const char *name);

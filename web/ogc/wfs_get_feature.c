@@ -102,7 +102,7 @@ static bool read_conditions(struct reading *reading) {
     const char *xml = reading->values[KEY_FILTER], *cql = reading->values[KEY_CQL];
     const char *ids = reading->values[KEY_IDS];
     if (ids)
-        reading->ids = g_strsplit(ids, ",", reading->query.is_lone ? 1 : -1);
+        reading->ids = reading->query.is_lone ? g_strsplit(ids, ",", 1) : wfs_split(ids);
     return (!xml || add_filter(reading, KEY_FILTER,
                                fes_parse(text_of(xml), WFS_DEFAULT_CRS, ids ? NULL : &reading->ids,
                                          error))) &&
@@ -132,8 +132,10 @@ static bool find_layer(struct reading *reading) {
     struct ows_call *call = reading->call;
     g_auto(GStrv) names = wfs_split_names(reading->values[KEY_TYPES], NULL);
     if (!names || !*names)
-        return reading->ids ? find_layer_of_ids(reading)
-                            : ows_require(call, "typeNames", &reading->values[KEY_TYPES]);
+        return reading->ids && *reading->ids
+                   ? find_layer_of_ids(reading)
+                   : ows_fail(call, "MissingParameterValue", "typeNames",
+                              "the parameter typeNames must name a feature type");
     if (names[1] || strpbrk(*names, "( "))
         return ows_fail(call, "OptionNotSupported", "typeNames",
                         "a request may be for one feature type");
