@@ -379,8 +379,10 @@ static void begin(struct lws *connection) {
     char *path = "";
     int path_length = 0, verb = lws_http_get_uri_and_method(connection, &path, &path_length);
     enum method method = method_of(verb);
-    struct exchange *exchange =
-        open_exchange(connection, (struct text){path, (size_t)path_length}, verb == LWSHUMETH_HEAD);
+    g_autofree char *exact_path = query_tap_escaped_path(connection);
+    struct exchange *exchange = open_exchange(
+        connection, exact_path ? text_of(exact_path) : (struct text){path, (size_t)path_length},
+        verb == LWSHUMETH_HEAD);
     g_autoptr(GString) others = g_string_new(NULL);
     const struct route *route = exchange->route = api_route(exchange->request.path, method, others);
     exchange->request.name = route ? exchange->request.path + strlen(route->path) : "";

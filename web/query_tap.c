@@ -19,7 +19,7 @@ struct tap {
     int socket;
     enum stage stage;
     size_t query_bytes;
-    GString *query; /* As much as is allowed. */
+    GString *path, *query; /* As much as is allowed. */
 };
 
 /* Other threads see none, and so are never tapped. */
@@ -32,7 +32,8 @@ void query_tap_expect(struct lws *connection) {
         taps_by_connection = g_hash_table_new(NULL, NULL);
     }
     struct tap *tap = g_new(struct tap, 1);
-    *tap = (struct tap){lws_get_socket_fd(connection), .query = g_string_new(NULL)};
+    *tap = (struct tap){lws_get_socket_fd(connection), .path = g_string_new(NULL),
+                        .query = g_string_new(NULL)};
     g_hash_table_insert(taps_by_socket, GINT_TO_POINTER(tap->socket), tap);
     g_hash_table_insert(taps_by_connection, connection, tap);
 }
@@ -48,6 +49,7 @@ void query_tap_forget(struct lws *connection) {
     if (find(taps_by_socket, GINT_TO_POINTER(tap->socket)) == tap)
         g_hash_table_remove(taps_by_socket, GINT_TO_POINTER(tap->socket));
     g_hash_table_remove(taps_by_connection, connection);
+    g_string_free(tap->path, TRUE);
     g_string_free(tap->query, TRUE);
     g_free(tap);
     if (g_hash_table_size(taps_by_connection) == 0) {
@@ -64,6 +66,18 @@ bool query_tap_read(struct lws *connection, struct text *query) {
            lws_hdr_total_length(connection, WSI_TOKEN_HTTP_URI_ARGS) == 0;
 }
 
+char *query_tap_escaped_path(struct lws *connection) {
+    const struct tap *tap = find(taps_by_connection, connection);
+    return tap && strchr(tap->path->str, '%') ? g_uri_unescape_string(tap->path->str, NULL) : NULL;
+}
+
+/* A proxy whose target ends with a slash may double it. */
+static void note_path(GString *path, char byte) {
+    bool is_doubled = byte == '/' && path->len > 0 && path->str[path->len - 1] == '/';
+    if (!is_doubled && path->len < QUERY_MOST_BYTES)
+        g_string_append_c(path, byte);
+}
+
 /* Returns how many bytes are left. */
 static size_t take_query(struct tap *tap, char *bytes, size_t length) {
     size_t kept = 0, at = 0;
@@ -71,6 +85,8 @@ static size_t take_query(struct tap *tap, char *bytes, size_t length) {
         char byte = bytes[at];
         if (tap->stage == IN_METHOD) {
             tap->stage = byte == ' ' ? IN_PATH : IN_METHOD;
+        } else if (byte == ' ' && tap->stage == IN_PATH && tap->path->len == 0) {
+            continue;
         } else if (byte == ' ' || byte == '\r' || byte == '\n' ||
                    tap->query_bytes > MOST_DISCARDED_BYTES) {
             tap->stage = PAST_QUERY;
@@ -81,6 +97,8 @@ static size_t take_query(struct tap *tap, char *bytes, size_t length) {
         } else if (byte == '?') {
             tap->stage = IN_QUERY;
             continue;
+        } else {
+            note_path(tap->path, byte);
         }
         bytes[kept++] = byte;
     }

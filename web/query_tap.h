@@ -20,3 +20,7 @@ void query_tap_forget(struct lws *connection);
 
 /* The query of its current request, as it was sent. False if that was too long. */
 bool query_tap_read(struct lws *connection, struct text *query);
+
+/* Its path, decoded, or NULL if that has no escapes. libwebsockets tidies a path after decoding it,
+ * so the name a%2F%2Fb would become a/b, and a%0Ab just a. The caller frees it. */
+char *query_tap_escaped_path(struct lws *connection);

@@ -13,6 +13,7 @@ from services import FILES, IDS, LAYERS, ODD_FIELD, ODD_TEXT, REPORTS, instant, 
 HISTORY = "/ogc/collections/history/items"
 PACIFIC = [[175, 0], [-175, 0], [0, 0], [180, 90]]
 WIDE = 600  # Rows, each with a field of its own. They are written in pieces.
+PATH_LIKE = ["a", "b", "a/b", "a//b", "a/", "a/../b", "a\nb"]
 MIXED = [{"size": 1, "code": 7, "tags": ["a"]}, {"size": 1.5, "code": "x"}, {}, {"size": 2}]
 
 
@@ -24,8 +25,10 @@ def scene(tmp_path_factory):
     (folder / "pacific.jsonl").write_text("\n".join(lines))
     (folder / "wide.jsonl").write_text("".join(
         json.dumps({"lon": 0, "lat": 0, f"f{row}": row}) + "\n" for row in range(WIDE)))
+    (folder / "paths.jsonl").write_text("".join(
+        json.dumps({"id": id, "lon": 0, "lat": 0}) + "\n" for id in PATH_LIKE))
     yield from open_scene(folder, *(f"--layer={name}={folder / name}.jsonl"
-                                    for name in ["pacific", "wide"]))
+                                    for name in ["pacific", "wide", "paths"]))
 
 
 def present(properties):
@@ -54,7 +57,7 @@ def test_owslib_finds_its_way_from_the_landing_page(scene):
     assert {"features-filter", "cql2-text", "basic-cql2", "core"} <= {
         name.rpartition("/")[2] for name in client.conformance()["conformsTo"]}
     assert client.api()["components"]["parameters"]["limit"]["schema"]["default"] == 100
-    assert sorted(client.feature_collections()) == sorted([*LAYERS, "pacific", "wide"])
+    assert sorted(client.feature_collections()) == sorted([*LAYERS, "pacific", "wide", "paths"])
     extent = client.collection("history")["extent"]
     assert extent["temporal"]["interval"] == [[instant(0), instant(7)]]
     assert extent["spatial"]["bbox"] == [pytest.approx([9.48, 50, 10.49, 50.51], abs=0.01)]
@@ -144,6 +147,12 @@ def test_each_feature_has_an_address(scene, layer):
         assert alone == {**feature, "links": alone["links"]}
 
 
+def test_an_id_is_not_tidied_like_a_path(scene):
+    found = [scene.json("/ogc/collections/paths/items/" + urllib.parse.quote(id, safe=""))
+             for id in PATH_LIKE]
+    assert [feature["properties"]["id"] for feature in found] == PATH_LIKE
+
+
 def test_sorting_holds_across_pages(scene):
     first = scene.json(HISTORY, sortby="-speed,+alt", limit=7)
     features = first["features"] + follow(scene, link(first, "next"))["features"]
@@ -170,6 +179,7 @@ def test_csv_has_all_rows_and_the_shapes(scene):
     ("/collections/history/items/history.absent", 404, "no such feature"),
     ("/collections/history/items/absent", 404, "no such feature"),
     ("/collections?bbox=1,2,3,4", 400, "bbox"),
+    ("/collections/pacific/items?tags=a", 400, "use a filter"),
     *((f"/collections/history/items?{query}", 400, cause) for query, cause in [
         ("limit=0", "limit"), ("limit=1&limit=2", "twice"), ("f=html", "geojson"),
         ("bbox=1,2,3", "bbox"), ("bbox=1,2,3,nan", "bbox"), ("bbox=1,4,3,2", "north"),
@@ -177,7 +187,8 @@ def test_csv_has_all_rows_and_the_shapes(scene):
         ("datetime=2024-05-02/2024-05-01", "before"), ("height=1", "height"), ("moving=2", "true"),
         ("filter=alt%20%3E", "column"), ("filter=height=1", "height"), ("sortby=height", "height"),
         ("properties=height", "height"), ("bbox-crs=EPSG:3857", "CRS84"),
-        ("offset=1&snapshot=absent", ""),
+        ("offset=1&snapshot=absent", ""), ("alt=high", "number"), ("alt=1,2", "one number"),
+        ("id=a1&id=007", "twice"),
     ]),
 ])
 def test_what_cannot_be_done_is_refused(scene, target, status, cause):

@@ -67,10 +67,11 @@ def test_connections_past_the_limit_are_turned_away_until_one_closes(serve, repo
     kept.close()
 
 
-@pytest.mark.parametrize("size, is_served", [(16_000, True), (16_500, False), (500_000, False)])
-@pytest.mark.parametrize("form", ["/health HTTP/1.1\r\nCookie: {}", "/health?{} HTTP/1.1"])
-def test_headers_may_take_16_kib(server, form, size, is_served):
-    request = f"GET {form.format('x' * size)}\r\nConnection: close\r\n\r\n"
+@pytest.mark.parametrize("excess, is_served", [(-400, True), (100, False), (500_000, False)])
+@pytest.mark.parametrize("form, kib", [("/health HTTP/1.1\r\nCookie: {}", 16),
+                                       ("/health?{} HTTP/1.1", 64)])
+def test_headers_may_take_16_kib_and_a_query_64(server, form, kib, excess, is_served):
+    request = f"GET {form.format('x' * (kib * 1024 + excess))}\r\nConnection: close\r\n\r\n"
     with open_socket(server) as connection:
         with contextlib.suppress(ConnectionError):
             connection.sendall(request.encode())

@@ -94,10 +94,21 @@ def test_a_preflight_needs_no_token(server):
 
 @pytest.mark.parametrize("query, status, cause", [
     ("filter=" + "x" * 300000, 414, "64 KiB"), ("filter=100%", 400, "%25"), ("f=a%00", 400, "NUL"),
-], ids=["long", "percent", "nul"])
+    ("a%3Db=1", 400, "in a filter"), ("a=1&" * 1025, 400, "1024 parameters"),
+], ids=["long", "percent", "nul", "equals", "many"])
 def test_a_query_that_cannot_be_read_is_refused(server, query, status, cause):
     response = ask(server, "/ogc?" + query, bearer(TOKEN))
     assert response.status == status and cause in json.loads(response.body)["error"]
+
+
+def test_each_request_of_a_connection_has_its_own_query(server):
+    connection = connect(server)
+    for target, status in [(f"/ogc?token={WRITE}", 200), ("/ogc", 401),
+                           ("/ogc?" + "x" * 70000, 414), (f"/%6Fgc?token={WRITE}", 200),
+                           (f"/absent?token={WRITE}", 404), (f"/live?a=%0A&token={WRITE}", 101)]:
+        response = exchange(connection, target)
+        assert response.status == status and connection.sock
+    connection.close()
 
 
 def test_an_old_client_gets_no_chunks(server):

@@ -144,6 +144,11 @@ static bool fail_absent(struct response *response, struct error *error) {
     return error_set(error, ERROR_CONFIG, "there is nothing at this address; see /ogc/collections");
 }
 
+/* Here a slash at the end counts. */
+static const char *item_id(const struct request *request, const struct layer *layer) {
+    return request->name + strlen("/collections/") + strlen(layer->name) + strlen("/items/");
+}
+
 /* `part` is the rest of the path. */
 static bool answer_about(const struct request *request, struct response *response,
                          const struct layer *layer, const char *part, struct error *error) {
@@ -152,7 +157,7 @@ static bool answer_about(const struct request *request, struct response *respons
     if (!check_parameters(request, error))
         return false;
     if (g_str_has_prefix(part, "items/"))
-        return features_item_start(request, response, layer, part + strlen("items/"), error);
+        return features_item_start(request, response, layer, item_id(request, layer), error);
     if (*part && strcmp(part, "queryables") != 0)
         return fail_absent(response, error);
     g_autoptr(shared_layer_view) view = layer_view_open(layer, error);

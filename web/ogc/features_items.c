@@ -87,6 +87,17 @@ static bool add_equality(struct filter **filter, const struct layer_field *field
     return add_condition(filter, text->str, error);
 }
 
+/* No feature could match such a value, and an empty answer would hide the mistake. */
+static bool check_value(const struct layer_field *field, const char *value, struct error *error) {
+    double number;
+    const char *rest;
+    if (field->type == FIELD_JSON)
+        return error_set(error, ERROR_CONFIG, "holds arrays or objects; use a filter");
+    return (field->type != FIELD_INTEGER && field->type != FIELD_REAL) ||
+           (!strchr(value, ',') && numbers_parse(value, &number, 1, &rest) == 1) ||
+           error_set(error, ERROR_CONFIG, "must be one number");
+}
+
 /* `others` are the parameters that items_parameters does not have. */
 static bool add_fields(struct filter **filter, const struct layer *layer, const GPtrArray *others,
                        struct error *error) {
@@ -94,6 +105,7 @@ static bool add_fields(struct filter **filter, const struct layer *layer, const 
         return true;
     g_autoptr(shared_layer_view) view = layer_view_open(layer, error);
     const struct layer_outline *outline = view ? layer_view_outline(view, error) : NULL;
+    g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
     for (guint i = 0; outline && i < others->len; i++) {
         g_auto(GStrv) pair = g_strsplit(others->pdata[i], "=", 2);
         const struct layer_field *field = find_field(outline, pair[0]);
@@ -101,7 +113,13 @@ static bool add_fields(struct filter **filter, const struct layer *layer, const 
             return error_set(error, ERROR_CONFIG,
                              "\"%.60s\" is neither a parameter nor a field of %s; see /ogc/api",
                              pair[0], layer->name);
-        if (!add_equality(filter, field, pair[1] ? pair[1] : "", error))
+        if (!g_hash_table_add(given, (void *)field))
+            return error_set(
+                error, ERROR_CONFIG,
+                "the parameter %.60s is given twice; for several values, use a filter with IN",
+                pair[0]);
+        const char *value = pair[1] ? pair[1] : "";
+        if (!check_value(field, value, error) || !add_equality(filter, field, value, error))
             return error_prefix(error, "%s", field->name);
     }
     return outline != NULL;
@@ -188,11 +206,10 @@ static bool read_parameters(const struct request *request, struct items *items, 
     for (guint i = 0; i < request->query->len; i++) {
         char *parameter = request->query->pdata[i];
         g_autofree char *name = g_strndup(parameter, strcspn(parameter, "="));
-        if (!items_has_parameter(name))
-            g_ptr_array_add(others, parameter);
-        else if (strlen(parameter) > strlen(name) + 1 &&
-                 !g_ptr_array_find_with_equal_func(own, parameter, g_str_equal, NULL))
-            g_ptr_array_add(own, parameter);
+        GPtrArray *kind = items_has_parameter(name) ? own : others;
+        if ((kind == others || strlen(parameter) > strlen(name) + 1) &&
+            !g_ptr_array_find_with_equal_func(kind, parameter, g_str_equal, NULL))
+            g_ptr_array_add(kind, parameter);
     }
     return request_parse(&narrowed, items_parameters, items, error);
 }
