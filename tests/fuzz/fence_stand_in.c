@@ -95,7 +95,7 @@ static void work_on_fence(void *state) {
     close_unknown_fences(&self->tracker);
     builder_init(&builder, PART_ALL, G_N_ELEMENTS(after_ms));
     for (int row = 0; row < (int)G_N_ELEMENTS(after_ms); row++, batch->count++) {
-        struct value id = value_text(text_of("a"));
+        struct value id = value_text(text_of((char[8]){"a"})); /* It is read as a word. */
         builder_set(&builder, &batch->ids, &id);
         batch->points[row] = (struct point){row * STEP_E7, 0};
         batch->times_ms[row] = ARRIVAL_MS + after_ms[row];

@@ -1,6 +1,7 @@
 #include "tests/fuzz/stand_ins.h"
 
 #include "bolts/density.h"
+#include "bolts/target_changes.h"
 #include "spouts/redis_cursors.h"
 #include "tests/fuzz/support.h"
 #include "topology/task_state.h"
@@ -61,6 +62,9 @@ static void work_on_grid(void *state) {
         batch->flags[row] = flags[row];
     }
     density_consume(density, batch);
+    g_autoptr(GString) records = g_string_new(NULL);
+    target_changes_answer(density_target_table(density), 1,
+                          (struct changes_cursor){.left = PASS_START}, records);
     builder_destroy(&builder);
     density_expire(density, (struct stream_time){ARRIVAL_MS, ARRIVAL_MS});
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
