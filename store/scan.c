@@ -1,12 +1,14 @@
 #include "store/scan.h"
 
 #include "core/limits.h"
+#include "core/time.h"
 #include "store/sort.h"
 
 #include <inttypes.h>
 
 enum {
     BLOCKS_PER_STEP = 512,
+    SKIP_STEP_MS = 5,
     BLOCKS_PER_TURN = 64, /* Of one share. */
     STEP_TEXT_BYTES = 1 << 20,
     MOST_ORDERED_FIELDS = 128,
@@ -312,8 +314,10 @@ static bool count_next_block(struct scan *scan, size_t *count, struct error *err
 }
 
 bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error *error) {
+    /* By the clock, since the cost of a block depends so much on the filter. */
+    int64_t end_ms = clock_steady_ms() + SKIP_STEP_MS;
     *can_go_on = !scan->ids;
-    for (size_t budget = BLOCKS_PER_STEP, count; budget > 0 && *can_go_on; budget--) {
+    for (size_t count; *can_go_on && clock_steady_ms() < end_ms;) {
         if (scan->next_block == scan->blocks->len) {
             *can_go_on = list_more_blocks(scan);
         } else if (!count_next_block(scan, &count, error)) {
