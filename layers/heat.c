@@ -1,5 +1,5 @@
 /* Decides what a request for density means, and where that is to be had. */
-#include "bolts/grid.h"
+#include "bolts/grid_status.h"
 #include "layers/heat_inside.h"
 #include "spouts/post.h"
 
@@ -11,10 +11,6 @@ static const struct node *grid_of(const struct shelf *shelf) {
     return topology_viewable_grid(shelf_run(shelf)->topology);
 }
 
-static int64_t window_ms_of(const struct node *grid) {
-    return grid ? ((const struct grid_bolt_config *)grid->config)->window_ms : 0;
-}
-
 static unsigned kept_measures(const struct node *grid) {
     return grid ? grid->traits.grid.measures : 0;
 }
@@ -23,34 +19,20 @@ bool heat_is_offered(const struct shelf *shelf) {
     return grid_of(shelf) || shelf_find(shelf, "history");
 }
 
-struct task_status heat_grid_status(const struct run *run, const struct node *grid) {
-    struct task_status total = {.now_ms = TIME_NONE, .extent = EXTENT_EMPTY};
-    for (unsigned i = 0; grid && i < grid->parallelism; i++) {
-        struct task_status task = board_read(run->board, grid->first_task + i);
-        total.gauges.targets += task.gauges.targets;
-        total.now_ms = MAX(total.now_ms, task.now_ms);
-        extent_merge(&total.extent, &task.extent);
-    }
-    return total;
-}
-
 /* Nothing is on the map, and only a post could change that. */
 static bool has_only_history(const struct shelf *shelf) {
     const struct run *run = shelf_run(shelf);
     EACH_NODE (node, run->topology)
         if (component_is_spout(node->component) && node->component != &post_spout)
             return false;
-    return shelf_find(shelf, "history") &&
-           heat_grid_status(run, grid_of(shelf)).gauges.targets == 0;
+    return shelf_find(shelf, "history") && grid_status(run, grid_of(shelf)).gauges.targets == 0;
 }
 
 static enum measure usual_measure(const struct shelf *shelf) {
     const struct node *grid = grid_of(shelf);
-    unsigned lasting = kept_measures(grid) & ~(1u << MEASURE_OCCUPANCY);
-    if (!grid || (!window_ms_of(grid) && has_only_history(shelf)))
-        return MEASURE_REPORTS;
-    bool shows_lasting = window_ms_of(grid) || board_all_finished(shelf_run(shelf)->board);
-    return (enum measure)__builtin_ctz(shows_lasting && lasting ? lasting : kept_measures(grid));
+    return !grid || (!grid_window_ms(grid) && has_only_history(shelf))
+               ? MEASURE_REPORTS
+               : grid_usual_measure(grid, board_all_finished(shelf_run(shelf)->board));
 }
 
 static bool add_history(const struct layer *history, struct heat_outline *outline,
@@ -72,7 +54,7 @@ bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struc
     const struct run *run = shelf_run(shelf);
     const struct node *grid = grid_of(shelf);
     const struct layer *history = shelf_find(shelf, "history");
-    struct extent extent = heat_grid_status(run, grid).extent;
+    struct extent extent = grid_status(run, grid).extent;
     bool has_records = history || heat_can_read_files(run->topology, grid);
     *outline =
         (struct heat_outline){has_records ? ALL_MEASURES : kept_measures(grid),
@@ -86,8 +68,8 @@ bool heat_outline(const struct shelf *shelf, struct heat_outline *outline, struc
 
 /* Hardly a report is made at one given millisecond, so an instant stands for what led up to it. */
 static void choose_times(struct heat *heat, const struct time_span *during) {
-    int64_t window_ms = heat->measure == MEASURE_OCCUPANCY ? 0 : window_ms_of(heat->grid);
-    int64_t now_ms = heat_grid_status(heat->run, heat->grid).now_ms;
+    int64_t window_ms = heat->measure == MEASURE_OCCUPANCY ? 0 : grid_window_ms(heat->grid);
+    int64_t now_ms = grid_status(heat->run, heat->grid).now_ms;
     heat->is_timed = during || (window_ms && now_ms != TIME_NONE);
     if (during && during->first_ms < during->last_ms)
         heat->during = *during;
@@ -111,7 +93,7 @@ static bool choose_source(struct heat *heat, const struct shelf *shelf, struct e
         return true;
     heat->is_of_targets = is_now;
     if (layer) {
-        heat->tasks_have_it &= window_ms_of(heat->grid) > 0;
+        heat->tasks_have_it &= grid_window_ms(heat->grid) > 0;
         return (heat->view = layer_view_open(layer, error));
     }
     heat->reads_files = !is_now && heat_can_read_files(heat->run->topology, heat->grid);
@@ -129,7 +111,7 @@ static bool end_snapshot(struct heat *heat, struct error *error) {
         (heat->is_timed ? heat->during.last_ms < TIME_MAX_MS : heat->tasks_have_it))
         return true;
     const struct layer_outline *outline = heat->view ? layer_view_outline(heat->view, error) : NULL;
-    int64_t last_ms = outline ? outline->last_ms : heat_grid_status(heat->run, heat->grid).now_ms;
+    int64_t last_ms = outline ? outline->last_ms : grid_status(heat->run, heat->grid).now_ms;
     heat->during = (struct time_span){heat->is_timed ? heat->during.first_ms : TIME_MIN_MS,
                                       MAX(last_ms, TIME_MIN_MS)};
     heat->is_timed = true;

@@ -48,9 +48,6 @@ bool heat_is_at_level(const struct heat *heat, const struct heat_frame *frame, u
 /* The heaviest cell of such a level, as the dashboard has it. */
 bool heat_ask_peak(const struct heat *heat, unsigned level, int64_t *weight, struct error *error);
 
-/* What the grid's tasks have posted, added up. */
-struct task_status heat_grid_status(const struct run *run, const struct node *grid);
-
 /* These two are for heat_count(), and leave cells of the frame's whole grid in the heat. */
 bool heat_ask_tasks(struct heat *heat, const struct heat_frame *frame, struct error *error);
 bool heat_start_chain(struct heat *heat, const struct heat_frame *frame, struct error *error);

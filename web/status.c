@@ -1,6 +1,6 @@
 #include "web/status.h"
 
-#include "bolts/grid.h"
+#include "bolts/grid_status.h"
 #include "core/time.h"
 #include "geo/measure.h"
 #include "web/consumers.h"
@@ -39,15 +39,9 @@ void status_add_account(cJSON *object, const struct account *account) {
 }
 
 static void add_grid(cJSON *status, const struct server *server, bool has_finished) {
-    struct grid_traits grid = {BOX_WORLD, {1, 1}};
-    struct task_status total = {.time_ms = TIME_NONE, .extent = EXTENT_EMPTY};
-    for (unsigned i = 0; server->grid && i < server->grid->parallelism; i++) {
-        struct task_status task = board_read(server->run->board, server->grid->first_task + i);
-        grid = server->grid->traits.grid;
-        total.gauges.targets += task.gauges.targets;
-        total.time_ms = MAX(total.time_ms, task.time_ms);
-        extent_merge(&total.extent, &task.extent);
-    }
+    struct grid_traits grid =
+        server->grid ? server->grid->traits.grid : (struct grid_traits){BOX_WORLD, {1, 1}};
+    struct task_status total = grid_status(server->run, server->grid);
     cJSON *shape = cJSON_AddObjectToObject(status, "grid");
     cJSON_AddItemToObject(shape, "area", box_json(grid.area));
     add_count(shape, "columns", grid.size.columns);
@@ -56,15 +50,11 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         if (grid.measures >> measure & 1)
             cJSON_AddItemToArray(measures, cJSON_CreateString(measure_names[measure]));
-    const struct grid_bolt_config *config = server->grid ? server->grid->config : NULL;
-    int64_t window_ms = config ? config->window_ms : 0;
+    int64_t window_ms = grid_window_ms(server->grid);
     cJSON_AddItemToObject(status, "window_ms",
                           window_ms ? cJSON_CreateNumber((double)window_ms) : cJSON_CreateNull());
-    /* Once the input has ended, where it has been says more than where it stopped. Whoever sets a
-     * window wants to see it. */
-    unsigned lasting = grid.measures & ~(1u << MEASURE_OCCUPANCY);
-    unsigned shown = (has_finished || window_ms) && lasting ? lasting : MAX(grid.measures, 1);
-    cJSON_AddStringToObject(status, "measure", measure_names[__builtin_ctz(shown)]);
+    cJSON_AddStringToObject(status, "measure",
+                            measure_names[grid_usual_measure(server->grid, has_finished)]);
     add_count(status, "targets", total.gauges.targets);
     cJSON_AddItemToObject(status, "time", time_json(total.time_ms));
     cJSON_AddItemToObject(status, "extent",
