@@ -19,8 +19,6 @@ static bool check_spatial_options(const struct join_config *config, struct error
         return error_set(error, ERROR_CONFIG,
                          "counts per right feature are no pairs, so they go with neither a left "
                          "join nor computed fields");
-    if (config->counts_per_right && !config->right.path)
-        return error_set(error, ERROR_CONFIG, "counts per right feature need the option right");
     return (!join_keeps_unmatched(config, SIDE_RIGHT) && config->within_ms < 0) ||
            error_set(error, ERROR_CONFIG,
                      "right and full joins, and the option within, are for a join by key with no "
@@ -171,6 +169,8 @@ static bool describe_spatial(const struct join_config *config, struct side_inflo
         traits->gives = PART_FIELDS;
         traits->passes_rows_on = false;
         traits->holds_input = true;
+        /* Tasks add up their counts in memory whose size must be known beforehand. */
+        traits->is_single = !config->right_side;
     }
     if (!(left.parts & PART_POINT))
         return error_set(error, ERROR_CONFIG,

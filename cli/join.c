@@ -22,10 +22,6 @@ static const struct option_spec option_table[] = {
     {0},
 };
 
-static bool writes_geojson(const struct records_bolt_config *output) {
-    return output->format == RECORDS_GEOJSON || g_str_has_suffix(output->path, ".geojson");
-}
-
 /* The right side of a join by key is a stream, so that it may be any input, or never end. */
 static bool connect_right(struct topology *topology, const struct join_options *options,
                           const char *input, bool keeps_order, struct node *join,
@@ -55,7 +51,7 @@ static struct input_options left_options(const struct join_options *options,
     left.read.is_plain |=
         is_by_key &&
         join_reads_plainly(config, SIDE_LEFT, input, &left.read, left.selection.filter) &&
-        !writes_geojson(&options->output) && options->output.format != RECORDS_PACKED;
+        !join_writes_geojson(&options->output) && options->output.format != RECORDS_PACKED;
     left.read.checks_shapes = !is_by_key;
     left.read.wants_only_geometry = !join_writes_pairs(config) && !left.selection.filter &&
                                     config->fields->len == 0 && !config->keys.lists[SIDE_LEFT];
@@ -74,7 +70,6 @@ static bool add_sides(const struct asking *asking, struct topology *topology, bo
     struct input_options left = left_options(sides->options, config, sides->left);
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
     config->right.path = join_is_by_key_alone(config) ? NULL : sides->right;
-    config->right.keeps_geometry |= config->counts_per_right && writes_geojson(&asking->output);
     join->parallelism = keeps_order        ? 1
                         : left.parallelism ? (unsigned)left.parallelism
                                            : MIN(g_get_num_processors(), MOST_TASKS);

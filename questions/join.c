@@ -13,6 +13,7 @@ static bool build(const void *pointer, const struct asking *asking, struct topol
     *join = config->join;
     g_ptr_array_extend(join->fields = own_fields, config->join.fields, NULL, NULL);
     join->is_only_counted = asking->output.counts;
+    join->right.keeps_geometry |= join->counts_per_right && join_writes_geojson(&asking->output);
     if (!asking->add_sides(asking, topology, join_writes_pairs(join) && !config->sorts, last,
                            error))
         return false;

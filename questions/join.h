@@ -20,3 +20,7 @@ extern const struct option_spec join_question_options[];
 static inline bool join_writes_pairs(const struct join_config *config) {
     return !config->is_only_counted && !config->counts_per_right;
 }
+
+static inline bool join_writes_geojson(const struct records_bolt_config *output) {
+    return output->format == RECORDS_GEOJSON || g_str_has_suffix(output->path, ".geojson");
+}

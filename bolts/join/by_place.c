@@ -40,7 +40,7 @@ bool by_place_prepare(struct join_config *config, struct error *error) {
     if (config->right.path &&
         !(config->right_side = right_side_load(&config->right, wants_fields(config), error)))
         return false;
-    if (config->counts_per_right)
+    if (config->counts_per_right && config->right_side)
         config->own_shared_bytes =
             sizeof(struct totals) + right_count(config->right_side) * sizeof(uint64_t);
     return true;
@@ -178,7 +178,7 @@ static enum step finish(void *state, struct error *error) {
                    ? STEP_FINISHED
                    : STEP_FAILED;
     }
-    if (self->next_counted == 0 && !add_to_totals(self))
+    if (self->next_counted == 0 && !self->gathered && !add_to_totals(self))
         return STEP_FINISHED;
     self->next_counted = pairing_emit_counts(self->pairing, self->counts, self->next_counted);
     return self->next_counted < right_count(self->right) ? STEP_WORKED : STEP_FINISHED;

@@ -90,6 +90,13 @@ def test_a_join_of_layers(scene, inputs):  # noqa: F811
                              **inputs) != b""
 
 
+@pytest.mark.parametrize("form, media_type", [("csv", "text/csv"), ("geojson", "application/json")])
+def test_counts_per_right_feature(scene, form, media_type):  # noqa: F811
+    result = raw(scene, "join", {"right_features": collection(ZONES), "per_right": "true"},
+                 f"result@mimeType={media_type}")
+    assert result == command("join", scene.data, scene.files["zones"], "--per-right", format=form)
+
+
 def test_inline_records_and_tracks(scene, tmp_path):  # noqa: F811
     track = tmp_path / "track.geojson"
     track.write_text(collection([
@@ -124,7 +131,9 @@ def test_an_image_in_a_document_is_base64(scene, tmp_path):  # noqa: F811
 def test_bad_inputs_are_reported(scene, process, inputs, cause):  # noqa: F811
     listed = inputs.format(file=scene.files["places"], url=scene.ogc)
     status, _, body = scene.request("/ows", **EXECUTE, identifier=process, DataInputs=listed)
-    assert status == 400 and cause in ElementTree.fromstring(body).find(".//{*}ExceptionText").text
+    report = ElementTree.fromstring(body)
+    assert status == 400 and cause in report.find(".//{*}ExceptionText").text
+    assert report.get("version") == "1.0.0"
 
 
 def test_a_posted_reference_is_not_followed(scene):  # noqa: F811

@@ -9,6 +9,7 @@ void exception_report(struct response *response, enum report_style style, const 
     } forms[] = {
         [REPORT_OWS_1_0] = {"http://www.opengis.net/ows", "1.0.0", "text/xml"},
         [REPORT_OWS_1_1] = {"http://www.opengis.net/ows/1.1", "2.0.0", "text/xml"},
+        [REPORT_WPS_1_0] = {"http://www.opengis.net/ows/1.1", "1.0.0", "text/xml"},
         [REPORT_OWS_2_0] = {"http://www.opengis.net/ows/2.0", "2.0.0", "text/xml"},
         [REPORT_WMS_1_1] = {NULL, "1.1.1", "application/vnd.ogc.se_xml"},
         [REPORT_WMS_1_3] = {"http://www.opengis.net/ogc", "1.3.0", "text/xml"},

@@ -6,6 +6,7 @@
 enum report_style {
     REPORT_OWS_1_0,
     REPORT_OWS_1_1,
+    REPORT_WPS_1_0,
     REPORT_OWS_2_0,
     REPORT_WMS_1_1,
     REPORT_WMS_1_3,

@@ -65,9 +65,8 @@ static const struct option_spec right_inputs[] = {
 };
 
 /* These are about files, endless streams and the server's own memory. */
-static const char *const command_options[] = {"right_format", "right_id",  "right_time",
-                                              "right_lon",    "right_lat", "per_right",
-                                              "lateness",     "memory",    NULL};
+static const char *const command_options[] = {"right_format", "right_id", "right_time", "right_lon",
+                                              "right_lat",    "lateness", "memory",     NULL};
 
 GArray *process_inputs(const struct question *process) {
     const struct option_spec table[] = {

@@ -151,7 +151,7 @@ static const struct ows_operation operations[] = {
 };
 
 static const struct ows_version versions[] = {
-    {"1.0.0", REPORT_OWS_1_1, operations},
+    {"1.0.0", REPORT_WPS_1_0, operations},
     {0},
 };
 
