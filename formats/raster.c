@@ -1,9 +1,8 @@
 #include "formats/raster.h"
 
 #include "core/value.h"
+#include "formats/png_writer.h"
 #include "formats/ramp.h"
-
-#include <png.h>
 
 void raster_write_csv(GString *out, const GArray *cells, enum measure measure) {
     g_string_append(out, "column,row,weight\n");
@@ -27,27 +26,18 @@ bool raster_write_png(GString *out, const GArray *cells, enum measure measure,
     double peak = (double)ramp_round_peak(heaviest) / unit;
 
     /* Palette entry 0 is for empty cells. */
-    uint8_t ramp[RAMP_COLOURS][3], palette[RAMP_COLOURS][4] = {0};
+    uint8_t ramp[RAMP_COLOURS][3];
+    struct colour palette[RAMP_COLOURS] = {0};
     ramp_fill(ramp);
     for (int i = 1; i < RAMP_COLOURS; i++)
-        *(uint8_t *)mempcpy(palette[i], ramp[i], 3) = UINT8_MAX;
+        palette[i] = (struct colour){ramp[i][0], ramp[i][1], ramp[i][2], UINT8_MAX};
     g_autofree uint8_t *pixels = g_malloc0_n(size.columns, size.rows);
     for (guint i = 0; i < cells->len; i++) {
         unsigned index = ramp_index((double)pairs[i].value / unit, peak);
         size_t line = size.rows - 1 - cell_row(pairs[i].key);
         pixels[line * size.columns + cell_column(pairs[i].key)] = (uint8_t)MAX(index, 1);
     }
-
-    png_image image = {.version = PNG_IMAGE_VERSION,
-                       .width = size.columns,
-                       .height = size.rows,
-                       .format = PNG_FORMAT_RGBA_COLORMAP,
-                       .flags = PNG_IMAGE_FLAG_FAST,
-                       .colormap_entries = RAMP_COLOURS};
-    png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(image);
-    char *at = buffer_reserve(out, bytes);
-    if (!png_image_write_to_memory(&image, at, &bytes, 0, pixels, 0, palette))
-        return error_set(error, ERROR_IO, "cannot make a PNG: %s", image.message);
-    buffer_commit(out, at + bytes);
-    return true;
+    return picture_write_png(
+        &(struct picture){size.columns, size.rows, size.columns, pixels, palette, RAMP_COLOURS},
+        out, error);
 }
