@@ -38,7 +38,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
-  libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c libtiff-4)
+  libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c libtiff-4 libjpeg)
 
 set(engine_folders core io geo formats filter store topology spouts bolts extensions questions layers sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)

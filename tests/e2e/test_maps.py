@@ -1,16 +1,22 @@
 """WMS and tiles: what is drawn where, and that pictures fit together."""
 
+import io
 import json
 import math
 import re
+import socket
 import struct
+import urllib.parse
 import xml.etree.ElementTree as ElementTree
 import zlib
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 from owslib.wms import WebMapService
+from PIL import Image, ImageChops
 
+from harness import wait_until
 from services import IDS, LAYERS, ODD_FIELD, ODD_TEXT, REPORTS, instant, open_scene
 
 BOX = (9, 49, 11, 51)
@@ -116,6 +122,7 @@ def test_owslib_reads_every_layer(scene, version):
     service = WebMapService(scene.ows, version=version)
     assert set(service.contents) == {*LAYERS, "odd", "density"}
     assert service["places"].boundingBoxWGS84 == pytest.approx((10, 49.5, 10.5, 50), abs=0.03)
+    assert service["targets"].boundingBoxWGS84 == (-180, -90, 180, 90)
     assert service["history"].timepositions == [f"{instant(0)}/{instant(7)}/PT1M"]
     assert not service["roads"].timepositions
     for name, layer in service.contents.items():
@@ -141,6 +148,20 @@ def test_gdal_reads_the_records_that_query_finds(scene):
     alphas = (scene.folder / "alpha.pgm").read_bytes()[-side * side:]
     assert {divmod(each.start(), side)[::-1] for each in re.finditer(b"[^\0]", alphas)} == dots(
         scene.records("history", "alt > 2002"), side)
+
+
+def test_gdal_opens_the_names_that_it_lists(scene):
+    listing = scene.gdal("gdalinfo", f"WMS:{scene.ows}").stdout
+    name, = re.findall(r"_NAME=(.*LAYERS=areas.*)", listing)
+    assert len(set(scene.gdal_cells(name, "-outsize", 50, 50).values())) > 1
+
+
+def test_a_jpeg_looks_like_the_opaque_png(scene):
+    jpeg, png = (
+        Image.open(io.BytesIO(scene.get("/ows", **parameters("areas", bgcolor="0x80c0ff", **form))))
+        for form in ({"format": "image/jpeg"}, {"transparent": None}))
+    assert jpeg.format == "JPEG"
+    assert max(ImageChops.difference(jpeg, png.convert("RGBA").convert("RGB")).tobytes()) < 50
 
 
 def test_axis_order(scene):
@@ -281,7 +302,7 @@ def test_a_zone_with_a_radius_is_a_circle(scene):
     ({"layers": ",".join(["roads"] * 17)}, "InvalidParameterValue", "16"),
     ({"styles": "reports"}, "StyleNotDefined", "default"),
     ({"crs": "EPSG:27700"}, "InvalidCRS", "EPSG:3857"),
-    ({"format": "image/jpeg"}, "InvalidFormat", "image/png"),
+    ({"format": "image/gif"}, "InvalidFormat", "image/png"),
     ({"width": 4097}, "InvalidParameterValue", "4096"),
     ({"height": None}, "MissingParameterValue", "HEIGHT"),
     ({"bbox": "11,49,9,51"}, "InvalidParameterValue", "minimum"),
@@ -308,3 +329,23 @@ def test_refusals(scene, changes, code, words):
 def test_tile_refusals(scene, address, status):
     answer = scene.request("/tiles/" + address)
     assert answer[0] == status and json.loads(answer[2])["error"]
+
+
+def test_too_many_maps_at_once_are_refused_until_their_clients_go(scene):
+    """Each map is larger than its socket's buffers, and so waits for a client that never reads."""
+    noise = [{"type": "Feature", "id": f"noise {n}", "properties": {}, "geometry": {
+        "type": "Polygon", "coordinates": [[[n / 8, 0], [25 - n / 9, 25], [n / 8 + 0.01, 0],
+                                            [n / 8, 0]]]}} for n in range(200)]
+    zones = json.dumps({"type": "FeatureCollection", "features": noise}).encode()
+    assert scene.request("/api/zones", zones)[0] < 300
+    query = urllib.parse.urlencode(parameters("zones", (0, 0, 25, 25), width=4096, height=4096))
+    with ExitStack() as clients:
+        for _ in range(4):
+            client = clients.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            client.connect(("127.0.0.1", urllib.parse.urlsplit(scene.ows).port))
+            client.sendall(f"GET /ows?{query} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n".encode())
+            assert b" 200" in client.recv(16)
+        status, _, body = scene.request("/ows", **parameters("roads"))
+        assert status == 503 and "too many maps" in ElementTree.fromstring(body)[0].text
+    wait_until(lambda: scene.request("/tiles/roads/0/0/0.png")[0] == 200, "room for a tile")

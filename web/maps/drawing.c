@@ -1,5 +1,6 @@
 #include "web/maps/drawing.h"
 
+#include "formats/jpeg_writer.h"
 #include "web/answers.h"
 #include "web/maps/canvas.h"
 #include "web/maps/heat_cells.h"
@@ -34,8 +35,9 @@ struct drawing {
     struct picture picture;
     struct colour palette[RAMP_COLOURS];
 
-    struct colour *blend; /* Of the layers so far, if there are several. */
+    struct colour *blend; /* Of the layers so far, unless a palette will do. */
     struct png_writer *writer;
+    struct jpeg_writer *jpeg_writer;
 };
 
 static enum step open_layer(struct drawing *drawing, GString *body, struct error *error);
@@ -48,7 +50,14 @@ static void close_layer(struct drawing *drawing) {
     drawing->row = drawing->row_count = 0;
 }
 
-static enum step encode(struct drawing *drawing, GString *body, struct error *error) {
+static enum step encode_jpeg(struct drawing *drawing, GString *body, struct error *error) {
+    (void)error;
+    if (!drawing->jpeg_writer)
+        drawing->jpeg_writer = jpeg_writer_new(&drawing->picture);
+    return jpeg_writer_write(drawing->jpeg_writer, STEP_PIXELS, body) ? STEP_FINISHED : STEP_WORKED;
+}
+
+static enum step encode_png(struct drawing *drawing, GString *body, struct error *error) {
     if (!drawing->writer)
         drawing->writer = png_writer_new(&drawing->picture);
     if (!png_writer_write(drawing->writer, STEP_PIXELS, body, error))
@@ -69,7 +78,9 @@ static enum step blend_layer(struct drawing *drawing, GString *body, struct erro
     close_layer(drawing);
     drawing->picture = (struct picture){(uint32_t)width, (uint32_t)height,
                                         width * sizeof(struct colour), (void *)drawing->blend};
-    drawing->take_step = ++drawing->layer < map->layers + map->layer_count ? open_layer : encode;
+    drawing->take_step = ++drawing->layer < map->layers + map->layer_count ? open_layer
+                         : map->is_jpeg                                    ? encode_jpeg
+                                                                           : encode_png;
     return STEP_WORKED;
 }
 
@@ -80,7 +91,7 @@ static enum step finish_layer(struct drawing *drawing, struct picture picture) {
     drawing->row = 0;
     for (unsigned i = 0; !drawing->blend && i < picture.colour_count; i++)
         drawing->palette[i] = colour_over(drawing->palette[i], drawing->map->background);
-    drawing->take_step = drawing->blend ? blend_layer : encode;
+    drawing->take_step = drawing->blend ? blend_layer : encode_png;
     return STEP_WORKED;
 }
 
@@ -177,6 +188,7 @@ static enum step write_more(void *state, GString *body, struct error *error) {
 static void free_drawing(void *state) {
     struct drawing *drawing = state;
     png_writer_free(drawing->writer);
+    jpeg_writer_free(drawing->jpeg_writer);
     close_layer(drawing);
     map_free(drawing->map);
     g_free(drawing->blend);
@@ -194,9 +206,9 @@ bool drawing_start(struct map *map, struct response *response, struct error *err
         return error_set(error, ERROR_UNAVAILABLE,
                          "too many maps are being drawn; try again later");
     }
-    if (map->layer_count > 1)
+    if (map->layer_count > 1 || map->is_jpeg)
         drawing->blend = g_new(struct colour, pixels);
-    response->content_type = PNG_MEDIA_TYPE;
+    response->content_type = map->is_jpeg ? JPEG_MEDIA_TYPE : PNG_MEDIA_TYPE;
     response->stream = (struct response_stream){drawing, write_more, free_drawing};
     return true;
 }

@@ -33,6 +33,7 @@ static const uint8_t glyphs[][GLYPH_ROWS] = {
 typedef uint8_t ramp_row[RAMP_WIDTH];
 
 struct legend {
+    struct server *server;
     struct map *map;
     double pixels_per_degree;
     struct heat *heat;
@@ -147,12 +148,19 @@ static void free_legend(void *state) {
     struct legend *legend = state;
     heat_close(legend->heat);
     map_free(legend->map);
+    legend->server->answers--;
     g_free(legend);
 }
 
-void legend_start(struct map *map, double pixels_per_degree, struct response *response) {
+bool legend_start(struct server *server, struct map *map, double pixels_per_degree,
+                  struct response *response, struct error *error) {
+    if (!answers_enter(server, error)) {
+        map_free(map);
+        return false;
+    }
     struct legend *legend = g_new(struct legend, 1);
-    *legend = (struct legend){map, pixels_per_degree};
+    *legend = (struct legend){server, map, pixels_per_degree};
     response->content_type = PNG_MEDIA_TYPE;
     response->stream = (struct response_stream){legend, write_more, free_legend};
+    return true;
 }

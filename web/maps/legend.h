@@ -8,4 +8,5 @@ struct grid_size legend_size(const struct map_layer *layer);
 
 /* Responds with a PNG for the map's one layer, and takes over the map. The heat's ramp has numbers
  * only if the scale is known, and zero stands for none. */
-void legend_start(struct map *map, double pixels_per_degree, struct response *response);
+bool legend_start(struct server *server, struct map *map, double pixels_per_degree,
+                  struct response *response, struct error *error);

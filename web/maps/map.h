@@ -26,6 +26,7 @@ struct map {
     const struct shelf *shelf;
     struct frame frame;
     struct colour background;
+    bool is_jpeg; /* Else PNG. Its background must be opaque. */
     size_t layer_count;
     struct map_layer layers[MAP_MOST_LAYERS]; /* From the bottom. */
 };

@@ -1,6 +1,7 @@
 #include "web/ogc/wms.h"
 
 #include "filter/fes.h"
+#include "formats/jpeg_writer.h"
 #include "geo/proximity.h"
 #include "web/maps/drawing.h"
 #include "web/maps/identify.h"
@@ -27,11 +28,18 @@ static bool take_media_type(struct ows_call *call, const char *name, const char 
            blame(call, "InvalidFormat", name);
 }
 
-static bool take_picture_format(struct ows_call *call) {
-    int index;
+const char *const wms_map_types[] = {PNG_MEDIA_TYPE, JPEG_MEDIA_TYPE, NULL};
+
+static bool take_picture_format(struct ows_call *call, const char *const *types, struct map *map) {
+    int index = 0;
     /* Whichever form of exceptions is asked for, the standard lets a server answer in XML. */
     ows_take(call, "EXCEPTIONS");
-    return take_media_type(call, "FORMAT", ELEMENT(PNG_MEDIA_TYPE), &index);
+    if (!take_media_type(call, "FORMAT", types, &index))
+        return false;
+    /* The standard has clients ask for transparency whether or not the format has it. */
+    if ((map->is_jpeg = strcmp(types[index], JPEG_MEDIA_TYPE) == 0))
+        map->background.alpha = UINT8_MAX;
+    return true;
 }
 
 static bool take_layers(struct ows_call *call, struct map *map, const char *names_parameter,
@@ -187,7 +195,8 @@ static bool take_map(struct ows_call *call, struct map *map) {
 
 static bool get_map(struct ows_call *call) {
     g_autoptr(owned_map) map = map_new(call->request->server->shelf);
-    return take_map(call, map) && take_picture_format(call) && ows_check_rest(call) &&
+    return take_map(call, map) && take_picture_format(call, wms_map_types, map) &&
+           ows_check_rest(call) &&
            drawing_start(g_steal_pointer(&map), call->response, &call->error);
 }
 
@@ -261,16 +270,14 @@ static bool get_legend_graphic(struct ows_call *call) {
     g_autoptr(owned_map) map = map_new(call->request->server->shelf);
     double pixels_per_degree = 0;
     if (!take_layers(call, map, "LAYER", "STYLE") || !take_scale(call, &pixels_per_degree) ||
-        !take_rest_of_map(call, map) || !take_picture_format(call))
+        !take_rest_of_map(call, map) || !take_picture_format(call, ELEMENT(PNG_MEDIA_TYPE), map))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(hints); i++)
         ows_take(call, hints[i]);
     if (map->layer_count > 1)
         return ows_fail(call, INVALID, "LAYER", "a legend is of one layer");
-    if (!ows_check_rest(call))
-        return false;
-    legend_start(g_steal_pointer(&map), pixels_per_degree, call->response);
-    return true;
+    return ows_check_rest(call) && legend_start(call->request->server, g_steal_pointer(&map),
+                                                pixels_per_degree, call->response, &call->error);
 }
 
 static const struct ows_operation operations[] = {

@@ -6,6 +6,7 @@
 
 #define XLINK_SPACE "http://www.w3.org/1999/xlink"
 #define MERCATOR_WORLD_LAT 85.0511287798
+#define MARGIN_SHARE 0.05
 #define LEAST_EXTENT_DEGREES 0.02 /* Clients cannot zoom to a single point. */
 
 static const char *const systems[] = {"EPSG:4326", "CRS:84", "EPSG:3857"};
@@ -59,7 +60,7 @@ static const char *own_media_type(const struct ows_call *call) {
 static void write_operations(struct xml *xml, const struct ows_call *call) {
     WITHIN (xml, "Request") {
         write_operation(xml, call, "GetCapabilities", ELEMENT(own_media_type(call)));
-        write_operation(xml, call, "GetMap", ELEMENT(PNG_MEDIA_TYPE));
+        write_operation(xml, call, "GetMap", wms_map_types);
         write_operation(xml, call, "GetFeatureInfo", find_media_types);
         write_operation(xml, call, wms_is_1_3(call) ? "sld:GetLegendGraphic" : "GetLegendGraphic",
                         ELEMENT(PNG_MEDIA_TYPE));
@@ -68,16 +69,17 @@ static void write_operations(struct xml *xml, const struct ows_call *call) {
         xml_leaf(xml, ELEMENT("Format"), wms_is_1_3(call) ? "XML" : "application/vnd.ogc.se_xml");
 }
 
-/* Clients draw nothing outside it, so it leaves room for marks, and more for what still grows. */
+/* Clients draw nothing outside it, and do not ask again. So it leaves room for marks, and a layer
+ * that can change has the whole world. */
 static struct envelope extent_of(const struct map_layer *layer, struct box box) {
-    if (!box_is_set(box))
+    if (!box_is_set(box) || !layer->features || !layer->features->is_static)
         box = BOX_WORLD;
     else if (box.west_e7 > box.east_e7)
         box = (struct box){-LON_MAX_E7, box.south_e7, LON_MAX_E7, box.north_e7};
     struct position least = position_of_point((struct point){box.west_e7, box.south_e7});
     struct position most = position_of_point((struct point){box.east_e7, box.north_e7});
     double size = MAX(most.lon - least.lon, most.lat - least.lat) + LEAST_EXTENT_DEGREES;
-    double margin = size * (layer->features && layer->features->is_static ? 0.05 : 0.5);
+    double margin = size * MARGIN_SHARE;
     return (struct envelope){MAX(least.lon - margin, -180), MAX(least.lat - margin, -90),
                              MIN(most.lon + margin, 180), MIN(most.lat + margin, 90)};
 }
