@@ -28,8 +28,20 @@ struct chunk {
 
 struct entry {
     struct chunk *chunk; /* NULL for no fields. */
-    uint64_t row : ROW_BITS, version : 64 - ROW_BITS;
+    uint64_t stamp;      /* The version, above the row. Bit-fields would stall each store. */
 };
+
+static inline struct entry entry_of(struct chunk *chunk, size_t row, uint64_t version) {
+    return (struct entry){chunk, version << ROW_BITS | row};
+}
+
+static inline uint32_t row_of(struct entry entry) {
+    return entry.stamp % (1 << ROW_BITS);
+}
+
+static inline uint64_t version_of(struct entry entry) {
+    return entry.stamp >> ROW_BITS;
+}
 
 struct row_store {
     struct entry *entries;
@@ -132,7 +144,7 @@ void row_store_copy(const struct row_store *store, const uint32_t *numbers, size
         size_t length = 0;
         for (const uint32_t *number = numbers + batch->count;
              number < numbers + count && store->entries[*number].chunk == chunk; number++)
-            rows[length++] = store->entries[*number].row;
+            rows[length++] = row_of(store->entries[*number]);
         if (!chunk)
             batch->count += length;
         else if (batch->count > 0 &&
@@ -152,7 +164,7 @@ static void move_to_new_chunks(struct row_store *store, const uint32_t *numbers,
         for (size_t row = 0; row < builder.batch.count; row++) {
             struct entry *entry = &store->entries[*numbers++];
             release_rows(store, entry->chunk, 1);
-            *entry = (struct entry){chunk, row, entry->version};
+            *entry = entry_of(chunk, row, version_of(*entry));
         }
     }
     builder_destroy(&builder);
@@ -168,7 +180,7 @@ static void list_used_rows(const struct row_store *store, const struct chunk *ch
                                            (store->room - 1)]);
         const struct entry *entry = &store->entries[chunk->numbers[row] & (store->room - 1)];
         *next = chunk->numbers[row];
-        next += entry->chunk == chunk && entry->row == row;
+        next += entry->chunk == chunk && row_of(*entry) == row;
     }
 }
 
@@ -214,7 +226,7 @@ static void put_whole(struct row_store *store, const struct batch *batch, const 
             old_rows = 0;
         }
         old_rows++;
-        *entry = (struct entry){is_used ? chunk : NULL, row, version};
+        *entry = entry_of(is_used ? chunk : NULL, row, version);
     }
     if (old == chunk)
         unused += old_rows;
@@ -243,7 +255,7 @@ void row_store_put(struct row_store *store, const struct batch *batch, const uin
 
 void row_store_drop(struct row_store *store, uint32_t number) {
     release_rows(store, store->entries[number].chunk, 1);
-    store->entries[number] = (struct entry){.version = store->changed_version = store->version};
+    store->entries[number] = entry_of(NULL, 0, store->changed_version = store->version);
 }
 
 void row_store_retain(struct row_store *store, const bool *kept, size_t count) {
@@ -251,11 +263,11 @@ void row_store_retain(struct row_store *store, const bool *kept, size_t count) {
     for (size_t number = 0; number < count; number++) {
         struct entry entry = store->entries[number];
         if (!kept[number]) {
-            store->forgotten_version = MAX(store->forgotten_version, (uint64_t)entry.version);
+            store->forgotten_version = MAX(store->forgotten_version, version_of(entry));
             continue;
         }
         if (entry.chunk)
-            entry.chunk->numbers[entry.row] = kept_count;
+            entry.chunk->numbers[row_of(entry)] = kept_count;
         store->entries[kept_count++] = entry;
     }
     memset(store->entries + kept_count, 0, (count - kept_count) * sizeof *store->entries);
@@ -305,7 +317,7 @@ void row_store_save(struct row_store *store, struct snapshot *snapshot, unsigned
 
 uint64_t row_store_place(const struct row_store *store, uint32_t number) {
     const struct entry *entry = &store->entries[number];
-    return entry->chunk ? entry->chunk->place | entry->row : 0;
+    return entry->chunk ? entry->chunk->place | row_of(*entry) : 0;
 }
 
 void row_store_end_save(struct snapshot *snapshot, unsigned kind) {
@@ -339,7 +351,7 @@ bool row_store_restore_place(struct row_store *store, uint32_t number, uint64_t 
     chunk->numbers[row] = number;
     chunk->used_rows++;
     store->used_bytes += chunk->row_bytes;
-    store->entries[number] = (struct entry){chunk, row, store->version};
+    store->entries[number] = entry_of(chunk, row, store->version);
     return true;
 }
 
@@ -358,7 +370,7 @@ bool row_store_has_changed(const struct row_store *store, uint64_t mark) {
 uint32_t row_store_last_changed(const struct row_store *store, uint64_t mark, size_t first,
                                 size_t end) {
     while (end > first)
-        if (store->entries[--end].version > mark)
+        if (version_of(store->entries[--end]) > mark)
             return (uint32_t)end;
     return ID_REFUSED;
 }
