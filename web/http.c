@@ -1,6 +1,5 @@
 #include "web/http.h"
 
-#include "formats/document.h"
 #include "web/api.h"
 #include "web/query_string.h"
 #include "web/query_tap.h"
@@ -31,91 +30,6 @@ struct exchange {
     bool is_head, is_in_pool, is_ready, has_sent_headers, closes;
     size_t announced_bytes, sent_bytes;
 };
-
-void response_fail(struct response *response, unsigned status, const char *message) {
-    g_autoptr(cJSON) document = cJSON_CreateObject();
-    g_autofree char *valid = g_utf8_make_valid(message, -1);
-    cJSON_AddStringToObject(document, "error", valid);
-    if (response->headers)
-        g_string_free(response->headers, TRUE);
-    *response = (struct response){status, "application/json", .body = response->body};
-    document_print(g_string_truncate(response->body, 0), document);
-}
-
-void response_add_header(struct response *response, const char *name, const char *format, ...) {
-    if (!response->headers)
-        response->headers = g_string_new(NULL);
-    g_string_append_printf(response->headers, "%s: ", name);
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_append_vprintf(response->headers, format, arguments);
-    va_end(arguments);
-    g_string_append(response->headers, "\r\n");
-}
-
-unsigned response_status_for(const struct response *response, const struct error *error) {
-    return response->failure_status           ? response->failure_status
-           : error->kind == ERROR_CONFIG      ? HTTP_STATUS_BAD_REQUEST
-           : error->kind == ERROR_UNAVAILABLE ? HTTP_STATUS_SERVICE_UNAVAILABLE
-                                              : HTTP_STATUS_INTERNAL_SERVER_ERROR;
-}
-
-void response_fail_by(struct response *response, const struct error *error) {
-    response_fail(response, response_status_for(response, error), error->message);
-}
-
-static bool set_parameter(const GArray *flat, const char *argument, void *config, bool *given,
-                          struct error *error) {
-    const struct option_spec *specs = (void *)flat->data;
-    g_autofree const char **names = g_new0(const char *, flat->len + 1);
-    g_autofree char *name = g_strndup(argument, strcspn(argument, "="));
-    const char *value = argument + strlen(name) + (argument[strlen(name)] == '=');
-    int index;
-    for (guint i = 0; i < flat->len; i++)
-        names[i] = specs[i].name;
-    if (!choice_find(names, name, &index, error))
-        return error_prefix(error, "unknown parameter \"%.60s\"", name);
-    const struct option_spec *spec = &specs[index];
-    if (given[index] && spec->type != OPTION_TEXTS)
-        return error_set(error, ERROR_CONFIG, "the parameter %s is given twice", name);
-    given[index] = true;
-    if (spec->type == OPTION_TEXT)
-        G_STRUCT_MEMBER(const char *, config, spec->offset) = value;
-    else if (spec->type == OPTION_TEXTS)
-        g_ptr_array_add(G_STRUCT_MEMBER(GPtrArray *, config, spec->offset), (void *)value);
-    else if (!option_set(spec, config, spec->type == OPTION_FLAG && !*value ? "true" : value,
-                         error))
-        return error_prefix(error, "%s", name);
-    return true;
-}
-
-bool request_parse(const struct request *request, const struct option_spec *table, void *config,
-                   struct error *error) {
-    g_autoptr(GArray) flat = options_flatten(table);
-    g_autofree bool *given = g_new0(bool, flat->len + 1);
-    options_init(table, config);
-    for (guint i = 0; i < request->query->len; i++)
-        if (!set_parameter(flat, request->query->pdata[i], config, given, error))
-            return false;
-    for (guint i = 0; i < flat->len; i++)
-        if (g_array_index(flat, struct option_spec, i).required && !given[i])
-            return error_set(error, ERROR_CONFIG, "the parameter %s is required",
-                             g_array_index(flat, struct option_spec, i).name);
-    return true;
-}
-
-char *request_link(const struct request *request, const char *path) {
-    GString *url = g_string_new(request->root_url);
-    g_string_append_c(g_string_append(url, path), '?');
-    if (request->token)
-        query_string_append(url, text_of("token"), request->token);
-    return g_string_free(url, FALSE);
-}
-
-void response_end_stream(struct response *response) {
-    if (response->stream.state)
-        response->stream.free(g_steal_pointer(&response->stream.state));
-}
 
 static void free_exchange(struct exchange *exchange) {
     response_end_stream(&exchange->response);
