@@ -93,6 +93,12 @@ static void apply_pending(struct pass *pass) {
     builder_init(&pass->pending, PART_ALL, 0);
 }
 
+/* Every row has room for every field, so one wide record would swell all the others. */
+static bool would_overfill(const struct batch *pending, const struct batch *more) {
+    size_t row_bytes = builder_row_bytes(MAX(pending->field_count, more->field_count));
+    return (pending->count + more->count) * row_bytes + pending->heap.length > MOST_PENDING_BYTES;
+}
+
 static bool take_slice(struct pass *pass, struct changes_cursor *cursor, struct text reply,
                        struct error *error) {
     if (reply.length < sizeof *cursor)
@@ -104,9 +110,9 @@ static bool take_slice(struct pass *pass, struct changes_cursor *cursor, struct 
          reply = text_after(reply, packed_claimed_size(reply))) {
         if (!packed_open(&pass->view, reply, error))
             return false;
-        builder_append(&pass->pending, &pass->view.batch, NULL, 0, pass->view.batch.count);
-        if (builder_bytes(&pass->pending) > MOST_PENDING_BYTES)
+        if (would_overfill(&pass->pending.batch, &pass->view.batch))
             apply_pending(pass);
+        builder_append(&pass->pending, &pass->view.batch, NULL, 0, pass->view.batch.count);
     }
     return true;
 }
