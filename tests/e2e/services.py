@@ -77,7 +77,6 @@ CLIENT_ENVIRONMENT = {
     "no_proxy": "127.0.0.1",
     "GML_DOWNLOAD_WFS_SCHEMA": "NO",
     "GML_SKIP_RESOLVE_ELEMS": "ALL",
-    "GDAL_PAM_ENABLED": "NO",
     "GDAL_DRIVER_PATH": "disable",
     "PROJ_NETWORK": "OFF",
 }
