@@ -64,7 +64,6 @@ def test_gdal_reads_the_native_grid_in_blocks(scene, version):  # noqa: F811
     source = f"WCS:{scene.ows}?version={version}&coverage=density&cell=0.01"
     out = scene.folder / f"{version}.tif"
     scene.gdal("gdal_translate", "-q", "--config", "GDAL_FORCE_CACHING", "YES",
-               "--config", "GDAL_PAM_ENABLED", "YES",  # Its WCS driver cannot do without.
                "-oo", "BlockXSize=32", "-oo", "BlockYSize=32",
                "-oo", "GetCoverageExtra=measure=reports", source, out)
     cells, options = read_tiff(out.read_bytes())

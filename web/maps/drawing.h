@@ -1,4 +1,4 @@
-/* Draws a map as a PNG, a slice at a time, so that it stops when the client goes. */
+/* Draws a map as a PNG or JPEG, a slice at a time, so that it stops when the client goes. */
 #pragma once
 
 #include "web/http.h"
