@@ -24,7 +24,7 @@ endif()
 add_compile_definitions(_GNU_SOURCE UPDRAFT_VERSION="${PROJECT_VERSION}")
 if(UPDRAFT_SANITIZE)
   add_compile_options(-fsanitize=${UPDRAFT_SANITIZE} -fno-sanitize-recover=all
-    -fno-omit-frame-pointer)
+    -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${UPDRAFT_SANITIZE})
   add_compile_definitions(UPDRAFT_SANITIZED)
   # As shared libraries, GCC's two runtimes get in each other's way and UBSan ignores log_path.

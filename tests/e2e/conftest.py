@@ -1,5 +1,6 @@
 """Fixtures that run the real binary and a real Redis."""
 
+import itertools
 import os
 import pathlib
 import subprocess
@@ -95,3 +96,14 @@ def reports_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("input") / "reports.jsonl"
     path.write_text(report("a", 0, 8, 47).line())
     return path
+
+
+def pytest_collection_modifyitems(items):
+    """UPDRAFT_MOST_CASES keeps only so many cases of each test, evenly spread."""
+    most = int(os.environ.get("UPDRAFT_MOST_CASES", len(items)))
+    kept = []
+    for _, group in itertools.groupby(items, lambda item: item.nodeid.partition("[")[0]):
+        cases = list(group)
+        count = min(most, len(cases))
+        kept += [cases[-1 - index * len(cases) // count] for index in reversed(range(count))]
+    items[:] = kept
