@@ -1,13 +1,10 @@
 #include "formats/png_writer.h"
 
-#include "formats/run_deflate.h"
-
 #include <png.h>
 #include <zlib.h>
 
 enum {
-    NIBBLE_COLOURS = 16,
-    MOST_TILE_PIXELS = 512 * 512, /* A larger picture is worth the smaller file. */
+    NIBBLE_COLOURS = 16
 };
 
 struct png_writer {
@@ -90,32 +87,6 @@ static const uint8_t *pack(const uint8_t *restrict pixels, size_t count,
     return nibbles;
 }
 
-static const uint8_t *next_row(const struct png_writer *writer) {
-    const uint8_t *row = writer->picture.pixels + writer->row * writer->picture.stride_bytes;
-    return writer->nibbles ? pack(row, writer->picture.width, writer->nibbles) : row;
-}
-
-static void write_tile(struct png_writer *writer) {
-    size_t row_bytes = png_get_rowbytes(writer->png, writer->info);
-    size_t bytes = (row_bytes + 1) * writer->picture.height;
-    g_autofree char *rows = g_malloc(bytes);
-    for (char *at = rows; writer->row < writer->picture.height; writer->row++) {
-        *at++ = PNG_FILTER_VALUE_NONE;
-        at = mempcpy(at, next_row(writer), row_bytes);
-    }
-    g_autoptr(GString) packed = g_string_new(NULL);
-    run_deflate((struct text){rows, bytes}, packed);
-    png_write_chunk(writer->png, (png_const_bytep) "IDAT", (png_bytep)packed->str, packed->len);
-    png_write_chunk(writer->png, (png_const_bytep) "IEND", NULL, 0);
-}
-
-static void write_rows(struct png_writer *writer, size_t end) {
-    for (; writer->row < end; writer->row++)
-        png_write_row(writer->png, next_row(writer));
-    if (png_writer_is_finished(writer))
-        png_write_end(writer->png, NULL);
-}
-
 bool png_writer_write(struct png_writer *writer, size_t pixels, GString *out, struct error *error) {
     const struct picture *picture = &writer->picture;
     writer->out = out;
@@ -127,10 +98,13 @@ bool png_writer_write(struct png_writer *writer, size_t pixels, GString *out, st
     if (writer->row == 0)
         write_header(writer);
     size_t end = MIN(picture->height - 1, writer->row + pixels / picture->width) + 1;
-    if (writer->nibbles && (size_t)picture->width * picture->height <= MOST_TILE_PIXELS)
-        write_tile(writer);
-    else
-        write_rows(writer, end);
+    for (; writer->row < end; writer->row++) {
+        const uint8_t *row = picture->pixels + writer->row * picture->stride_bytes;
+        png_write_row(writer->png,
+                      writer->nibbles ? pack(row, picture->width, writer->nibbles) : row);
+    }
+    if (png_writer_is_finished(writer))
+        png_write_end(writer->png, NULL);
     return true;
 }
 
