@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <libwebsockets.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     MOST_DISCARDED_BYTES = 4 << 20 /* Past that, a sender is not worth an answer. */
@@ -110,8 +112,9 @@ typedef int tls_reader(SSL *tls, void *bytes, int room);
 
 static ssize_t read_untapped(int socket, SSL *tls, void *bytes, size_t room, int flags) {
     static _Thread_local tls_reader *read_tls;
+    /* Through recvfrom(), ThreadSanitizer would take libzmq's reads for this program's own. */
     if (!tls)
-        return recvfrom(socket, bytes, room, flags, NULL, NULL);
+        return syscall(SYS_recvfrom, socket, bytes, room, flags, NULL, NULL);
     if (!read_tls)
         read_tls = (tls_reader *)dlsym(RTLD_NEXT, "SSL_read");
     return read_tls(tls, bytes, (int)room);

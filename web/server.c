@@ -53,26 +53,27 @@ void server_watch(struct server *server, ev_io *watcher, int descriptor,
     ev_io_start(server->loop, watcher);
 }
 
+/* A thread cannot get its priority back, so the bulk pool shares none with the others. */
+static void lower_priority(void) {
+    static _Thread_local bool is_lowered;
+    if (!is_lowered)
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULK_NICENESS);
+    is_lowered = true;
+}
+
 static void work_in_pool(void *pointer, void *context) {
     struct job *job = pointer;
     struct server *server = context;
+    if (job->is_bulk)
+        lower_priority();
     job->work(job);
     g_async_queue_push(server->finished_jobs, job);
     ev_async_send(server->loop, &server->jobs_finished);
 }
 
-/* A thread cannot get its priority back, so this pool shares none with the others. */
-static void work_in_bulk(void *job, void *server) {
-    static _Thread_local bool is_lowered;
-    if (!is_lowered)
-        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULK_NICENESS);
-    is_lowered = true;
-    work_in_pool(job, server);
-}
-
 void server_start_job(struct server *server, struct job *job) {
     if (job->is_bulk && !server->bulk_pool)
-        server->bulk_pool = g_thread_pool_new(work_in_bulk, server, POOL_THREADS, TRUE, NULL);
+        server->bulk_pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, TRUE, NULL);
     g_thread_pool_push(job->is_bulk ? server->bulk_pool : server->pools[job->is_long], job, NULL);
 }
 

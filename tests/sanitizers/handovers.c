@@ -58,6 +58,30 @@ WRAP(void, g_mutex_unlock, GMutex *mutex) {
     __real_g_mutex_unlock(mutex);
 }
 
+WRAP(void, g_cond_wait, GCond *condition, GMutex *mutex) {
+    __tsan_release(mutex);
+    __real_g_cond_wait(condition, mutex);
+    __tsan_acquire(mutex);
+}
+
+WRAP(gboolean, g_cond_wait_until, GCond *condition, GMutex *mutex, gint64 end_us) {
+    __tsan_release(mutex);
+    gboolean is_signalled = __real_g_cond_wait_until(condition, mutex, end_us);
+    __tsan_acquire(mutex);
+    return is_signalled;
+}
+
+WRAP(gboolean, g_once_init_enter, void *place) {
+    gboolean is_first = __real_g_once_init_enter(place);
+    __tsan_acquire(place);
+    return is_first;
+}
+
+WRAP(void, g_once_init_leave, void *place, gsize result) {
+    __tsan_release(place);
+    __real_g_once_init_leave(place, result);
+}
+
 /* The last to let go of a block clears and frees it. */
 static _Thread_local GDestroyNotify clear_block;
 
