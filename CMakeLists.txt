@@ -24,7 +24,7 @@ endif()
 add_compile_definitions(_GNU_SOURCE UPDRAFT_VERSION="${PROJECT_VERSION}")
 if(UPDRAFT_SANITIZE)
   add_compile_options(-fsanitize=${UPDRAFT_SANITIZE} -fno-sanitize-recover=all
-    -fno-omit-frame-pointer)
+    -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${UPDRAFT_SANITIZE})
   add_compile_definitions(UPDRAFT_SANITIZED)
   # As shared libraries, GCC's two runtimes get in each other's way and UBSan ignores log_path.
@@ -38,9 +38,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   glib-2.0 hiredis libcjson libcrypto libssl libpng libwebsockets libxxhash libzmq
-  libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c)
+  libcurl libmosquitto libxml-2.0 libzstd zlib geos libprotobuf-c libtiff-4 libjpeg)
 
-set(engine_folders core io geo formats filter store topology spouts bolts extensions questions sim web)
+set(engine_folders core io geo formats filter store topology spouts bolts extensions questions layers sim web)
 list(TRANSFORM engine_folders APPEND "/*.c" OUTPUT_VARIABLE engine_patterns)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 add_library(engine STATIC ${engine_sources})

@@ -8,8 +8,11 @@
 #include "web/events.h"
 #include "web/flights.h"
 #include "web/layer_routes.h"
+#include "web/maps/tiles.h"
 #include "web/metrics.h"
 #include "web/occupancy.h"
+#include "web/ogc/features_api.h"
+#include "web/ogc/ows.h"
 #include "web/reports.h"
 #include "web/status.h"
 #include "web/zones.h"
@@ -58,6 +61,13 @@ static const struct route routes[] = {
     {METHOD_GET, "/api/layers", RIGHT_READ, .is_slow = true, .handle = layers_list},
     {METHOD_GET, "/api/layers/", RIGHT_READ, .is_slow = true, .is_long = true,
      .handle = layers_get},
+    {METHOD_GET, FEATURES_API_PATH, RIGHT_READ, .is_slow = true, .is_long = true,
+     .handle = features_api_handle, .fail = features_api_refuse, .has_tree = true},
+    {METHOD_GET, "/tiles/", RIGHT_READ, .is_slow = true, .is_long = true, .handle = tiles_handle},
+    {METHOD_GET, OWS_PATH, RIGHT_READ, .is_slow = true, .is_long = true, .handle = ows_handle,
+     .fail = ows_refuse},
+    {METHOD_POST, OWS_PATH, RIGHT_READ, 2 << 20, .is_slow = true, .is_long = true,
+     .handle = ows_handle, .fail = ows_refuse},
     {METHOD_POST, "/api/flights", RIGHT_WRITE, 64 << 10, .is_slow = true, .handle = flights_handle},
     {METHOD_POST, "/api/reports", RIGHT_WRITE, 16 << 20, .is_slow = true, .handle = reports_handle},
     {METHOD_GET, "/api/counts", RIGHT_READ, .is_slow = true, .handle = zones_count},
@@ -69,6 +79,8 @@ static const struct route routes[] = {
 };
 
 static bool leads_to(const char *path, const struct route *route) {
+    if (route->has_tree && g_str_has_prefix(path, route->path) && path[strlen(route->path)] == '/')
+        return true;
     return g_str_has_suffix(route->path, "/")
                ? g_str_has_prefix(path, route->path) && path[strlen(route->path)]
                : strcmp(path, route->path) == 0;

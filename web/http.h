@@ -12,6 +12,8 @@ struct request {
     GPtrArray *query;        /* Each "name=value", decoded, but for the token. */
     GString *body;
     bool accepts_gzip;
+    char *root_url; /* Of the server as the client sees it, with no slash at the end. */
+    char *token;    /* From the query, or NULL. It is only for request_link(). */
 };
 
 /* The rest of a body, made in the pool whenever the client has taken what there was. */
@@ -29,6 +31,8 @@ struct response {
     GString *body;
     struct text fixed_body;        /* If set, it is sent instead, and must last for ever. */
     struct response_stream stream; /* Only for a slow route. The request outlives it. */
+    GString *headers;              /* From response_add_header(), or NULL. */
+    unsigned failure_status;       /* Zero, or what response_status_for() is to give. */
 };
 
 enum method {
@@ -36,6 +40,7 @@ enum method {
     METHOD_POST,
     METHOD_PUT,
     METHOD_DELETE,
+    METHOD_OPTIONS,
     METHOD_OTHER,
 };
 
@@ -43,17 +48,33 @@ struct route {
     enum method method;
     const char *path; /* One that ends with a slash is for all below it. */
     enum right right;
-    size_t body_limit_bytes; /* Zero unless it takes a body. */
-    bool is_slow;            /* The handler runs in the pool. */
-    bool is_long;            /* As for a job. */
+    /* Zero unless it takes a body. If it only reads, a posted form goes into the query. */
+    size_t body_limit_bytes;
+    bool is_slow; /* The handler runs in the pool. */
+    bool is_long; /* As for a job. */
     void (*handle)(const struct request *request, struct response *response);
+    /* NULL, or in place of response_fail() for a refusal, and a stream that fails before it sends.
+     */
+    void (*fail)(const struct request *request, struct response *response, unsigned status,
+                 const char *message);
+    bool has_tree; /* It is for its path and all below. */
 };
 
 /* Answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
 
-/* The same with 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
+/* 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */
+unsigned response_status_for(const struct response *response, const struct error *error);
+/* Fails with that. */
 void response_fail_by(struct response *response, const struct error *error);
+
+/* A failure drops it again. The value must have no line break. */
+void response_add_header(struct response *response, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The address of a path as the client sees it, with any token that its own address had, ready for
+ * "name=value". The caller frees it. */
+char *request_link(const struct request *request, const char *path);
 
 /* Frees its stream, if it has one. */
 void response_end_stream(struct response *response);

@@ -1,11 +1,13 @@
 #include "web/server.h"
 
 #include "core/time.h"
+#include "layers/shelf.h"
 #include "spouts/post.h"
 #include "store/history.h"
 #include "web/flights.h"
 #include "web/followers.h"
 #include "web/http.h"
+#include "web/query_tap.h"
 #include "web/viewers.h"
 #include "web/zones.h"
 
@@ -15,6 +17,7 @@
 
 enum {
     POOL_THREADS = 4,
+    BULK_NICENESS = 10,
     REQUEST_WAIT_S = 10,
 
     /* The kernel would otherwise hold megabytes for each client that stops reading. */
@@ -50,16 +53,28 @@ void server_watch(struct server *server, ev_io *watcher, int descriptor,
     ev_io_start(server->loop, watcher);
 }
 
+/* A thread cannot get its priority back, so the bulk pool shares none with the others. */
+static void lower_priority(void) {
+    static _Thread_local bool is_lowered;
+    if (!is_lowered)
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULK_NICENESS);
+    is_lowered = true;
+}
+
 static void work_in_pool(void *pointer, void *context) {
     struct job *job = pointer;
     struct server *server = context;
+    if (job->is_bulk)
+        lower_priority();
     job->work(job);
     g_async_queue_push(server->finished_jobs, job);
     ev_async_send(server->loop, &server->jobs_finished);
 }
 
 void server_start_job(struct server *server, struct job *job) {
-    g_thread_pool_push(server->pools[job->is_long], job, NULL);
+    if (job->is_bulk && !server->bulk_pool)
+        server->bulk_pool = g_thread_pool_new(work_in_pool, server, POOL_THREADS, TRUE, NULL);
+    g_thread_pool_push(job->is_bulk ? server->bulk_pool : server->pools[job->is_long], job, NULL);
 }
 
 static void finish_jobs(struct ev_loop *loop, ev_async *signal, int events) {
@@ -110,7 +125,9 @@ static void accept_connections(struct ev_loop *loop, ev_io *incoming, int events
         setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
         setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
         setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        lws_adopt_socket_vhost(process->server.vhost, socket);
+        struct lws *connection = lws_adopt_socket_vhost(process->server.vhost, socket);
+        if (connection)
+            query_tap_expect(connection);
     }
 }
 
@@ -140,6 +157,7 @@ static void tick(struct ev_loop *loop, ev_timer *timer, int events) {
            clock_steady_ms() - process->lingering[0].since_ms > LINGER_MS)
         close_oldest_lingering(process);
     rates_sample(process->server.rates);
+    shelf_tidy(process->server.shelf);
     refresh_history(process);
     simulator_probe_start(process->probe);
     event_waits_tick(process->server.event_waits);
@@ -162,6 +180,7 @@ static int on_connection(struct lws *connection, enum lws_callback_reasons reaso
     case LWS_CALLBACK_WSI_DESTROY:
         OWNER_OF(server_of(connection), struct process, server)->connections +=
             reason == LWS_CALLBACK_WSI_CREATE ? 1 : -1;
+        query_tap_forget(connection);
         return 0;
     case LWS_CALLBACK_ESTABLISHED:
     case LWS_CALLBACK_RECEIVE:
@@ -233,6 +252,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         .server = {.run = run,
                    .options = setup->options,
                    .access = &setup->access,
+                   .listener = &setup->listener,
                    .zones = zone_desk_new(run),
                    .rates = rates_new(run),
                    .grid = topology_viewable_grid(run->topology),
@@ -255,6 +275,10 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     server->event_waits = event_waits_new(server);
     if (run->is_durable)
         server->history_folder = run->data_folder;
+    server->shelf = shelf_new(run, (struct shelf_sources){server->history_folder,
+                                                          server->events,
+                                                          {server->zones, zone_desk_list},
+                                                          setup->file_layers});
     g_autofree char *posted_folder = g_build_filename(run->data_folder, POSTED_FOLDER, NULL);
     server->posted = server->post ? journal_writer_new(posted_folder, run->is_durable) : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
@@ -269,6 +293,8 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
         close_oldest_lingering(&process);
     for (size_t i = 0; i < G_N_ELEMENTS(server->pools); i++)
         g_thread_pool_free(server->pools[i], FALSE, TRUE);
+    if (server->bulk_pool)
+        g_thread_pool_free(server->bulk_pool, FALSE, TRUE);
     finish_jobs(server->loop, &server->jobs_finished, 0);
     lws_sul_cancel(&process.pulse);
     if (server->context)
@@ -279,6 +305,7 @@ bool server_run(void *pointer, const struct run *run, struct error *error) {
     simulator_probe_free(process.probe);
     rates_free(server->rates);
     journal_writer_free(server->posted);
+    shelf_free(server->shelf);
     zone_desk_free(server->zones);
     history_close(process.history);
     g_async_queue_unref(server->finished_jobs);

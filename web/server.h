@@ -12,6 +12,7 @@
 struct server_setup {
     const struct topology *topology;
     const struct web_options *options;
+    const GPtrArray *file_layers;
     struct listener listener;
     struct access access;
 };
@@ -21,10 +22,12 @@ struct server {
     const struct run *run;
     const struct web_options *options;
     const struct access *access;
+    const struct listener *listener;
     const struct node *grid;           /* NULL if the topology has none to show. */
     const struct redis_address *queue; /* Where a simulator might listen, or NULL. */
     const struct node *post; /* The spout that reads `posted`. Both are NULL if there is none. */
     struct journal_writer *posted;
+    struct shelf *shelf;
     struct zone_desk *zones;    /* Or NULL. */
     const struct node *events;  /* The bolt that writes the event log, or NULL. */
     const char *history_folder; /* The data directory that questions are about, or NULL. */
@@ -41,8 +44,9 @@ struct server {
     GHashTable *followers; /* By their connections. */
     struct event_waits *event_waits;
     struct rates *rates;
-    size_t body_bytes;     /* That requests in progress have announced. */
-    GThreadPool *pools[2]; /* By whether a job is long. */
+    size_t body_bytes;      /* That requests in progress have announced. */
+    GThreadPool *pools[2];  /* By whether a job is long. */
+    GThreadPool *bulk_pool; /* NULL until it is needed. */
     GAsyncQueue *finished_jobs;
 };
 
@@ -68,6 +72,7 @@ struct job {
     void (*work)(struct job *job);
     void (*finish)(struct job *job);
     bool is_long; /* It takes turns only with its like. */
+    bool is_bulk; /* The same, and at a low priority. */
 };
 
 void server_start_job(struct server *server, struct job *job);

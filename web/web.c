@@ -1,7 +1,8 @@
 #include "web/web.h"
 
-#include "web/layer.h"
-#include "web/server.h"
+#include "bolts/layer.h"
+#include "layers/files.h"
+#include "web/root_url.h"
 
 #include <errno.h>
 #include <openssl/pem.h>
@@ -29,6 +30,10 @@ const struct option_spec web_option_table[] = {
     {"allow_host", OPTION_TEXTS, AT(allowed_hosts), .placeholder = "NAME",
      .help =
          "Another name by which browsers reach this server, such as a proxy's. May be repeated."},
+    {"public_url", OPTION_CUSTOM, AT(public_url), .parse = root_url_parse, .placeholder = "URL",
+     .help = "The address by which clients reach this server through a proxy, for all links."},
+    {"allow_origin", OPTION_TEXTS, AT(allowed_origins), .placeholder = "ORIGIN",
+     .help = "Let the pages of this site, or * for any, read from this server. May be repeated."},
     {"tls_cert", OPTION_TEXT, AT(tls_certificate), .placeholder = "FILE",
      .help = "Serve HTTPS and WSS with this PEM certificate chain."},
     {"tls_key", OPTION_TEXT, AT(tls_key), .placeholder = "FILE",
@@ -40,14 +45,19 @@ const struct option_spec web_option_table[] = {
      .default_text = "20", .help = "The most frames that a viewer gets a second."},
     {"tile_url", OPTION_CUSTOM, AT(tile_url), .parse = parse_tile_url, .placeholder = "URL",
      .help = "A {z}/{x}/{y} template of map tiles, in place of the built-in base map."},
+    {"layer", OPTION_TEXTS, AT(layer_files), .placeholder = "NAME=FILE",
+     .help = "Also serve this file of features as a layer. May be repeated."},
     {0},
 };
 
 static void announce(const struct server_setup *setup) {
     const struct web_options *options = setup->options;
-    g_autofree char *url = g_strdup_printf("http%s://%s:%d/", options->tls_certificate ? "s" : "",
-                                           setup->listener.host, setup->listener.port);
+    g_autofree char *root = root_url_of_listener(&setup->listener, options);
+    g_autofree char *url = g_strconcat(root, "/", NULL);
+    const char *public_root = options->public_url ? options->public_url : root;
     log_line("Serving on %s (Ctrl-C stops)", url);
+    log_line("For QGIS and GDAL: %s/ows (WFS, WMS, WCS) or %s/ogc (OGC API Features)", public_root,
+             public_root);
     if (!setup->listener.is_loopback && !options->tls_certificate &&
         (setup->access.read.is_set || setup->access.write.is_set))
         log_line("without --tls-cert, tokens cross the network in the clear");
@@ -109,18 +119,21 @@ static bool open_server(void *context, struct error *error) {
 bool web_outlives_input(const struct topology *topology) {
     const struct node *grid = topology_viewable_grid(topology);
     EACH_NODE (node, topology)
-        if (layer_name(node))
+        if (published_name(node))
             return true;
     return grid && !grid->facts.inflow.has_consumers;
 }
 
 bool web_serve(struct topology *topology, const struct web_options *options,
                const struct supervisor_options *supervision, struct error *error) {
-    struct server_setup setup = {
-        .topology = topology, .options = options, .listener = {.descriptor = -1}};
-    struct node *grid = topology_viewable_grid(topology);
-    if (grid)
-        grid->facts.is_viewed = true;
+    g_autoptr(GPtrArray) files = file_layers_load(options->layer_files, topology, error);
+    if (!files)
+        return false;
+    struct server_setup setup = {.topology = topology,
+                                 .file_layers = files,
+                                 .options = options,
+                                 .listener = {.descriptor = -1}};
+    topology_view_grid(topology);
     EACH_NODE (node, topology)
         if ((node->facts.takes_edits = node->traits.zones && node->host == 0))
             break;

@@ -291,6 +291,8 @@ def test_https_keeps_the_rules_and_speaks_nothing_else(serve, reports_file, pems
     own = {"Origin": server.url.rstrip("/"), **bearer(WRITE)}
     for headers, expected in [({}, 401), (own, IN), ({**own, "Origin": "null"}, 403)]:
         assert outcome(server, READING | WRITING, headers, certificate=pems / "cert") == expected
+    long_query = f"?{'&' * 30000}token={WRITE}"
+    assert outcome(server, READING, query=long_query, certificate=pems / "cert") == IN
 
 
 @pytest.mark.parametrize("version, works", [("tls1_1", False), ("tls1_2", True), ("tls1_3", True)])
@@ -333,11 +335,12 @@ def no_umask():
 
 
 @pytest.mark.parametrize("keeps_data", [True, False])
-def test_what_a_run_creates_is_private(serve, redis_server, tmp_path, no_umask, keeps_data):
+def test_what_a_run_creates_is_private(
+    serve, redis_server, tmp_path, tmp_path_factory, no_umask, keeps_data
+):
     spout = node("queue", "redis", 1, "process", url=redis_server.url)
     topology = write_topology(tmp_path, [spout], [node("grid", "grid", 1, "process")])
-    root = tmp_path / "t"
-    root.mkdir()
+    root = tmp_path_factory.mktemp("t")  # Short enough for a socket's path.
     flags = ["--checkpoint-interval", 0.1, *(["--data", root / "data"] if keeps_data else [])]
     redis_server.add(report("a", 0, 8, 47).line() + "bad\n")
     server = serve("run", topology, *flags, env={"TMPDIR": str(root)})
