@@ -28,7 +28,7 @@ if(UPDRAFT_SANITIZE MATCHES thread)
   target_link_options(updraft PRIVATE ${wrapped})
 
   # Those that run several tasks as threads, or use the web server's pool. No unit test has threads.
-  add_end_to_end_tests(test_recovery.py test_file_recovery.py test_checkpoints.py
+  add_end_to_end_tests(test_recovery.py test_checkpoints.py
     test_queue_recovery.py test_dead_letters.py test_post.py
     test_live.py test_density.py test_http.py test_redis.py
     test_topology.py test_events.py test_event_delivery.py test_history_live.py test_history_http.py

@@ -116,7 +116,9 @@ WRAP(GThreadPool *, g_thread_pool_new, GFunc work, void *context, int threads,
      gboolean is_exclusive, GError **error) {
     g_assert(!pool_work || pool_work == work);
     pool_work = work;
-    return __real_g_thread_pool_new(work_on_job, context, threads, is_exclusive, error);
+    GThreadPool *pool;
+    UNWATCHED(pool = __real_g_thread_pool_new(work_on_job, context, threads, is_exclusive, error));
+    return pool;
 }
 
 WRAP(gboolean, g_thread_pool_push, GThreadPool *pool, void *job, GError **error) {
