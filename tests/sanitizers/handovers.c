@@ -53,6 +53,13 @@ WRAP(void, g_mutex_lock, GMutex *mutex) {
     __tsan_acquire(mutex);
 }
 
+WRAP(gboolean, g_mutex_trylock, GMutex *mutex) {
+    gboolean is_locked = __real_g_mutex_trylock(mutex);
+    if (is_locked)
+        __tsan_acquire(mutex);
+    return is_locked;
+}
+
 WRAP(void, g_mutex_unlock, GMutex *mutex) {
     __tsan_release(mutex);
     __real_g_mutex_unlock(mutex);
