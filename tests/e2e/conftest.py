@@ -15,6 +15,11 @@ from viewer import Viewer  # noqa: E402
 
 
 @pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
 def updraft():
     """Runs a command to its end: updraft("query", path, stdin=b"...", status=0)."""
     return run_updraft

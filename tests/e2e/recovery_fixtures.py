@@ -7,11 +7,6 @@ from recovery import KEEP_ALL, report_cells
 
 
 @pytest.fixture
-def data(tmp_path):
-    return tmp_path / "data"
-
-
-@pytest.fixture
 def serve_queue(serve, redis_server):
     return lambda *flags: serve("serve", redis_server.url, *KEEP_ALL, *flags)
 

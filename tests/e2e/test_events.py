@@ -35,11 +35,6 @@ def values(events):
 
 
 @pytest.fixture
-def data(tmp_path):
-    return tmp_path / "data"
-
-
-@pytest.fixture
 def log_file(updraft, tmp_path, data):
     """Runs a job that logs these records."""
 

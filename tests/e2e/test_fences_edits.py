@@ -20,11 +20,6 @@ IN_WEST, IN_EAST = (0.5, 0.5), (2.5, 0.5)
 
 
 @pytest.fixture
-def data(tmp_path):
-    return tmp_path / "data"
-
-
-@pytest.fixture
 def start(serve, redis_server, tmp_path, data):
     def start_with(zones, *flags, pace=OFTEN, lateness_s=0, **options):
         return serve("serve", redis_server.url, "--zones", write_zones(tmp_path, zones), "--data",
