@@ -36,7 +36,7 @@ void options_clear(const struct option_spec *table, void *config) {
     g_autoptr(GArray) flat = options_flatten(table);
     for (const struct option_spec *spec = (void *)flat->data; spec->name; spec++)
         if (spec->type == OPTION_TEXTS)
-            g_ptr_array_unref(G_STRUCT_MEMBER(GPtrArray *, config, spec->offset));
+            g_clear_pointer(&G_STRUCT_MEMBER(GPtrArray *, config, spec->offset), g_ptr_array_unref);
 }
 
 GArray *settings_new(void) {

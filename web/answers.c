@@ -1,17 +1,10 @@
-/* Runs a question's topology in the pool, a slice at a time, as fast as the client takes the
- * answer. */
 #include "web/answers.h"
 
 #include "layers/report_fields.h"
 #include "questions/question.h"
 #include "spouts/history.h"
 #include "topology/chain.h"
-
-enum {
-    MOST_ANSWERS = 32,
-    SLICE_BYTES = 512 << 10,
-    SLICE_MS = 20,
-};
+#include "web/slices.h"
 
 struct parameters {
     struct asking asking;
@@ -22,7 +15,6 @@ struct parameters {
 };
 
 struct answer {
-    struct server *server;
     struct option_spec table[5];
     struct parameters *parameters;
     struct topology *topology;
@@ -84,9 +76,7 @@ static bool names_known_fields(const struct server *server, const char *cql) {
 static bool start(struct answer *answer, const struct question *question,
                   enum record_format usual_format, const struct request *request,
                   struct response *response, struct error *error) {
-    struct parameters *parameters = answer->parameters =
-        g_malloc0(sizeof *parameters + question->config_size);
-    make_table(answer, question);
+    struct parameters *parameters = answer->parameters;
     parameters->request = request;
     parameters->asking =
         (struct asking){.output = {.format = (int)usual_format, .buffer = response->body},
@@ -94,35 +84,20 @@ static bool start(struct answer *answer, const struct question *question,
                         .is_indexed = true,
                         .can_read_twice = true,
                         .add_inputs = add_history,
-                        .context = answer->server->history_folder};
+                        .context = request->server->history_folder};
     if (!request_parse(request, answer->table, parameters, error))
         return false;
     struct selection *selection = &parameters->asking.selection;
-    selection->trusts_names = names_known_fields(answer->server, selection->filter);
+    selection->trusts_names = names_known_fields(request->server, selection->filter);
     parameters->asking.output.path = parameters->is_picture ? "answer.png" : "-";
     response->content_type = content_type_of(parameters);
     return question->build(parameters->own, &parameters->asking, answer->topology, error) &&
            (answer->chain = chain_open(answer->topology, error));
 }
 
-enum step answers_write_slice(enum step (*take_step)(void *state, GString *body,
-                                                     struct error *error),
-                              void *state, GString *body, struct error *error) {
-    int64_t until_ms = clock_steady_ms() + SLICE_MS;
-    enum step step;
-    do
-        step = take_step(state, body, error);
-    while (step == STEP_WORKED && body->len < SLICE_BYTES && clock_steady_ms() < until_ms);
-    return step;
-}
-
 static enum step step_chain(void *state, GString *body, struct error *error) {
     (void)body;
     return chain_step(((struct answer *)state)->chain, error);
-}
-
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(step_chain, state, body, error);
 }
 
 static void free_answer(void *state) {
@@ -132,7 +107,6 @@ static void free_answer(void *state) {
     options_clear(answer->table, answer->parameters);
     g_clear_pointer(&answer->parameters->held, g_ptr_array_unref);
     g_free(answer->parameters);
-    answer->server->answers--;
     g_free(answer);
 }
 
@@ -145,22 +119,6 @@ static const struct question *find_question(const char *name, struct error *erro
                    error_prefix(error, "the question")
                ? questions[index]
                : NULL;
-}
-
-bool answers_enter(struct server *server, struct error *error) {
-    if (server->answers++ < MOST_ANSWERS)
-        return true;
-    server->answers--;
-    return error_set(error, ERROR_UNAVAILABLE,
-                     "too many questions are being answered; try again later");
-}
-
-bool answers_admit(struct server *server, struct response *response) {
-    struct error error;
-    bool is_admitted = answers_enter(server, &error);
-    if (!is_admitted)
-        response_fail_by(response, &error);
-    return is_admitted;
 }
 
 void answers_handle(const struct request *request, struct response *response) {
@@ -189,14 +147,12 @@ void answers_ask(const struct question *question, enum record_format usual_forma
                       "this server has no history; start it with --data");
         return;
     }
-    if (!answers_admit(server, response))
-        return;
     struct answer *answer = g_new(struct answer, 1);
-    *answer = (struct answer){server, .topology = topology_new()};
-    if (start(answer, question, usual_format, request, response, &error)) {
-        response->stream = (struct response_stream){answer, write_more, free_answer};
-        return;
-    }
-    free_answer(answer);
-    response_fail_by(response, &error);
+    *answer =
+        (struct answer){.parameters = g_malloc0(sizeof(struct parameters) + question->config_size),
+                        .topology = topology_new()};
+    make_table(answer, question);
+    if (!slices_admit(server, response, (struct steps){answer, step_chain, free_answer}, &error) ||
+        !start(answer, question, usual_format, request, response, &error))
+        response_fail_by(response, &error);
 }

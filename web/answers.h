@@ -1,21 +1,8 @@
-/* GET /api/history/NAME */
+/* GET /api/history/NAME: runs a question's topology on the server's history. */
 #pragma once
 
 #include "questions/question.h"
 #include "web/http.h"
-
-/* Counts one more among the server's `answers`, which the caller takes off again; or, if too many
- * are under way, fails the response. */
-bool answers_admit(struct server *server, struct response *response);
-
-/* The same, failing with an ERROR_UNAVAILABLE. */
-bool answers_enter(struct server *server, struct error *error);
-
-/* For a stream's write_more(): takes steps until there is enough to send, or others' turn has come.
- */
-enum step answers_write_slice(enum step (*take_step)(void *state, GString *body,
-                                                     struct error *error),
-                              void *state, GString *body, struct error *error);
 
 /* Asks any question of the server's history. Its build() may look at the request. */
 void answers_ask(const struct question *question, enum record_format usual_format,

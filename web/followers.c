@@ -58,10 +58,8 @@ static void read_more(struct job *job) {
         return;
     }
     follower->step = response->stream.write_more(response->stream.state, response->body, &error);
-    if (follower->step == STEP_FAILED) {
-        response_end_stream(response);
+    if (follower->step == STEP_FAILED)
         response_fail_by(response, &error);
-    }
 }
 
 static void return_from_pool(struct job *job) {

@@ -1,7 +1,7 @@
 /* GET /api/heat: the density raster of any subject, as a viewer's snapshot. */
 #include "layers/heat.h"
-#include "web/answers.h"
 #include "web/map_requests.h"
+#include "web/slices.h"
 #include "web/status.h"
 #include "web/view.h"
 
@@ -21,7 +21,6 @@ static const struct option_spec table[] = {
 };
 
 struct heat_answer {
-    struct server *server;
     struct filter *filter;
     struct heat *heat;
     struct view_key key;
@@ -40,9 +39,9 @@ static bool start(struct heat_answer *self, const struct request *request, struc
     struct heat_subject subject = {asked.measure ? &measure : NULL,
                                    asked.subject.time.is_given ? &asked.subject.time.span : NULL,
                                    self->filter, self->filter ? asked.subject.cql : NULL};
-    if (!(self->heat = heat_open(self->server->shelf, &subject, error)))
+    if (!(self->heat = heat_open(request->server->shelf, &subject, error)))
         return false;
-    struct grid_traits grid = status_grid(self->server);
+    struct grid_traits grid = status_grid(request->server);
     self->key = view_key_make(&grid, asked.subject.area, asked.size, heat_measure(self->heat));
     self->frame = heat_frame_of_tiles(grid.area, grid.size, &self->key.range);
     return true;
@@ -57,29 +56,19 @@ static enum step count_more(void *state, GString *body, struct error *error) {
     return step;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(count_more, state, body, error);
-}
-
 static void free_answer(void *state) {
     struct heat_answer *self = state;
     heat_close(self->heat);
     filter_free(self->filter);
-    self->server->answers--;
     g_free(self);
 }
 
 void heat_handle(const struct request *request, struct response *response) {
     struct error error;
-    if (!answers_admit(request->server, response))
-        return;
-    struct heat_answer *self = g_new(struct heat_answer, 1);
-    *self = (struct heat_answer){request->server};
-    if (start(self, request, &error)) {
-        response->content_type = "application/octet-stream";
-        response->stream = (struct response_stream){self, write_more, free_answer};
-        return;
-    }
-    free_answer(self);
-    response_fail_by(response, &error);
+    struct heat_answer *self = g_new0(struct heat_answer, 1);
+    response->content_type = "application/octet-stream";
+    if (!slices_admit(request->server, response, (struct steps){self, count_more, free_answer},
+                      &error) ||
+        !start(self, request, &error))
+        response_fail_by(response, &error);
 }

@@ -14,6 +14,7 @@ void response_fail(struct response *response, unsigned status, const char *messa
     g_autoptr(cJSON) document = cJSON_CreateObject();
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     cJSON_AddStringToObject(document, "error", valid);
+    response_end_stream(response);
     if (response->headers)
         g_string_free(response->headers, TRUE);
     *response = (struct response){status, "application/json", .body = response->body};

@@ -1,14 +1,13 @@
 #include "web/page_stream.h"
 
 #include "layers/picks.h"
-#include "web/answers.h"
+#include "web/slices.h"
 
 enum {
     MOST_STEP_CELLS = 256 << 10 /* Formats spell out nulls, so a wide layer's batch is huge. */
 };
 
 struct page_stream {
-    struct server *server;
     const struct page_format *format;
     void *state;
     struct page *page;
@@ -59,18 +58,12 @@ static enum step take_step(void *pointer, GString *body, struct error *error) {
     return step;
 }
 
-static enum step write_more(void *stream, GString *body, struct error *error) {
-    return answers_write_slice(take_step, stream, body, error);
-}
-
 static void free_stream(void *pointer) {
     struct page_stream *stream = pointer;
     if (stream->format->free)
         stream->format->free(stream->state);
     picks_destroy(&stream->picks);
     page_close(stream->page);
-    if (stream->server)
-        stream->server->answers--;
     g_free(stream);
 }
 
@@ -79,17 +72,11 @@ bool page_stream_start(const struct request *request, struct response *response,
                        void *state, struct error *error) {
     struct page_stream *stream = g_new(struct page_stream, 1);
     *stream = (struct page_stream){.format = format, .state = state};
-    if (answers_enter(request->server, error)) {
-        stream->server = request->server;
+    if (slices_admit(request->server, response, (struct steps){stream, take_step, free_stream},
+                     error))
         stream->progress.page = stream->page =
-            page_open(stream->server->shelf, wanted, request->asker, error);
-    } else {
+            page_open(request->server->shelf, wanted, request->asker, error);
+    else
         filter_free((struct filter *)wanted->query.filter);
-    }
-    if (!stream->page) {
-        free_stream(stream);
-        return false;
-    }
-    response->stream = (struct response_stream){stream, write_more, free_stream};
-    return true;
+    return stream->page != NULL;
 }

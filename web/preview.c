@@ -7,7 +7,7 @@
 #include "formats/writers.h"
 #include "geo/geodesy.h"
 #include "io/unpacker.h"
-#include "web/answers.h"
+#include "web/slices.h"
 #include "web/status.h"
 
 enum {
@@ -17,7 +17,6 @@ enum {
 
 struct preview {
     const char *name;
-    struct server *server;
     GString *body;
     struct feature_reader *reader; /* NULL once it has finished. */
     GPtrArray *warnings;
@@ -181,16 +180,11 @@ static enum step read_block(void *state, GString *body, struct error *error) {
     return STEP_FINISHED;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(read_block, state, body, error);
-}
-
 static void free_preview(void *state) {
     struct preview *preview = state;
     if (preview->reader)
         feature_reader_finish(preview->reader, &(struct error){0});
     g_ptr_array_unref(preview->warnings);
-    preview->server->answers--;
     g_free(preview);
 }
 
@@ -217,17 +211,12 @@ static bool start(struct preview *preview, const struct request *request, struct
 
 void preview_handle(const struct request *request, struct response *response) {
     struct error error;
-    if (!answers_admit(request->server, response))
-        return;
     struct preview *preview = g_new(struct preview, 1);
-    *preview = (struct preview){.server = request->server,
-                                .body = response->body,
+    *preview = (struct preview){.body = response->body,
                                 .warnings = g_ptr_array_new_with_free_func(g_free),
                                 .extent = EXTENT_EMPTY};
-    if (start(preview, request, &error)) {
-        response->stream = (struct response_stream){preview, write_more, free_preview};
-    } else {
-        free_preview(preview);
+    if (!slices_admit(request->server, response, (struct steps){preview, read_block, free_preview},
+                      &error) ||
+        !start(preview, request, &error))
         response_fail_by(response, &error);
-    }
 }

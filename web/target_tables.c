@@ -6,8 +6,8 @@
 #include "layers/live_targets.h"
 #include "layers/past_targets.h"
 #include "layers/trail.h"
-#include "web/answers.h"
 #include "web/map_requests.h"
+#include "web/slices.h"
 
 enum {
     MOST_ROWS = 10000,
@@ -24,7 +24,6 @@ struct table {
 
     const struct option_spec *parameters;
     struct builder rows;
-    bool is_admitted;
     struct past_targets *past; /* Or NULL. */
     struct trail *trail;       /* Or NULL. */
 };
@@ -97,8 +96,6 @@ static void write_table(struct table *table, bool is_complete, GString *out) {
 
 static void free_table(void *state) {
     struct table *table = state;
-    if (table->is_admitted)
-        table->server->answers--;
     trail_close(table->trail);
     past_targets_close(table->past);
     builder_destroy(&table->rows);
@@ -132,63 +129,54 @@ static enum step search_more(void *state, GString *body, struct error *error) {
     return step;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(search_more, state, body, error);
+static bool admit(struct table *table, struct response *response, struct error *error) {
+    return slices_admit(table->server, response, (struct steps){table, search_more, free_table},
+                        error);
 }
 
-static bool admit(struct table *table, struct error *error) {
-    return table->is_admitted = answers_enter(table->server, error);
-}
-
-static bool open_past(struct table *table, struct past_search search, struct error *error) {
-    return admit(table, error) &&
-           (table->past = past_targets_open(table->server->shelf, search, error));
-}
-
-static bool fill_targets(struct table *table, const struct request *request, GString *body,
-                         struct error *error) {
+static bool fill_targets(struct table *table, const struct request *request,
+                         struct response *response, struct error *error) {
     const struct map_subject *subject = &table->subject;
     struct box area = box_is_set(subject->area) ? subject->area : BOX_WORLD;
     size_t enough = (size_t)table->limit + 1;
     struct filter *filter;
     if (!map_filter_compile(request, subject->cql, &filter, error))
         return false;
-    bool is_well =
-        subject->time.is_given
-            ? open_past(table, (struct past_search){subject->time.span, area, filter, enough},
-                        error)
-            : live_targets_find(table->server->run,
-                                (struct live_search){area, subject->cql, enough}, &table->rows,
-                                error);
+    struct past_search search = {subject->time.span, area, filter, enough};
+    bool is_well = subject->time.is_given
+                       ? admit(table, response, error) &&
+                             (table->past = past_targets_open(table->server->shelf, search, error))
+                       : live_targets_find(table->server->run,
+                                           (struct live_search){area, subject->cql, enough},
+                                           &table->rows, error);
     filter_free(filter);
     if (is_well && !table->past)
-        write_table(table, table->rows.batch.count < enough, body);
+        write_table(table, table->rows.batch.count < enough, response->body);
     return is_well;
 }
 
-static bool fill_trail(struct table *table, const struct request *request, GString *body,
-                       struct error *error) {
-    (void)body;
-    return admit(table, error) &&
+static bool fill_trail(struct table *table, const struct request *request,
+                       struct response *response, struct error *error) {
+    return admit(table, response, error) &&
            (table->trail = trail_open(request->server->shelf, table->id, table->subject.time.span,
                                       (size_t)table->limit, error));
 }
 
-/* `fill` writes the body, or else leaves a search of the past to do so. */
+/* `fill` writes the body, or else hands the table to the response, for a search of the past. */
 static void answer(const struct request *request, const struct option_spec *parameters,
-                   bool (*fill)(struct table *, const struct request *, GString *, struct error *),
+                   bool (*fill)(struct table *, const struct request *, struct response *,
+                                struct error *),
                    struct response *response) {
     struct error error;
     struct table *table = g_new(struct table, 1);
     *table = (struct table){request->server, .parameters = parameters};
     builder_init(&table->rows, PART_ALL, 1);
-    if (!request_parse(request, parameters, table, &error) || !check_table(table, &error) ||
-        !fill(table, request, response->body, &error))
-        response_fail_by(response, &error);
-    if (table->past || table->trail)
-        response->stream = (struct response_stream){table, write_more, free_table};
-    else
+    bool is_well = request_parse(request, parameters, table, &error) &&
+                   check_table(table, &error) && fill(table, request, response, &error);
+    if (!response->stream.state)
         free_table(table);
+    if (!is_well)
+        response_fail_by(response, &error);
 }
 
 void targets_handle(const struct request *request, struct response *response) {

@@ -1,11 +1,11 @@
 #include "web/maps/drawing.h"
 
 #include "formats/jpeg_writer.h"
-#include "web/answers.h"
 #include "web/maps/canvas.h"
 #include "web/maps/heat_cells.h"
 #include "web/maps/map_scan.h"
 #include "web/maps/palette.h"
+#include "web/slices.h"
 
 #include <stdatomic.h>
 
@@ -181,10 +181,6 @@ static enum step take_step(void *state, GString *body, struct error *error) {
     return drawing->take_step(drawing, body, error);
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(take_step, state, body, error);
-}
-
 static void free_drawing(void *state) {
     struct drawing *drawing = state;
     png_writer_free(drawing->writer);
@@ -209,6 +205,6 @@ bool drawing_start(struct map *map, struct response *response, struct error *err
     if (map->layer_count > 1 || map->is_jpeg)
         drawing->blend = g_new(struct colour, pixels);
     response->content_type = map->is_jpeg ? JPEG_MEDIA_TYPE : PNG_MEDIA_TYPE;
-    response->stream = (struct response_stream){drawing, write_more, free_drawing};
+    slices_start(response, (struct steps){drawing, take_step, free_drawing});
     return true;
 }

@@ -2,13 +2,12 @@
 
 #include "core/named_column.h"
 #include "geo/proximity.h"
-#include "web/answers.h"
 #include "web/maps/canvas.h"
 #include "web/maps/heat_cells.h"
 #include "web/maps/map_scan.h"
+#include "web/slices.h"
 
 struct identification {
-    struct server *server;
     struct map *map;
     struct identify_request wanted;
     struct envelope reach;
@@ -146,17 +145,12 @@ static enum step take_step(void *state, GString *body, struct error *error) {
     return STEP_WORKED;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(take_step, state, body, error);
-}
-
 static void free_identification(void *state) {
     struct identification *asked = state;
     close_layer(asked);
     map_free(asked->map);
     g_ptr_array_unref(asked->finds);
     g_array_unref(asked->distances);
-    asked->server->answers--;
     g_free(asked);
 }
 
@@ -164,17 +158,12 @@ bool identify_start(struct server *server, struct map *map, const struct identif
                     struct response *response, struct error *error) {
     static const char *const content_types[] = {"text/plain; charset=utf-8",
                                                 "text/html; charset=utf-8", "application/json"};
-    if (!answers_enter(server, error)) {
-        map_free(map);
-        return false;
-    }
     double x = wanted->x + 0.5, y = wanted->y + 0.5, margin = MARK_REACH_PIXELS - 1;
     struct envelope reach =
         frame_envelope(&map->frame, x - margin, y - margin, x + margin, y + margin);
     double turns = 360 * round(envelope_middle(reach).lon / 360);
     struct identification *asked = g_new(struct identification, 1);
-    *asked = (struct identification){server,
-                                     map,
+    *asked = (struct identification){map,
                                      *wanted,
                                      {reach.west - turns, CLAMP(reach.south, -90, 90),
                                       reach.east - turns, CLAMP(reach.north, -90, 90)},
@@ -182,6 +171,6 @@ bool identify_start(struct server *server, struct map *map, const struct identif
                                      map->layer_count,
                                      .distances = g_array_new(FALSE, FALSE, sizeof(double))};
     response->content_type = content_types[wanted->format];
-    response->stream = (struct response_stream){asked, write_more, free_identification};
-    return true;
+    return slices_admit(server, response, (struct steps){asked, take_step, free_identification},
+                        error);
 }

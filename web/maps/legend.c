@@ -1,9 +1,9 @@
 #include "web/maps/legend.h"
 
-#include "web/answers.h"
 #include "web/maps/canvas.h"
 #include "web/maps/heat_cells.h"
 #include "web/maps/palette.h"
+#include "web/slices.h"
 
 enum {
     SWATCH_PIXELS = 20,
@@ -33,7 +33,6 @@ static const uint8_t glyphs[][GLYPH_ROWS] = {
 typedef uint8_t ramp_row[RAMP_WIDTH];
 
 struct legend {
-    struct server *server;
     struct map *map;
     double pixels_per_degree;
     struct heat *heat;
@@ -140,27 +139,17 @@ static enum step take_step(void *state, GString *body, struct error *error) {
     return write_ramp(ramp_end, body, error) ? STEP_FINISHED : STEP_FAILED;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(take_step, state, body, error);
-}
-
 static void free_legend(void *state) {
     struct legend *legend = state;
     heat_close(legend->heat);
     map_free(legend->map);
-    legend->server->answers--;
     g_free(legend);
 }
 
 bool legend_start(struct server *server, struct map *map, double pixels_per_degree,
                   struct response *response, struct error *error) {
-    if (!answers_enter(server, error)) {
-        map_free(map);
-        return false;
-    }
     struct legend *legend = g_new(struct legend, 1);
-    *legend = (struct legend){server, map, pixels_per_degree};
+    *legend = (struct legend){map, pixels_per_degree};
     response->content_type = PNG_MEDIA_TYPE;
-    response->stream = (struct response_stream){legend, write_more, free_legend};
-    return true;
+    return slices_admit(server, response, (struct steps){legend, take_step, free_legend}, error);
 }

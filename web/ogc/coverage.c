@@ -4,9 +4,9 @@
 #include "formats/geotiff.h"
 #include "formats/ramp.h"
 #include "geo/crs.h"
-#include "web/answers.h"
 #include "web/ogc/place_and_time.h"
 #include "web/query_string.h"
+#include "web/slices.h"
 
 enum {
     FINEST_CELL_E7 = 100,
@@ -214,7 +214,6 @@ static struct box area_of(struct cut across, struct cut up) {
 }
 
 struct delivery {
-    struct server *server;
     struct geotiff image;
     struct heat_frame frame;
     struct filter *filter;
@@ -261,7 +260,7 @@ static bool open_heat(struct ows_call *call, const struct coverage *coverage,
     struct heat_subject subject = {coverage->measure ? &measure : NULL,
                                    coverage->time ? &during : NULL, delivery->filter,
                                    coverage->filter};
-    return (delivery->heat = heat_open(delivery->server->shelf, &subject, error));
+    return (delivery->heat = heat_open(call->request->server->shelf, &subject, error));
 }
 
 static enum step take_step(void *state, GString *body, struct error *error) {
@@ -272,25 +271,20 @@ static enum step take_step(void *state, GString *body, struct error *error) {
     return step != STEP_FINISHED || geotiff_write(body, image, error) ? step : STEP_FAILED;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(take_step, state, body, error);
-}
-
 static void free_delivery(void *state) {
     struct delivery *delivery = state;
     heat_close(delivery->heat);
     filter_free(delivery->filter);
-    delivery->server->answers--;
     g_free(delivery);
 }
 
 bool coverage_send(struct ows_call *call, const struct coverage *coverage,
                    const struct wanted_axis wanted[2]) {
-    if (!ows_check_rest(call) || !answers_enter(call->request->server, &call->error))
+    if (!ows_check_rest(call))
         return false;
-    struct delivery *delivery = g_new(struct delivery, 1);
-    *delivery = (struct delivery){call->request->server};
+    struct delivery *delivery = g_new0(struct delivery, 1);
     call->response->content_type = COVERAGE_TYPE;
-    call->response->stream = (struct response_stream){delivery, write_more, free_delivery};
-    return place_delivery(call, coverage, wanted, delivery) && open_heat(call, coverage, delivery);
+    return slices_admit(call->request->server, call->response,
+                        (struct steps){delivery, take_step, free_delivery}, &call->error) &&
+           place_delivery(call, coverage, wanted, delivery) && open_heat(call, coverage, delivery);
 }

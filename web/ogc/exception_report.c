@@ -15,7 +15,6 @@ void exception_report(struct response *response, enum report_style style, const 
         [REPORT_WMS_1_3] = {"http://www.opengis.net/ogc", "1.3.0", "text/xml"},
         [REPORT_WCS_1_0] = {"http://www.opengis.net/ogc", "1.2.0", "application/vnd.ogc.se_xml"},
     };
-    response_end_stream(response);
     response_fail_by(response, error);
     if (g_strcmp0(code, "NotFound") == 0)
         response->status = HTTP_STATUS_NOT_FOUND;

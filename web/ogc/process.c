@@ -7,7 +7,7 @@
 #include "questions/join.h"
 #include "spouts/inline.h"
 #include "topology/chain.h"
-#include "web/answers.h"
+#include "web/http.h"
 
 enum {
     MOST_RIGHT_FEATURES = 1000 * 1000,
@@ -227,8 +227,6 @@ static bool check_size(const struct topology *topology, int type, struct error *
 
 struct execution *execution_start(const struct request *request, const struct question *process,
                                   GPtrArray *inputs, int type, GString *out, struct error *error) {
-    if (!answers_enter(request->server, error))
-        return NULL;
     struct execution *execution = g_malloc0(sizeof *execution + process->config_size);
     *execution = (struct execution){request->server, g_ptr_array_ref(inputs),
                                     process_inputs(process), topology_new(),
@@ -266,7 +264,6 @@ void execution_free(void *pointer) {
     options_clear((void *)execution->inputs->data, execution);
     g_array_unref(execution->inputs);
     g_ptr_array_unref(execution->given);
-    execution->server->answers--;
     g_free(execution);
 }
 

@@ -29,7 +29,7 @@ const char *const *process_types(const struct question *process);
 struct execution;
 
 /* It shares `inputs`, which are each "name=value". `type` is an index into process_types(). The
- * result will be appended to `out`. It counts among the server's answers. NULL on failure. */
+ * result will be appended to `out`. NULL on failure. */
 struct execution *execution_start(const struct request *request, const struct question *process,
                                   GPtrArray *inputs, int type, GString *out, struct error *error);
 void execution_free(void *execution); /* NULL is allowed. */

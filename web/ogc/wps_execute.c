@@ -1,9 +1,9 @@
 /* Runs a process. A raw result streams; one for a document is gathered first, since the document
  * must start by saying that all went well. */
 #include "core/time.h"
-#include "web/answers.h"
 #include "web/ogc/results.h"
 #include "web/ogc/wps.h"
+#include "web/slices.h"
 
 struct execute_job {
     struct execute_request wanted;
@@ -99,10 +99,6 @@ static enum step take_step(void *state, GString *body, struct error *error) {
     return step;
 }
 
-static enum step write_more(void *state, GString *body, struct error *error) {
-    return answers_write_slice(take_step, state, body, error);
-}
-
 static void free_job(void *state) {
     struct execute_job *job = state;
     execution_free(job->execution);
@@ -118,12 +114,15 @@ bool wps_execute(struct ows_call *call) {
     struct execute_job *job = g_new(struct execute_job, 1);
     const struct execute_request *wanted = &job->wanted;
     *job = (struct execute_job){.url = g_strdup(call->url)};
-    response->stream = (struct response_stream){job, write_more, free_job};
-    if (!execute_request_read(call, &job->wanted))
+    if (!execute_request_read(call, &job->wanted)) {
+        free_job(job);
         return false;
+    }
     job->result = wanted->is_raw ? NULL : g_string_new(NULL);
     response->content_type = wanted->is_raw ? content_type_of(wanted) : "text/xml";
-    return (job->execution =
+    return slices_admit(call->request->server, response, (struct steps){job, take_step, free_job},
+                        &call->error) &&
+           (job->execution =
                 execution_start(call->request, wanted->process, wanted->inputs, wanted->type,
                                 wanted->is_raw ? response->body : job->result, &call->error));
 }
