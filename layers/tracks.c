@@ -8,10 +8,6 @@
 #include "layers/history.h"
 #include "layers/survey.h"
 
-enum {
-    IDS_PER_TURN = 1024,
-};
-
 static bool survey_tracks(void *snapshot, struct survey *survey, struct error *error) {
     const struct listing *listing = ((struct history_snapshot *)snapshot)->view.listing;
     (void)error;
@@ -34,8 +30,9 @@ struct tracks_scan {
     const struct layer_query *query;
     struct filter_bounds limits; /* On the times at which wanted runs have reports. */
     struct scan_plan plan;       /* It owns nothing. */
-    GPtrArray *ids;              /* Those of this turn. */
-    bool is_last_turn;
+    GPtrArray *feature_targets;  /* The ids in the query's feature ids. */
+    GPtrArray *timely_segments;  /* Those within the limits, and where their ids have got to. */
+    uint32_t *next_targets;
     struct scan *scan;
     const struct batch *reports;
     size_t next_report;
@@ -81,54 +78,25 @@ static void keep_wanted_runs(void *context, GArray *blocks) {
     g_array_set_size(blocks, kept);
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return text_order(*(const struct text *)a, *(const struct text *)b);
+static bool next_id(void *context, struct text *id) {
+    struct tracks_scan *self = context;
+    return segments_take_id(self->timely_segments, self->next_targets, id);
 }
 
-/* Leaves the least of the ids, once each and in order. */
-static void keep_least(GArray *ids) {
-    g_array_sort(ids, compare_ids);
-    struct text *listed = (void *)ids->data;
-    guint kept = 0;
-    for (guint i = 0; i < ids->len && kept < IDS_PER_TURN; i++)
-        if (kept == 0 || !text_equal(listed[i], listed[kept - 1]))
-            listed[kept++] = listed[i];
-    g_array_set_size(ids, kept);
-}
-
-/* The ids that follow those of the last turn. The index cannot be asked for one with a NUL. */
-static void list_next_ids(struct tracks_scan *self) {
-    struct text last = text_of(self->ids->len ? self->ids->pdata[self->ids->len - 1] : "");
-    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(struct text));
-    for (guint i = 0; i < self->plan.view.segments->len; i++) {
-        const struct segment *segment = self->plan.view.segments->pdata[i];
-        if (!times_may_match(self, segment->facts.first_ms, segment->facts.last_ms))
-            continue;
-        uint32_t target = segment_seek(segment, 0, last);
-        target += segment_has_at(segment, target, last);
-        for (guint end = ids->len + IDS_PER_TURN;
-             target < segment->counts.target_count && ids->len < end; target++) {
-            struct text id = segment_id(segment, target);
-            if (!memchr(id.bytes, '\0', id.length))
-                g_array_append_val(ids, id);
-        }
-        if (ids->len >= 4 * IDS_PER_TURN)
-            keep_least(ids);
+/* `ids` may be NULL for all. */
+static void start_scan(struct tracks_scan *self, const char *const *ids) {
+    const GPtrArray *segments = self->plan.view.segments;
+    self->timely_segments = g_ptr_array_new();
+    self->next_targets = g_new0(uint32_t, segments->len);
+    for (guint i = 0; i < segments->len; i++) {
+        struct segment *segment = segments->pdata[i];
+        if (times_may_match(self, segment->facts.first_ms, segment->facts.last_ms))
+            g_ptr_array_add(self->timely_segments, segment);
     }
-    keep_least(ids);
-    self->is_last_turn = ids->len < IDS_PER_TURN;
-    g_ptr_array_set_size(self->ids, 0);
-    for (guint i = 0; i < ids->len; i++) {
-        struct text id = g_array_index(ids, struct text, i);
-        g_ptr_array_add(self->ids, g_strndup(id.bytes, id.length));
-    }
-}
-
-static void start_turn(struct tracks_scan *self, const char *const *ids) {
-    scan_free(self->scan);
     self->plan.bounds.limits.ids = self->plan.bounds.shape_limits.ids = ids;
-    self->scan = scan_new(
-        &self->plan, (struct scan_request){LEG_PARTS, .thin = keep_wanted_runs, .context = self});
+    self->scan =
+        scan_new(&self->plan, (struct scan_request){LEG_PARTS, .next_id = ids ? NULL : next_id,
+                                                    .thin = keep_wanted_runs, .context = self});
 }
 
 static void *open_scan(void *snapshot, const struct layer_query *query, struct error *error) {
@@ -157,9 +125,8 @@ static void *open_scan(void *snapshot, const struct layer_query *query, struct e
         self->limits.first_ms = wanted.first_ms;
         self->limits.last_ms = wanted.last_ms;
     }
-    self->is_last_turn = query->feature_ids || self->limits.ids;
-    start_turn(self, query->feature_ids || !self->limits.ids ? (void *)self->ids->pdata
-                                                             : self->limits.ids);
+    start_scan(self, query->feature_ids && !wanted.has_nameless ? (void *)wanted.ids->pdata
+                                                                : self->limits.ids);
     self->joiner = leg_joiner_new(rules, &self->lines);
     return self;
 }
@@ -176,9 +143,6 @@ static enum step next_lines(void *pointer, struct features *features, struct err
     }
     if (self->reports) {
         self->next_report = leg_joiner_add(self->joiner, self->reports, self->next_report);
-    } else if (!self->is_last_turn) {
-        list_next_ids(self);
-        start_turn(self, (void *)self->ids->pdata);
     } else {
         leg_joiner_end(self->joiner);
         g_clear_pointer(&self->scan, scan_free);
@@ -199,7 +163,9 @@ static void close_scan(void *pointer) {
     scan_free(self->scan);
     leg_joiner_free(self->joiner);
     builder_destroy(&self->lines);
-    g_ptr_array_unref(self->ids);
+    g_ptr_array_unref(self->feature_targets);
+    g_ptr_array_unref(self->timely_segments);
+    g_free(self->next_targets);
     g_free(self);
 }
 

@@ -140,19 +140,22 @@ static int compare_first_times(const void *a, const void *b) {
 }
 
 void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,
-                       const char *id, GArray *blocks, struct search_cost *cost) {
-    for (uint32_t rank = 0; rank < view->segments->len && *id; rank++) {
+                       struct text id, uint32_t *places, GArray *blocks, struct search_cost *cost) {
+    for (uint32_t rank = 0; rank < view->segments->len && id.length > 0; rank++) {
         const struct segment *segment = view->segments->pdata[rank];
-        uint32_t target = segment_seek(segment, 0, text_of(id));
-        if (!segment_has_at(segment, target, text_of(id)))
+        uint32_t target = segment_seek(segment, places ? places[rank] : 0, id);
+        bool is_there = segment_has_at(segment, target, id);
+        if (places)
+            places[rank] = target + is_there;
+        if (!is_there)
             continue;
         uint32_t count =
             segment->targets[target + 1].first_reference - segment->targets[target].first_reference;
         cost->keys += count;
         if (cost->ranges++ < RANGES_SHOWN && cost->range_text)
             g_string_append_printf(cost->range_text,
-                                   "  id %.60s in segment %016" PRIx64 ": %" PRIu32 " keys\n", id,
-                                   segment->facts.name, count);
+                                   "  id %.*s in segment %016" PRIx64 ": %" PRIu32 " keys\n",
+                                   TEXT_QUOTE(id), segment->facts.name, count);
         EACH_REFERENCE (block, segment, target) {
             struct block_bounds key = key_bounds(segment->facts.week, &segment->keys[*block]);
             if (block_may_match(bounds, key))
@@ -161,5 +164,10 @@ void find_blocks_by_id(const struct search_bounds *bounds, const struct history_
                     1);
         }
     }
-    g_array_sort(blocks, compare_first_times);
+    const struct target_block *listed = (void *)blocks->data;
+    for (guint i = 1; i < blocks->len; i++)
+        if (listed[i].first_ms < listed[i - 1].first_ms) {
+            g_array_sort(blocks, compare_first_times);
+            break;
+        }
 }

@@ -30,6 +30,7 @@ struct target_block {
     int64_t first_ms, last_ms;
 };
 
-/* Appends an id's blocks that may match, in order of their first times. */
+/* Appends an id's blocks that may match, in order of their first times. For ids that come in
+ * order, `places` keeps where the search has got to in each segment. It may be NULL. */
 void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,
-                       const char *id, GArray *blocks, struct search_cost *cost);
+                       struct text id, uint32_t *places, GArray *blocks, struct search_cost *cost);

@@ -17,6 +17,8 @@ struct input {
 
 struct merge {
     struct input *inputs;
+    GPtrArray *segments;    /* Theirs. */
+    uint32_t *next_targets; /* In each. */
     size_t count, slice_rows, slice_ids;
     uint32_t slice;
     struct block_reader *reader;
@@ -43,16 +45,11 @@ static bool open_input(struct input *input, struct history *history,
 
 /* Adds the next id to the slice. Returns about how many rows it has, or 0 at the end. */
 static size_t take_next_id(struct merge *merge) {
-    const struct input *leader = NULL;
-    struct text least = text_of("");
     size_t rows = 0;
-    for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
-        if (input->end_target < input->segment->counts.target_count &&
-            (!leader || text_order(segment_id(input->segment, input->end_target), least) < 0))
-            least = segment_id((leader = input)->segment, input->end_target);
-    for (struct input *input = merge->inputs; leader && input < merge->inputs + merge->count;
-         input++) {
-        if (!segment_has_at(input->segment, input->end_target, least))
+    if (!segments_take_id(merge->segments, merge->next_targets, &(struct text){0}))
+        return 0;
+    for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++) {
+        if (input->end_target == merge->next_targets[input - merge->inputs])
             continue;
         EACH_REFERENCE (block, input->segment, input->end_target)
             rows += input->segment->keys[*block].flags & BLOCK_IS_MIXED
@@ -122,7 +119,7 @@ static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_boo
                 return false;
         bool fits = !is_too_large(merge);
         for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
-            input->first_target = input->end_target =
+            merge->next_targets[input - merge->inputs] = input->first_target = input->end_target =
                 fits ? input->end_target : input->first_target;
         wanted_rows = fits ? MIN(wanted_rows + wanted_rows / 8 + 1, merge->slice_rows)
                            : MIN(rows, wanted_rows) / 4 + 1;
@@ -134,7 +131,10 @@ static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_boo
 
 bool history_merge(struct history *history, const struct segment_facts *inputs, size_t count,
                    int64_t first_ms, const atomic_bool *stops, struct error *error) {
-    struct merge merge = {g_new0(struct input, count), count, .reader = block_reader_new()};
+    g_autoptr(GPtrArray) segments = g_ptr_array_new_with_free_func(segment_release);
+    g_autofree uint32_t *next_targets = g_new0(uint32_t, count);
+    struct merge merge = {g_new0(struct input, count), segments, next_targets, count,
+                          .reader = block_reader_new()};
     struct block_writer *blocks = block_writer_new();
     struct segment_writer *writer = segment_writer_new(inputs->week, blocks);
     g_autoptr(GHashTable) fields = g_hash_table_new(g_str_hash, g_str_equal);
@@ -145,6 +145,7 @@ bool history_merge(struct history *history, const struct segment_facts *inputs, 
     for (size_t i = 0;
          i < count && (is_well = open_input(&merge.inputs[i], history, &inputs[i], stops, error));
          i++) {
+        g_ptr_array_add(segments, merge.inputs[i].segment);
         for (const char *const *name = merge.inputs[i].segment->names.fields; *name; name++)
             g_hash_table_add(fields, (void *)*name);
         written_ms = MAX(written_ms, inputs[i].written_ms);
@@ -158,10 +159,8 @@ bool history_merge(struct history *history, const struct segment_facts *inputs, 
         is_well = history_change(
             history, (struct manifest_change){inputs, &merged, count, merged.rows > 0}, error);
     }
-    for (size_t i = 0; i < count; i++) {
-        g_clear_pointer(&merge.inputs[i].segment, segment_release);
+    for (size_t i = 0; i < count; i++)
         g_free(merge.inputs[i].slice_of_block);
-    }
     g_free(merge.inputs);
     block_sink_destroy(&merge.sink);
     block_reader_free(merge.reader);

@@ -3,6 +3,7 @@
 #include "core/limits.h"
 #include "core/time.h"
 #include "store/fetcher.h"
+#include "store/short_runs.h"
 #include "store/sort.h"
 
 #include <inttypes.h>
@@ -23,8 +24,8 @@ struct scan {
     struct scan_request request;
     struct evaluator *evaluator;
     struct grid grid;
-    const char *const *ids; /* NULL unless it goes by id. */
-    bool has_ended, summaries_are_out;
+    const char *const *ids; /* That the filter names, or NULL. */
+    bool goes_by_id, has_ended, summaries_are_out;
 
     size_t next_list; /* The segment, or id, whose blocks are to be listed next. */
     GArray *found;    /* In one segment, by place. */
@@ -32,7 +33,9 @@ struct scan {
     size_t next_block, local_blocks_found, sealed_bytes_found;
     bool has_sealed;
     struct fetcher *fetcher; /* Its steps are indexes in `blocks`. */
-    struct sort *sort;       /* While an id's blocks overlap in time. */
+    uint32_t *id_places;     /* These two only if the request gives the ids. */
+    struct short_runs *short_runs;
+    struct sort *sort; /* While an id's blocks overlap in time. */
 
     struct block_reader *reader;
     struct block_sink probe; /* What the filter reads of a block. */
@@ -87,6 +90,7 @@ struct scan *scan_new(const struct scan_plan *plan, struct scan_request request)
         if (segment_at(scan, i)->facts.has_shapes)
             scan->ids = plan->bounds.shape_limits.ids;
     }
+    scan->goes_by_id = scan->ids || request.next_id;
     scan->found = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     scan->blocks = g_array_new(FALSE, FALSE, sizeof(struct target_block));
     scan->fetcher = fetcher_new();
@@ -95,8 +99,12 @@ struct scan *scan_new(const struct scan_plan *plan, struct scan_request request)
     start_probe(scan);
     block_sink_init(&scan->output,
                     (request.parts & PART_ALL) |
-                        (scan->ids && (request.parts & PART_TRACK) ? PART_ORDER : 0),
+                        (scan->goes_by_id && (request.parts & PART_TRACK) ? PART_ORDER : 0),
                     request.fields);
+    if (request.next_id) {
+        scan->id_places = g_new0(uint32_t, plan->view.segments->len);
+        scan->short_runs = short_runs_new(&plan->view, scan->output.builder.batch.parts);
+    }
     /* So that records have their fields in the order in which they first came. */
     for (guint i = 0;
          (request.parts & PART_FIELDS) && fields->len <= MOST_ORDERED_FIELDS && i < fields->len;
@@ -115,6 +123,8 @@ void scan_free(struct scan *scan) {
     g_array_unref(scan->found);
     g_array_unref(scan->blocks);
     fetcher_free(scan->fetcher);
+    g_free(scan->id_places);
+    short_runs_free(scan->short_runs);
     sort_free(scan->sort);
     block_reader_free(scan->reader);
     block_sink_destroy(&scan->probe);
@@ -197,12 +207,12 @@ static struct judgement judge_block(struct scan *scan, struct target_block which
     const struct block_key *key = &segment->keys[which.block];
     struct block_bounds bounds = key_bounds(segment->facts.week, key);
     struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms,
-                                   scan->ids ? segment_id(segment, which.target)
-                                             : (struct text){NULL}};
+                                   scan->goes_by_id ? segment_id(segment, which.target)
+                                                    : (struct text){NULL}};
     enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
                                   : bounds.has_shapes ? FILTER_SOME
                                                       : evaluator_judge(scan->evaluator, &region);
-    bool has_others = scan->ids && (key->flags & BLOCK_IS_MIXED);
+    bool has_others = scan->goes_by_id && (key->flags & BLOCK_IS_MIXED);
     bool is_settled = verdict == FILTER_ALL && !has_others &&
                       (only_counts(scan) || (key->rows >= 2 && is_coarse_enough(scan, bounds)));
     return (struct judgement){bounds, verdict, has_others, verdict != FILTER_NONE && !is_settled};
@@ -218,6 +228,15 @@ static bool open_next_block(struct scan *scan, struct error *error) {
                               which.block, scan->reader, error);
 }
 
+static bool read_short_run(struct scan *scan, struct target_block which, struct error *error) {
+    if (!short_runs_have(scan->short_runs, which) &&
+        !(open_next_block(scan, error) &&
+          short_runs_take(scan->short_runs, which, scan->reader, scan->request.source, error)))
+        return false;
+    short_runs_append(scan->short_runs, which, &scan->output.builder);
+    return true;
+}
+
 /* Of one target only, if it goes by id. */
 static bool read_next_block(struct scan *scan, struct error *error) {
     struct target_block which = listed_block(scan, scan->next_block);
@@ -231,6 +250,8 @@ static bool read_next_block(struct scan *scan, struct error *error) {
         return true;
     }
     scan->blocks_read++;
+    if (judgement.has_others && scan->short_runs)
+        return read_short_run(scan, which, error);
     if (!open_next_block(scan, error))
         return false;
     if (judgement.has_others)
@@ -282,30 +303,40 @@ static void announce_reads(struct scan *scan) {
     fetcher_reset(scan->fetcher);
     for (guint i = 0; i < scan->blocks->len; i++) {
         struct target_block which = listed_block(scan, i);
-        if (!segment_at(scan, which.rank)->blocks && judge_block(scan, which).must_read)
+        if (!segment_at(scan, which.rank)->blocks && judge_block(scan, which).must_read &&
+            !(scan->short_runs && short_runs_have(scan->short_runs, which)))
             fetcher_expect(scan->fetcher, i, segment_at(scan, which.rank), which.block);
     }
+}
+
+static bool find_next_id(const struct scan *scan, struct text *id) {
+    if (!scan->ids)
+        return scan->request.next_id(scan->request.context, id);
+    if (scan->ids[scan->next_list])
+        *id = text_of(scan->ids[scan->next_list]);
+    return scan->ids[scan->next_list];
 }
 
 /* False at the end. */
 static bool list_more_blocks(struct scan *scan) {
     const struct scan_plan *plan = scan->plan;
-    if (scan->ids ? !scan->ids[scan->next_list] : scan->next_list == plan->view.segments->len)
+    struct text id;
+    if (scan->goes_by_id ? !find_next_id(scan, &id) : scan->next_list == plan->view.segments->len)
         return false;
     scan->next_block = 0;
     g_array_set_size(scan->blocks, 0);
-    if (!scan->ids) {
+    if (!scan->goes_by_id) {
         do
             list_by_place(scan);
         while (lists_next_along(scan));
     } else if (scan->next_list++ % scan->request.share_count == scan->request.share) {
-        find_blocks_by_id(&plan->bounds, &plan->view, scan->ids[scan->next_list - 1], scan->blocks,
+        find_blocks_by_id(&plan->bounds, &plan->view, id, scan->id_places, scan->blocks,
                           &scan->cost);
     }
-    if (scan->ids && scan->request.thin)
+    if (scan->goes_by_id && scan->request.thin)
         scan->request.thin(scan->request.context, scan->blocks);
-    if (scan->ids && (scan->request.parts & PART_TRACK) && !scan->request.summary.is_welcome &&
-        blocks_overlap(scan->blocks))
+    if (scan->goes_by_id && (scan->request.parts & PART_TRACK) &&
+        !scan->request.summary.is_welcome && blocks_overlap(scan->blocks))
         scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
     if (scan->has_sealed)
         announce_reads(scan);
@@ -386,7 +417,7 @@ static bool count_next_block(struct scan *scan, size_t *count, struct error *err
 bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error *error) {
     /* By the clock, since the cost of a block depends so much on the filter. */
     int64_t end_ms = clock_steady_ms() + SKIP_STEP_MS;
-    *can_go_on = !scan->ids;
+    *can_go_on = !scan->goes_by_id;
     for (size_t count; *can_go_on && clock_steady_ms() < end_ms;) {
         if (scan->next_block == scan->blocks->len) {
             *can_go_on = list_more_blocks(scan);
@@ -403,7 +434,7 @@ bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error 
 double scan_fraction_done(const struct scan *scan) {
     size_t rank = scan->next_block < scan->blocks->len ? listed_block(scan, scan->next_block).rank
                                                        : scan->next_list - (scan->next_list > 0);
-    return scan->ids ? 0 : (double)rank / MAX(scan->plan->view.segments->len, 1);
+    return scan->goes_by_id ? 0 : (double)rank / MAX(scan->plan->view.segments->len, 1);
 }
 
 void scan_explain(const struct scan *scan, GString *out) {
@@ -411,7 +442,7 @@ void scan_explain(const struct scan *scan, GString *out) {
     const GString *ranges = scan->cost.range_text;
     g_string_append_printf(
         out, "index: %s\nranges: %" PRIu64 " in %u of %u segments\n%s%s",
-        scan->ids                                     ? "id"
+        scan->goes_by_id                              ? "id"
         : search_bounds_are_open(&scan->plan->bounds) ? "none"
                                                       : "z3",
         scan->cost.ranges, view->segments->len, view->listing->segments->len, ranges->str,

@@ -53,7 +53,8 @@ static void search_keys(struct segment *segment) {
     struct search_cost cost = {.range_text = ranges};
     g_ptr_array_add(segments, segment);
     find_blocks_by_place(&bounds, segment, by_place, &cost);
-    find_blocks_by_id(&bounds, &(struct history_view){.segments = segments}, "b", by_id, &cost);
+    find_blocks_by_id(&bounds, &(struct history_view){.segments = segments}, text_of("b"), NULL,
+                      by_id, &cost);
     for (guint i = 0; i < by_place->len; i++)
         g_assert(g_array_index(by_place, uint32_t, i) < segment->counts.key_count);
     for (guint i = 0; i < by_id->len; i++)
