@@ -42,10 +42,9 @@ static bool add_file(const struct asking *asking, struct topology *topology, con
                       bolt, error);
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    const struct question *question = ((const struct ask_command *)command)->question;
-    const struct ask_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    const struct question *question = ((const struct ask_command *)invocation->command)->question;
+    const struct ask_options *options = invocation->config;
     struct asking asking = {options->input.selection,
                             options->output,
                             inputs_bolt_parallelism(&options->input),
@@ -53,10 +52,10 @@ static bool run(const struct command *command, void *pointer, const char *const 
                             true,
                             add_inputs,
                             add_file,
-                            .context = &(struct asker){inputs, &options->input}};
+                            .context = &(struct asker){invocation->operands, &options->input}};
     if (question->writes_grid)
         asking.output.path = options->raster.path;
-    for (const char *const *input = inputs; *input; input++) {
+    for (const char *const *input = invocation->operands; *input; input++) {
         bool is_history = history_is_meant(*input);
         asking.is_indexed &= is_history && options->input.max_speed_m_s == 0;
         asking.can_read_twice &=

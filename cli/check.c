@@ -1,5 +1,6 @@
 #include "cli/catalogue.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "extensions/plugin.h"
 #include "extensions/subscription.h"
 #include "layers/shelf.h"
@@ -7,22 +8,18 @@
 
 #include <stdio.h>
 
-static bool run(const struct command *command, void *options, const char *const *operands,
-                struct error *error) {
-    (void)command;
-    g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
+static bool run(const struct invocation *invocation, struct error *error) {
+    g_autoptr(owned_topology) topology = topology_load(invocation->operands[0], catalogue, error);
     g_autoptr(GString) graph = g_string_new(NULL);
-    (void)options;
     if (!topology)
         return false;
     EACH_NODE (node, topology)
         if (!plugin_check(node, error) || !subscriptions_check(topology, node, error))
-            return error_prefix(error, "%s", operands[0]);
+            return error_prefix(error, "%s", invocation->operands[0]);
     if (!shelf_check_topology(topology, error))
-        return error_prefix(error, "%s", operands[0]);
+        return error_prefix(error, "%s", invocation->operands[0]);
     topology_print(topology, graph);
-    (void)fputs(graph->str, stdout);
-    return true;
+    return print(error, "%s", graph->str);
 }
 
 const struct command check_command = {

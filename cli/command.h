@@ -3,6 +3,13 @@
 
 #include "core/options.h"
 
+struct invocation {
+    const struct command *command;
+    void *config;
+    const char *const *operands; /* They end with NULL. */
+    const GArray *settings;      /* The flags that were given, each as a struct setting. */
+};
+
 struct command {
     const char *name;
     const char *operands; /* For the usage line, such as "INPUT...". */
@@ -10,12 +17,7 @@ struct command {
     const char *summary;
     const struct option_spec *options;
     size_t config_size;
-    /* `operands` ends with NULL. */
-    bool (*run)(const struct command *command, void *config, const char *const *operands,
-                struct error *error);
-    /* Unless it is zero, the configuration has a `const GArray *` here, for the flags that were
-     * given, each as a struct setting. */
-    size_t settings_offset;
+    bool (*run)(const struct invocation *invocation, struct error *error);
 };
 
 extern const struct command backup_command, restore_command, check_command, compact_command,

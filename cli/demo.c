@@ -111,15 +111,13 @@ static bool serve(const struct demo *demo, const struct demo_options *options,
            web_serve(topology, &options->web, &supervision, error);
 }
 
-static bool run(const struct command *command, void *options, const char *const *operands,
-                struct error *error) {
-    (void)command;
-    (void)operands;
+static bool run(const struct invocation *invocation, struct error *error) {
     /* An early Ctrl-C waits for the supervisor, so that the folder is always removed. */
     process_hold_signals();
     struct demo demo = {0};
     bool succeeded = folder_open_temporary(&demo.folder, error) && start_redis(&demo, error) &&
-                     start_simulator(&demo, options, error) && serve(&demo, options, error);
+                     start_simulator(&demo, invocation->config, error) &&
+                     serve(&demo, invocation->config, error);
     process_end(demo.simulator);
     process_end(demo.redis);
     folder_close(&demo.folder);

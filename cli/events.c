@@ -45,19 +45,18 @@ static bool print_events(const struct events_options *options, struct event_read
             error_set(error, ERROR_INPUT, "%" PRIu64 " events are damaged", damaged));
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *operands,
-                struct error *error) {
-    const struct events_options *options = pointer;
-    g_autofree char *folder = event_log_path(operands[0], NULL);
+static bool run(const struct invocation *invocation, struct error *error) {
+    const struct events_options *options = invocation->config;
+    g_autofree char *folder = event_log_path(invocation->operands[0], NULL);
     struct filter *filter;
-    (void)command;
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
         return error_set(error, ERROR_INPUT, "%s is not a data directory with an event log",
-                         operands[0]);
+                         invocation->operands[0]);
     if (!selection_compile(&options->selection, &filter, error))
         return false;
-    int watch = options->follows ? event_log_watch(operands[0]) : -1;
-    struct event_reader *reader = event_reader_new(operands[0], (uint64_t)options->after, filter);
+    int watch = options->follows ? event_log_watch(invocation->operands[0]) : -1;
+    struct event_reader *reader =
+        event_reader_new(invocation->operands[0], (uint64_t)options->after, filter);
     struct output *output = output_open("-", error);
     bool succeeded = output && print_events(options, reader, watch, output, error);
     output_free(output);

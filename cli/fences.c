@@ -10,15 +10,14 @@ struct fences_options {
     struct input_options input;
 };
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    struct fences_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    struct fences_options *options = invocation->config;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
-    (void)command;
     if (!options->fence.path)
         return error_set(error, ERROR_CONFIG, "--zones is required; see updraft fences --help");
-    if (!inputs_add(topology, inputs, &options->input, INPUTS_ANSWERED, spouts, error))
+    if (!inputs_add(topology, invocation->operands, &options->input, INPUTS_ANSWERED, spouts,
+                    error))
         return false;
     struct node *fence = topology_add(topology, "fence", &fence_bolt);
     options->fence.counts_drops = true;

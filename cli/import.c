@@ -25,14 +25,13 @@ static bool seal(const struct archive_bolt_config *archive, struct error *error)
     return false;
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    struct import_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    struct import_options *options = invocation->config;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
-    (void)command;
     options->input.is_archived = options->archive.is_import = true;
-    if (!inputs_add(topology, inputs, &options->input, INPUTS_ANSWERED_IN_ORDER, spouts, error))
+    if (!inputs_add(topology, invocation->operands, &options->input, INPUTS_ANSWERED_IN_ORDER,
+                    spouts, error))
         return false;
     struct node *archive = topology_add(topology, "archive", &archive_bolt);
     *(struct archive_bolt_config *)archive->config = options->archive;

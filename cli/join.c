@@ -81,15 +81,14 @@ static bool add_sides(const struct asking *asking, struct topology *topology, bo
            connect_right(topology, sides->options, sides->right, keeps_order, join, error);
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *operands,
-                struct error *error) {
-    const struct join_options *options = pointer;
-    struct asking asking = {.output = options->output,
-                            .add_sides = add_sides,
-                            .context = &(struct sides){options, operands[0], operands[1]}};
+static bool run(const struct invocation *invocation, struct error *error) {
+    const struct join_options *options = invocation->config;
+    struct asking asking = {
+        .output = options->output,
+        .add_sides = add_sides,
+        .context = &(struct sides){options, invocation->operands[0], invocation->operands[1]}};
     g_autoptr(owned_topology) topology = topology_new();
-    (void)command;
-    if (strcmp(operands[0], "-") == 0 && strcmp(operands[1], "-") == 0)
+    if (strcmp(invocation->operands[0], "-") == 0 && strcmp(invocation->operands[1], "-") == 0)
         return error_set(error, ERROR_CONFIG, "only one side can be standard input");
     return join_question.build(&options->question, &asking, topology, error) &&
            topology_plan(topology, error) && supervise(topology, NULL, NULL, error);

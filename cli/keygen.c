@@ -1,15 +1,13 @@
 #include "cli/command.h"
+#include "cli/print.h"
 #include "topology/keys.h"
 
 #include <stdio.h>
 
-static bool run(const struct command *command, void *options, const char *const *operands,
-                struct error *error) {
-    (void)command;
+static bool run(const struct invocation *invocation, struct error *error) {
     char public_key[KEY_TEXT_BYTES + 1];
-    (void)options;
-    return keys_generate(operands[0], public_key, error) &&
-           (puts(public_key) >= 0 || error_from_errno(error, "standard output"));
+    return keys_generate(invocation->operands[0], public_key, error) &&
+           print(error, "%s\n", public_key);
 }
 
 const struct command keygen_command = {

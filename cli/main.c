@@ -3,6 +3,7 @@
 #include "cli/completion.h"
 #include "cli/help.h"
 #include "cli/man_page.h"
+#include "cli/print.h"
 
 #include <getopt.h>
 #include <signal.h>
@@ -48,15 +49,15 @@ static bool print_help(const char *topic, struct error *error) {
     for (const struct component *const *component = catalogue; topic && *component; component++)
         if (strcmp((*component)->name, topic) == 0)
             help_component(help, *component);
-    (void)fputs(help->str, stdout);
-    return help->len > 0 ||
-           error_set(error, ERROR_CONFIG, "there is no help on \"%s\"; see updraft --help", topic);
+    return help->len > 0 ? print(error, "%s", help->str)
+                         : error_set(error, ERROR_CONFIG,
+                                     "there is no help on \"%s\"; see updraft --help", topic);
 }
 
 static bool print_completions(const char *const *words, struct error *error) {
     g_autoptr(GString) offers = g_string_new(NULL);
     complete(offers, commands, words);
-    return fputs(offers->str, stdout) >= 0 || error_from_errno(error, "standard output");
+    return print(error, "%s", offers->str);
 }
 
 static bool parse_flags(const struct command *command, int count, char **arguments, void *config,
@@ -107,7 +108,7 @@ static bool run(int count, char **arguments, struct error *error) {
     if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
         return print_help(arguments[1], error);
     if (strcmp(name, "--version") == 0)
-        return puts("updraft " UPDRAFT_VERSION) >= 0 || error_from_errno(error, "standard output");
+        return print(error, "updraft " UPDRAFT_VERSION "\n");
     if (strcmp(name, "--complete") == 0)
         return print_completions((const char **)arguments + 1, error);
     const struct command *command = command_find(commands, name);
@@ -117,12 +118,11 @@ static bool run(int count, char **arguments, struct error *error) {
     g_autoptr(GArray) settings = settings_new();
     bool wants_help = false;
     options_init(command->options, config);
-    if (command->settings_offset)
-        G_STRUCT_MEMBER(const GArray *, config, command->settings_offset) = settings;
-    bool succeeded =
-        parse_flags(command, count, arguments, config, settings, &wants_help, error) &&
-        (wants_help ? print_help(name, error)
-                    : command->run(command, config, (const char **)arguments + optind, error));
+    struct invocation invocation = {command, config, .settings = settings};
+    bool succeeded = parse_flags(command, count, arguments, config, settings, &wants_help, error);
+    invocation.operands = (const char **)arguments + optind;
+    succeeded =
+        succeeded && (wants_help ? print_help(name, error) : command->run(&invocation, error));
     options_clear(command->options, config);
     return succeeded;
 }

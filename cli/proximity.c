@@ -13,13 +13,12 @@ struct proximity_options {
     struct input_options input;
 };
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    struct proximity_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    struct proximity_options *options = invocation->config;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
-    (void)command;
-    if (!inputs_add(topology, inputs, &options->input, INPUTS_ANSWERED, spouts, error))
+    if (!inputs_add(topology, invocation->operands, &options->input, INPUTS_ANSWERED, spouts,
+                    error))
         return false;
     bool is_live = inputs_are_followed(spouts);
     struct node *order = is_live ? NULL : topology_add(topology, "order", &replay_bolt),

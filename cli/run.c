@@ -9,11 +9,9 @@ struct run_options {
     struct web_options web;
 };
 
-static bool run(const struct command *command, void *pointer, const char *const *operands,
-                struct error *error) {
-    (void)command;
-    const struct run_options *options = pointer;
-    g_autoptr(owned_topology) topology = topology_load(operands[0], catalogue, error);
+static bool run(const struct invocation *invocation, struct error *error) {
+    const struct run_options *options = invocation->config;
+    g_autoptr(owned_topology) topology = topology_load(invocation->operands[0], catalogue, error);
     if (!topology)
         return false;
     /* A job that just ends needs no port, and so cannot fail for want of one. */

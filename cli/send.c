@@ -12,13 +12,12 @@ struct send_options {
     struct input_options input;
 };
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    (void)command;
-    const struct send_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    const struct send_options *options = invocation->config;
     g_autoptr(owned_topology) topology = topology_new();
     g_autoptr(GPtrArray) spouts = g_ptr_array_new();
-    if (!inputs_add(topology, inputs, &options->input, INPUTS_FORWARDED, spouts, error))
+    if (!inputs_add(topology, invocation->operands, &options->input, INPUTS_FORWARDED, spouts,
+                    error))
         return false;
     struct node *queue = topology_add(topology, "queue", &queue_bolt);
     *(struct queue_bolt_config *)queue->config = options->queue;

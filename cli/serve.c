@@ -39,7 +39,6 @@ struct serve_options {
     const char *webhook_url, *webhook_filter;
     struct web_options web;
     struct input_options input;
-    const GArray *flags;
 };
 
 /* It has the rules of time that the fences have. */
@@ -125,10 +124,8 @@ static void note_settings(struct topology *topology, const GArray *flags,
                           strrchr(*inputs, '#'));
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *inputs,
-                struct error *error) {
-    (void)command;
-    struct serve_options *options = pointer;
+static bool run(const struct invocation *invocation, struct error *error) {
+    struct serve_options *options = invocation->config;
     options->input.is_archived = options->supervision.data && !options->has_no_history;
     if (!options->input.is_archived && (options->retention.age_ms || options->retention.bytes))
         return error_set(error, ERROR_CONFIG,
@@ -145,11 +142,11 @@ static bool run(const struct command *command, void *pointer, const char *const 
     for (guint i = 0; web.layer_files && i < web.layer_files->len; i++)
         g_ptr_array_add(layers, g_strdup(web.layer_files->pdata[i]));
     web.layer_files = layers;
-    g_autoptr(GPtrArray) mapped = inputs_for_map(inputs, layers);
+    g_autoptr(GPtrArray) mapped = inputs_for_map(invocation->operands, layers);
     if (!inputs_add(topology, (const char *const *)mapped->pdata, &options->input, INPUTS_SERVED,
                     spouts, error))
         return false;
-    note_settings(topology, options->flags, inputs);
+    note_settings(topology, invocation->settings, invocation->operands);
     settle_copies(options, spouts, layers);
     struct node *grid = topology_add(topology, "grid", &grid_bolt);
     struct grid_bolt_config *config = grid->config;
@@ -272,6 +269,5 @@ const struct command serve_command = {
                "shown whole.",
     .options = options,
     .config_size = sizeof(struct serve_options),
-    .settings_offset = offsetof(struct serve_options, flags),
     .run = run,
 };

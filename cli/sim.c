@@ -1,5 +1,6 @@
 #include "cli/command.h"
-#include "formats/time_reader.h"
+#include "core/time.h"
+#include "filter/selection.h"
 #include "sim/live.h"
 #include "sim/steps.h"
 #include "sim/stop.h"
@@ -32,11 +33,7 @@ static bool parse_targets(const char *text, void *value, struct error *error) {
 
 static bool parse_start(const char *text, void *value, struct error *error) {
     struct optional *start_ms = value;
-    struct value time = value_text(text_of(text));
-    struct time_reader reader;
-    time_reader_init(&reader, &(struct read_options){.timezone = "UTC"});
-    start_ms->is_given = time_read(&reader, &time, &start_ms->value);
-    time_reader_destroy(&reader);
+    start_ms->is_given = instant_parse(text, &start_ms->value, error);
     return (start_ms->is_given && start_ms->value <= LATEST_START_MS) ||
            error_set(error, ERROR_CONFIG,
                      "must be a time such as 2024-01-01T12:00:00Z, before the year 9997");
@@ -176,10 +173,8 @@ static void print_totals(struct sky_totals totals, int64_t elapsed_ms) {
              (double)elapsed_ms / SECOND_MS, skipped);
 }
 
-static bool run_sim(const struct command *command, void *options, const char *const *operands,
-                    struct error *error) {
-    (void)command, (void)operands;
-    struct sim_config *config = options;
+static bool run_sim(const struct invocation *invocation, struct error *error) {
+    struct sim_config *config = invocation->config;
     int64_t started_ms = clock_steady_ms();
     if (!settle_options(config, error))
         return false;

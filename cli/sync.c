@@ -63,15 +63,13 @@ static void print_trouble(void *printer, const char *message) {
     log_line("%s: %s; comparing again", ((struct printer *)printer)->layer, message);
 }
 
-static bool run(const struct command *command, void *pointer, const char *const *operands,
-                struct error *error) {
-    struct sync_options *options = pointer;
-    (void)command;
+static bool run(const struct invocation *invocation, struct error *error) {
+    struct sync_options *options = invocation->config;
     g_autoptr(GString) lines = g_string_new(NULL);
     struct printer printer = {options->sync.layer, output_open("-", error), lines};
     if (!printer.output)
         return false;
-    options->sync.url = operands[0];
+    options->sync.url = invocation->operands[0];
     options->sync.token = g_getenv("UPDRAFT_READ_TOKEN");
     struct updraft_sync *sync = updraft_sync_new(
         &options->sync,

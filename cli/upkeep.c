@@ -1,6 +1,7 @@
 /* The commands that look after a history. */
 #include "store/upkeep.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "store/compaction.h"
 #include "store/logbooks.h"
 #include "store/sealing.h"
@@ -17,32 +18,27 @@ struct upkeep_options {
 };
 
 static bool print_census(const struct history_census *census, struct error *error) {
-    return (printf("%" PRIu64 " reports in %" PRIu64 " segments, %" PRIu64
-                   " bytes, %.2f bytes a report\n",
-                   census->rows, census->segments, census->bytes,
-                   census->rows ? (double)census->bytes / (double)census->rows : 0) > 0 &&
-            fflush(stdout) == 0) ||
-           error_from_errno(error, "cannot write standard output");
+    return print(error,
+                 "%" PRIu64 " reports in %" PRIu64 " segments, %" PRIu64
+                 " bytes, %.2f bytes a report\n",
+                 census->rows, census->segments, census->bytes,
+                 census->rows ? (double)census->bytes / (double)census->rows : 0);
 }
 
 static bool count_logbooks(const char *data_folder, struct logbook_census *census,
                            struct error *error) {
     return logbooks_verify(data_folder, census, error) &&
            (census->events + census->zone_edits == 0 ||
-            (printf("%" PRIu64 " events, %" PRIu64 " edits of zones\n", census->events,
-                    census->zone_edits) > 0 &&
-             fflush(stdout) == 0) ||
-            error_from_errno(error, "cannot write standard output"));
+            print(error, "%" PRIu64 " events, %" PRIu64 " edits of zones\n", census->events,
+                  census->zone_edits));
 }
 
-static bool verify(const struct command *command, void *pointer, const char *const *operands,
-                   struct error *error) {
-    const struct upkeep_options *options = pointer;
+static bool verify(const struct invocation *invocation, struct error *error) {
+    const struct upkeep_options *options = invocation->config;
     struct history_census census;
     struct logbook_census logbooks;
-    (void)command;
-    if (!history_verify(operands[0], options->discards, &census, error) ||
-        !print_census(&census, error) || !count_logbooks(operands[0], &logbooks, error))
+    if (!history_verify(invocation->operands[0], options->discards, &census, error) ||
+        !print_census(&census, error) || !count_logbooks(invocation->operands[0], &logbooks, error))
         return false;
     if (census.damaged_segments > 0 && options->discards)
         log_line("discarded %" PRIu64 " damaged segments, with %" PRIu64 " reports",
@@ -60,13 +56,11 @@ static bool verify(const struct command *command, void *pointer, const char *con
                      logbooks.damaged_events, logbooks.damaged_zone_edits);
 }
 
-static bool back_up(const struct command *command, void *options, const char *const *operands,
-                    struct error *error) {
-    const char *to = ((const struct upkeep_options *)options)->to;
+static bool back_up(const struct invocation *invocation, struct error *error) {
+    const char *to = ((const struct upkeep_options *)invocation->config)->to;
     struct history_census census;
-    (void)command;
-    return history_back_up(operands[0], to, &census, error) && print_census(&census, error) &&
-           count_logbooks(to, &(struct logbook_census){0}, error);
+    return history_back_up(invocation->operands[0], to, &census, error) &&
+           print_census(&census, error) && count_logbooks(to, &(struct logbook_census){0}, error);
 }
 
 static bool parse_writer(const char *text, void *writer, struct error *error) {
@@ -74,25 +68,22 @@ static bool parse_writer(const char *text, void *writer, struct error *error) {
            error_set(error, ERROR_CONFIG, "must be the 16 hexadecimal digits of a writer's folder");
 }
 
-static bool restore(const struct command *command, void *pointer, const char *const *operands,
-                    struct error *error) {
-    const struct upkeep_options *options = pointer;
+static bool restore(const struct invocation *invocation, struct error *error) {
+    const struct upkeep_options *options = invocation->config;
     struct history_census census;
     const char *address;
-    (void)command;
-    return (object_address_parse(operands[0], &address, error) ||
+    return (object_address_parse(invocation->operands[0], &address, error) ||
             error_prefix(error, "the bucket")) &&
            history_restore(address, options->writer, options->to, &census, error) &&
            print_census(&census, error);
 }
 
-static bool compact(const struct command *command, void *pointer, const char *const *operands,
-                    struct error *error) {
+static bool compact(const struct invocation *invocation, struct error *error) {
     static const atomic_bool never;
-    const struct upkeep_options *options = pointer;
-    g_autoptr(shared_history) found = history_open(operands[0], false, error);
-    g_autoptr(shared_history) history = found ? history_open(operands[0], true, error) : NULL;
-    (void)command;
+    const struct upkeep_options *options = invocation->config;
+    g_autoptr(shared_history) found = history_open(invocation->operands[0], false, error);
+    g_autoptr(shared_history) history =
+        found ? history_open(invocation->operands[0], true, error) : NULL;
     return history && history_set_bucket(history, &options->bucket, 0, error) &&
            history_tidy(history, options->retention, true, &never, error);
 }

@@ -71,6 +71,18 @@ def test_failures_have_a_status_and_a_cause(updraft, tmp_path, arguments, status
     assert result.out == "" and list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    ["help", "--version", "keygen key", f"check {ROOT}/examples/word-count/topology.json"],
+)
+def test_a_short_answer_that_cannot_be_written_is_a_failure(tmp_path, arguments):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(
+            [BINARY, *arguments.split()], stdout=full, stderr=subprocess.PIPE, cwd=tmp_path
+        )
+    assert result.returncode == 1 and b"space" in result.stderr
+
+
 def test_a_port_in_use_is_a_failure(updraft, serve):
     port = serve("serve").port
     assert str(port) in updraft("serve", "--port", port, status=1).err
