@@ -114,10 +114,8 @@ static uint32_t *number_rows(struct clean_task *self, const struct batch *batch)
 static void drop_jump(struct clean_task *self, const struct track *track, const struct batch *batch,
                       size_t row) {
     struct text id = column_value(batch, &batch->ids, row).text;
-    char time[TIME_TEXT_BYTES];
     g_autofree char *place =
-        g_strdup_printf("%.*s at %.*s", (int)id.length, id.bytes,
-                        (int)(time_write(time, batch->times_ms[row]) - time), time);
+        g_strdup_printf("%.*s at %s", (int)id.length, id.bytes, TIME_STRING(batch->times_ms[row]));
     g_autofree char *cause =
         g_strdup_printf("a jump of %.0f m in %g s is too fast",
                         great_circle_distance_m(track->good.point, batch->points[row]),

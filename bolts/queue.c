@@ -71,7 +71,7 @@ static bool send_held(void *state, int file, struct transfer *sending, struct er
     (void)sending;
     if (!part)
         return error_set(error, ERROR_IO, "%s", failure->message);
-    struct text rest = {g_mapped_file_get_contents(part), g_mapped_file_get_length(part)};
+    struct text rest = mapped_text(part);
     struct packed_view view = {0};
     struct queue_stamp stamp;
     bool is_sent = true;

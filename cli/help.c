@@ -68,10 +68,6 @@ static void append_options(GString *out, const struct option_spec *table, bool a
     }
 }
 
-const char *component_kind(const struct component *component) {
-    return component_is_spout(component) ? "spout" : "bolt";
-}
-
 char *command_usage(const struct command *command) {
     return g_strconcat("updraft ", command->name, *command->operands ? " " : "", command->operands,
                        NULL);

@@ -21,7 +21,5 @@ char *command_usage(const struct command *command);
 /* Such as "--size COLUMNSxROWS", or in a topology file "size: COLUMNSxROWS". */
 char *option_synopsis(const struct option_spec *spec, bool is_flag);
 char *option_meaning(const struct option_spec *spec);
-/* "spout" or "bolt". */
-const char *component_kind(const struct component *component);
 /* An option's name on a command line, without the dashes in front. It lives for ever. */
 const char *flag_name(const struct option_spec *spec);

@@ -131,8 +131,7 @@ static bool add_queue(struct topology *topology, const char *url,
                                           .fails_fast = !keeps_running(use),
                                           .expire_ms = options->expire_ms,
                                           .read = options->read};
-    if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = redis_address_parse},
-                    &config->queue, url, error))
+    if (!option_parse(redis_address_parse, url, &config->queue, error))
         return false;
     bool may_share = config->drains && !redis_names_every_partition(&config->queue);
     int64_t readers = use == INPUTS_SERVED ? options->readers
@@ -151,8 +150,7 @@ static bool add_feed(struct topology *topology, const char *url,
                                          .poll_ms = options->poll_ms,
                                          .expire_ms = options->expire_ms,
                                          .read = options->read};
-    if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = feed_address_parse},
-                    &config->address, url, error))
+    if (!option_parse(feed_address_parse, url, &config->address, error))
         return false;
     config->drains = options->drains || (config->address.kind == FEED_HTTP && !keeps_running(use) &&
                                          !options->poll_ms);
@@ -209,13 +207,10 @@ static bool set_own_option(const char *setting, struct input_options *options,
                            struct error *error) {
     g_autoptr(GArray) flat = options_flatten(own_option_table);
     const struct option_spec *specs = (void *)flat->data;
-    g_autofree const char **names = g_new0(const char *, flat->len + 1);
     g_auto(GStrv) parts = g_strsplit(*setting ? setting : "=", "=", 2);
     g_autofree char *value = g_uri_unescape_string(parts[1] ? parts[1] : "", NULL);
     int index;
-    for (guint i = 0; i < flat->len; i++)
-        names[i] = specs[i].name;
-    if (!choice_find(names, g_strdelimit(parts[0], "-", '_'), &index, error))
+    if (!option_find(flat, g_strdelimit(parts[0], "-", '_'), &index, error))
         return error_prefix(error, "an input's option \"%.40s\"", parts[0]);
     return option_set(&specs[index], options, value ? value : parts[1], error) ||
            error_prefix(error, "#%s", parts[0]);

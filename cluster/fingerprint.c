@@ -9,9 +9,7 @@ static uint64_t hash_value(const struct setting *setting) {
         setting->is_file && g_file_test(setting->text, G_FILE_TEST_IS_REGULAR)
             ? g_mapped_file_new(setting->text, FALSE, NULL)
             : NULL;
-    return hash_text(
-        file ? (struct text){g_mapped_file_get_contents(file), g_mapped_file_get_length(file)}
-             : text_of(setting->text));
+    return hash_text(file ? mapped_text(file) : text_of(setting->text));
 }
 
 /* The order of a command line's flags means nothing, but that of one flag's uses does. */

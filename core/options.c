@@ -104,3 +104,16 @@ bool option_set(const struct option_spec *spec, void *config, const char *text,
                      is_secret ? (int)(strchr(text, ':') ? strcspn(text, ":@") : 0) : 80, text,
                      is_secret ? "://..." : "", cause.message);
 }
+
+bool option_parse(bool (*parse)(const char *text, void *value, struct error *error),
+                  const char *text, void *value, struct error *error) {
+    return option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = parse}, value, text,
+                      error);
+}
+
+bool option_find(const GArray *flat, const char *name, int *index, struct error *error) {
+    g_autofree const char **names = g_new0(const char *, flat->len + 1);
+    for (guint i = 0; i < flat->len; i++)
+        names[i] = g_array_index(flat, struct option_spec, i).name;
+    return choice_find(names, name, index, error);
+}

@@ -49,6 +49,13 @@ void options_clear(const struct option_spec *table, void *config);
 bool option_set(const struct option_spec *spec, void *config, const char *text,
                 struct error *error);
 
+/* As option_set(), with only a parser. */
+bool option_parse(bool (*parse)(const char *text, void *value, struct error *error),
+                  const char *text, void *value, struct error *error);
+
+/* As choice_find(), among the names of a flattened table. */
+bool option_find(const GArray *flat, const char *name, int *index, struct error *error);
+
 /* An option as it was given. The strings live for ever. */
 struct setting {
     const char *name, *text;

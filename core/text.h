@@ -175,6 +175,10 @@ static inline void buffer_append(GString *buffer, struct text text) {
     buffer_commit(buffer, mempcpy(buffer_reserve(buffer, text.length), text.bytes, text.length));
 }
 
+static inline struct text mapped_text(GMappedFile *file) {
+    return (struct text){g_mapped_file_get_contents(file), g_mapped_file_get_length(file)};
+}
+
 static inline struct text buffer_text(const GString *buffer) {
     return (struct text){buffer->str, buffer->len};
 }

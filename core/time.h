@@ -32,6 +32,12 @@ bool time_from_date(int year, int month, int day, int64_t *time_ms);
 /* Writes ISO 8601 in UTC, with milliseconds unless they are zero, in at most TIME_TEXT_BYTES and
  * with no NUL. Returns the end. */
 char *time_write(char *out, int64_t time_ms);
+/* The same as a string, which lasts to the end of the block. */
+#define TIME_STRING(time_ms) time_string((char[TIME_TEXT_BYTES + 1]){0}, time_ms)
+static inline const char *time_string(char *room, int64_t time_ms) {
+    *time_write(room, time_ms) = '\0';
+    return room;
+}
 
 /* An option parser: a positive number of seconds, or "never", into an int64_t of milliseconds. */
 bool duration_parse(const char *text, void *duration_ms, struct error *error);

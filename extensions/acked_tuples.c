@@ -2,7 +2,7 @@
 #include "extensions/acked_tuples.h"
 
 #include "core/hash.h"
-#include "extensions/tuple_text.h"
+#include "formats/writers.h"
 #include "io/folder.h"
 #include "io/output.h"
 
@@ -36,7 +36,7 @@ static void append_member(GString *out, const char *start, const struct value *v
     if (value_is_missing(value))
         return;
     g_string_append(out, start);
-    value_append(out, value);
+    json_append_value(out, value);
 }
 
 /* Returns the hash of what it appends. */

@@ -2,7 +2,7 @@
 #include "core/time.h"
 #include "extensions/acked_tuples.h"
 #include "extensions/program.h"
-#include "extensions/tuple_text.h"
+#include "formats/writers.h"
 #include "spouts/inlet.h"
 #include "topology/task_place.h"
 
@@ -48,7 +48,7 @@ static bool take(void *owner, const struct multilang_message *message, struct er
     program_note_progress(&self->program);
     if (!value_is_missing(&message->id)) {
         GString *ids = self->has_ended ? self->refused : self->fresh;
-        value_append(ids, &message->id);
+        json_append_value(ids, &message->id);
         g_string_append_c(ids, '\n');
         self->pending++;
         task_gauges(self->program.task)->ackable_tuples++;

@@ -4,7 +4,7 @@
 #include "core/named_column.h"
 #include "extensions/handshake.h"
 #include "extensions/subscription.h"
-#include "extensions/tuple_text.h"
+#include "formats/writers.h"
 
 /* One subscription, and its fields in the batch. */
 struct reading {
@@ -79,7 +79,7 @@ void tuple_maker_free(struct tuple_maker *self) {
 
 static void write_origin(GString *out, const struct subscription *subscription, unsigned sender) {
     g_string_printf(out, "\"comp\":\"%s\",\"stream\":", subscription->stream->from->id);
-    value_append(out, &(struct value){VALUE_TEXT, .text = text_of(subscription->name)});
+    json_append_value(out, &(struct value){VALUE_TEXT, .text = text_of(subscription->name)});
     g_string_append_printf(out, ",\"task\":%u", storm_task_id(sender));
 }
 
@@ -119,7 +119,7 @@ bool tuple_maker_write(struct tuple_maker *self, size_t row, struct tuple *tuple
         for (size_t member = 0; member < reading->count; member++)
             self->values[member] = column_value(self->batch, reading->columns[member], row);
         self->text->len = 0;
-        tuple_append(self->text, self->values, reading->count);
+        json_append_array(self->text, self->values, reading->count);
         *tuple = (struct tuple){buffer_text(reading->origin), buffer_text(self->text)};
         return true;
     }

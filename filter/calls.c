@@ -197,7 +197,6 @@ static double unit_length_m(const struct node *unit) {
     return 0;
 }
 
-/* BEYOND has variant 1. */
 static struct node *fail_unit(struct tree *tree, const struct node *unit) {
     return tree_fail(tree, unit->place.at,
                      "the unit must be meters, kilometers, feet, statute miles or nautical miles");
@@ -216,6 +215,7 @@ static struct node *finish_buffer(struct tree *tree, struct node *call) {
     return call->arguments[1] ? call : NULL;
 }
 
+/* BEYOND has variant 1. */
 static struct node *finish_near(struct tree *tree, struct node *call) {
     struct node *distance = call->arguments[2];
     double amount, unit_m = call->count == 4 ? unit_length_m(call->arguments[3]) : 1;

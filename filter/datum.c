@@ -1,5 +1,6 @@
 #include "filter/datum.h"
 
+#include "core/value_order.h"
 #include "formats/time_reader.h"
 
 enum {
@@ -94,14 +95,12 @@ static enum order compare_as_times(const struct datum *a, const struct datum *b)
     return order_of((x.time_ms - origin_ms) / DAY_MS - (y.time_ms - origin_ms) / DAY_MS);
 }
 
-/* In UTF-8, the order of bytes is that of code points. */
 static enum order compare_as_texts(const struct datum *a, const struct datum *b) {
     char rooms[2][NUMBER_TEXT_BYTES];
     struct text x, y;
     if (!datum_as_text(a, rooms[0], &x) || !datum_as_text(b, rooms[1], &y))
         return ORDER_UNKNOWN;
-    int difference = memcmp(x.bytes, y.bytes, MIN(x.length, y.length));
-    return order_of(difference ? difference : (int64_t)x.length - (int64_t)y.length);
+    return order_of(text_order(x, y));
 }
 
 enum order datum_compare(const struct datum *a, const struct datum *b) {

@@ -108,6 +108,12 @@ struct filter *filter_and(struct filter *a, struct filter *b) {
     return compile(both);
 }
 
+bool filter_add(struct filter **filter, const char *text, struct error *error) {
+    struct filter *condition = filter_parse(text_of(text), error);
+    *filter = filter_and(*filter, condition);
+    return condition != NULL;
+}
+
 struct filter *filter_share(const struct filter *filter) {
     struct filter *shared = (struct filter *)filter;
     if (shared)

@@ -14,6 +14,8 @@ struct shape;
 struct filter *filter_parse(struct text text, struct error *error);
 /* Takes over both, either of which may be NULL. */
 struct filter *filter_and(struct filter *a, struct filter *b);
+/* Parses one more condition into `*filter`, which may be NULL and stays the caller's on failure. */
+bool filter_add(struct filter **filter, const char *text, struct error *error);
 /* The same filter, for one more holder to free or hand on. NULL is allowed. */
 struct filter *filter_share(const struct filter *filter);
 void filter_free(struct filter *filter); /* NULL is allowed. */

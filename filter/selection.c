@@ -23,34 +23,26 @@ bool instant_parse(const char *text, void *time_ms, struct error *error) {
     return is_time || error_set(error, ERROR_CONFIG, "must be a time such as 2021-09-07T12:00:00Z");
 }
 
-static bool add_condition(struct filter **filter, const char *text, struct error *error) {
-    struct filter *condition = text ? filter_parse(text_of(text), error) : NULL;
-    *filter = filter_and(*filter, condition);
-    return !text || condition;
-}
-
 static bool add_time(struct filter **filter, const char *name, const char *comparison,
                      const char *text, struct error *error) {
     int64_t time_ms;
-    char time[TIME_TEXT_BYTES];
     if (!text)
         return true;
-    if (!option_set(&(struct option_spec){.type = OPTION_CUSTOM, .parse = instant_parse}, &time_ms,
-                    text, error))
+    if (!option_parse(instant_parse, text, &time_ms, error))
         return error_prefix(error, "%s", name);
-    g_autofree char *condition = g_strdup_printf("t %s TIMESTAMP('%.*s')", comparison,
-                                                 (int)(time_write(time, time_ms) - time), time);
-    return add_condition(filter, condition, error);
+    g_autofree char *condition =
+        g_strdup_printf("t %s TIMESTAMP('%s')", comparison, TIME_STRING(time_ms));
+    return filter_add(filter, condition, error);
 }
 
 bool selection_compile(const struct selection *selection, struct filter **filter,
                        struct error *error) {
     *filter = NULL;
-    bool is_valid =
-        (add_condition(filter, selection->filter, error) || error_prefix(error, "filter")) &&
-        add_time(filter, "from", ">=", selection->from, error) &&
-        add_time(filter, "until", "<", selection->until, error) &&
-        add_condition(filter, selection->narrowing, error);
+    bool is_valid = (!selection->filter || filter_add(filter, selection->filter, error) ||
+                     error_prefix(error, "filter")) &&
+                    add_time(filter, "from", ">=", selection->from, error) &&
+                    add_time(filter, "until", "<", selection->until, error) &&
+                    (!selection->narrowing || filter_add(filter, selection->narrowing, error));
     if (!is_valid)
         g_clear_pointer(filter, filter_free);
     return is_valid;

@@ -1,6 +1,7 @@
 #include "formats/document.h"
 
 #include "core/options.h"
+#include "core/time.h"
 #include "formats/format.h"
 
 #include <math.h>
@@ -56,6 +57,15 @@ bool document_box(const cJSON *array, struct box *box, struct error *error) {
     if (!document_numbers(array, degrees, 4))
         return error_set(error, ERROR_CONFIG, "must be four numbers, W,S,E,N");
     return box_from_degrees(degrees, box, error);
+}
+
+cJSON *document_message(const char *message) {
+    g_autofree char *valid = g_utf8_make_valid(message, -1);
+    return cJSON_CreateString(valid);
+}
+
+cJSON *document_time(int64_t time_ms) {
+    return time_is_valid(time_ms) ? cJSON_CreateString(TIME_STRING(time_ms)) : cJSON_CreateNull();
 }
 
 void document_print(GString *out, const cJSON *document) {

@@ -27,5 +27,10 @@ static inline const cJSON *document_member(const cJSON *object, const char *key)
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }
 
+/* A string, with whatever is not UTF-8 replaced. */
+cJSON *document_message(const char *message);
+/* ISO 8601, or null unless the time is valid. */
+cJSON *document_time(int64_t time_ms);
+
 /* Appends the document on one line. */
 void document_print(GString *out, const cJSON *document);

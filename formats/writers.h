@@ -9,6 +9,10 @@ enum {
 
 /* Of a column's value. It needs room for that, or for DECIMAL_TEXT_BYTES. Returns the end. */
 char *json_write_value(char *out, const struct value *value);
+/* The same for any value. A time becomes ISO 8601, and an absent value null. */
+void json_append_value(GString *out, const struct value *value);
+/* An array of them. */
+void json_append_array(GString *out, const struct value *values, size_t count);
 
 void jsonl_write(GString *out, const struct batch *batch);
 /* One row as an object, with no line feed. It is slow, and meant for messages. */

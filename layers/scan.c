@@ -5,6 +5,7 @@
 #include "layers/picks.h"
 #include "layers/sorter.h"
 #include "layers/view.h"
+#include "questions/narrowing.h"
 
 enum {
     BUFFER_BYTES = 1 << 20,
@@ -57,14 +58,9 @@ static bool check_fields(struct layer_scan *scan, const struct filter *filter,
 }
 
 static bool add_span(struct filter **filter, struct time_span span, struct error *error) {
-    char first[TIME_TEXT_BYTES + 1], last[TIME_TEXT_BYTES + 1];
-    *time_write(first, CLAMP(span.first_ms, TIME_MIN_MS, TIME_MAX_MS)) = '\0';
-    *time_write(last, CLAMP(span.last_ms, TIME_MIN_MS, TIME_MAX_MS)) = '\0';
-    g_autofree char *text =
-        g_strdup_printf("t >= TIMESTAMP('%s') AND t <= TIMESTAMP('%s')", first, last);
-    struct filter *condition = filter_parse(text_of(text), error);
-    *filter = filter_and(*filter, condition);
-    return condition != NULL;
+    g_autoptr(GString) cql = g_string_new(NULL);
+    narrow_to_times(cql, span.first_ms, span.last_ms);
+    return filter_add(filter, cql->str, error);
 }
 
 /* The ids of other layers match nothing. */

@@ -6,9 +6,8 @@
 #include <inttypes.h>
 
 static void append_time(GString *cql, const char *comparison, int64_t time_ms) {
-    char text[TIME_TEXT_BYTES + 1];
-    *time_write(text, CLAMP(time_ms, TIME_MIN_MS, TIME_MAX_MS)) = '\0';
-    g_string_append_printf(cql, "%s TIMESTAMP('%s')", comparison, text);
+    g_string_append_printf(cql, "%s TIMESTAMP('%s')", comparison,
+                           TIME_STRING(CLAMP(time_ms, TIME_MIN_MS, TIME_MAX_MS)));
 }
 
 static void append_degrees(GString *cql, const char *before, int32_t degrees_e7) {

@@ -123,15 +123,13 @@ static void add_text(cJSON *object, const char *key, struct text text) {
 
 bool dead_letters_add(struct dead_letters *letters, const struct dead_letter *letter) {
     g_autoptr(cJSON) object = cJSON_CreateObject();
-    char time[TIME_TEXT_BYTES + 1];
-    *time_write(time, clock_wall_ms()) = '\0';
     add_text(object, "place", text_of(letter->place));
     cJSON_AddStringToObject(object, "reason", loss_names[letter->loss]);
     add_text(object, "cause", text_of(letter->cause));
     add_text(object, "record", letter->record);
     if (letter->record.length > RECORD_BYTES)
         cJSON_AddTrueToObject(object, "truncated");
-    cJSON_AddStringToObject(object, "time", time);
+    cJSON_AddStringToObject(object, "time", TIME_STRING(clock_wall_ms()));
 
     if (!letters->knows_earlier)
         learn_earlier(letters);

@@ -248,11 +248,7 @@ static bool set_aside(const struct checkpoints *checkpoints, uint64_t checkpoint
         /* It is missing if the task ran on another host. */
         g_autoptr(GMappedFile) file = g_mapped_file_new(from, FALSE, NULL);
         if (file && g_mapped_file_get_length(file) > 0 &&
-            !(folder_make(folder, error) &&
-              write_file(
-                  checkpoints, to,
-                  (struct text){g_mapped_file_get_contents(file), g_mapped_file_get_length(file)},
-                  error)))
+            !(folder_make(folder, error) && write_file(checkpoints, to, mapped_text(file), error)))
             return false;
     }
     cJSON_AddNumberToObject(saved, "set_aside_from", (double)checkpoint);

@@ -218,6 +218,10 @@ static inline bool component_is_spout(const struct component *component) {
     return !component->consume;
 }
 
+static inline const char *component_kind(const struct component *component) {
+    return component_is_spout(component) ? "spout" : "bolt";
+}
+
 /* What a task's hooks may call. */
 
 /* Never blocks: the engine gives a task more work only while its consumers keep up. */

@@ -5,8 +5,7 @@
 #include "io/redis_address.h"
 
 static bool blame_node(const struct node *node, struct error *error) {
-    return error_prefix(error, "%s \"%s\"", component_is_spout(node->component) ? "spout" : "bolt",
-                        node->id);
+    return error_prefix(error, "%s \"%s\"", component_kind(node->component), node->id);
 }
 
 static bool blame_stream(const struct stream *stream, struct error *error) {

@@ -124,8 +124,7 @@ static bool restore_file(const struct run *run, struct heritage heritage, struct
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &failure);
     if (!file)
         return error_set(error, ERROR_IO, "cannot resume: %s", failure->message);
-    struct text bytes = {g_mapped_file_get_contents(file), g_mapped_file_get_length(file)};
-    return snapshot_read(bytes, checkpoint, inherit, heir, error) ||
+    return snapshot_read(mapped_text(file), checkpoint, inherit, heir, error) ||
            error_prefix(error, "cannot resume from %s", path);
 }
 

@@ -123,9 +123,8 @@ void topology_print(const struct topology *topology, GString *out) {
             g_string_append_printf(out, "host %s: %s, ports %d to %d\n", host->name, host->address,
                                    host->port, host->port + topology_port_count(topology) - 1);
     EACH_NODE (node, topology) {
-        g_string_append_printf(out, "%s %s (%s): %u %s%s%s%s\n",
-                               component_is_spout(node->component) ? "spout" : "bolt", node->id,
-                               node->component->name, node->parallelism,
+        g_string_append_printf(out, "%s %s (%s): %u %s%s%s%s\n", component_kind(node->component),
+                               node->id, node->component->name, node->parallelism,
                                placement_names[node->placement],
                                node->parallelism == 1                ? ""
                                : node->placement == PLACEMENT_THREAD ? "s"

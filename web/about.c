@@ -6,6 +6,7 @@
 #include "store/event_files.h"
 #include "store/history.h"
 #include "web/map_requests.h"
+#include "web/status.h"
 #include "web/zones.h"
 
 #include <inttypes.h>
@@ -29,13 +30,6 @@ static void add_expiry(cJSON *about, const struct node *grid) {
                                 expire_ms < DURATION_FOREVER_MS ? seconds : "never");
 }
 
-static void add_time(cJSON *object, const char *key, int64_t time_ms) {
-    char text[TIME_TEXT_BYTES + 1] = "";
-    if (time_is_valid(time_ms))
-        time_write(text, time_ms);
-    cJSON_AddItemToObject(object, key, *text ? cJSON_CreateString(text) : cJSON_CreateNull());
-}
-
 static bool add_history(cJSON *about, const char *folder, struct error *error) {
     if (!folder)
         return cJSON_AddNullToObject(about, "history");
@@ -49,8 +43,8 @@ static bool add_history(cJSON *about, const char *folder, struct error *error) {
         last_ms = MAX(last_ms, facts->last_ms);
     }
     cJSON *span = cJSON_AddObjectToObject(about, "history");
-    add_time(span, "first", first_ms);
-    add_time(span, "last", last_ms);
+    cJSON_AddItemToObject(span, "first", document_time(first_ms));
+    cJSON_AddItemToObject(span, "last", document_time(last_ms));
     return true;
 }
 
@@ -73,11 +67,7 @@ static bool add_events(cJSON *about, const struct server *server, struct error *
         return cJSON_AddNullToObject(about, "events");
     if (!event_log_head(server->run->data_folder, &head, error))
         return false;
-    cJSON *events = cJSON_AddObjectToObject(about, "events");
-    cJSON_AddItemToObject(events, "log",
-                          head.log ? cJSON_CreateNumber((double)head.log) : cJSON_CreateNull());
-    cJSON_AddNumberToObject(events, "last", (double)head.number);
-    return true;
+    return status_add_log(about, head);
 }
 
 void about_handle(const struct request *request, struct response *response) {

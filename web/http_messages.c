@@ -12,8 +12,7 @@ enum {
 
 void response_fail(struct response *response, unsigned status, const char *message) {
     g_autoptr(cJSON) document = cJSON_CreateObject();
-    g_autofree char *valid = g_utf8_make_valid(message, -1);
-    cJSON_AddStringToObject(document, "error", valid);
+    cJSON_AddItemToObject(document, "error", document_message(message));
     response_end_stream(response);
     if (response->headers)
         g_string_free(response->headers, TRUE);
@@ -46,13 +45,10 @@ void response_fail_by(struct response *response, const struct error *error) {
 static bool set_parameter(const GArray *flat, const char *argument, void *config, bool *given,
                           struct error *error) {
     const struct option_spec *specs = (void *)flat->data;
-    g_autofree const char **names = g_new0(const char *, flat->len + 1);
     g_autofree char *name = g_strndup(argument, strcspn(argument, "="));
     const char *value = argument + strlen(name) + (argument[strlen(name)] == '=');
     int index;
-    for (guint i = 0; i < flat->len; i++)
-        names[i] = specs[i].name;
-    if (!choice_find(names, name, &index, error))
+    if (!option_find(flat, name, &index, error))
         return error_prefix(error, "unknown parameter \"%.60s\"", name);
     const struct option_spec *spec = &specs[index];
     if (given[index] && spec->type != OPTION_TEXTS)

@@ -15,10 +15,9 @@ static void add_layer(cJSON *layers, const struct layer *layer) {
     cJSON_AddItemToArray(layers, entry);
     cJSON_AddStringToObject(entry, "name", layer->name);
     if (!outline) {
-        g_autofree char *cause = g_utf8_make_valid(error.message, -1);
         cJSON_AddNullToObject(entry, "count");
         cJSON_AddArrayToObject(entry, "fields");
-        cJSON_AddStringToObject(entry, "error", cause);
+        cJSON_AddItemToObject(entry, "error", document_message(error.message));
         return;
     }
     g_autoptr(GPtrArray) fields = layer_outline_names(outline);

@@ -47,8 +47,7 @@ static void note_rejection(void *context, enum loss loss, const char *place, con
     if (cJSON_GetArraySize(verdict->errors) == MOST_ERRORS)
         return;
     g_autofree char *message = g_strconcat(place, *place ? ": " : "", cause, NULL);
-    g_autofree char *valid = g_utf8_make_valid(message, -1);
-    cJSON_AddItemToArray(verdict->errors, cJSON_CreateString(valid));
+    cJSON_AddItemToArray(verdict->errors, document_message(message));
 }
 
 static void judge(const struct read_options *options, struct text body, int64_t time_ms,

@@ -17,14 +17,6 @@ static cJSON *box_json(struct box box) {
     return cJSON_CreateDoubleArray(degrees, 4);
 }
 
-static cJSON *time_json(int64_t time_ms) {
-    char text[TIME_TEXT_BYTES + 1];
-    if (time_ms == TIME_NONE)
-        return cJSON_CreateNull();
-    *time_write(text, time_ms) = '\0';
-    return cJSON_CreateString(text);
-}
-
 cJSON *status_extent(const struct extent *extent) {
     return extent_is_empty(extent) ? cJSON_CreateNull() : box_json(extent_narrowest(extent));
 }
@@ -66,7 +58,7 @@ static void add_grid(cJSON *status, const struct server *server, bool has_finish
     cJSON_AddStringToObject(status, "measure",
                             measure_names[grid_usual_measure(server->grid, has_finished)]);
     add_count(status, "targets", total.gauges.targets);
-    cJSON_AddItemToObject(status, "time", time_json(total.time_ms));
+    cJSON_AddItemToObject(status, "time", document_time(total.time_ms));
     cJSON_AddItemToObject(status, "extent", status_extent(&total.extent));
 }
 
@@ -101,7 +93,7 @@ static cJSON *task_json(const struct server *server, unsigned slot) {
     const struct component *component = node->component;
     struct task_rates rates = rates_of(server->rates, slot);
     cJSON_AddStringToObject(task, "node", node->id);
-    cJSON_AddStringToObject(task, "kind", component_is_spout(component) ? "spout" : "bolt");
+    cJSON_AddStringToObject(task, "kind", component_kind(component));
     cJSON_AddStringToObject(task, "type", component->name);
     /* A bolt's account is of what reached it. */
     status.account.received += status.consumed;
@@ -148,14 +140,18 @@ static void add_totals(cJSON *status, const struct server *server) {
     add_count(status, "untracked", untracked);
 }
 
-static void add_events(cJSON *status, const struct server *server) {
-    struct event_place head;
-    g_autoptr(GArray) consumers = consumers_list(server, &head);
-    cJSON *events = cJSON_AddObjectToObject(status, "events");
+cJSON *status_add_log(cJSON *object, struct event_place head) {
+    cJSON *events = cJSON_AddObjectToObject(object, "events");
     cJSON_AddItemToObject(events, "log",
                           head.log ? cJSON_CreateNumber((double)head.log) : cJSON_CreateNull());
     add_count(events, "last", head.number);
-    cJSON *list = cJSON_AddArrayToObject(events, "consumers");
+    return events;
+}
+
+static void add_events(cJSON *status, const struct server *server) {
+    struct event_place head;
+    g_autoptr(GArray) consumers = consumers_list(server, &head);
+    cJSON *list = cJSON_AddArrayToObject(status_add_log(status, head), "consumers");
     for (guint i = 0; i < consumers->len; i++) {
         struct consumer_status consumer = g_array_index(consumers, struct consumer_status, i);
         cJSON *item = cJSON_CreateObject();
@@ -220,8 +216,9 @@ void status_write(const struct server *server, bool with_tasks, GString *out) {
         add_count(status, "restarts",
                   orders.restarts + board_process(run->board, web_slot(run->topology)).restarts);
         add_count(status, "checkpoints", orders.checkpoints);
-        cJSON_AddItemToObject(status, "last_checkpoint",
-                              time_json(orders.committed ? (int64_t)orders.committed : TIME_NONE));
+        cJSON_AddItemToObject(
+            status, "last_checkpoint",
+            document_time(orders.committed ? (int64_t)orders.committed : TIME_NONE));
     }
     if (with_tasks && server->events)
         add_events(status, server);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/document.h"
+#include "store/event_files.h"
 #include "web/server.h"
 
 void status_write(const struct server *server, bool with_tasks, GString *out);
@@ -13,6 +14,9 @@ bool status_add_health(cJSON *object, const struct run *run);
 cJSON *status_extent(const struct extent *extent);
 
 void status_add_account(cJSON *object, const struct account *account);
+
+/* Adds "events", with the log's head, and returns it. */
+cJSON *status_add_log(cJSON *object, struct event_place head);
 
 /* The grid that frames refer to. A topology that has none gets the default one, with no measures.
  */

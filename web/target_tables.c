@@ -51,11 +51,7 @@ static const struct option_spec trail_parameters[] = {
 };
 
 static void append_value(GString *out, const char *before, struct value value) {
-    char *at = buffer_reserve(g_string_append(out, before),
-                              JSON_ESCAPE_BYTES * value.text.length + 2 * TIME_TEXT_BYTES);
-    buffer_commit(out, value.tag == VALUE_INSTANT
-                           ? stpcpy(time_write(stpcpy(at, "\""), value.number), "\"")
-                           : json_write_value(at, &value));
+    json_append_value(g_string_append(out, before), &value);
 }
 
 static GPtrArray *choose_columns(const struct table *table) {

@@ -1,4 +1,5 @@
 #include "web/tile.h"
+#include "core/varint.h"
 
 enum {
     HEADER_BYTES = 12,
@@ -24,13 +25,6 @@ void tile_free(void *pointer) {
     g_free(tile);
 }
 
-static char *write_varint(char *out, uint64_t number) {
-    for (; number >= 0x80; number >>= 7)
-        *out++ = (char)(number | 0x80);
-    *out++ = (char)number;
-    return out;
-}
-
 static void encode(const struct tile *tile, const GArray *array, GString *out) {
     const struct pair *cells = (const void *)array->data;
     uint32_t header[] = {cell_column(tile->key), cell_row(tile->key), array->len};
@@ -40,7 +34,7 @@ static void encode(const struct tile *tile, const GArray *array, GString *out) {
     char *at = buffer_reserve(out, HEADER_BYTES + (size_t)MOST_CELL_BYTES * array->len);
     at = mempcpy(at, header, sizeof header);
     for (uint64_t i = 0, next = 0; i < array->len; next = cells[i++].key + 1)
-        at = write_varint(write_varint(at, cells[i].key - next), (uint64_t)cells[i].value);
+        at = varint_put(varint_put(at, cells[i].key - next), (uint64_t)cells[i].value);
     buffer_commit(out, at);
 }
 

@@ -216,9 +216,8 @@ static bool receive(struct viewers *viewers, struct viewer *viewer, struct text 
     if (change_view(viewers, viewer, buffer_text(json), &error))
         return true;
     g_autoptr(cJSON) complaint = cJSON_CreateObject();
-    g_autofree char *valid = g_utf8_make_valid(error.message, -1);
     cJSON_AddStringToObject(complaint, "type", "error");
-    cJSON_AddStringToObject(complaint, "error", valid);
+    cJSON_AddItemToObject(complaint, "error", document_message(error.message));
     free_message(viewer->owed_error);
     document_print(viewer->owed_error = new_message(), complaint);
     lws_callback_on_writable(viewer->connection);

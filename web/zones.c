@@ -326,10 +326,8 @@ void zones_put(const struct request *request, struct response *response) {
     cJSON_AddNumberToObject(answer, "added", (double)(zones->len - changed));
     cJSON_AddNumberToObject(answer, "changed", (double)changed);
     cJSON *shown = cJSON_AddArrayToObject(answer, "warnings");
-    for (guint i = 0; i < MIN(warnings->len, MOST_WARNINGS); i++) {
-        g_autofree char *valid = g_utf8_make_valid(warnings->pdata[i], -1);
-        cJSON_AddItemToArray(shown, cJSON_CreateString(valid));
-    }
+    for (guint i = 0; i < MIN(warnings->len, MOST_WARNINGS); i++)
+        cJSON_AddItemToArray(shown, document_message(warnings->pdata[i]));
     finish_edit(request, stamp, answer, response);
 }
 

@@ -1,7 +1,7 @@
 /* What a multilang program writes. However it is cut up, it must give the same messages. */
-#include "extensions/tuple_text.h"
 #include "formats/json_scan.h"
 #include "formats/multilang.h"
+#include "formats/writers.h"
 #include "tests/fuzz/support.h"
 
 static void write_down(GString *account, const struct multilang_message *message) {
@@ -12,9 +12,9 @@ static void write_down(GString *account, const struct multilang_message *message
                                     message->stream,
                                     message->task,
                                     message->text};
-    tuple_append(account, members, G_N_ELEMENTS(members));
+    json_append_array(account, members, G_N_ELEMENTS(members));
     size_t start = account->len;
-    tuple_append(account, message->values, MIN(message->count, LIMIT_FIELDS));
+    json_append_array(account, message->values, MIN(message->count, LIMIT_FIELDS));
     g_assert(json_tag_of(text_after(buffer_text(account), start)) == VALUE_JSON);
 }
 

@@ -19,9 +19,7 @@ static bool add_place(struct map_scan *scan, struct envelope where, struct error
                         is_round ? -180 : wrapped(where.west), CLAMP(where.south, -90, 90),
                         is_round ? 180 : -wrapped(-where.east), CLAMP(where.north, -90, 90),
                         scan->has_circles ? " OR " RADIUS_FIELD " > 0" : "");
-    struct filter *place = filter_parse(text_of(text), error);
-    scan->filter = filter_and(scan->filter, place);
-    return place != NULL;
+    return filter_add(&scan->filter, text, error);
 }
 
 bool map_scan_open(struct map_scan *scan, struct map_layer *layer, struct envelope where,

@@ -68,9 +68,7 @@ bool map_set_time(struct map *map, const char *text, struct error *error) {
 }
 
 static char *spell(int64_t first_ms, int64_t last_ms, const char *period) {
-    char text[2 * (TIME_TEXT_BYTES + 1)];
-    *time_write(stpcpy(time_write(text, first_ms), "/"), last_ms) = '\0';
-    return g_strjoin("/", text, period, NULL);
+    return g_strjoin("/", TIME_STRING(first_ms), TIME_STRING(last_ms), period, NULL);
 }
 
 char *map_time_extent(const struct map_outline *outline) {

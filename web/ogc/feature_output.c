@@ -48,13 +48,12 @@ static bool write_batch(void *state, GString *body, const struct features *featu
 static bool end(void *state, GString *body, const struct page_progress *progress,
                 struct error *error) {
     struct download *download = state;
-    char now[TIME_TEXT_BYTES];
     if (download->output.format == FEATURES_CSV)
         return true;
     if (download->output.format == FEATURES_GEOJSON) {
-        g_string_append_printf(
-            body, "\n],\"numberReturned\":%" G_GUINT64_FORMAT ",\"timeStamp\":\"%.*s\"",
-            progress->written, (int)(time_write(now, clock_wall_ms()) - now), now);
+        g_string_append_printf(body,
+                               "\n],\"numberReturned\":%" G_GUINT64_FORMAT ",\"timeStamp\":\"%s\"",
+                               progress->written, TIME_STRING(clock_wall_ms()));
     } else if (progress->written == 0) {
         download->response->failure_status = HTTP_STATUS_NOT_FOUND;
         return error_set(error, ERROR_CONFIG, "the layer %s has no such feature",

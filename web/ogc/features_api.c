@@ -54,12 +54,6 @@ static cJSON *conformance(const struct request *request) {
     return document;
 }
 
-static cJSON *create_time(int64_t time_ms) {
-    char text[TIME_TEXT_BYTES + 1];
-    *time_write(text, time_ms) = '\0';
-    return cJSON_CreateString(text);
-}
-
 static void add_extent(cJSON *collection, const struct layer_outline *outline) {
     cJSON *extent = cJSON_AddObjectToObject(collection, "extent");
     struct box box = box_is_set(outline->bounds) ? outline->bounds : BOX_WORLD;
@@ -75,8 +69,8 @@ static void add_extent(cJSON *collection, const struct layer_outline *outline) {
     if (outline->first_ms == TIME_NONE)
         return;
     cJSON *ends = cJSON_CreateArray();
-    cJSON_AddItemToArray(ends, create_time(outline->first_ms));
-    cJSON_AddItemToArray(ends, create_time(outline->last_ms));
+    cJSON_AddItemToArray(ends, document_time(outline->first_ms));
+    cJSON_AddItemToArray(ends, document_time(outline->last_ms));
     cJSON_AddItemToArray(
         cJSON_AddArrayToObject(cJSON_AddObjectToObject(extent, "temporal"), "interval"), ends);
 }

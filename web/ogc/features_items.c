@@ -57,12 +57,6 @@ bool items_has_parameter(const char *name) {
     return spec->name || strcmp(name, "token") == 0;
 }
 
-static bool add_condition(struct filter **filter, const char *text, struct error *error) {
-    struct filter *condition = filter_parse(text_of(text), error);
-    *filter = filter_and(*filter, condition);
-    return condition != NULL;
-}
-
 static const struct layer_field *find_field(const struct layer_outline *outline, const char *name) {
     for (size_t i = 0; i < outline->field_count; i++)
         if (strcmp(outline->fields[i].name, name) == 0)
@@ -84,7 +78,7 @@ static bool add_equality(struct filter **filter, const struct layer_field *field
     cJSON_AddItemToArray(arguments, field->type == FIELD_BOOLEAN ? cJSON_CreateBool(is_true)
                                                                  : cJSON_CreateString(value));
     document_print(text, condition);
-    return add_condition(filter, text->str, error);
+    return filter_add(filter, text->str, error);
 }
 
 /* No feature could match such a value, and an empty answer would hide the mistake. */
@@ -229,7 +223,7 @@ bool features_items_start(const struct request *request, struct response *respon
     struct time_span span;
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     if (!read_parameters(request, &items, others, error) ||
-        !(!items.filter || add_condition(&filter, items.filter, error) ||
+        !(!items.filter || filter_add(&filter, items.filter, error) ||
           error_prefix(error, "filter")) ||
         !(!items.bbox || add_bbox(&filter, items.bbox, error) || error_prefix(error, "bbox")) ||
         !(!items.datetime || time_span_parse(items.datetime, &span, error) ||

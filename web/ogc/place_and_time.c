@@ -23,9 +23,7 @@ bool filter_add_box(struct filter **filter, const double degrees[4], struct erro
                             g_ascii_dtostr(number, sizeof number, sides[i]));
         g_string_append_c(text, ')');
     }
-    struct filter *box = filter_parse(buffer_text(text), error);
-    *filter = filter_and(*filter, box);
-    return box != NULL;
+    return filter_add(filter, text->str, error);
 }
 
 size_t numbers_parse(const char *text, double *numbers, size_t room, const char **rest) {

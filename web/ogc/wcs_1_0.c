@@ -62,12 +62,6 @@ static bool get_capabilities(struct ows_call *call) {
     return true;
 }
 
-static void write_time(struct xml *xml, const char *name, int64_t time_ms) {
-    char text[TIME_TEXT_BYTES + 1];
-    *time_write(text, time_ms) = '\0';
-    xml_leaf(xml, ELEMENT(name), text);
-}
-
 static void write_domain(struct xml *xml, const struct coverage *coverage) {
     int64_t cell_e8 = 10 * coverage->cell_e7;
     WITHIN (xml, "spatialDomain") {
@@ -88,8 +82,8 @@ static void write_domain(struct xml *xml, const struct coverage *coverage) {
         return;
     WITHIN (xml, "temporalDomain")
         WITHIN (xml, "timePeriod") {
-            write_time(xml, "beginPosition", coverage->outline.first_ms);
-            write_time(xml, "endPosition", coverage->outline.last_ms);
+            xml_leaf(xml, ELEMENT("beginPosition"), TIME_STRING(coverage->outline.first_ms));
+            xml_leaf(xml, ELEMENT("endPosition"), TIME_STRING(coverage->outline.last_ms));
         }
 }
 

@@ -60,8 +60,8 @@ static char *link_to(const struct collection *collection, const struct page *pag
 static void open_collection(const struct collection *collection, GString *body,
                             const struct page_progress *progress) {
     const struct page_facts *facts = &progress->facts;
-    char now[TIME_TEXT_BYTES + 1], total[DECIMAL_TEXT_BYTES + 1], count[DECIMAL_TEXT_BYTES + 1];
-    *time_write(now, clock_wall_ms()) = '\0';
+    const char *now = TIME_STRING(clock_wall_ms());
+    char total[DECIMAL_TEXT_BYTES + 1], count[DECIMAL_TEXT_BYTES + 1];
     *decimal_write(total, (int64_t)facts->total, 0) = '\0';
     *decimal_write(count, (int64_t)facts->count, 0) = '\0';
     if (!collection->dialect->is_second) {

@@ -61,8 +61,7 @@ static void write_result(struct xml *xml, const struct execute_job *job) {
 static void write_document(GString *out, const struct execute_job *job, const char *own_link) {
     const struct question *process = job->wanted.process;
     g_autofree char *service = g_strconcat(job->url, "service=WPS&request=GetCapabilities", NULL);
-    char now[TIME_TEXT_BYTES + 1];
-    *time_write(now, clock_wall_ms()) = '\0';
+    const char *now = TIME_STRING(clock_wall_ms());
     g_autoptr(owned_xml) xml = xml_start(out);
     xml_open(xml, ELEMENT(WPS_ROOT("wps:ExecuteResponse"), "serviceInstance", service,
                           "statusLocation", own_link));

@@ -1,10 +1,10 @@
-#include "extensions/tuple_text.h"
-
-#include "core/time.h"
+/* Single values as JSON, for programs and small answers. */
 #include "formats/writers.h"
 
-void value_append(GString *out, const struct value *value) {
-    bool has_text = value->tag >= VALUE_TEXT && value->tag <= VALUE_JSON;
+#include "core/time.h"
+
+void json_append_value(GString *out, const struct value *value) {
+    bool has_text = tag_is_in_heap(value->tag);
     char *at = buffer_reserve(out, 2 * DECIMAL_TEXT_BYTES +
                                        (has_text ? JSON_ESCAPE_BYTES * value->text.length : 0));
     if (value->tag == VALUE_INSTANT)
@@ -14,12 +14,12 @@ void value_append(GString *out, const struct value *value) {
     buffer_commit(out, at);
 }
 
-void tuple_append(GString *out, const struct value *values, size_t count) {
+void json_append_array(GString *out, const struct value *values, size_t count) {
     g_string_append_c(out, '[');
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
             g_string_append_c(out, ',');
-        value_append(out, &values[i]);
+        json_append_value(out, &values[i]);
     }
     g_string_append_c(out, ']');
 }
