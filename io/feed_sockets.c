@@ -2,6 +2,7 @@
 #include "core/time.h"
 #include "io/feed.h"
 #include "io/listener.h"
+#include "io/self_connection.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -94,6 +95,8 @@ static bool follow_attempt(struct feed *feed) {
         feed->due_ms = clock_steady_ms() + CONNECT_STEP_MS;
         return false;
     }
+    if (!failure && self_connection_detect(sockets->descriptor))
+        failure = ECONNREFUSED;
     /* A connection that was reset may have delivered something first. */
     if (failure && failure != ECONNRESET) {
         abandon_attempt(feed, failure);

@@ -151,8 +151,8 @@ static const char *own_group(const struct queue *queue) {
 }
 
 static bool says_group_is_missing(const struct error *error) {
-    return error->kind == ERROR_IO && (strstr(error->message, ": NOGROUP ") ||
-                                       g_str_has_suffix(error->message, "no such key"));
+    return error->kind == ERROR_IO &&
+           (redis_has_said(error, "NOGROUP") || g_str_has_suffix(error->message, "no such key"));
 }
 
 static void start_over(struct queue *queue) {

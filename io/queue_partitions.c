@@ -4,10 +4,6 @@
 
 #define PREFIX "partitions="
 
-static bool is_of_wrong_type(const struct error *error) {
-    return error->kind == ERROR_IO && strstr(error->message, "WRONGTYPE");
-}
-
 static bool refuse_count(const struct redis_address *queue, const redisReply *found,
                          struct error *error) {
     return error_set(error, ERROR_IO, "%s: the queue has %.*s, and its address must say the same",
@@ -24,7 +20,7 @@ static bool agree(const struct redis_address *queue, bool declares, bool *is_dec
         found = redis_call(redis, error, "SET %s %s NX GET", queue->key, own);
     }
     redis_close(redis);
-    if (!found && !is_of_wrong_type(error))
+    if (!found && !redis_has_said(error, "WRONGTYPE"))
         return false;
     if (!found || (found->str && !g_str_has_prefix(found->str, PREFIX)))
         return error_set(error, ERROR_IO,
@@ -47,7 +43,7 @@ bool queue_partitions_declare(const struct redis_address *queue, struct error *e
 
 void queue_partitions_explain(const struct redis_address *queue, struct error *error) {
     struct error ignored;
-    if (queue->partition_count > 0 || !is_of_wrong_type(error))
+    if (queue->partition_count > 0 || !redis_has_said(error, "WRONGTYPE"))
         return;
     struct redis *redis = redis_connect(queue, &ignored);
     g_autoptr(redisReply) found = redis ? redis_call(redis, &ignored, "GET %s", queue->key) : NULL;

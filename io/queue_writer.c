@@ -13,14 +13,17 @@ enum {
     REPLICA_WAIT_MS = 1000,
 };
 
-/* It writes even for a repeat, so that WAIT has something to wait for. */
+/* Redis runs a script whole or refuses it, so no entry can overtake one that has to be sent again.
+ * It writes even for a repeat, so that WAIT has something to wait for. */
 static const char add_once_script[] =
     "#!lua\n"
     "local last = redis.call('GET', KEYS[2]) or '0'\n"
     "if tonumber(ARGV[1]) > tonumber(last) then\n"
     "  last = ARGV[1]\n"
-    "  if ARGV[2] == 'list' then redis.call('RPUSH', KEYS[1], ARGV[3])\n"
-    "  else redis.call('XADD', KEYS[1], '*', 'data', ARGV[3]) end\n"
+    "  for i = 3, #ARGV do\n"
+    "    if ARGV[2] == 'list' then redis.call('RPUSH', KEYS[1], ARGV[i])\n"
+    "    else redis.call('XADD', KEYS[1], '*', 'data', ARGV[i]) end\n"
+    "  end\n"
     "end\n"
     "redis.call('SET', KEYS[2], last, 'EX', 7 * 86400)";
 
@@ -29,7 +32,7 @@ struct lane {
     struct redis_address address;
     struct redis *redis; /* NULL while there is no connection. */
     size_t count;
-    size_t stored; /* So many of the first are in the master, and only await its replicas. */
+    bool is_stored; /* They are in the master, and only await its replicas. */
     struct {
         size_t offset, length;
     } unconfirmed[PIPELINE_ENTRIES];
@@ -41,7 +44,7 @@ struct queue_writer {
     entry_encoder *encode;
     struct splitter *splitter; /* NULL unless it is partitioned. */
     bool must_declare;
-    struct queue_stamp stamp; /* Of the one entry that each lane may have; or zero. */
+    struct queue_stamp stamp; /* Of the entries that the lanes have, or had last. */
     GString *bytes, *entry;
     unsigned lane_count;
     struct lane *lanes;
@@ -78,6 +81,7 @@ struct queue_writer *queue_writer_open(const struct redis_address *address, entr
                                     encode,
                                     .splitter = partitions ? splitter_new(keys, partitions) : NULL,
                                     .must_declare = partitions > 0,
+                                    .stamp = queue_stamp_new(),
                                     .bytes = g_string_new(NULL),
                                     .entry = g_string_new(NULL),
                                     .lane_count = MAX(partitions, 1)};
@@ -105,7 +109,8 @@ void queue_writer_close(struct queue_writer *writer) {
     g_free(writer);
 }
 
-bool queue_writer_add(struct queue_writer *writer, const struct batch *batch, struct error *error) {
+/* Returns whether there is room for another. */
+static bool gather(struct queue_writer *writer, const struct batch *batch) {
     bool is_full = false;
     if (writer->splitter)
         splitter_load(writer->splitter, batch);
@@ -122,13 +127,12 @@ bool queue_writer_add(struct queue_writer *writer, const struct batch *batch, st
         buffer_append(writer->bytes, buffer_text(writer->entry));
         is_full |= lane->count == PIPELINE_ENTRIES;
     }
-    return (!is_full && writer->bytes->len < PIPELINE_BYTES) || queue_writer_flush(writer, error);
+    return !is_full && writer->bytes->len < PIPELINE_BYTES;
 }
 
-/* A cluster may refuse some commands of a pipeline and take later ones, which would put a target's
- * reports out of order. So there they go in one transaction. */
-static bool uses_transaction(const struct lane *lane) {
-    return redis_is_clustered(lane->redis) || lane->address.replica_count > 0;
+bool queue_writer_add(struct queue_writer *writer, const struct batch *batch, struct error *error) {
+    writer->stamp.serial += writer->bytes->len == 0;
+    return gather(writer, batch) || queue_writer_flush(writer, error);
 }
 
 static char *stamp_key(const struct lane *lane, struct queue_stamp stamp) {
@@ -138,55 +142,39 @@ static char *stamp_key(const struct lane *lane, struct queue_stamp stamp) {
                            needs_slot ? "" : ":sent:", stamp.writer);
 }
 
-static void append_entry(struct lane *lane, struct queue_stamp stamp, struct text entry) {
-    const struct redis_address *address = &lane->address;
-    g_autofree char *key = stamp.serial ? stamp_key(lane, stamp) : NULL;
-    if (key)
-        redis_append(lane->redis, "EVAL %s 2 %s %s %" PRIu64 " %s %b", add_once_script,
-                     address->key, key, stamp.serial, address->is_list ? "list" : "stream",
-                     entry.bytes, entry.length);
-    else
-        redis_append(lane->redis, address->is_list ? "RPUSH %s %b" : "XADD %s * data %b",
-                     address->key, entry.bytes, entry.length);
+static void append_entries(const struct queue_writer *writer, struct lane *lane) {
+    g_autofree char *key = stamp_key(lane, writer->stamp);
+    g_autofree char *serial = g_strdup_printf("%" PRIu64, writer->stamp.serial);
+    const char *head[] = {"EVAL",
+                          add_once_script,
+                          "2",
+                          lane->address.key,
+                          key,
+                          serial,
+                          lane->address.is_list ? "list" : "stream"};
+    struct text words[G_N_ELEMENTS(head) + PIPELINE_ENTRIES];
+    size_t count = 0;
+    for (; count < G_N_ELEMENTS(head); count++)
+        words[count] = text_of(head[count]);
+    for (size_t i = 0; i < lane->count; i++)
+        words[count++] = (struct text){writer->bytes->str + lane->unconfirmed[i].offset,
+                                       lane->unconfirmed[i].length};
+    redis_append_words(lane->redis, words, count);
 }
 
 static bool send_lane(const struct queue_writer *writer, struct lane *lane, struct error *error) {
     if (!connect_lane(lane, error))
         return false;
-    const struct redis_address *address = &lane->address;
-    bool is_transaction = uses_transaction(lane) && lane->stored < lane->count;
-    if (is_transaction)
-        redis_append(lane->redis, "MULTI");
-    for (size_t i = lane->stored; i < lane->count; i++)
-        append_entry(lane, writer->stamp,
-                     (struct text){writer->bytes->str + lane->unconfirmed[i].offset,
-                                   lane->unconfirmed[i].length});
-    if (is_transaction)
-        redis_append(lane->redis, "EXEC");
-    if (address->replica_count > 0)
-        redis_append(lane->redis, "WAIT %d %d", address->replica_count, REPLICA_WAIT_MS);
+    if (!lane->is_stored)
+        append_entries(writer, lane);
+    if (lane->address.replica_count > 0)
+        redis_append(lane->redis, "WAIT %d %d", lane->address.replica_count, REPLICA_WAIT_MS);
     return redis_send(lane->redis, error);
 }
 
-static bool confirm_each(struct lane *lane, struct error *error) {
-    size_t kept = 0;
-    for (size_t i = 0; i < lane->count; i++) {
-        g_autoptr(redisReply) reply = NULL;
-        if (redis_is_broken(lane->redis) || !redis_receive(lane->redis, true, &reply, error))
-            lane->unconfirmed[kept++] = lane->unconfirmed[i];
-    }
-    return (lane->count = kept) == 0;
-}
-
-static bool confirm_transaction(struct lane *lane, struct error *error) {
-    size_t sent = lane->count - lane->stored;
-    for (size_t i = 0; sent > 0 && i < sent + 2; i++) {
-        g_autoptr(redisReply) reply = NULL;
-        if (!redis_receive(lane->redis, true, &reply, error))
-            return false;
-    }
-    lane->stored = lane->count;
-    return true;
+static bool confirm_entries(struct lane *lane, struct error *error) {
+    g_autoptr(redisReply) reply = NULL;
+    return lane->is_stored = lane->is_stored || redis_receive(lane->redis, true, &reply, error);
 }
 
 /* WAIT speaks only for what its own connection wrote. So it is repeated there for as long as that
@@ -197,7 +185,8 @@ static bool confirm_replicas(struct lane *lane, struct error *error) {
     if (address->replica_count > 0 && !redis_receive(lane->redis, true, &replicas, error))
         return false;
     if (!replicas || replicas->integer >= address->replica_count) {
-        lane->count = lane->stored = 0;
+        lane->count = 0;
+        lane->is_stored = false;
         return true;
     }
     /* A master that is cut off goes on answering WAIT, but refuses anything with a key. */
@@ -231,8 +220,8 @@ static enum outcome outcome_of(const struct lane *lane, const struct error *caus
         return OUTCOME_UNAVAILABLE;
     if (redis_is_redirected(lane->redis))
         return OUTCOME_REDIRECTED;
-    return !redis_is_broken(lane->redis) && lane->stored == lane->count ? OUTCOME_UNREPLICATED
-                                                                        : OUTCOME_UNAVAILABLE;
+    return !redis_is_broken(lane->redis) && lane->is_stored ? OUTCOME_UNREPLICATED
+                                                            : OUTCOME_UNAVAILABLE;
 }
 
 static void note_failure(struct round *round, struct lane *lane, const struct error *cause) {
@@ -241,11 +230,11 @@ static void note_failure(struct round *round, struct lane *lane, const struct er
         round->outcome = outcome;
         *round->error = *cause;
     }
-    /* A transaction that was refused leaves replies unread. */
+    /* A refusal leaves the reply to WAIT unread. */
     if (lane->redis &&
-        (redis_is_broken(lane->redis) || (uses_transaction(lane) && lane->stored < lane->count))) {
+        (redis_is_broken(lane->redis) || (lane->address.replica_count > 0 && !lane->is_stored))) {
         g_clear_pointer(&lane->redis, redis_close);
-        lane->stored = 0;
+        lane->is_stored = false;
     }
 }
 
@@ -260,9 +249,7 @@ static enum outcome send_unconfirmed(struct queue_writer *writer, struct error *
             note_failure(&round, lane, &cause);
     EACH_LANE (lane, writer)
         if (lane->count > 0 && lane->redis &&
-            !(uses_transaction(lane)
-                  ? confirm_transaction(lane, &cause) && confirm_replicas(lane, &cause)
-                  : confirm_each(lane, &cause)))
+            !(confirm_entries(lane, &cause) && confirm_replicas(lane, &cause)))
             note_failure(&round, lane, &cause);
     return round.outcome;
 }
@@ -292,7 +279,8 @@ bool queue_writer_flush(struct queue_writer *writer, struct error *error) {
 bool queue_writer_send_once(struct queue_writer *writer, const struct batch *batch,
                             struct queue_stamp stamp, struct error *error) {
     writer->stamp = stamp;
-    return queue_writer_add(writer, batch, error) && queue_writer_flush(writer, error);
+    gather(writer, batch);
+    return queue_writer_flush(writer, error);
 }
 
 void queue_writer_retire(struct queue_writer *writer) {

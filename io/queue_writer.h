@@ -45,7 +45,7 @@ bool queue_writer_send_once(struct queue_writer *writer, const struct batch *bat
 /* Deletes the key of the last stamp, if it can, once that writer will repeat nothing. */
 void queue_writer_retire(struct queue_writer *writer);
 
-/* Or else entries are sent every so often, and by queue_writer_flush(). One whose confirmation is
- * lost may then be there twice. */
+/* Or else entries are sent every so often, and by queue_writer_flush(), under stamps of the
+ * writer's own. */
 bool queue_writer_add(struct queue_writer *writer, const struct batch *batch, struct error *error);
 bool queue_writer_flush(struct queue_writer *writer, struct error *error);

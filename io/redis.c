@@ -2,8 +2,10 @@
 
 #include "core/time.h"
 #include "io/redis_roster.h"
+#include "io/self_connection.h"
 
 #include <errno.h>
+#include <netdb.h>
 #include <stdarg.h>
 #include <sys/socket.h>
 
@@ -93,14 +95,22 @@ static bool refuse(struct redis *redis, const char *reply, struct error *error) 
         note_redirection(redis, reply);
         redis_roster_set_mode(&redis->address, REDIS_CLUSTER);
     }
-    if (is_deposed && redis->mode == REDIS_CLUSTER)
+    /* Outside a cluster too, since the name or a proxy may lead to the new master by now. */
+    if (is_deposed)
         return fail(redis, reply, error);
     redis->is_broken |= is_redirection;
+    if (g_str_has_prefix(reply, "NOAUTH"))
+        reply = "NOAUTH it needs a password, as in redis://:PASSWORD@HOST";
     /* Redis quotes the arguments of a command that it does not know, AUTH's among them. */
     const char *quoted = strstr(reply, ", with args beginning");
-    bool may_pass = is_redirection || is_deposed || starts_with_any(reply, passing);
+    bool may_pass = is_redirection || starts_with_any(reply, passing);
     return error_set(error, may_pass ? ERROR_UNAVAILABLE : ERROR_IO, "%s: %.*s",
                      redis->address.label, quoted ? (int)(quoted - reply) : 200, reply);
+}
+
+bool redis_has_said(const struct error *error, const char *code) {
+    g_autofree char *word = g_strconcat(": ", code, " ", NULL);
+    return strstr(error->message, word) != NULL;
 }
 
 bool redis_is_broken(const struct redis *redis) {
@@ -119,11 +129,16 @@ unsigned redis_move_count(const struct redis *redis) {
     return redis->move_count;
 }
 
-static void append(struct redis *redis, const char *format, va_list arguments) {
+static void ask_if_importing(struct redis *redis) {
     if (redis->lead.is_importing) {
         redisAppendCommand(redis->context, "ASKING");
         redis->owed_askings++;
     }
+}
+
+/* If hiredis cannot append, it marks the context, and sending fails. */
+static void append(struct redis *redis, const char *format, va_list arguments) {
+    ask_if_importing(redis);
     redisvAppendCommand(redis->context, format, arguments);
 }
 
@@ -154,11 +169,12 @@ static bool log_in(struct redis *redis, struct error *error) {
     return confirm(redis, error);
 }
 
-/* Any user may send HELLO. A server that refuses it for good is taken for a plain one. */
+/* Any user may send HELLO. A server that does not know it is taken for a plain one. */
 static bool find_mode(struct redis *redis, struct error *error) {
     redis_append(redis, "HELLO");
     g_autoptr(redisReply) reply = exchange(redis, error);
-    if (!reply && error->kind == ERROR_UNAVAILABLE)
+    if (!reply && (error->kind == ERROR_UNAVAILABLE || redis_has_said(error, "NOAUTH") ||
+                   redis_has_said(error, "DENIED")))
         return false;
     bool is_cluster = false;
     for (size_t i = 0; reply && i + 1 < reply->elements; i += 2)
@@ -175,21 +191,55 @@ static bool find_mode(struct redis *redis, struct error *error) {
 }
 
 static bool set_timeout(struct redis *redis, struct timeval timeout, struct error *error) {
-    return (!redis->context->err && redisSetTimeout(redis->context, timeout) == REDIS_OK) ||
+    return redisSetTimeout(redis->context, timeout) == REDIS_OK ||
            fail(redis, redis->context->errstr, error);
+}
+
+/* Takes a new context in place of the last. Returns why it is of no use, or NULL. */
+static const char *adopt(struct redis *redis, redisContext *context) {
+    redisFree(redis->context);
+    if (!(redis->context = context))
+        return g_strerror(ENOMEM);
+    return context->err                          ? context->errstr
+           : self_connection_detect(context->fd) ? g_strerror(ECONNREFUSED)
+                                                 : NULL;
+}
+
+/* hiredis would try only one of a name's addresses, and none of IPv6 if it has any of IPv4. */
+static const char *dial_any_address(struct redis *redis, struct redis_node node) {
+    struct addrinfo *addresses;
+    int failure =
+        getaddrinfo(node.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
+    if (failure)
+        return gai_strerror(failure);
+    const char *cause = "it has no address";
+    for (const struct addrinfo *each = addresses; each && cause; each = each->ai_next) {
+        char host[NI_MAXHOST];
+        if (getnameinfo(each->ai_addr, each->ai_addrlen, host, sizeof host, NULL, 0,
+                        NI_NUMERICHOST) == 0)
+            cause = adopt(redis, redisConnectWithTimeout(host, node.port, connect_timeout));
+    }
+    freeaddrinfo(addresses);
+    return cause;
+}
+
+static bool dial(struct redis *redis, struct error *error) {
+    struct redis_node node = redis->lead.node;
+    const char *cause = node.port
+                            ? dial_any_address(redis, node)
+                            : adopt(redis, redisConnectUnixWithTimeout(node.host, connect_timeout));
+    return !cause || fail(redis, cause, error);
 }
 
 static bool open_node(struct redis *redis, struct lead lead, struct error *error) {
     struct redis_node node = lead.node;
-    redisFree(redis->context);
-    redis->context = node.port ? redisConnectWithTimeout(node.host, node.port, connect_timeout)
-                               : redisConnectUnixWithTimeout(node.host, connect_timeout);
     redis->lead = (struct lead){node};
     redis->redirection = (struct lead){0};
     redis->owed_askings = 0;
     redis->is_broken = redis->has_passed_asking = false;
     bool has_others = redis->mode == REDIS_CLUSTER || redis->address.seed_count > 1;
-    if (!set_timeout(redis, has_others ? greeting_timeout : reply_timeout, error) ||
+    if (!dial(redis, error) ||
+        !set_timeout(redis, has_others ? greeting_timeout : reply_timeout, error) ||
         !log_in(redis, error) || (redis->mode == REDIS_UNKNOWN && !find_mode(redis, error)))
         return false;
     redis->lead = lead;
@@ -307,6 +357,17 @@ void redis_append(struct redis *redis, const char *format, ...) {
     va_start(arguments, format);
     append(redis, format, arguments);
     va_end(arguments);
+}
+
+void redis_append_words(struct redis *redis, const struct text *words, size_t count) {
+    g_autofree const char **starts = g_new(const char *, count);
+    g_autofree size_t *lengths = g_new(size_t, count);
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = words[i].bytes;
+        lengths[i] = words[i].length;
+    }
+    ask_if_importing(redis);
+    redisAppendCommandArgv(redis->context, (int)count, starts, lengths);
 }
 
 static bool is_overdue(const struct redis *redis) {

@@ -23,6 +23,9 @@ struct redis;
 struct redis *redis_connect(const struct redis_address *address, struct error *error);
 void redis_close(struct redis *redis); /* NULL is allowed. */
 
+/* Whether a failure is a refusal by Redis that starts with this code, such as WRONGTYPE. */
+bool redis_has_said(const struct error *error, const char *code);
+
 /* Whether the connection is of no further use. */
 bool redis_is_broken(const struct redis *redis);
 /* Whether it broke only because the key is elsewhere, so that a new one can be made at once. The
@@ -38,6 +41,7 @@ unsigned redis_move_count(const struct redis *redis);
 
 /* Adds a command, formatted as for redisCommand(), to those that redis_send() will send. */
 void redis_append(struct redis *redis, const char *format, ...);
+void redis_append_words(struct redis *redis, const struct text *words, size_t count);
 bool redis_send(struct redis *redis, struct error *error);
 
 /* Takes the next reply, which the caller frees. If none has arrived and `wait` is false, `*reply`

@@ -2,6 +2,8 @@
 
 #include "core/limits.h"
 
+#include <sys/un.h>
+
 enum {
     DEFAULT_PORT = 6379,
     MOST_REPLICAS = 16,
@@ -147,6 +149,9 @@ bool redis_address_parse(const char *text, void *value, struct error *error) {
         address->seed_count = 1;
         if (!address->seeds[0].host)
             return error_set(error, ERROR_CONFIG, "must have the path of a socket");
+        /* hiredis would cut it short without a word. */
+        if (strlen(address->seeds[0].host) >= sizeof(struct sockaddr_un){0}.sun_path)
+            return error_set(error, ERROR_CONFIG, "must have a socket's path of at most 107 bytes");
     } else if (!parse_database(path + (*path == '/'), address, error)) {
         return false;
     }

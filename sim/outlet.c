@@ -146,5 +146,9 @@ bool outlet_flush(struct outlet *outlet, struct error *error) {
 }
 
 bool outlet_finish(struct outlet *outlet, struct error *error) {
-    return outlet_flush(outlet, error) && (outlet->queue || output_finish(outlet->output, error));
+    if (!outlet_flush(outlet, error))
+        return false;
+    if (outlet->queue)
+        queue_writer_retire(outlet->queue);
+    return outlet->queue || output_finish(outlet->output, error);
 }

@@ -243,7 +243,10 @@ static bool release(struct redis_task *self, struct error *error) {
         (!has_group || !check_ids(self, stream, least) ||
          queue_release(self->queue, least, task_is_taking_in(self->inlet.task), holder, error));
     shared = lock_shared(self);
-    bool is_refused = !released && error->kind != ERROR_UNAVAILABLE;
+    /* Outside a cluster, a replica may be just what the address means. */
+    bool is_refused =
+        !released && (error->kind != ERROR_UNAVAILABLE ||
+                      (!queue_is_clustered(self->queue) && redis_has_said(error, "READONLY")));
     if (is_refused && !shared->has_logged_release)
         log_line("%s; the queue cannot be trimmed, and will grow", error->message);
     if (holder->len > 0 && !shared->has_logged_holder)

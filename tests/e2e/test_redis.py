@@ -184,6 +184,7 @@ def test_the_url_gives_the_password_and_database(updraft, serve, start_redis, tm
         ("redis://{login}127.0.0.1:99999", 2, "must be a URL"),
         ("redis://:s3cr/et@{server}", 2, "redis://"),
         ("redis://:1#s3cr@{server}", 2, "%23"),
+        ("redis+unix://{login}/" + "x" * 107, 2, "107 bytes"),
         ("rediss://{login}{server}", 2, "redis"),
     ],
 )

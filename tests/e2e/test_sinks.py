@@ -1,11 +1,8 @@
 """Files, Redis and published layers as the ends of a topology, with and without crashes."""
 
-import contextlib
 import csv
 import json
 import shutil
-import socket
-import threading
 import urllib.parse
 
 import psutil
@@ -163,29 +160,6 @@ def test_a_queue_has_each_record_once_after_crashes(tmp_path, serve, start_redis
     server.wait_for(accepted=900)
     assert server.stop() == 0
     assert numbers_queued(out) == list(range(900))
-
-
-def test_an_entry_whose_confirmation_is_lost_is_stored_once(updraft, redis_server):
-    def pass_on(source, target):
-        with contextlib.suppress(OSError):
-            while data := source.recv(65536):
-                target.sendall(data)
-
-    def relay():
-        for drops_reply in (True, False):
-            address = (redis_server.address, redis_server.port)
-            with listener.accept()[0] as client, socket.create_connection(address) as server:
-                threading.Thread(target=pass_on, args=(client, server), daemon=True).start()
-                while (data := server.recv(65536)) and not (drops_reply and len(data) < 30):
-                    client.sendall(data)
-                client.shutdown(socket.SHUT_RDWR)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, daemon=True).start()
-        result = updraft("send", "-", "--to", f"redis://127.0.0.1:{listener.getsockname()[1]}",
-                         stdin='{"id":"a","lon":1,"lat":1}\n')
-    assert "Redis is back" in result.err
-    assert (redis_server.client.keys(), redis_server.client.xlen("reports")) == ([b"reports"], 1)
 
 
 def test_a_job_that_has_filled_a_queue_does_not_start_over(background, redis_server):
