@@ -5,6 +5,7 @@
 #include "cluster/plan.h"
 #include "core/hash.h"
 #include "core/time.h"
+#include "topology/mail.h"
 #include "topology/transport.h"
 
 enum {
@@ -42,7 +43,7 @@ struct gateway {
     void **fronts, **tasks; /* For each task of the picture that answers requests. */
     GHashTable *peers;      /* By name. */
     struct peer *holders[MOST_CLUSTER_SHARES];
-    struct envelope envelope;
+    struct mail mail;
     GArray *items;
 };
 
@@ -100,20 +101,20 @@ static bool read_route(const struct gateway *self, zmq_msg_t *frame, struct rout
 
 /* From a DEALER. */
 static bool receive_reply(struct gateway *self, void *socket, struct route *route) {
-    struct envelope *envelope = &self->envelope;
-    while (socket && zmq_msg_recv(&envelope->route, socket, ZMQ_DONTWAIT) >= 0)
-        if (zmq_msg_more(&envelope->route) && zmq_msg_recv(&envelope->body, socket, 0) >= 0 &&
-            read_route(self, &envelope->route, route))
+    struct mail *mail = &self->mail;
+    while (socket && zmq_msg_recv(&mail->route, socket, ZMQ_DONTWAIT) >= 0)
+        if (zmq_msg_more(&mail->route) && zmq_msg_recv(&mail->body, socket, 0) >= 0 &&
+            read_route(self, &mail->route, route))
             return true;
     return false;
 }
 
 static void pass_requests_out(struct gateway *self, unsigned task) {
     const struct peer *holder = self->holders[share_of_task(self->run->topology, task)];
-    while (envelope_receive(&self->envelope, self->fronts[task]))
+    while (mail_receive(&self->mail, self->fronts[task]))
         if (holder && !shares_lack_task(self->run, task))
-            send_on(holder->socket, NULL, &(struct route){task, name_of(&self->envelope.sender)},
-                    &self->envelope.body);
+            send_on(holder->socket, NULL, &(struct route){task, name_of(&self->mail.sender)},
+                    &self->mail.body);
 }
 
 /* The request has the hash of the bulletin that its sender has. If that is current, the reply is
@@ -122,21 +123,21 @@ static void give_bulletin(struct gateway *self) {
     g_autoptr(GString) bulletin = g_string_new(self->house->name);
     g_string_append_c(bulletin, '\n');
     bulletin_write(self->house, bulletin);
-    if (text_equal(message_text(&self->envelope.body),
+    if (text_equal(message_text(&self->mail.body),
                    BYTES_OF((uint64_t){hash_text(buffer_text(bulletin))})))
         g_string_truncate(bulletin, 0);
-    envelope_reply(&self->envelope, self->door, buffer_text(bulletin));
+    mail_reply(&self->mail, self->door, buffer_text(bulletin));
 }
 
 static void pass_requests_in(struct gateway *self) {
-    for (struct route route; envelope_receive(&self->envelope, self->door);) {
-        if (!read_route(self, &self->envelope.route, &route))
+    for (struct route route; mail_receive(&self->mail, self->door);) {
+        if (!read_route(self, &self->mail.route, &route))
             continue;
-        route.node = name_of(&self->envelope.sender);
+        route.node = name_of(&self->mail.sender);
         if (route.task == FOR_BULLETIN)
             give_bulletin(self);
         else if (self->house->seats->of[share_of_task(self->run->topology, route.task)].epoch)
-            send_on(self->tasks[route.task], NULL, &route, &self->envelope.body);
+            send_on(self->tasks[route.task], NULL, &route, &self->mail.body);
     }
 }
 
@@ -170,12 +171,12 @@ static bool pass_replies_in(struct gateway *self, struct peer *peer) {
     for (struct route route; receive_reply(self, peer->socket, &route);) {
         peer->heard_ms = clock_steady_ms();
         if (route.task != FOR_BULLETIN) {
-            send_on(self->fronts[route.task], &route.asker, NULL, &self->envelope.body);
+            send_on(self->fronts[route.task], &route.asker, NULL, &self->mail.body);
             continue;
         }
         peer->is_asked = false;
-        if (zmq_msg_size(&self->envelope.body) > 0) {
-            buffer_append(g_string_truncate(peer->bulletin, 0), message_text(&self->envelope.body));
+        if (zmq_msg_size(&self->mail.body) > 0) {
+            buffer_append(g_string_truncate(peer->bulletin, 0), message_text(&self->mail.body));
             has_news = true;
         }
     }
@@ -226,7 +227,7 @@ static void take_turn(struct gateway *self, int64_t until_ms) {
             continue;
         pass_requests_out(self, task);
         for (struct route route; receive_reply(self, self->tasks[task], &route);)
-            send_on(self->door, &route.node, &route, &self->envelope.body);
+            send_on(self->door, &route.node, &route, &self->mail.body);
         watch_socket(self, self->fronts[task]);
         watch_socket(self, self->tasks[task]);
     }
@@ -272,7 +273,7 @@ bool gateway_run(void *house, const struct run *run, struct error *error) {
                            .tasks = sockets + count,
                            .peers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_peer),
                            .items = g_array_new(FALSE, FALSE, sizeof(zmq_pollitem_t))};
-    envelope_init(&self.envelope);
+    mail_init(&self.mail);
     bool is_open = open_sockets(&self, error);
     self.keeper = is_open ? keeper_start(house) : NULL;
     for (int64_t due_ms = 0; is_open && !board_is_stopping(run->board); take_turn(&self, due_ms)) {
@@ -288,7 +289,7 @@ bool gateway_run(void *house, const struct run *run, struct error *error) {
     for (unsigned i = 0; i < 2 * count; i++)
         g_clear_pointer(&sockets[i], zmq_close);
     g_clear_pointer(&self.door, zmq_close);
-    envelope_destroy(&self.envelope);
+    mail_destroy(&self.mail);
     g_array_unref(self.items);
     return is_open;
 }

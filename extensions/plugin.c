@@ -7,6 +7,7 @@
 #include "extensions/plugin_library.h"
 #include "formats/json_scan.h"
 #include "formats/writers.h"
+#include "topology/blame.h"
 #include "topology/task_place.h"
 
 #include <errno.h>

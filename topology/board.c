@@ -115,14 +115,14 @@ void board_free(struct board *board) {
 
 void board_ring_all(struct board *board) {
     for (unsigned slot = 0; slot < board->slot_count; slot++)
-        eventfd_write(board->slots[slot].bell, 1);
+        bell_ring(board->slots[slot].bell);
 }
 
 void board_post_orders(struct board *board, const struct orders *orders) {
     if (!write_post(&board->orders, orders, sizeof *orders, sizeof *orders))
         return;
     board_ring_all(board);
-    eventfd_write(board->supervisor_bell, 1);
+    bell_ring(board->supervisor_bell);
 }
 
 struct orders board_orders(const struct board *board) {
@@ -134,8 +134,8 @@ struct orders board_orders(const struct board *board) {
 void board_post_report(struct board *board, unsigned host, const struct host_report *report) {
     if (!write_post(&board->reports[host], report, sizeof *report, sizeof *report))
         return;
-    eventfd_write(board->slots[link_slot(board->topology)].bell, 1);
-    eventfd_write(board->supervisor_bell, 1);
+    bell_ring(board->slots[link_slot(board->topology)].bell);
+    bell_ring(board->supervisor_bell);
 }
 
 struct host_report board_report(const struct board *board, unsigned host) {
@@ -148,7 +148,7 @@ void board_note_heard(struct board *board, unsigned host) {
     bool is_back = !board_can_reach(board, host);
     board->heard_ms[host] = clock_steady_ms();
     if (is_back)
-        eventfd_write(board->supervisor_bell, 1);
+        bell_ring(board->supervisor_bell);
 }
 
 bool board_can_reach(const struct board *board, unsigned host) {
@@ -170,7 +170,7 @@ void board_post(struct board *board, unsigned slot, const struct task_status *st
     board_beat(board, slot);
     if (write_post(&board->slots[slot].status, status, sizeof *status,
                    offsetof(struct task_status, account)))
-        eventfd_write(board->supervisor_bell, 1);
+        bell_ring(board->supervisor_bell);
 }
 
 struct task_status board_read(const struct board *board, unsigned slot) {
@@ -213,7 +213,7 @@ struct process_facts board_process(const struct board *board, unsigned slot) {
 void board_post_failure(struct board *board, unsigned slot, const struct error *error) {
     board->slots[slot].failure = *error;
     board->slots[slot].has_failed = true;
-    eventfd_write(board->supervisor_bell, 1);
+    bell_ring(board->supervisor_bell);
 }
 
 const struct error *board_failure(const struct board *board, unsigned slot) {

@@ -2,7 +2,7 @@
 
 #include "topology/task_inside.h"
 
-struct link_task {
+struct chained_task {
     struct task task;
     struct chain *chain;
     struct mark input;
@@ -12,7 +12,7 @@ struct chain {
     struct run run;
     struct error failure; /* Of a consumer, since emitting cannot fail. */
     unsigned next;        /* The first task that has not ended. */
-    struct link_task tasks[];
+    struct chained_task tasks[];
 };
 
 static bool feed(struct task *task, const struct batch *batch, const struct mark *input,
@@ -25,10 +25,10 @@ static bool feed(struct task *task, const struct batch *batch, const struct mark
 
 /* With no batch, it only passes on the mark. */
 static void deliver(struct task *task, const struct batch *batch, bool is_aside) {
-    struct chain *chain = ((struct link_task *)task)->chain;
+    struct chain *chain = ((struct chained_task *)task)->chain;
     const struct mark *mark = &task->counts.mark;
     EACH_STREAM (stream, chain->run.topology) {
-        struct link_task *to = &chain->tasks[stream->to->first_task];
+        struct chained_task *to = &chain->tasks[stream->to->first_task];
         if (stream->from != task->node || chain->failure.kind ||
             (batch && is_aside == !stream->output))
             continue;
@@ -55,13 +55,13 @@ struct chain *chain_open(struct topology *topology, struct error *error) {
     chain->run = (struct run){topology, board};
     board_reset_shared(board);
     EACH_NODE (node, topology) {
-        struct link_task *link = &chain->tasks[node->first_task];
-        *link = (struct link_task){{&chain->run, node, node->first_task, node->facts,
-                                    .deliver = deliver, .open_sides = UINT_MAX,
-                                    .counts = {.mark = MARK_START}, .is_quiet = true},
-                                   chain,
-                                   MARK_START};
-        if (!(link->task.state = node->component->open(node->config, &link->task, error))) {
+        struct chained_task *member = &chain->tasks[node->first_task];
+        *member = (struct chained_task){{&chain->run, node, node->first_task, node->facts,
+                                         .deliver = deliver, .open_sides = UINT_MAX,
+                                         .counts = {.mark = MARK_START}, .is_quiet = true},
+                                        chain,
+                                        MARK_START};
+        if (!(member->task.state = node->component->open(node->config, &member->task, error))) {
             chain_close(chain);
             return NULL;
         }
@@ -72,10 +72,10 @@ struct chain *chain_open(struct topology *topology, struct error *error) {
 void chain_close(struct chain *chain) {
     if (!chain)
         return;
-    for (struct link_task *link = chain->tasks;
-         link < chain->tasks + chain->run.topology->task_count; link++)
-        if (link->task.state)
-            link->task.node->component->close(link->task.state);
+    for (struct chained_task *member = chain->tasks;
+         member < chain->tasks + chain->run.topology->task_count; member++)
+        if (member->task.state)
+            member->task.node->component->close(member->task.state);
     board_free(chain->run.board);
     g_free(chain);
 }
@@ -91,7 +91,7 @@ enum step chain_step(struct chain *chain, struct error *error) {
     deliver(task, NULL, false);
     if (++chain->next == chain->run.topology->task_count)
         return STEP_FINISHED;
-    struct link_task *next = &chain->tasks[chain->next];
+    struct chained_task *next = &chain->tasks[chain->next];
     next->task.open_sides = 0;
     return task_is_spout(&next->task) || feed(&next->task, NULL, &next->input, error) ? STEP_WORKED
                                                                                       : STEP_FAILED;

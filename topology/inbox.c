@@ -2,13 +2,14 @@
 
 #include "core/time.h"
 #include "formats/packed.h"
+#include "topology/mail.h"
 
 struct sender {
     unsigned task;
     const struct stream *stream;
     struct mark mark;
     bool is_awaited;
-    GQueue held; /* Envelopes. They have not been acknowledged, so credit bounds them. */
+    GQueue held; /* Mail. It has not been acknowledged, so credit bounds it. */
 };
 
 struct inbox {
@@ -17,7 +18,7 @@ struct inbox {
     bool aligns;
     size_t awaited_count;
     void *socket;
-    struct envelope envelope;
+    struct mail mail;
     struct packed_view view;
     size_t sender_count;
     struct sender *senders;
@@ -49,7 +50,7 @@ struct inbox *inbox_new(const struct run *run, unsigned task, struct error *erro
     inbox->aligns = node->is_restored && !node_is_source(node);
     inbox->mark = MARK_START;
     inbox->senders = g_new0(struct sender, 2 * MOST_SIDES * run->topology->task_count);
-    envelope_init(&inbox->envelope);
+    mail_init(&inbox->mail);
     EACH_STREAM (stream, run->topology)
         for (unsigned i = 0; stream->to == node && i < stream->from->parallelism; i++)
             inbox->senders[inbox->sender_count++] =
@@ -62,8 +63,8 @@ void inbox_free(struct inbox *inbox) {
     if (!inbox)
         return;
     for (size_t i = 0; i < inbox->sender_count; i++)
-        g_queue_clear_full(&inbox->senders[i].held, envelope_free);
-    envelope_destroy(&inbox->envelope);
+        g_queue_clear_full(&inbox->senders[i].held, mail_free);
+    mail_destroy(&inbox->mail);
     packed_view_destroy(&inbox->view);
     zmq_close(inbox->socket);
     g_free(inbox->senders);
@@ -169,21 +170,21 @@ static struct sender *sender_of(struct inbox *inbox, struct text message) {
     return NULL;
 }
 
-/* Puts the next message that may be consumed in the envelope. */
+/* Puts the next message that may be consumed in `mail`. */
 static bool take_message(struct inbox *inbox) {
     for (struct sender *sender = inbox->senders; sender < inbox->senders + inbox->sender_count;
          sender++)
         if (sender->held.length > 0 && !is_ahead(inbox, sender)) {
-            struct envelope *held = g_queue_pop_head(&sender->held);
-            envelope_move(&inbox->envelope, held);
-            envelope_free(held);
+            struct mail *held = g_queue_pop_head(&sender->held);
+            mail_move(&inbox->mail, held);
+            mail_free(held);
             return true;
         }
-    while (envelope_receive(&inbox->envelope, inbox->socket)) {
-        struct sender *sender = sender_of(inbox, message_text(&inbox->envelope.body));
+    while (mail_receive(&inbox->mail, inbox->socket)) {
+        struct sender *sender = sender_of(inbox, message_text(&inbox->mail.body));
         if (!sender || !is_ahead(inbox, sender))
             return true;
-        struct envelope *held = envelope_keep(&inbox->envelope);
+        struct mail *held = mail_keep(&inbox->mail);
         g_queue_push_tail(&sender->held, held);
     }
     return false;
@@ -193,7 +194,7 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
                         struct error *error) {
     if (!take_message(inbox))
         return STEP_WAITING;
-    struct text bytes = message_text(&inbox->envelope.body);
+    struct text bytes = message_text(&inbox->mail.body);
     const struct message_header *header = (const void *)bytes.bytes;
     struct sender *sender = sender_of(inbox, bytes);
     if (!sender) {
@@ -214,7 +215,7 @@ enum step inbox_receive(struct inbox *inbox, const struct batch **batch, struct 
 }
 
 void inbox_acknowledge(struct inbox *inbox) {
-    envelope_reply(&inbox->envelope, inbox->socket, text_of(""));
+    mail_reply(&inbox->mail, inbox->socket, text_of(""));
 }
 
 const struct mark *inbox_mark(const struct inbox *inbox) {

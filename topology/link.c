@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "core/limits.h"
 #include "core/time.h"
+#include "topology/mail.h"
 #include "topology/transport.h"
 
 enum {
@@ -26,7 +27,7 @@ struct link {
     uint64_t fingerprint;
     int64_t unheard_since_ms, redial_after_ms;
     bool has_stopped[LIMIT_HOSTS];
-    struct envelope received, latest[LIMIT_HOSTS]; /* The way back to each host. */
+    struct mail received, latest[LIMIT_HOSTS]; /* The way back to each host. */
 };
 
 uint64_t link_fingerprint(const struct run *run) {
@@ -49,12 +50,12 @@ static GString *start_message(const struct link *link) {
     return g_string_new_len((const char *)&greeting, sizeof greeting);
 }
 
-static void send_orders(struct link *link, struct envelope *envelope) {
+static void send_orders(struct link *link, struct mail *mail) {
     g_autoptr(GString) message = start_message(link);
     struct orders orders = board_orders(link->run->board);
     buffer_append(message, BYTES_OF(orders));
-    if (zmq_msg_size(&envelope->sender) > 0)
-        envelope_reply(envelope, link->socket, buffer_text(message));
+    if (zmq_msg_size(&mail->sender) > 0)
+        mail_reply(mail, link->socket, buffer_text(message));
 }
 
 static void send_report(struct link *link) {
@@ -72,7 +73,7 @@ static void send_report(struct link *link) {
 
 static void receive_reports(struct link *link) {
     const struct run *run = link->run;
-    while (envelope_receive(&link->received, link->socket)) {
+    while (mail_receive(&link->received, link->socket)) {
         struct text rest = message_text(&link->received.body);
         struct greeting greeting;
         struct host_report report;
@@ -184,15 +185,15 @@ bool link_run(const struct run *run, struct error *error) {
     struct link link = {run, transport_open_link(run, error), link_fingerprint(run)};
     if (!link.socket)
         return false;
-    envelope_init(&link.received);
+    mail_init(&link.received);
     for (unsigned host = 0; host < LIMIT_HOSTS; host++)
-        envelope_init(&link.latest[host]);
+        mail_init(&link.latest[host]);
     bool relayed = relay(&link, error);
     if (run->host == 0)
         say_farewell(&link);
-    envelope_destroy(&link.received);
+    mail_destroy(&link.received);
     for (unsigned host = 0; host < LIMIT_HOSTS; host++)
-        envelope_destroy(&link.latest[host]);
+        mail_destroy(&link.latest[host]);
     zmq_setsockopt(link.socket, ZMQ_LINGER, &(int){run->host == 0 ? 0 : INTERVAL_MS}, sizeof(int));
     zmq_close(link.socket);
     return relayed;

@@ -1,5 +1,6 @@
 #include "topology/task.h"
 
+#include "topology/mail.h"
 #include "topology/task_inside.h"
 
 enum {
@@ -38,22 +39,21 @@ static void post_status(struct task *task) {
     board_post(task->run->board, task->slot, status);
 }
 
-static bool try_to_answer(struct task *task, struct envelope *request) {
+static bool try_to_answer(struct task *task, struct mail *request) {
     g_string_truncate(task->reply, 0);
     if (!task->node->component->answer(task->state, message_text(&request->body), task->reply))
         return false;
-    envelope_reply(request, task->control, buffer_text(task->reply));
+    mail_reply(request, task->control, buffer_text(task->reply));
     return true;
 }
 
 /* Lets go of those that it can answer, or that `newer`, which may be NULL, replaces. */
-static void review_waiting(struct task *task, struct envelope *newer) {
+static void review_waiting(struct task *task, struct mail *newer) {
     for (GList *link = task->waiting, *next; link; link = next) {
         next = link->next;
-        if (newer ? !envelopes_have_one_origin(link->data, newer)
-                  : !try_to_answer(task, link->data))
+        if (newer ? !mail_has_same_origin(link->data, newer) : !try_to_answer(task, link->data))
             continue;
-        envelope_free(link->data);
+        mail_free(link->data);
         task->waiting = g_list_delete_link(task->waiting, link);
     }
 }
@@ -63,16 +63,16 @@ static void answer_requests(struct task *task, bool is_busy) {
     int64_t started_us = task->control ? g_get_monotonic_time() : 0;
     if (!task->control || (is_busy && started_us < task->answers_due_us))
         return;
-    struct envelope request;
-    envelope_init(&request);
+    struct mail request;
+    mail_init(&request);
     while (g_get_monotonic_time() < started_us + ANSWERING_TURN_US &&
-           envelope_receive(&request, task->control)) {
+           mail_receive(&request, task->control)) {
         if (try_to_answer(task, &request))
             continue;
         review_waiting(task, &request);
-        task->waiting = g_list_prepend(task->waiting, envelope_keep(&request));
+        task->waiting = g_list_prepend(task->waiting, mail_keep(&request));
     }
-    envelope_destroy(&request);
+    mail_destroy(&request);
     review_waiting(task, NULL);
     task->answers_due_us = 2 * g_get_monotonic_time() - started_us;
 }
@@ -306,7 +306,7 @@ void task_run(const struct run *run, unsigned slot) {
     }
     if (task.state)
         node->component->close(task.state);
-    g_list_free_full(task.waiting, envelope_free);
+    g_list_free_full(task.waiting, mail_free);
     if (task.control)
         zmq_close(task.control);
     snapshot_free(task.snapshot);

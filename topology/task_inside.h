@@ -30,7 +30,7 @@ struct task {
     struct inbox *inbox;
     struct outbox *outbox;
     void *control;
-    GList *waiting; /* Envelopes with requests, at most one from each origin. */
+    GList *waiting; /* Mail with requests, at most one from each origin. */
     GString *reply;
     int64_t answers_due_us; /* Until then, input comes before requests. */
 

@@ -19,8 +19,3 @@ unsigned task_sender(const struct task *task);
 
 /* As task_emit(), but to the one consuming task of that number, whatever the grouping. */
 void task_emit_to(struct task *task, const struct batch *batch, unsigned number);
-
-/* Until task_stop_taking_blame(), if this thread crashes or calls exit(), the supervisor names
- * `suspect`, which must last that long, and this task rather than the first of its process. */
-void task_take_blame(struct task *task, const char *suspect);
-void task_stop_taking_blame(void);

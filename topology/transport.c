@@ -172,41 +172,6 @@ void *transport_connect_at(const struct run *run, const char *socket_folder, uns
     return socket;
 }
 
-void envelope_init(struct envelope *envelope) {
-    zmq_msg_init(&envelope->sender);
-    zmq_msg_init(&envelope->route);
-    zmq_msg_init(&envelope->body);
-}
-
-void envelope_destroy(struct envelope *envelope) {
-    zmq_msg_close(&envelope->sender);
-    zmq_msg_close(&envelope->route);
-    zmq_msg_close(&envelope->body);
-}
-
-void envelope_move(struct envelope *to, struct envelope *from) {
-    zmq_msg_move(&to->sender, &from->sender);
-    zmq_msg_move(&to->route, &from->route);
-    zmq_msg_move(&to->body, &from->body);
-}
-
-struct envelope *envelope_keep(struct envelope *from) {
-    struct envelope *kept = g_new(struct envelope, 1);
-    envelope_init(kept);
-    envelope_move(kept, from);
-    return kept;
-}
-
-void envelope_free(void *envelope) {
-    envelope_destroy(envelope);
-    g_free(envelope);
-}
-
-bool envelopes_have_one_origin(struct envelope *a, struct envelope *b) {
-    return text_equal(message_text(&a->sender), message_text(&b->sender)) &&
-           text_equal(message_text(&a->route), message_text(&b->route));
-}
-
 bool transport_send(void *socket, zmq_msg_t *frame, int flags) {
     return TEMP_FAILURE_RETRY(zmq_msg_send(frame, socket, flags | ZMQ_DONTWAIT)) >= 0;
 }
@@ -218,24 +183,6 @@ bool transport_send_bytes(void *socket, struct text bytes, int flags) {
 
 bool transport_receive(void *socket, zmq_msg_t *frame, int flags) {
     return TEMP_FAILURE_RETRY(zmq_msg_recv(frame, socket, flags)) >= 0;
-}
-
-bool envelope_receive(struct envelope *envelope, void *router) {
-    if (!transport_receive(router, &envelope->sender, ZMQ_DONTWAIT) ||
-        !transport_receive(router, &envelope->body, 0))
-        return false;
-    zmq_msg_close(&envelope->route);
-    zmq_msg_init(&envelope->route);
-    return !zmq_msg_more(&envelope->body) ||
-           (zmq_msg_move(&envelope->route, &envelope->body) == 0 &&
-            transport_receive(router, &envelope->body, 0));
-}
-
-void envelope_reply(struct envelope *envelope, void *router, struct text reply) {
-    transport_send_bytes(router, message_text(&envelope->sender), ZMQ_SNDMORE);
-    if (zmq_msg_size(&envelope->route) > 0)
-        transport_send_bytes(router, message_text(&envelope->route), ZMQ_SNDMORE);
-    transport_send_bytes(router, reply, 0);
 }
 
 struct text message_text(zmq_msg_t *message) {

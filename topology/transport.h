@@ -43,22 +43,5 @@ bool transport_send(void *socket, zmq_msg_t *frame, int flags);
 bool transport_send_bytes(void *socket, struct text bytes, int flags);
 bool transport_receive(void *socket, zmq_msg_t *frame, int flags);
 
-/* A message that a ROUTER has received. One that has been passed on has a frame with its route
- * before the body, and so does its reply. */
-struct envelope {
-    zmq_msg_t sender, route, body;
-};
-
-void envelope_init(struct envelope *envelope);
-void envelope_destroy(struct envelope *envelope);
-void envelope_move(struct envelope *to, struct envelope *from);
-/* Moves it to a new one, for envelope_free(). */
-struct envelope *envelope_keep(struct envelope *from);
-void envelope_free(void *envelope);
-bool envelopes_have_one_origin(struct envelope *a, struct envelope *b);
-/* False if nothing is waiting. */
-bool envelope_receive(struct envelope *envelope, void *router);
-void envelope_reply(struct envelope *envelope, void *router, struct text reply);
-
 /* The message's bytes, after moving them if they were not aligned to 8. */
 struct text message_text(zmq_msg_t *message);

@@ -12,18 +12,18 @@ struct sample {
 };
 
 /* Newest first. */
-struct history {
+struct recent {
     struct sample samples[SAMPLES];
 };
 
 struct rates {
     const struct run *run;
-    struct history *tasks;
+    struct recent *tasks;
 };
 
 struct rates *rates_new(const struct run *run) {
     struct rates *rates = g_new(struct rates, 1);
-    *rates = (struct rates){run, g_new0(struct history, run->topology->task_count)};
+    *rates = (struct rates){run, g_new0(struct recent, run->topology->task_count)};
     return rates;
 }
 

@@ -1,0 +1,58 @@
+/* Hands a bolt its input, and moves the time of its output after it. */
+#include "topology/task_inside.h"
+
+static struct stream_time within_limit(const struct task *task, struct stream_time old,
+                                       struct stream_time time) {
+    if (!task->has_time_limit)
+        return time;
+    return (struct stream_time){MIN(time.reported_ms, MAX(old.reported_ms, task->time_limit_ms)),
+                                MIN(time.now_ms, MAX(old.now_ms, task->time_limit_ms))};
+}
+
+/* A report that ends a silence takes its clock back, which what is passed on must show at once. */
+static void read_clocks(struct task *task, const struct mark *input) {
+    for (unsigned clock = 0; clock < CLOCK_COUNT; clock++) {
+        struct stream_time *passed_on = &task->counts.mark.clocks.of[clock];
+        task->clocks.of[clock] =
+            task->facts.own_clocks >> clock & 1 ? input->clocks.of[clock] : input->time;
+        passed_on->now_ms = MIN(passed_on->now_ms, task->clocks.of[clock].now_ms);
+    }
+}
+
+static void follow_input(struct task *task, const struct mark *input) {
+    struct mark *mark = &task->counts.mark;
+    if (!task->node->traits.picks_rows)
+        extent_merge(&mark->extent, &input->extent);
+    if (task->node->traits.sorts_by_time || mark->has_ended)
+        return;
+    mark->time = within_limit(task, mark->time, input->time);
+    for (unsigned clock = 0; clock < CLOCK_COUNT; clock++)
+        mark->clocks.of[clock] = within_limit(task, mark->clocks.of[clock], task->clocks.of[clock]);
+    mark->is_idle = input->is_idle;
+}
+
+bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,
+                  struct error *error) {
+    const struct component *component = task->node->component;
+    read_clocks(task, input);
+    /* What it emits now is ahead of the time that goes with it. */
+    task->counts.mark.is_idle &= !batch || node_is_source(task->node) || task->is_producing;
+    if (batch && !component->consume(task->state, batch, error))
+        return false;
+    task->counts.consumed += batch ? batch_weight(batch) : 0;
+    /* What comes then is only the mark of a checkpoint, and must not disturb the bolt's ending. */
+    if (component->advance && !task->is_producing)
+        component->advance(task->state, input->time);
+    task->is_behind = component->catch_up && !task->is_producing;
+    if (!task->is_behind)
+        follow_input(task, input);
+    return true;
+}
+
+enum step task_catch_up(struct task *task, const struct mark *input, struct error *error) {
+    enum step step = task->node->component->catch_up(task->state, error);
+    task->is_behind = step != STEP_FINISHED;
+    if (!task->is_behind)
+        follow_input(task, input);
+    return step;
+}
