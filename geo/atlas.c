@@ -6,8 +6,7 @@ enum {
     ROOT_BITS = 32,
     SMALLEST_BITS = 4,
     FEW_HITS = 2,
-    MANY_HITS = 64,     /* These are mostly small figures, which are quick to share out. */
-    FEW_TO_MEASURE = 6, /* Hits that cost less to measure than their cell does to split. */
+    MANY_HITS = 64, /* These are mostly small figures, which are quick to share out. */
     FEW_TO_PASS_OVER = 6,
     FEWEST_WORTH_EXPECTING = 4096, /* Fewer figures stay in the cache. */
     FIRST_PATIENCE = 24,
@@ -404,75 +403,4 @@ size_t atlas_find(struct atlas *atlas, struct box box, const atlas_hit **hits) {
            true);
     *hits = atlas->found;
     return atlas->found_count;
-}
-
-struct approach {
-    struct atlas *atlas;
-    struct position from;
-    struct atlas_seeker seeker;
-    struct envelope reach; /* Of the seeker's distance. */
-};
-
-static void narrow(struct approach *approach, double distance_m) {
-    approach->seeker.distance_m = distance_m;
-    approach->reach = envelope_reach(envelope_between(approach->from, approach->from), distance_m);
-}
-
-static void offer_hits(struct approach *approach, struct cell *cell) {
-    for (const atlas_hit *hit = hits_of(cell), *end = hit + cell->count; hit < end; hit++) {
-        struct entry *entry = entry_at(approach->atlas, hit_number(*hit));
-        if (entry->search == approach->atlas->search)
-            continue;
-        entry->search = approach->atlas->search;
-        if (entry->figure.kind != FIGURE_CIRCLE &&
-            !envelope_is_in_reach(approach->reach, entry->figure.shape->envelope))
-            continue;
-        double distance_m = approach->seeker.offer(approach->seeker.context, hit_number(*hit));
-        if (distance_m < approach->seeker.distance_m)
-            narrow(approach, distance_m);
-    }
-}
-
-/* The child that holds the place comes first, and mostly leaves the others out of reach. */
-static void approach_square(struct approach *approach, struct square square) {
-    struct atlas *atlas = approach->atlas;
-    if (cell_at(atlas, square.index)->count <= FEW_TO_MEASURE ||
-        (cell_at(atlas, square.index)->children <= 0 && !warm_up(atlas, square))) {
-        offer_hits(approach, cell_at(atlas, square.index));
-        return;
-    }
-    struct range own =
-        range_of(square, box_of_envelope(envelope_between(approach->from, approach->from)), 0);
-    if (own.first_column <= own.last_column && own.first_row <= own.last_row)
-        approach_square(approach, child_of(atlas, square, own.first_column, own.first_row));
-    else
-        own.first_column = -1;
-    struct {
-        struct square square;
-        double distance_m;
-    } others[FAN * FAN];
-    size_t count = 0;
-    for (int i = 0; i < FAN * FAN; i++) {
-        struct square child = child_of(atlas, square, i % FAN, i / FAN);
-        if (cell_at(atlas, child.index)->count == 0 ||
-            (i % FAN == own.first_column && i / FAN == own.first_row) ||
-            !envelope_is_in_reach(approach->reach, envelope_of(child)))
-            continue;
-        double distance_m = envelope_nearest_m(envelope_of(child), approach->from);
-        size_t at = count++;
-        for (; at > 0 && others[at - 1].distance_m > distance_m; at--)
-            others[at] = others[at - 1];
-        others[at].square = child;
-        others[at].distance_m = distance_m;
-    }
-    for (size_t i = 0; i < count && others[i].distance_m <= approach->seeker.distance_m; i++)
-        approach_square(approach, others[i].square);
-}
-
-void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker) {
-    struct approach approach = {atlas, from, seeker};
-    begin_search(atlas);
-    atlas->search++;
-    narrow(&approach, seeker.distance_m);
-    approach_square(&approach, ROOT);
 }

@@ -46,16 +46,6 @@ enum {
 void atlas_settle_points(struct atlas *atlas, const struct point *points, size_t count,
                          uint32_t *numbers);
 
-struct atlas_seeker {
-    double distance_m; /* Beyond which nothing matters to it. */
-    void *context;
-    /* Returns that distance anew. It must not search the atlas. */
-    double (*offer)(void *context, uint32_t number);
-};
-
-/* Offers, once each and roughly the nearest first, figures that may be within the distance. */
-void atlas_approach(struct atlas *atlas, struct position from, struct atlas_seeker seeker);
-
 enum {
     ATLAS_EXPECTED = 32
 };

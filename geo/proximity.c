@@ -1,5 +1,7 @@
 #include "geo/proximity.h"
 
+#include "geo/edge.h"
+
 /* Two names of one place, as at a pole, come out a few nanometres apart. */
 #define SAME_PLACE_M 1e-7
 
@@ -68,26 +70,9 @@ bool envelope_is_in_reach(struct envelope reach, struct envelope envelope) {
            envelope.west + 360 <= reach.east || envelope.east - 360 >= reach.west;
 }
 
-/* A point is an edge of no length. */
-struct edge {
-    struct position from, to;
-};
-
-static struct position edge_middle(struct edge edge) {
-    return (struct position){(edge.from.lon + edge.to.lon) / 2, (edge.from.lat + edge.to.lat) / 2};
-}
-
-/* Whether the arc between its ends can stand in for it. */
-static bool is_like_arc(struct edge edge, double radius_m) {
-    double turn = fabs(edge.to.lon - edge.from.lon) * DEGREE_RADIANS;
-    return radius_m < EARTH_RADIUS_M / 10 && turn * radius_m <= OUTLINE_TOLERANCE_M;
-}
-
 static double to_arc_m(struct vector place, const struct vector ends[2]) {
-    /* Through the chord, which keeps the precision of a short arc. */
-    struct vector pole = vector_cross(ends[0], vector_subtract(ends[1], ends[0]));
-    if (vector_dot(vector_cross(ends[0], place), pole) > 0 &&
-        vector_dot(vector_cross(place, ends[1]), pole) > 0)
+    struct vector pole;
+    if (arc_faces(ends, place, &pole))
         return fabs(HALF_GLOBE_M / 2 - between_m(place, pole));
     return fmin(between_m(place, ends[0]), between_m(place, ends[1]));
 }
@@ -106,8 +91,8 @@ static bool note(struct search *search, double distance_m) {
 }
 
 static bool search_edges(struct search *search, struct edge a, struct edge b) {
-    double a_radius_m = envelope_radius_m(envelope_between(a.from, a.to));
-    double b_radius_m = envelope_radius_m(envelope_between(b.from, b.to));
+    double a_radius_m = edge_radius_m(a);
+    double b_radius_m = edge_radius_m(b);
     double apart_m =
         between_m(vector_of_position(edge_middle(a)), vector_of_position(edge_middle(b))) -
         SAME_PLACE_M;
@@ -115,7 +100,7 @@ static bool search_edges(struct search *search, struct edge a, struct edge b) {
         return true;
     if (apart_m - a_radius_m - b_radius_m >= search->bound_m)
         return false;
-    bool a_is_arc = is_like_arc(a, a_radius_m), b_is_arc = is_like_arc(b, b_radius_m);
+    bool a_is_arc = edge_is_like_arc(a, a_radius_m), b_is_arc = edge_is_like_arc(b, b_radius_m);
     if (a_is_arc && b_is_arc) {
         const struct vector a_ends[] = {vector_of_position(a.from), vector_of_position(a.to)};
         const struct vector b_ends[] = {vector_of_position(b.from), vector_of_position(b.to)};

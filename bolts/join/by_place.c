@@ -81,9 +81,9 @@ static bool take_right(void *state, const struct batch *batch, struct error *err
 static bool end_right(void *state, struct error *error) {
     struct by_place *self = state;
     const struct join_config *config = self->config;
-    struct match_rule rule = {config->predicate,
-                              config->distance_m < 0 ? FARTHEST_M : config->distance_m,
-                              join_keeps_unmatched(config, SIDE_LEFT)};
+    struct match_rule rule = {
+        config->predicate, config->distance_m < 0 ? FARTHEST_M : config->distance_m,
+        join_keeps_unmatched(config, SIDE_LEFT), wants_fields(config) && !config->counts_per_right};
     if (self->records && !(self->gathered = right_side_gather(&config->right, wants_fields(config),
                                                               self->records, error)))
         return false;

@@ -5,6 +5,7 @@ enum {
 };
 
 #define FAR_MARGIN_M 1 /* More than distances are off by. */
+#define CLEARANCE_DEGREES 1e-7
 
 /* Most of what lies in a line's envelope is nowhere near the line. */
 static bool may_meet(const struct shape *shape, struct envelope envelope) {
@@ -20,6 +21,13 @@ static bool may_meet(const struct shape *shape, struct envelope envelope) {
                            envelope))
             return true;
     return false;
+}
+
+/* GEOS would test the point against each of the line's edges. */
+static bool is_clear_of_line(struct position point, struct figure *line) {
+    struct envelope round = {point.lon - CLEARANCE_DEGREES, point.lat - CLEARANCE_DEGREES,
+                             point.lon + CLEARANCE_DEGREES, point.lat + CLEARANCE_DEGREES};
+    return figure_locate_envelope(line, round) == LOCATION_OUTSIDE;
 }
 
 static double to_position_m(struct judge *judge, struct figure *figure, struct position position) {
@@ -66,6 +74,9 @@ bool judge_relation(struct judge *judge, enum relation relation, struct figure *
         return false;
     if (a->type == SHAPE_POINT && figure_is_area(right))
         return figure_locate(right, *a->positions) & relation_locations(relation);
+    if (a->type == SHAPE_POINT && right->kind == FIGURE_LINE &&
+        is_clear_of_line(*a->positions, right))
+        return false;
     if (right->kind == FIGURE_CIRCLE)
         return relate_to_circle(judge, relation, left, right);
     if (b->type == SHAPE_POINT && figure_is_area(left))

@@ -24,6 +24,7 @@ struct match_rule {
     int predicate;
     double distance_m; /* The most, for a predicate that measures. */
     bool keeps_unmatched;
+    bool wants_distances; /* Otherwise those of the matches mean nothing. */
 };
 
 struct matcher;

@@ -274,7 +274,8 @@ static int64_t distance_mm_of(const struct sides *sides, size_t row, size_t numb
 static void check_distances(struct sides *sides, double distance_m) {
     static int64_t distances_mm[SHAPE_COUNT][SHAPE_COUNT];
     size_t count = 0;
-    match_all(sides, (struct match_rule){PREDICATE_WITHIN_DISTANCE, distance_m});
+    match_all(sides,
+              (struct match_rule){PREDICATE_WITHIN_DISTANCE, distance_m, .wants_distances = true});
     for (size_t row = 0; row < SHAPE_COUNT; row++)
         for (size_t feature = 0; feature < SHAPE_COUNT; feature++)
             if ((distances_mm[row][feature] = distance_mm_of(sides, row, feature)) <=
@@ -282,7 +283,7 @@ static void check_distances(struct sides *sides, double distance_m) {
                 expect_match(&sides->matches, count++, row, feature);
     assert_int_equal(sides->matches.count, count);
     assert_in_range(count, 20, BATCH_ROWS);
-    match_all(sides, (struct match_rule){PREDICATE_NEAREST, FARTHEST_M});
+    match_all(sides, (struct match_rule){PREDICATE_NEAREST, FARTHEST_M, .wants_distances = true});
     for (size_t row = 0; row < SHAPE_COUNT; row++) {
         size_t best = 0;
         for (size_t feature = 0; feature < SHAPE_COUNT; feature++)
@@ -314,11 +315,107 @@ static void test_searches_by_distance_agree_with_brute_force(void **state) {
     }
 }
 
+enum {
+    NEAREST_POINTS = 900,
+    NEAREST_FEATURES = 10,
+};
+
+/* Most come in a few tight swarms, so that the cells there split many times. */
+static void scatter(struct maker *maker, struct point *points) {
+    struct position swarm = {0};
+    for (size_t i = 0; i < NEAREST_POINTS; i++) {
+        struct position at = random_position(maker, i % 2 ? 1 : 625);
+        if (i % 225 == 0)
+            swarm = i % 450 ? (struct position){at.lon - copysign(180, at.lon), -at.lat} : at;
+        double spread = pow(0.1, g_rand_double_range(maker->random, 0, 4));
+        if (i % 5 > 0)
+            at = (struct position){swarm.lon + g_rand_double_range(maker->random, -spread, spread),
+                                   swarm.lat + g_rand_double_range(maker->random, -spread, spread)};
+        points[i] = point_from_degrees(remainder(at.lon, 360), CLAMP(at.lat, -90, 90));
+    }
+}
+
+/* Features that a point meets are at -1. */
+static void check_nearest(struct sides *sides, struct match_rule rule, const struct point *points,
+                          const uint32_t *keys, int64_t (*distances_mm)[NEAREST_FEATURES]) {
+    struct matcher *matcher = matcher_new(&sides->right, rule);
+    size_t count = sides->matches.count = 0;
+    matcher_set_keys(matcher, keys);
+    for (size_t row = 0; row < NEAREST_POINTS;)
+        row = matcher_match_points(matcher, points, row, NEAREST_POINTS, &sides->matches);
+    matcher_free(matcher);
+    for (size_t row = 0; row < NEAREST_POINTS; row++) {
+        size_t best = NO_FEATURE;
+        int64_t best_mm = distance_rounded_mm(rule.distance_m);
+        for (size_t feature = NEAREST_FEATURES; feature-- > 0;)
+            if (distances_mm[row][feature] <= best_mm &&
+                (!keys || keys[row] == right_feature(&sides->right, feature)->key))
+                best_mm = distances_mm[row][best = feature];
+        if (best != NO_FEATURE)
+            expect_match(&sides->matches, count++, row, best);
+        if (best != NO_FEATURE && rule.wants_distances)
+            assert_int_equal(sides->matches.distances_mm[count - 1], MAX(best_mm, 0));
+    }
+    assert_int_equal(sides->matches.count, count);
+    assert_true(count > 20);
+}
+
+static void test_the_nearest_to_many_points_agrees_with_brute_force(void **state) {
+    (void)state;
+    static const struct {
+        struct position corner;
+        int steps;
+        enum kind kind;
+        double radius_m;
+    } cases[] = {
+        {{179.75, 60}, 4, KIND_COUNT},    {{10, -0.25}, 4, KIND_LINE},
+        {{179.75, 89.5}, 4, KIND_POINTS}, {{100, -80}, 1280, KIND_POINT, 900000},
+        {{179, 88}, 16, KIND_POINT, 300},
+    };
+    static int64_t distances_mm[NEAREST_POINTS][NEAREST_FEATURES];
+    struct point points[NEAREST_POINTS];
+    uint32_t keys[NEAREST_POINTS];
+    for (uint32_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct sides sides;
+        sides_start(&sides, maker_start(i, cases[i].corner, cases[i].steps), cases[i].kind);
+        struct right_feature *features = (void *)sides.right.features->data;
+        struct shape *own_left = sides.left[0];
+        sides.right.features->len = NEAREST_FEATURES;
+        scatter(&sides.maker, points);
+        for (size_t row = 0; row < NEAREST_POINTS; row++) {
+            struct position position = position_of_point(points[row]);
+            struct shape left = shape_of_position(&position);
+            sides.left[0] = &left;
+            keys[row] = row % 7 ? row % 5 : KEY_NONE;
+            for (size_t number = 0; number < NEAREST_FEATURES; number++) {
+                features[number].radius_m = number % 2 ? cases[i].radius_m : 0;
+                int64_t distance_mm = distance_mm_of(&sides, 0, number);
+                bool meets = distance_mm == 0 && (features[number].radius_m > 0 ||
+                                                  geos_says(&sides, GEOSIntersects_r, 0, number));
+                distances_mm[row][number] = meets ? -1 : distance_mm;
+            }
+        }
+        for (int way = 0; way < 5; way++) {
+            for (uint32_t number = 0; way == 4 && number < NEAREST_FEATURES; number++)
+                features[number].key = number % 3 == 2 ? 3 : number % 3;
+            check_nearest(&sides,
+                          (struct match_rule){PREDICATE_NEAREST,
+                                              way / 2 == 1 ? 2000.0 * cases[i].steps : FARTHEST_M,
+                                              .wants_distances = way % 2 == 0},
+                          points, way == 4 ? keys : NULL, distances_mm);
+        }
+        sides.left[0] = own_left;
+        sides.right.features->len = SHAPE_COUNT;
+        sides_end(&sides);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_atlas_agrees_with_geos_as_it_changes),
         cmocka_unit_test(test_each_relation_agrees_with_geos),
         cmocka_unit_test(test_searches_by_distance_agree_with_brute_force),
+        cmocka_unit_test(test_the_nearest_to_many_points_agrees_with_brute_force),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
