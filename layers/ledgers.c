@@ -9,7 +9,13 @@ enum {
     MOST_LEDGERS = 1024,
     IDLE_MS = DAY_MS,
     LEAST_REST_US = 50000,
-    REST_FACTOR = 15,
+    /* Changes pile up during a rest, and so lengthen the next. That runs away once a rest brings in
+     * more than the work before it cleared, so work that holds nobody up earns only a short one. */
+    REST_PER_WORK = 7,
+    /* Time spent waiting is the grid's work, or shows that the cores are busy. It counts only so
+     * far, because it may also be a wait for a task to recover. */
+    REST_PER_WAIT = 14,
+    MOST_WAIT_PER_WORK = 3,
 };
 
 /* All clients of a ledger share one hold. */
@@ -149,11 +155,10 @@ static void refresh(struct ledger_hold *hold) {
 static void refresh_and_rest(struct ledger_hold *hold) {
     int64_t started_us = thread_time_us();
     refresh(hold);
-    /* Time spent waiting is the grid's work, or shows that the cores are busy, so it lengthens the
-     * rest too. Only so far, because it may also be a wait for a task to recover. */
-    int64_t now_us = g_get_monotonic_time(),
-            cost_us = MIN(now_us - hold->tried_us, 2 * (thread_time_us() - started_us));
-    hold->due_us = now_us + MAX(LEAST_REST_US, REST_FACTOR * cost_us);
+    int64_t now_us = g_get_monotonic_time(), worked_us = thread_time_us() - started_us,
+            waited_us = MIN(now_us - hold->tried_us - worked_us, MOST_WAIT_PER_WORK * worked_us);
+    hold->due_us =
+        now_us + MAX(LEAST_REST_US, REST_PER_WORK * worked_us + REST_PER_WAIT * waited_us);
 }
 
 static struct ledger *outcome(struct ledger_hold *hold, struct error *error) {
