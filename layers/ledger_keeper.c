@@ -15,7 +15,7 @@ struct ledger_keeper {
     struct draft *draft;
     void *cursor;            /* Of a kind that can be followed. */
     struct layer_view *view; /* Of another: the last that was read, if that may save reading. */
-    GString *key, *leaf;
+    GString *key, *leaves;
 };
 
 struct ledger_keeper *ledger_keeper_new(const struct layer *layer, struct filter *filter,
@@ -49,7 +49,7 @@ void ledger_keeper_free(struct ledger_keeper *keeper) {
     filter_free(keeper->filter);
     draft_free(keeper->draft);
     g_string_free(keeper->key, TRUE);
-    g_string_free(keeper->leaf, TRUE);
+    g_string_free(keeper->leaves, TRUE);
     g_free(keeper);
 }
 
@@ -62,9 +62,11 @@ static bool refuse_size(const struct ledger_keeper *keeper, struct error *error)
 }
 
 /* Without `ids`, the kind spells the keys. A row that fails the filter deletes its feature. */
-static bool add_rows(struct ledger_keeper *keeper, const struct batch *batch,
-                     const struct text *ids, const bool *are_gone, struct error *error) {
+static void write_leaves(struct ledger_keeper *keeper, const struct batch *batch,
+                         const struct text *ids, const bool *are_gone, size_t *ends) {
     const struct layer *layer = keeper->layer;
+    size_t prefix_bytes = strlen(layer->name) + 1;
+    g_string_truncate(keeper->leaves, 0);
     g_autofree uint32_t *matches = keeper->evaluator ? g_new(uint32_t, batch->count + 1) : NULL;
     size_t match_count = matches ? evaluator_select(keeper->evaluator, batch, matches) : 0;
     for (size_t row = 0, next_match = 0; row < batch->count; row++) {
@@ -72,16 +74,29 @@ static bool add_rows(struct ledger_keeper *keeper, const struct batch *batch,
         next_match += is_match;
         if (!ids)
             layer->kind->write_key(g_string_truncate(keeper->key, 0), batch, row);
-        struct text key =
-            ids ? text_after(ids[row], strlen(layer->name) + 1) : buffer_text(keeper->key);
-        buffer_commit(keeper->leaf, keeper->leaf->str);
+        struct text key = ids ? text_after(ids[row], prefix_bytes) : buffer_text(keeper->key);
         if (is_match && !(are_gone && are_gone[row]))
-            leaf_write(keeper->leaf, key, batch, row);
+            leaf_write(keeper->leaves, key, batch, row);
         else
-            leaf_write_tombstone(keeper->leaf, key);
-        if (!draft_add(keeper->draft, buffer_text(keeper->leaf)))
-            return error_set(error, ERROR_IO, "the feature %.*s cannot be copied", TEXT_QUOTE(key));
+            leaf_write_tombstone(keeper->leaves, key);
+        ends[row] = keeper->leaves->len;
     }
+}
+
+/* All are written first, since hashing bytes that have only just been stored stalls. */
+static bool add_rows(struct ledger_keeper *keeper, const struct batch *batch,
+                     const struct text *ids, const bool *are_gone, struct error *error) {
+    g_autofree size_t *ends = g_new(size_t, batch->count);
+    write_leaves(keeper, batch, ids, are_gone, ends);
+    for (size_t row = 0, start = 0; row < batch->count; start = ends[row++]) {
+        struct text leaf = {keeper->leaves->str + start, ends[row] - start};
+        if (!draft_add(keeper->draft, leaf))
+            return error_set(error, ERROR_IO, "the feature %.*s cannot be copied",
+                             TEXT_QUOTE(leaf_key(leaf)));
+    }
+    /* Edits that wait may be mere tombstones, of rows that fail the filter. */
+    if (ledgers_bytes() > keeper->budget.most_bytes)
+        draft_ledger(keeper->draft);
     while (ledgers_bytes() > keeper->budget.most_bytes)
         if (!keeper->budget.free_some(keeper->budget.context))
             return refuse_size(keeper, error);

@@ -171,34 +171,74 @@ void copy_writer_check(struct copy_writer *writer) {
     ledger_release(found.ledger);
 }
 
+static bool drain(int descriptor, GString *bytes) {
+    bool is_written = write_fully(descriptor, buffer_text(bytes));
+    g_string_truncate(bytes, 0);
+    return is_written;
+}
+
+/* All but the header. The leaves are the parcel's, or without one the ledger's. */
+static bool write_messages(int descriptor, const struct copy *copy, const struct parcel *parcel) {
+    g_autoptr(GString) out = g_string_new(NULL);
+    struct root root = parcel ? parcel->root : ledger_root(copy->ledger);
+    struct ledger_reader reader = {copy->ledger};
+    struct message_writer writer;
+    message_writer_init(&writer, out);
+    message_write_about(&writer, &copy->about);
+    bool is_written = drain(descriptor, out);
+    if (parcel) {
+        is_written = is_written && write_fully(descriptor, buffer_text(parcel->messages));
+        writer.last_number = root.count;
+    }
+    while (is_written && writer.last_number < root.count) {
+        message_write_change(&writer,
+                             (struct change){.after = ledger_leaf(&reader, writer.last_number)});
+        is_written = out->len == 0 || drain(descriptor, out);
+    }
+    message_write_commit(&writer, root);
+    message_writer_destroy(&writer);
+    return is_written && drain(descriptor, out);
+}
+
+/* On failure errno tells why. */
+static bool write_file(int descriptor, struct copy *copy, const struct parcel *parcel) {
+    struct header header;
+    if (lseek(descriptor, sizeof header, SEEK_SET) < 0 || !write_messages(descriptor, copy, parcel))
+        return false;
+    copy->name = (uint64_t)g_random_int() << 32 | g_random_int();
+    copy->bytes = copy->base_bytes = (uint64_t)lseek(descriptor, 0, SEEK_CUR);
+    header = header_of(copy);
+    return pwrite(descriptor, &header, sizeof header, 0) == sizeof header && fsync(descriptor) == 0;
+}
+
+static bool rewrite(const struct copy_writer *writer, struct copy *copy,
+                    const struct parcel *parcel, struct error *error) {
+    g_autofree char *path = path_in(writer->folder.path);
+    g_autofree char *unfinished = g_build_filename(writer->folder.path, UNFINISHED_NAME, NULL);
+    int descriptor = open(unfinished, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return error_from_errno(error, "cannot write %s", path);
+    bool is_stored = (write_file(descriptor, copy, parcel) && rename(unfinished, path) == 0 &&
+                      path_sync(writer->folder.path)) ||
+                     error_from_errno(error, "cannot write %s", path);
+    close(descriptor);
+    if (!is_stored)
+        unlink(unfinished);
+    return is_stored;
+}
+
 /* Gives up, and returns false, once `out` has more than `most_bytes`. */
-static bool write_difference(GString *out, const struct layer_about *about, struct ledger *older,
-                             struct ledger *newer, size_t most_bytes) {
+static bool write_difference(GString *out, struct ledger *older, struct ledger *newer,
+                             size_t most_bytes) {
     struct message_writer writer;
     struct ledger_difference difference = {{older}, {newer}};
     struct change change;
     message_writer_init(&writer, out);
-    if (about)
-        message_write_about(&writer, about);
     while (out->len <= most_bytes && ledger_difference_next(&difference, &change))
         message_write_change(&writer, change);
     message_write_commit(&writer, ledger_root(newer));
     message_writer_destroy(&writer);
     return out->len <= most_bytes;
-}
-
-static bool rewrite(struct copy_writer *writer, struct copy *copy, struct error *error) {
-    g_autofree char *path = path_in(writer->folder.path);
-    g_autoptr(shared_ledger) nothing = ledger_new();
-    g_autoptr(GString) file = g_string_set_size(g_string_new(NULL), sizeof(struct header));
-    write_difference(file, &copy->about, nothing, copy->ledger, SIZE_MAX);
-    copy->name = (uint64_t)g_random_int() << 32 | g_random_int();
-    copy->bytes = copy->base_bytes = file->len;
-    memcpy(file->str, (struct header[]){header_of(copy)}, sizeof(struct header));
-    g_autofree char *unfinished = g_build_filename(writer->folder.path, UNFINISHED_NAME, NULL);
-    return file_replace(unfinished, buffer_text(file), error) &&
-           ((rename(unfinished, path) == 0 && path_sync(writer->folder.path)) ||
-            error_from_errno(error, "cannot replace %s", path));
 }
 
 /* False if the file is not as it was left, or had better be written anew. */
@@ -208,8 +248,8 @@ static bool append(struct copy_writer *writer, struct copy *copy) {
     struct header header;
     struct stat status;
     uint64_t most_bytes = MAX(copy->base_bytes + copy->base_bytes / 2, LEAST_REWRITTEN_BYTES);
-    if (copy->bytes > most_bytes || !write_difference(changes, NULL, writer->copy.ledger,
-                                                      copy->ledger, most_bytes - copy->bytes))
+    if (copy->bytes > most_bytes ||
+        !write_difference(changes, writer->copy.ledger, copy->ledger, most_bytes - copy->bytes))
         return false;
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (descriptor < 0)
@@ -237,11 +277,16 @@ bool copy_writer_store(struct copy_writer *writer, const struct layer_about *abo
         return true;
     copy.about = *about;
     copy.ledger = ledger;
-    if (!(goes_on && append(writer, &copy)) && !rewrite(writer, &copy, error))
+    if (!(goes_on && append(writer, &copy)) && !rewrite(writer, &copy, NULL, error))
         return false;
     ledger_share(ledger);
     ledger_release(writer->copy.ledger);
     writer->copy = copy;
     writer->damage.kind = ERROR_NONE;
     return true;
+}
+
+bool copy_writer_store_parcel(const struct copy_writer *writer, const struct layer_about *about,
+                              const struct parcel *parcel, struct error *error) {
+    return rewrite(writer, &(struct copy){*about}, parcel, error);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "io/folder.h"
-#include "replica/messages.h"
+#include "replica/parcel.h"
 
 struct copy {
     struct layer_about about;
@@ -39,3 +39,7 @@ void copy_writer_check(struct copy_writer *writer);
 /* Makes the copy that ledger, all at once. When it returns true, that is on the disk. */
 bool copy_writer_store(struct copy_writer *writer, const struct layer_about *about,
                        struct ledger *ledger, struct error *error);
+/* The same for an orderly parcel. That leaves the writer with no ledger to go on from, so all that
+ * may follow is to close it. */
+bool copy_writer_store_parcel(const struct copy_writer *writer, const struct layer_about *about,
+                              const struct parcel *parcel, struct error *error);

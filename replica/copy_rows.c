@@ -1,11 +1,12 @@
 #include "replica/copy_rows.h"
 
 #include "core/pairs.h"
+#include "core/prefetch.h"
 #include "core/time.h"
 
 enum {
     PREFETCH_AHEAD = 16,
-    CACHE_LINE_BYTES = 64,
+    USUAL_LEAF_BYTES = 128,
 };
 
 /* What leaves are sorted by, the least significant first. */
@@ -92,9 +93,7 @@ bool leaves_visit(const GArray *array, unsigned parts, struct leaf_visitor visit
     bool goes_on = true;
     leaf_rows_init(&rows, parts);
     for (size_t i = 0, first = 0; i < array->len && goes_on; i++) {
-        struct text ahead = leaves[MIN(i + PREFETCH_AHEAD, array->len - 1)];
-        __builtin_prefetch(ahead.bytes);
-        __builtin_prefetch(ahead.bytes + MIN(ahead.length, CACHE_LINE_BYTES));
+        prefetch_bytes(leaves[MIN(i + PREFETCH_AHEAD, array->len - 1)].bytes, USUAL_LEAF_BYTES);
         if (leaf_rows_add(&rows, leaves[i]) && i + 1 < array->len)
             continue;
         goes_on = visitor.visit(visitor.context, &rows.builder.batch, leaves + first, error);

@@ -2,7 +2,6 @@
 
 #include "core/limits.h"
 #include "core/time.h"
-#include "core/varint.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -104,8 +103,8 @@ static inline struct digest digest_of(struct text bytes, uint64_t seed) {
     return (struct digest){hash.low64, hash.high64};
 }
 
-/* Hashing the sum again ties the fields to their feature. */
-bool leaf_examine(struct text leaf, struct leaf_facts *facts) {
+/* Hashing the sum again ties the fields to their feature. Inlined, each hash knows its seed. */
+__attribute__((flatten)) bool leaf_examine(struct text leaf, struct leaf_facts *facts) {
     struct head head;
     struct text rest = leaf, name;
     struct value value;
@@ -122,12 +121,6 @@ bool leaf_examine(struct text leaf, struct leaf_facts *facts) {
                                  digest_of((struct text){(const char *)&sum, sizeof sum}, 0),
                                  head.flags == IS_TOMBSTONE};
     return true;
-}
-
-struct text leaf_key(struct text leaf) {
-    struct text key = {leaf.bytes};
-    varint_read_text(&leaf, &key);
-    return key;
 }
 
 int64_t leaf_time_ms(struct text leaf) {

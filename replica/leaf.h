@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/builder.h"
+#include "core/varint.h"
 
 /* Those of several leaves add up, word by word, to that of them all. */
 struct digest {
@@ -37,7 +38,12 @@ bool leaf_examine(struct text leaf, struct leaf_facts *facts);
 
 /* The rest is for leaves that have passed that. */
 
-struct text leaf_key(struct text leaf);
+static inline struct text leaf_key(struct text leaf) {
+    struct text key = {leaf.bytes};
+    varint_read_text(&leaf, &key);
+    return key;
+}
+
 int64_t leaf_time_ms(struct text leaf); /* Or TIME_NONE. */
 
 /* Turns leaves into the rows of a batch. */

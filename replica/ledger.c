@@ -1,6 +1,7 @@
 #include "replica/ledger.h"
 
-#include "core/pairs.h"
+#include "core/prefetch.h"
+#include "replica/edits.h"
 
 #include <stdatomic.h>
 
@@ -8,9 +9,10 @@ enum {
     CHUNK_LEAVES = 256,
     CHUNK_BYTES = 64 << 10,
     PADDING_BYTES = 8,
-    PREFETCH_AHEAD = 8,
-    /* Edits wait until they are this many, or half the ledger, since they touch most chunks. */
-    LEAST_PENDING_BYTES = 32 << 20,
+    AHEAD_BYTES = 768, /* After a change, where the next few are likely to lie. */
+    /* Many edits touch every chunk, so they wait. Not for ever, since they may undo one another. */
+    LEAST_PENDING_BYTES = 128 << 20,
+    PENDING_PER_LEDGER_BYTE = 3,
 };
 
 /* The sum and the end run on through the chunk, and include this leaf. */
@@ -41,12 +43,6 @@ struct ledger {
     size_t bytes;
 };
 
-/* A leaf with its facts, wherever it lies. */
-struct item {
-    struct leaf_facts facts;
-    struct text leaf;
-};
-
 static atomic_size_t all_bytes;
 
 size_t ledgers_bytes(void) {
@@ -61,18 +57,16 @@ static struct digest sum_before(const struct chunk *chunk, size_t index) {
     return index ? chunk->entries[index - 1].sum : (struct digest){0};
 }
 
-static struct item item_at(const struct chunk *chunk, size_t index) {
+static inline struct text leaf_at(const struct chunk *chunk, size_t index) {
     const struct entry *entry = &chunk->entries[index];
     size_t start = index ? entry[-1].end : 0;
-    return (struct item){
-        {entry->place, digest_minus(entry->sum, sum_before(chunk, index))},
-        {(const char *)(chunk->entries + chunk->count) + start, entry->end - start}};
+    return (struct text){(const char *)(chunk->entries + chunk->count) + start, entry->end - start};
 }
 
-static int compare_items(const struct item *a, const struct item *b) {
-    if (a->facts.place != b->facts.place)
-        return a->facts.place < b->facts.place ? -1 : 1;
-    struct text a_key = leaf_key(a->leaf), b_key = leaf_key(b->leaf);
+static inline int compare_leaves(uint64_t a_place, struct text a, uint64_t b_place, struct text b) {
+    if (a_place != b_place)
+        return a_place < b_place ? -1 : 1;
+    struct text a_key = leaf_key(a), b_key = leaf_key(b);
     return a_key.length != b_key.length ? (a_key.length < b_key.length ? -1 : 1)
                                         : memcmp(a_key.bytes, b_key.bytes, a_key.length);
 }
@@ -91,10 +85,14 @@ static void clear_chunk(void *chunk) {
     all_bytes -= ((struct chunk *)chunk)->bytes;
 }
 
+static void release_chunk(struct chunk *chunk) {
+    g_atomic_rc_box_release_full(chunk, clear_chunk);
+}
+
 static void clear_ledger(void *pointer) {
     struct ledger *ledger = pointer;
     for (guint i = 0; i < ledger->links->len; i++)
-        g_atomic_rc_box_release_full(link_at(ledger, i)->chunk, clear_chunk);
+        release_chunk(link_at(ledger, i)->chunk);
     g_array_unref(ledger->links);
 }
 
@@ -107,10 +105,12 @@ struct root ledger_root(const struct ledger *ledger) {
     return ledger->root;
 }
 
-static const struct link *seek(struct ledger_reader *reader, size_t index) {
+static inline const struct link *seek(struct ledger_reader *reader, size_t index) {
     const struct link *link = link_at(reader->ledger, reader->chunk);
     if (index - link->before.count < link->own.count)
         return link;
+    if (index == link->before.count + link->own.count)
+        return link_at(reader->ledger, ++reader->chunk);
     size_t low = 0, high = reader->ledger->links->len;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
@@ -119,13 +119,9 @@ static const struct link *seek(struct ledger_reader *reader, size_t index) {
     return link_at(reader->ledger, reader->chunk = low);
 }
 
-static struct item read_item(struct ledger_reader *reader, size_t index) {
-    const struct link *link = seek(reader, index);
-    return item_at(link->chunk, index - link->before.count);
-}
-
 struct text ledger_leaf(struct ledger_reader *reader, size_t index) {
-    return read_item(reader, index).leaf;
+    const struct link *link = seek(reader, index);
+    return leaf_at(link->chunk, index - link->before.count);
 }
 
 uint64_t ledger_place(struct ledger_reader *reader, size_t index) {
@@ -145,40 +141,53 @@ struct digest ledger_sum(struct ledger_reader *reader, size_t first, size_t end)
     return digest_minus(running_sum(reader, end), before);
 }
 
-/* Both sides reach a chunk that they share at its start, since all before it has lower places. */
-static bool skip_shared_chunk(struct ledger_difference *difference) {
-    const struct link *older = seek(&difference->older, difference->older_index),
-                      *newer = seek(&difference->newer, difference->newer_index);
-    if (older->chunk != newer->chunk)
-        return false;
-    difference->older_index += older->own.count;
-    difference->newer_index += newer->own.count;
-    difference->older.chunk += difference->older.chunk + 1 < difference->older.ledger->links->len;
-    difference->newer.chunk += difference->newer.chunk + 1 < difference->newer.ledger->links->len;
-    return true;
+/* The chunk that one side has reached, and the index in that. NULL at its end. */
+static inline const struct chunk *reach(struct ledger_reader *reader, size_t index,
+                                        size_t *within) {
+    if (index == reader->ledger->root.count)
+        return NULL;
+    const struct link *link = seek(reader, index);
+    *within = index - link->before.count;
+    return link->chunk;
+}
+
+/* How many leaves from there on are alike. Running sums stay the same distance apart over those. */
+static inline size_t count_alike(const struct chunk *a, size_t a_first, const struct chunk *b,
+                                 size_t b_first) {
+    size_t most = MIN(a->count - a_first, b->count - b_first), count = 0;
+    if (a == b && a_first == b_first)
+        return most;
+    struct digest distance = digest_minus(sum_before(a, a_first), sum_before(b, b_first));
+    while (count < most && digest_equal(distance, digest_minus(a->entries[a_first + count].sum,
+                                                               b->entries[b_first + count].sum)))
+        count++;
+    return count;
 }
 
 bool ledger_difference_next(struct ledger_difference *difference, struct change *change) {
-    for (;;) {
-        bool has_older = difference->older_index < difference->older.ledger->root.count,
-             has_newer = difference->newer_index < difference->newer.ledger->root.count;
-        if (has_older && has_newer && skip_shared_chunk(difference))
-            continue;
-        struct item none = {0},
-                    older =
-                        has_older ? read_item(&difference->older, difference->older_index) : none,
-                    newer =
-                        has_newer ? read_item(&difference->newer, difference->newer_index) : none;
-        bool is_same =
-            has_older && has_newer && digest_equal(older.facts.digest, newer.facts.digest);
-        int order = is_same ? 0 : !has_older ? 1 : !has_newer ? -1 : compare_items(&older, &newer);
-        difference->older_index += order <= 0;
-        difference->newer_index += has_newer && order >= 0;
-        *change = (struct change){order <= 0 ? older.leaf : none.leaf,
-                                  order >= 0 ? newer.leaf : none.leaf};
-        if (!is_same)
-            return has_older || has_newer;
-    }
+    const struct chunk *older, *newer;
+    size_t older_at = 0, newer_at = 0, alike;
+    do {
+        older = reach(&difference->older, difference->older_index, &older_at);
+        newer = reach(&difference->newer, difference->newer_index, &newer_at);
+        alike = older && newer ? count_alike(older, older_at, newer, newer_at) : 0;
+        difference->older_index += alike;
+        difference->newer_index += alike;
+    } while (alike > 0);
+    if (!older && !newer)
+        return false;
+    struct text none = {0}, before = older ? leaf_at(older, older_at) : none,
+                after = newer ? leaf_at(newer, newer_at) : none;
+    prefetch_bytes(before.bytes, older ? AHEAD_BYTES : 0);
+    prefetch_bytes(after.bytes, newer ? AHEAD_BYTES : 0);
+    int order = !older   ? 1
+                : !newer ? -1
+                         : compare_leaves(older->entries[older_at].place, before,
+                                          newer->entries[newer_at].place, after);
+    difference->older_index += order <= 0;
+    difference->newer_index += order >= 0;
+    *change = (struct change){order <= 0 ? before : none, order >= 0 ? after : none};
+    return true;
 }
 
 static void add_link(struct ledger *ledger, struct link link) {
@@ -213,69 +222,161 @@ static void add_chunk(struct ledger *ledger, const struct item *items, size_t co
     add_link(ledger, (struct link){chunk, items->facts.place, .own = {count, sum}, bytes});
 }
 
+/* A ledger in the making, and the items that are to follow its chunks. */
+struct merger {
+    struct edits *edits;
+    struct ledger *made;
+    struct item *items;
+    size_t count, room;
+};
+
 /* In chunks of about equal size. */
-static void add_chunks(struct ledger *ledger, GArray *all) {
-    const struct item *items = (void *)all->data;
-    size_t count = all->len;
+static void add_chunks(struct merger *merger) {
+    const struct item *items = merger->items;
+    size_t count = merger->count;
     for (size_t chunks = 1 + MAX(count / CHUNK_LEAVES, bytes_of(items, count) / CHUNK_BYTES);
          count > 0; chunks--) {
         size_t length = (count + chunks - 1) / chunks;
         while (length < count && items[length].facts.place == items[length - 1].facts.place)
             length++;
-        add_chunk(ledger, items, length);
+        add_chunk(merger->made, items, length);
         items += length;
         count -= length;
     }
-    g_array_set_size(all, 0);
+    merger->count = 0;
+    edits_shed(merger->edits);
+}
+
+static inline struct item *new_item(struct merger *merger) {
+    if (merger->count == merger->room)
+        merger->items = g_renew(struct item, merger->items, merger->room += merger->room + 1);
+    return &merger->items[merger->count++];
+}
+
+/* Adds a chunk's leaves from `next` on, up to a place. Returns the index after them. */
+static inline size_t keep_leaves(struct merger *merger, const struct chunk *chunk, size_t next,
+                                 uint64_t last_place) {
+    for (; next < chunk->count && chunk->entries[next].place <= last_place; next++) {
+        struct item *item = new_item(merger);
+        item->facts.place = chunk->entries[next].place;
+        item->facts.digest = digest_minus(chunk->entries[next].sum, sum_before(chunk, next));
+        item->leaf = leaf_at(chunk, next);
+    }
+    return next;
+}
+
+/* Puts an edit among the last of the items, and says whether that changes them. */
+static bool apply(struct merger *merger, const struct item *edit) {
+    size_t at = merger->count;
+    int order = 1;
+    while (at > 0 &&
+           (order = compare_leaves(edit->facts.place, edit->leaf, merger->items[at - 1].facts.place,
+                                   merger->items[at - 1].leaf)) < 0)
+        at--;
+    if (order != 0) {
+        if (edit->facts.is_tombstone)
+            return false;
+        struct item *gap = new_item(merger);
+        for (; gap > merger->items + at; gap--)
+            *gap = gap[-1];
+        *gap = *edit;
+        return true;
+    }
+    struct item *old = &merger->items[at - 1];
+    bool differs = !digest_equal(old->facts.digest, edit->facts.digest);
+    if (edit->facts.is_tombstone)
+        memmove(old, old + 1, (merger->count-- - at) * sizeof *old);
+    else
+        *old = *edit;
+    return differs;
+}
+
+/* Adds what becomes of a chunk under the edits up to a place. If that is nothing new, it adds
+ * nothing and returns false. */
+static bool merge(struct merger *merger, const struct chunk *chunk, uint64_t last_place) {
+    size_t next = 0, edited_bytes = 0;
+    bool differs = false;
+    if (!edits_reach(merger->edits, last_place))
+        return false;
+    prefetch_bytes(chunk, MIN(chunk->bytes, CHUNK_BYTES));
+    for (merger->count = 0; edits_reach(merger->edits, last_place);) {
+        struct item edit = edits_take(merger->edits);
+        next = keep_leaves(merger, chunk, next, edit.facts.place);
+        differs |= apply(merger, &edit);
+        edited_bytes += edit.leaf.length;
+        /* While its items are still in the cache. */
+        if (differs && (merger->count > 4 * CHUNK_LEAVES || edited_bytes > 4 * CHUNK_BYTES) &&
+            !edits_reach(merger->edits, edit.facts.place)) {
+            add_chunks(merger);
+            edited_bytes = 0;
+        }
+    }
+    if (!differs)
+        return false;
+    keep_leaves(merger, chunk, next, last_place);
+    add_chunks(merger);
+    return true;
+}
+
+/* It takes over the old ledger, and lets go of that at the first difference. So unless that is
+ * shared, each chunk is freed as soon as it has been replaced. */
+static struct ledger *with_edits(struct ledger *old, struct edits *edits) {
+    struct merger merger = {edits, ledger_new()};
+    g_autoptr(GArray) array = g_array_ref(old->links);
+    const struct link *links = (void *)array->data;
+    for (guint i = 0; i < array->len; i++)
+        g_atomic_rc_box_acquire(links[i].chunk);
+    if (array->len == 0 && merge(&merger, &(struct chunk){0}, UINT64_MAX))
+        g_clear_pointer(&old, ledger_release);
+    for (guint i = 0; i < array->len; i++) {
+        if (merge(&merger, links[i].chunk,
+                  i + 1 < array->len ? links[i + 1].first_place - 1 : UINT64_MAX)) {
+            g_clear_pointer(&old, ledger_release);
+            release_chunk(links[i].chunk);
+        } else {
+            add_link(merger.made, links[i]);
+        }
+    }
+    g_free(merger.items);
+    if (old)
+        ledger_release(merger.made);
+    return old ? old : merger.made;
 }
 
 struct draft {
     struct ledger *ledger;
-    GString *pending; /* Each edit is a struct edit, its leaf, and padding to a whole word. */
-    GArray *places;   /* Pairs of each one's place and offset. */
-    GArray *merged;   /* Of struct item. */
-};
-
-struct edit {
-    struct leaf_facts facts;
-    size_t length;
+    struct edits *edits; /* Or NULL. */
+    size_t pending_bytes;
 };
 
 struct draft *draft_new(struct ledger *base) {
     struct draft *draft = g_new(struct draft, 1);
-    *draft = (struct draft){base ? ledger_share(base) : ledger_new(), g_string_new(NULL),
-                            pairs_new(), g_array_new(FALSE, FALSE, sizeof(struct item))};
+    *draft = (struct draft){base ? ledger_share(base) : ledger_new()};
     return draft;
-}
-
-static void free_edits(struct draft *draft) {
-    all_bytes -= draft->pending->len;
-    g_string_free(draft->pending, TRUE);
-    g_array_unref(draft->places);
 }
 
 void draft_free(struct draft *draft) {
     if (!draft)
         return;
     ledger_release(draft->ledger);
-    free_edits(draft);
-    g_array_unref(draft->merged);
+    all_bytes -= draft->pending_bytes;
+    edits_free(draft->edits);
     g_free(draft);
 }
 
 bool draft_add(struct draft *draft, struct text leaf) {
-    struct edit edit = {.length = leaf.length};
-    if (!leaf_examine(leaf, &edit.facts))
+    struct item item = {.leaf = leaf};
+    if (leaf.length > UINT32_MAX || !leaf_examine(leaf, &item.facts))
         return false;
-    if (draft->pending->len > MAX(LEAST_PENDING_BYTES, draft->ledger->bytes / 2))
+    if (draft->pending_bytes >
+        MAX(LEAST_PENDING_BYTES, PENDING_PER_LEDGER_BYTE * draft->ledger->bytes))
         draft_ledger(draft);
-    size_t bytes = sizeof edit + whole_words(leaf.length);
-    g_array_append_vals(draft->places,
-                        &(struct pair){edit.facts.place, (int64_t)draft->pending->len}, 1);
-    char *at = buffer_reserve(draft->pending, bytes);
-    memcpy(mempcpy(at, &edit, sizeof edit), leaf.bytes, leaf.length);
-    buffer_commit(draft->pending, at + bytes);
-    all_bytes += bytes;
+    if (!draft->edits)
+        draft->edits = edits_new();
+    size_t bytes = edits_add(draft->edits, &item);
+    draft->pending_bytes += bytes;
+    if (bytes > 0) /* An atomic sum would wait for the leaf to reach the cache. */
+        all_bytes += bytes;
     return true;
 }
 
@@ -285,83 +386,12 @@ void draft_remove(struct draft *draft, struct text key) {
     draft_add(draft, buffer_text(tombstone));
 }
 
-static struct item edit_at(const struct draft *draft, size_t index) {
-    const struct pair *places = (void *)draft->places->data;
-    const char *ahead =
-        draft->pending->str + places[MIN(index + PREFETCH_AHEAD, draft->places->len - 1)].value;
-    __builtin_prefetch(ahead);
-    __builtin_prefetch(ahead + 64);
-    const struct edit *edit = (const void *)(draft->pending->str + places[index].value);
-    return (struct item){edit->facts, {(const char *)(edit + 1), edit->length}};
-}
-
-/* Puts an edit among the last of the merged items, and says whether that changes them. */
-static bool apply(GArray *merged, struct item edit) {
-    guint at = merged->len;
-    int order = 1;
-    while (at > 0 &&
-           (order = compare_items(&edit, &g_array_index(merged, struct item, at - 1))) < 0)
-        at--;
-    if (order != 0) {
-        if (!edit.facts.is_tombstone)
-            g_array_insert_val(merged, at, edit);
-        return !edit.facts.is_tombstone;
-    }
-    struct item *old = &g_array_index(merged, struct item, at - 1);
-    bool differs = !digest_equal(old->facts.digest, edit.facts.digest);
-    if (edit.facts.is_tombstone)
-        g_array_remove_index(merged, at - 1);
-    else
-        *old = edit;
-    return differs;
-}
-
-/* Adds what becomes of a chunk, or of NULL, under some of the sorted edits. If that is nothing new,
- * it adds nothing and returns false. */
-static bool merge(struct draft *draft, const struct chunk *chunk, size_t first, size_t end,
-                  struct ledger *into) {
-    GArray *merged = g_array_set_size(draft->merged, 0);
-    size_t next = 0, count = chunk ? chunk->count : 0;
-    bool differs = false;
-    for (size_t i = first; i <= end; i++) {
-        struct item edit = i < end ? edit_at(draft, i) : (struct item){{UINT64_MAX}};
-        for (; next < count && chunk->entries[next].place <= edit.facts.place; next++)
-            g_array_append_vals(merged, (struct item[]){item_at(chunk, next)}, 1);
-        if (i == end)
-            break;
-        differs |= apply(merged, edit);
-        /* While its items are still in the cache. */
-        if (differs && merged->len > 4 * CHUNK_LEAVES && i + 1 < end &&
-            g_array_index(draft->places, struct pair, i + 1).key != edit.facts.place)
-            add_chunks(into, merged);
-    }
-    if (differs)
-        add_chunks(into, merged);
-    return differs;
-}
-
 struct ledger *draft_ledger(struct draft *draft) {
-    struct ledger *old = draft->ledger;
-    const struct pair *places = (void *)draft->places->data;
-    size_t count = draft->places->len, links = old->links->len;
-    if (count == 0)
-        return old;
-    pairs_sort((void *)places, count);
-    struct ledger *made = ledger_new();
-    bool differs = links == 0 && merge(draft, NULL, 0, count, made);
-    for (size_t i = 0, first = 0, end = 0; i < links; i++, first = end) {
-        const struct link *link = link_at(old, i);
-        while (end < count && (i + 1 == links || places[end].key < link[1].first_place))
-            end++;
-        if (end > first && merge(draft, link->chunk, first, end, made)) {
-            differs = true;
-            continue;
-        }
-        g_atomic_rc_box_acquire(link->chunk);
-        add_link(made, *link);
-    }
-    ledger_release(differs ? old : made);
-    free_edits(draft);
-    *draft = (struct draft){differs ? made : old, g_string_new(NULL), pairs_new(), draft->merged};
-    return draft->ledger;
+    if (!draft->edits)
+        return draft->ledger;
+    all_bytes -= draft->pending_bytes;
+    struct ledger *made = with_edits(draft->ledger, draft->edits);
+    edits_free(draft->edits);
+    *draft = (struct draft){made};
+    return made;
 }

@@ -10,6 +10,9 @@
 enum {
     CHANGES_BYTES = 256 << 10,
     PACKING_LEVEL = 1,
+    /* Leaves come in no order, so far matches are rare. A table that stays in the nearest cache
+     * packs them about a fifth faster, into a few more bytes in a hundred. */
+    PACKING_TABLE_BITS = 12,
     WORD_DIGITS = 16,
 };
 
@@ -45,6 +48,7 @@ static void flush(struct message_writer *writer) {
     if (!writer->packer) {
         writer->packer = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_compressionLevel, PACKING_LEVEL);
+        ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_hashLog, PACKING_TABLE_BITS);
         ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_checksumFlag, 1);
     }
     size_t room = ZSTD_compressBound(writer->body->len);
@@ -108,6 +112,7 @@ static bool unpack(struct message *message, struct text *bytes) {
         ZSTD_decompressDCtx(message->unpacker, g_string_set_size(message->body, length)->str,
                             length, bytes->bytes, frame_bytes) != length)
         return false;
+    message->packed = (struct text){bytes->bytes, frame_bytes};
     *bytes = text_after(*bytes, frame_bytes);
     return true;
 }
@@ -144,10 +149,19 @@ bool message_read(struct message *message, struct text *bytes, struct error *err
     return error_set(error, ERROR_INPUT, "a message is damaged");
 }
 
-bool message_apply(const struct message *message, struct draft *draft, uint64_t *count,
-                   struct error *error) {
+bool message_visit(const struct message *message, bool (*visit)(void *context, struct text leaf),
+                   void *context, uint64_t *count, struct error *error) {
     for (struct text rest = message->rest, leaf; rest.length > 0; ++*count)
-        if (!varint_read_text(&rest, &leaf) || !draft_add(draft, leaf))
+        if (!varint_read_text(&rest, &leaf) || !visit(context, leaf))
             return error_set(error, ERROR_INPUT, "a feature is damaged");
     return true;
+}
+
+static bool add_to_draft(void *draft, struct text leaf) {
+    return draft_add(draft, leaf);
+}
+
+bool message_apply(const struct message *message, struct draft *draft, uint64_t *count,
+                   struct error *error) {
+    return message_visit(message, add_to_draft, draft, count, error);
 }

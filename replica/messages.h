@@ -67,6 +67,7 @@ struct message {
     struct layer_about about;
     struct commit commit;
     uint64_t first_number; /* Of changes. */
+    struct text packed;    /* The bytes that it was read from. */
     struct text rest;      /* A turn, or the changes. It is valid until the next read. */
     /* Private. */
     GString *body;
@@ -79,6 +80,9 @@ void message_destroy(struct message *message);
  * go on from where the next seems to start. */
 bool message_read(struct message *message, struct text *bytes, struct error *error);
 
-/* Applies a message of changes, and counts them. */
+/* Hands out the changes of such a message, and counts them. `visit` says whether each is a leaf. */
+bool message_visit(const struct message *message, bool (*visit)(void *context, struct text leaf),
+                   void *context, uint64_t *count, struct error *error);
+/* The same, to apply them to a draft. */
 bool message_apply(const struct message *message, struct draft *draft, uint64_t *count,
                    struct error *error);

@@ -1,6 +1,7 @@
 #include "core/varint.h"
 #include "replica/comparison.h"
 #include "replica/copy.h"
+#include "replica/edits.h"
 #include "support.h"
 
 enum {
@@ -113,6 +114,29 @@ static void test_a_ledger_follows_its_edits_and_older_ones_stay(void **state) {
     ledger_release(older);
     draft_free(draft);
     assert_int_equal(ledgers_bytes(), 0);
+}
+
+/* Real places hardly ever share so many bits. */
+static void test_edits_come_by_place_and_then_in_turn(void **state) {
+    (void)state;
+    static const uint64_t bases[] = {0, UINT64_C(1) << 40, UINT64_C(1) << 63, UINT64_MAX - 99};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    struct edits *edits = edits_new();
+    for (uint64_t turn = 1; turn <= KEYS; turn++)
+        edits_add(edits, &(struct item){{bases[random_between(random, 0, 3)] +
+                                         (uint64_t)random_between(random, 0, 99)},
+                                        BYTES_OF(turn)});
+    uint64_t place = 0, turn = 0, count = 0;
+    for (; edits_reach(edits, UINT64_MAX); count++) {
+        struct item item = edits_take(edits);
+        assert_true(item.facts.place > place ||
+                    (item.facts.place == place && load_word(item.leaf.bytes) > turn));
+        place = item.facts.place;
+        turn = load_word(item.leaf.bytes);
+        edits_shed(edits);
+    }
+    assert_int_equal(count, KEYS);
+    edits_free(edits);
 }
 
 /* Keys from `first` to just before `end`. Every so many have another value. */
@@ -320,17 +344,77 @@ static void test_a_reader_keeps_up_with_appends_and_rewrites(void **state) {
     ledger_release(reader.ledger);
 }
 
+static void add_difference(struct parcel *parcel, struct range older, struct range newer) {
+    g_autoptr(shared_ledger) from = ledger_of(older), to = ledger_of(newer);
+    g_autoptr(GString) out = g_string_new(NULL);
+    struct ledger_difference difference = {{from}, {to}};
+    struct message_writer writer;
+    struct message message = {0};
+    struct error error;
+    message_writer_init(&writer, out);
+    for (struct change change; ledger_difference_next(&difference, &change);)
+        message_write_change(&writer, change);
+    message_write_commit(&writer, ledger_root(to));
+    for (struct text rest = buffer_text(out);
+         message_read(&message, &rest, &error) && message.kind == MESSAGE_CHANGES;)
+        assert_true(parcel_add(parcel, &message, &(uint64_t){0}, &error));
+    message_destroy(&message);
+    message_writer_destroy(&writer);
+}
+
+static void test_a_parcel_is_stored_as_its_ledger_would_be(void **state) {
+    struct copy_writer *writer = *state;
+    struct parcel *parcel = parcel_new();
+    struct range range = {0, 40000, 3};
+    g_autoptr(shared_ledger) ledger = ledger_of(range);
+    struct copy stored = {0};
+    struct error error;
+    add_difference(parcel, (struct range){0}, range);
+    assert_true(parcel->is_orderly && root_equal(parcel->root, ledger_root(ledger)));
+    assert_true(copy_writer_store_parcel(writer, &about, parcel, &error));
+    assert_true(copy_read(&stored, writer->folder.path, &error));
+    assert_true(root_equal(ledger_root(stored.ledger), parcel->root));
+    g_autoptr(GString) file = store(writer, range);
+    assert_int_equal(stored.bytes, file->len);
+    ledger_release(stored.ledger);
+    parcel_free(parcel);
+}
+
+static void test_a_parcel_with_repeats_or_tombstones_must_be_unpacked(void **state) {
+    (void)state;
+    static const struct {
+        struct range first, older, newer;
+    } cases[] = {
+        {{0, 1}, {0, 0}, {0, 1}},
+        {{0, 50}, {0, 50}, {0, 50, 7}},
+        {{0, 0}, {0, 1}, {0, 0}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct parcel *parcel = parcel_new();
+        g_autoptr(owned_draft) draft = draft_new(NULL);
+        g_autoptr(shared_ledger) expected = ledger_of(cases[i].newer);
+        add_difference(parcel, (struct range){0}, cases[i].first);
+        add_difference(parcel, cases[i].older, cases[i].newer);
+        assert_false(parcel->is_orderly);
+        parcel_unpack(&parcel, draft);
+        assert_true(root_equal(ledger_root(draft_ledger(draft)), ledger_root(expected)));
+    }
+}
+
 #define WITH_WRITER(test) cmocka_unit_test_setup_teardown(test, open_writer, close_writer)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_ledger_follows_its_edits_and_older_ones_stay),
+        cmocka_unit_test(test_edits_come_by_place_and_then_in_turn),
         cmocka_unit_test(test_each_side_finds_exactly_what_the_other_lacks),
         cmocka_unit_test(test_every_difference_but_order_changes_the_digest),
         WITH_WRITER(test_a_damaged_file_is_never_read_as_another_state),
         WITH_WRITER(test_an_append_that_breaks_off_leaves_the_older_state),
         WITH_WRITER(test_what_lies_around_damage_is_saved),
         WITH_WRITER(test_a_reader_keeps_up_with_appends_and_rewrites),
+        WITH_WRITER(test_a_parcel_is_stored_as_its_ledger_would_be),
+        cmocka_unit_test(test_a_parcel_with_repeats_or_tombstones_must_be_unpacked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,7 +27,8 @@ struct updraft_sync {
 
     struct copy_writer writer;
     struct draft *draft;
-    struct ledger *told;               /* What the listener knows of. */
+    struct parcel *parcel; /* Or NULL. It is for a first copy that nobody needs as a ledger. */
+    struct ledger *told;   /* What the listener knows of. */
     struct updraft_sync_report report; /* So far. */
     bool was_answered, was_verified;
     unsigned fruitless_tries;
@@ -71,6 +72,13 @@ static void tell_change(void *pointer, const struct spelled_change *change) {
                                                  change->feature});
 }
 
+static void tell_report(struct updraft_sync *sync, struct root root) {
+    sync->report.features = root.count;
+    if (sync->listener.on_report)
+        sync->listener.on_report(sync->listener.context, &sync->report);
+    sync->report = (struct updraft_sync_report){0};
+}
+
 static bool tell_round(struct updraft_sync *sync, struct error *error) {
     const struct copy *copy = &sync->writer.copy;
     struct updraft_sync_report *report = &sync->report;
@@ -83,22 +91,28 @@ static bool tell_round(struct updraft_sync *sync, struct error *error) {
     for (bool has_ended = !sync->listener.on_change; !has_ended;)
         if (!changes_spell(&spelled, &copy->about, tell_change, &sync->listener, &has_ended, error))
             return false;
-    report->features = ledger_root(copy->ledger).count;
-    if (sync->listener.on_report)
-        sync->listener.on_report(sync->listener.context, report);
-    *report = (struct updraft_sync_report){0};
+    tell_report(sync, ledger_root(copy->ledger));
     ledger_release(sync->told);
     sync->told = ledger_share(copy->ledger);
     return true;
 }
 
-static bool keep(struct updraft_sync *sync, struct conversation *conversation,
-                 struct ledger *ledger) {
+static bool store_and_tell(struct updraft_sync *sync, const struct layer_about *about) {
+    if (!sync->parcel)
+        return copy_writer_store(&sync->writer, about, draft_ledger(sync->draft), &sync->error) &&
+               tell_round(sync, &sync->error);
+    if (!copy_writer_store_parcel(&sync->writer, about, sync->parcel, &sync->error))
+        return false;
+    sync->report.inserted = sync->parcel->root.count;
+    tell_report(sync, sync->parcel->root);
+    return true;
+}
+
+static bool keep(struct updraft_sync *sync, struct conversation *conversation) {
     const struct conversation_facts *facts = conversation_facts(conversation);
     sync->report.was_pushed = facts->commits > 1;
     conversation_account(conversation, &sync->report);
-    if (!copy_writer_store(&sync->writer, &facts->about, ledger, &sync->error) ||
-        !tell_round(sync, &sync->error))
+    if (!store_and_tell(sync, &facts->about))
         return false;
     sync->was_verified = true;
     sync->last_trouble = (struct error){0};
@@ -112,16 +126,16 @@ static bool keep(struct updraft_sync *sync, struct conversation *conversation,
  */
 static bool converse(struct updraft_sync *sync, struct error *trouble) {
     struct conversation *conversation =
-        conversation_open(&sync->options, sync->draft, &sync->error);
+        conversation_open(&sync->options, sync->draft, &sync->parcel, &sync->error);
     if (!conversation)
         return false;
     const struct conversation_facts *facts = conversation_facts(conversation);
     bool gets_pushes = sync->options.follows && !sync->options.declines_push, is_well = true;
-    for (struct ledger *verified;
+    for (bool is_verified;
          is_well && !sync->is_stopped &&
          (facts->commits == 0 || (gets_pushes && clock_steady_ms() < sync->check_due_ms));)
-        is_well = conversation_step(conversation, &verified, trouble) &&
-                  (!verified || keep(sync, conversation, verified));
+        is_well = conversation_step(conversation, &is_verified, trouble) &&
+                  (!is_verified || keep(sync, conversation));
     bool has_gained = facts->commits > 0 || (facts->changes > 0 && facts->has_broken);
     sync->fruitless_tries = has_gained ? 0 : sync->fruitless_tries + 1;
     conversation_account(conversation, &sync->report);
@@ -178,6 +192,7 @@ static bool run_rounds(struct updraft_sync *sync) {
         if (!is_worth_another_try(sync, &trouble))
             return error_set(&sync->error, trouble.kind, "%s", trouble.message);
         tell_trouble(sync, &trouble);
+        parcel_unpack(&sync->parcel, sync->draft);
         int delay_ms = MIN(FIRST_DELAY_MS << MIN(sync->fruitless_tries, 10), LONGEST_DELAY_MS);
         sleep_until(sync, clock_steady_ms() + g_random_int_range(delay_ms / 2, delay_ms));
     }
@@ -209,9 +224,13 @@ enum updraft_sync_result updraft_sync_run(struct updraft_sync *sync) {
         sync->draft = draft_new(sync->writer.copy.ledger);
         sync->told =
             sync->options.tells_all ? ledger_new() : ledger_share(sync->writer.copy.ledger);
+        if (!*sync->writer.copy.about.name && ledger_root(sync->writer.copy.ledger).count == 0 &&
+            !sync->options.follows && !sync->listener.on_change)
+            sync->parcel = parcel_new();
         is_done = run_rounds(sync);
     }
     ledger_release(sync->told);
+    parcel_free(sync->parcel);
     draft_free(sync->draft);
     copy_writer_close(&sync->writer);
     return is_done                            ? UPDRAFT_SYNC_DONE

@@ -13,6 +13,7 @@ enum {
 struct conversation {
     struct websocket *socket;
     struct draft *draft;
+    struct parcel **parcel;
     struct comparison *comparison;
     struct message message;
     struct text unread;
@@ -24,7 +25,8 @@ struct conversation {
 };
 
 struct conversation *conversation_open(const struct updraft_sync_options *options,
-                                       struct draft *draft, struct error *error) {
+                                       struct draft *draft, struct parcel **parcel,
+                                       struct error *error) {
     struct ledger *ledger = draft_ledger(draft);
     uint32_t salt = g_random_int();
     g_autofree char *root = root_spell(ledger_root(ledger));
@@ -40,8 +42,9 @@ struct conversation *conversation_open(const struct updraft_sync_options *option
     if (!socket)
         return NULL;
     struct conversation *self = g_new(struct conversation, 1);
-    *self = (struct conversation){socket, draft, comparison_new(ledger, salt), .round_trips = 1,
-                                  .moved_ms = clock_steady_ms()};
+    *self = (struct conversation){socket,           draft,
+                                  parcel,           comparison_new(ledger, salt),
+                                  .round_trips = 1, .moved_ms = clock_steady_ms()};
     return self;
 }
 
@@ -94,19 +97,29 @@ static bool check_number(const struct conversation *self, uint64_t last_before,
                      self->facts.changes);
 }
 
-static bool take_commit(struct conversation *self, struct ledger **verified, struct error *error) {
+static bool take_changes(struct conversation *self, struct error *error) {
+    if (!check_number(self, self->message.first_number - 1, error))
+        return false;
+    return *self->parcel ? parcel_add(*self->parcel, &self->message, &self->facts.changes, error)
+                         : message_apply(&self->message, self->draft, &self->facts.changes, error);
+}
+
+static bool take_commit(struct conversation *self, bool *is_verified, struct error *error) {
     if (!check_number(self, self->message.commit.last_number, error))
         return false;
     g_clear_pointer(&self->comparison, comparison_free);
-    struct ledger *ledger = draft_ledger(self->draft);
-    if (!*self->facts.about.name || !root_equal(ledger_root(ledger), self->message.commit.root))
+    if (*self->parcel && !(*self->parcel)->is_orderly)
+        parcel_unpack(self->parcel, self->draft);
+    struct root root =
+        *self->parcel ? (*self->parcel)->root : ledger_root(draft_ledger(self->draft));
+    if (!*self->facts.about.name || !root_equal(root, self->message.commit.root))
         return error_set(error, ERROR_INPUT, "what came does not match the server's hash");
     self->facts.commits++;
-    *verified = ledger;
+    *is_verified = true;
     return true;
 }
 
-static bool take_message(struct conversation *self, struct ledger **verified, struct error *error) {
+static bool take_message(struct conversation *self, bool *is_verified, struct error *error) {
     if (!message_read(&self->message, &self->unread, error))
         return false;
     switch (self->message.kind) {
@@ -116,10 +129,9 @@ static bool take_message(struct conversation *self, struct ledger **verified, st
     case MESSAGE_TURN:
         return take_turn(self, error);
     case MESSAGE_CHANGES:
-        return check_number(self, self->message.first_number - 1, error) &&
-               message_apply(&self->message, self->draft, &self->facts.changes, error);
+        return take_changes(self, error);
     default:
-        return take_commit(self, verified, error);
+        return take_commit(self, is_verified, error);
     }
 }
 
@@ -160,11 +172,11 @@ static bool receive(struct conversation *self, struct error *error) {
     return false;
 }
 
-bool conversation_step(struct conversation *self, struct ledger **verified, struct error *error) {
-    *verified = NULL;
+bool conversation_step(struct conversation *self, bool *is_verified, struct error *error) {
+    *is_verified = false;
     if (self->unread.length == 0)
         return receive(self, error);
-    if (take_message(self, verified, error))
+    if (take_message(self, is_verified, error))
         return true;
     error->kind = ERROR_UNAVAILABLE;
     return false;

@@ -3,21 +3,22 @@
 
 #include "include/updraft_sync.h"
 #include "io/websocket.h"
-#include "replica/messages.h"
+#include "replica/parcel.h"
 
 struct conversation;
 
 /* What it learns goes into the draft, so the next conversation goes on from where this one broke.
- * NULL on failure. */
+ * If `*parcel` is not NULL, the draft must be empty, and leaves go there instead. That is unpacked
+ * at a commit if it is not orderly. NULL on failure. */
 struct conversation *conversation_open(const struct updraft_sync_options *options,
-                                       struct draft *draft, struct error *error);
+                                       struct draft *draft, struct parcel **parcel,
+                                       struct error *error);
 void conversation_close(struct conversation *conversation); /* NULL is allowed. */
 
-/* Waits a fraction of a second at most. `*verified` is NULL, or the draft's ledger if that has just
- * been found equal to the server's. A failure is an ERROR_UNAVAILABLE if the link broke or lost
- * something, and otherwise the server's refusal. */
-bool conversation_step(struct conversation *conversation, struct ledger **verified,
-                       struct error *error);
+/* Waits a fraction of a second at most. `*is_verified` says whether the parcel, or without one the
+ * draft, has just been found equal to the server's ledger. A failure is an ERROR_UNAVAILABLE if the
+ * link broke or lost something, and otherwise the server's refusal. */
+bool conversation_step(struct conversation *conversation, bool *is_verified, struct error *error);
 
 struct conversation_facts {
     struct layer_about about; /* Its name is empty until the server has answered. */
