@@ -3,6 +3,7 @@
 #include "bolts/clean.h"
 
 #include "bolts/common/dropping.h"
+#include "core/array.h"
 #include "core/id_table.h"
 #include "core/time.h"
 #include "geo/geodesy.h"
@@ -105,7 +106,7 @@ static bool accepts(const struct clean_task *self, struct track *track, struct f
 }
 
 static uint32_t *number_rows(struct clean_task *self, const struct batch *batch) {
-    uint32_t *numbers = (void *)g_array_set_size(self->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(self->numbers, batch->count);
     id_table_number(self->ids, batch, MOST_TARGETS, numbers);
     g_array_set_size(self->tracks, (guint)id_table_count(self->ids));
     return numbers;

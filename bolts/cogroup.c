@@ -4,6 +4,7 @@
 #include "bolts/join/grouper.h"
 #include "bolts/join/name_watch.h"
 #include "core/named_column.h"
+#include "core/names.h"
 #include "formats/roles.h"
 #include "topology/component.h"
 
@@ -15,12 +16,10 @@ enum {
 };
 
 static bool add_fields(GPtrArray *fields, const char *const *names, struct error *error) {
-    for (; *names; names++) {
-        if (g_ptr_array_find_with_equal_func(fields, *names, g_str_equal, NULL))
+    for (; *names; names++)
+        if (!names_add_one(fields, *names))
             return error_set(error, ERROR_CONFIG,
                              "two fields of a result would be called \"%.60s\"", *names);
-        g_ptr_array_add(fields, (void *)*names);
-    }
     return true;
 }
 
@@ -43,8 +42,8 @@ static bool prepare(void *pointer, struct error *error) {
     struct group_plan *plan = &config->plan;
     bool aggregates =
         config->aggregate_texts[SIDE_LEFT]->len > 0 || config->aggregate_texts[SIDE_RIGHT]->len > 0;
-    plan->fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    config->other_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    plan->fields = names_new();
+    config->other_fields = names_new();
     if (plan->listed_sides == LISTS_AUTO)
         plan->listed_sides = aggregates ? 0 : LISTS_BOTH;
     if (!config->keys.lists[SIDE_LEFT])

@@ -6,6 +6,8 @@
 #include "bolts/fence/edit_line.h"
 #include "bolts/fence/waiting_room.h"
 #include "bolts/grid.h"
+#include "core/array.h"
+#include "core/names.h"
 #include "store/sort.h"
 
 enum {
@@ -46,7 +48,7 @@ static bool prepare(void *pointer, struct error *error) {
     struct fence_bolt_config *config = pointer;
     struct source *source = config->path ? source_open(config->path, NULL, error) : NULL;
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    config->filter_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    config->filter_fields = names_new();
     config->zones = source                ? zones_read(source, &config->reading, error)
                     : config->path        ? NULL
                     : config->given_zones ? g_ptr_array_ref(config->given_zones)
@@ -210,7 +212,7 @@ static bool can_track(const struct batch *batch, size_t row) {
 }
 
 static const uint32_t *number_rows(struct fence_task *self, const struct batch *batch) {
-    uint32_t *numbers = (void *)g_array_set_size(self->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(self->numbers, batch->count);
     for (size_t first = 0, end; first < batch->count; first = end + 1) {
         for (end = first; end < batch->count && can_track(batch, end); end++)
             continue;

@@ -2,6 +2,7 @@
 #include "bolts/filter.h"
 
 #include "bolts/common/field_watch.h"
+#include "core/array.h"
 #include "core/builder.h"
 #include "core/time.h"
 #include "topology/source_clock.h"
@@ -82,7 +83,7 @@ static bool check_known(const struct filter_task *self, const char *const *known
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct filter_task *self = state;
-    uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
+    uint32_t *rows = array_resize(self->rows, batch->count);
     size_t count = self->evaluator ? evaluator_select(self->evaluator, batch, rows) : batch->count;
     if (!check_known(self, field_watch_see(self->watch, batch), error))
         log_line("filter: so far, %s", error->message);

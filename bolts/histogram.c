@@ -2,6 +2,7 @@
 #include "bolts/histogram.h"
 
 #include "bolts/common/table.h"
+#include "core/arithmetic.h"
 #include "core/pairs.h"
 #include "core/tally.h"
 #include "core/time.h"
@@ -67,7 +68,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     for (size_t row = 0; row < batch->count;) {
         int64_t start_ms = times_ms[row], count = 0;
         if (start_ms != TIME_NONE)
-            start_ms -= start_ms % step_ms + (start_ms % step_ms < 0 ? step_ms : 0);
+            start_ms = floor_to_multiple(start_ms, step_ms);
         for (;
              row < batch->count && times_ms[row] >= start_ms && times_ms[row] < start_ms + step_ms;
              row++)

@@ -6,6 +6,7 @@
 #include "bolts/common/flatten.h"
 #include "bolts/map/promoter.h"
 #include "bolts/map/recipe.h"
+#include "core/array.h"
 #include "core/limits.h"
 #include "topology/task_place.h"
 
@@ -18,7 +19,7 @@ struct map_task {
     const struct recipe *recipe;
     struct task *task;
     struct calculator *whole, *calculator; /* The first gives what is split, or is NULL. */
-    struct splitter splitter;
+    struct value_splitter splitter;
     struct promoter *promoter; /* Or NULL. */
     struct field_watch *watch;
     struct builder work;
@@ -77,7 +78,7 @@ static void *open_map(const void *config, struct task *task, struct error *error
         .passed = g_array_new(FALSE, FALSE, sizeof(struct column)),
         .flags = g_array_new(FALSE, FALSE, sizeof(uint8_t))};
 
-    splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
+    value_splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
     builder_init(&self->work, parts, BATCH_ROWS);
     return self;
 }
@@ -120,8 +121,7 @@ static void finish_rows(struct map_task *self, const struct batch *input, const 
                  task_place(self->task).node->id, complaint);
     self->has_complained = complaint != NULL;
     struct batch output = choose_output(self);
-    uint8_t *flags =
-        flattened & PART_TRACK ? (void *)g_array_set_size(self->flags, (guint)count)->data : NULL;
+    uint8_t *flags = flattened & PART_TRACK ? array_resize(self->flags, count) : NULL;
     for (size_t i = 0; flags && i < count; i++)
         flags[i] = input->flags[rows ? rows[i] : i];
     task_emit(self->task,
@@ -138,7 +138,7 @@ static size_t split_rows(struct map_task *self, const struct batch *carried, siz
          row++) {
         struct value whole = calculator_value(self->whole, row);
         size_t first = work->batch.count;
-        splitter_split(&self->splitter, &whole, work, field);
+        value_splitter_split(&self->splitter, &whole, work, field);
         size_t count = work->batch.count, added = (count - first) * batch_row_bytes(carried, row);
         if (G_UNLIKELY(added > LIMIT_MESSAGE_BYTES)) {
             builder_truncate(work, first);
@@ -202,7 +202,7 @@ static void close_map(void *state) {
     struct map_task *self = state;
     calculator_free(self->whole);
     calculator_free(self->calculator);
-    splitter_destroy(&self->splitter);
+    value_splitter_destroy(&self->splitter);
     promoter_free(self->promoter);
     field_watch_free(self->watch);
     builder_destroy(&self->work);

@@ -2,6 +2,7 @@
 #include "bolts/common/memory_budget.h"
 #include "bolts/top/leaders.h"
 #include "core/hash.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "topology/component.h"
 

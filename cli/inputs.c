@@ -3,6 +3,7 @@
 #include "bolts/clean.h"
 #include "bolts/filter.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "io/source.h"
 #include "spouts/feed.h"
 #include "spouts/file.h"
@@ -285,7 +286,7 @@ static void *put_in_front(struct topology *topology, const struct component *com
 /* A property is unknown only if no input has it. Those of files show only as they are read. */
 static struct selection share_fields(struct topology *topology, const GPtrArray *spouts,
                                      struct selection selection) {
-    GPtrArray *fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    GPtrArray *fields = names_new();
     bool has_others = false;
     for (guint i = 0; i < spouts->len && spouts->len > 1; i++) {
         const struct node *spout = spouts->pdata[i];

@@ -10,6 +10,7 @@
 #include "cli/inputs.h"
 #include "cluster/plan.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "layers/copies.h"
 #include "layers/files.h"
@@ -55,7 +56,7 @@ static struct proximity_bolt_config proximity_config(const struct serve_options 
 /* A copy with no geometry has nothing for the map, and is only a layer. Returns the other inputs.
  */
 static GPtrArray *inputs_for_map(const char *const *inputs, GPtrArray *layers) {
-    GPtrArray *others = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    GPtrArray *others = names_new();
     for (struct layer_about about; *inputs; inputs++)
         if (copy_peek(*inputs, &about) && !(about.parts & PART_POINT))
             file_layers_add_copy(layers, *inputs);

@@ -1,7 +1,12 @@
-/* Adding to a GArray in a loop that runs for each report. */
+/* GArrays as room to work in, and adding to one in a loop that runs for each report. */
 #pragma once
 
 #include <glib.h>
+
+/* Sets its length, and gives its elements. */
+static inline void *array_resize(GArray *array, size_t count) {
+    return g_array_set_size(array, (guint)count)->data;
+}
 
 enum {
     ARRAY_RESERVED = 64

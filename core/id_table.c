@@ -1,5 +1,6 @@
 #include "core/id_table.h"
 
+#include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/pages.h"
 
@@ -96,7 +97,7 @@ static void grow_on(struct id_table *table, size_t slots) {
 
 struct id_table *id_table_new(void) {
     struct id_table *table = g_new0(struct id_table, 1);
-    table->seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    table->seed = random_word();
     table->index = index_new(0);
     return table;
 }

@@ -1,5 +1,6 @@
 #include "core/splitter.h"
 
+#include "core/array.h"
 #include "core/builder.h"
 #include "core/hash.h"
 #include "core/limits.h"
@@ -34,8 +35,8 @@ void splitter_free(struct splitter *splitter) {
 void splitter_load(struct splitter *splitter, const struct batch *batch) {
     unsigned owner_count = splitter->owner_count;
     size_t count = batch->count, counts[LIMIT_PARALLELISM] = {0};
-    uint64_t *hashes = (void *)g_array_set_size(splitter->hashes, (guint)count)->data;
-    uint32_t *rows = (void *)g_array_set_size(splitter->rows, (guint)count * owner_count)->data;
+    uint64_t *hashes = array_resize(splitter->hashes, count);
+    uint32_t *rows = array_resize(splitter->rows, count * owner_count);
     hash_fields(batch, splitter->keys, hashes);
     for (size_t row = 0; row < count; row++) {
         unsigned owner = key_group_owner(key_group(hashes[row]), owner_count);

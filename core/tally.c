@@ -1,5 +1,6 @@
 #include "core/tally.h"
 
+#include "core/arithmetic.h"
 #include "core/pages.h"
 
 enum {
@@ -9,7 +10,7 @@ enum {
 static void grow(struct tally *tally) {
     struct tally old = *tally;
     if (!old.slots)
-        tally->seed = (uint64_t)g_random_int() << 32 | g_random_int();
+        tally->seed = random_word();
     tally->slot_count = MAX(FEWEST_SLOTS, 2 * old.slot_count);
     tally->slots = pages_new_populated(tally->slot_count * sizeof *tally->slots);
     TALLY_EACH (entry, &old) {

@@ -1,6 +1,7 @@
 #include "extensions/declaration.h"
 
 #include "core/limits.h"
+#include "core/names.h"
 
 const char *const declaration_sides[] = {"input", NULL};
 
@@ -52,9 +53,8 @@ static bool add_stream(struct declaration *self, struct declared_stream stream,
         bool is_geometry = strcmp(*name, GEOMETRY_FIELD) == 0;
         if (name_is_reserved(*name))
             self->parts |= PART_TRACK | (is_geometry || has(stream.fields, "lon") ? PART_POINT : 0);
-        if ((is_geometry || !name_is_reserved(*name)) &&
-            !g_ptr_array_find_with_equal_func(self->other_fields, *name, g_str_equal, NULL))
-            g_ptr_array_add(self->other_fields, *name);
+        if (is_geometry || !name_is_reserved(*name))
+            names_add_one(self->other_fields, *name);
     }
     return check_fields(self, stream.fields, error);
 }
@@ -83,7 +83,7 @@ bool declaration_prepare(void *config, struct error *error) {
     struct declaration *self = config;
     self->streams = g_array_new(FALSE, FALSE, sizeof(struct declared_stream));
     g_array_set_clear_func(self->streams, clear_stream);
-    self->other_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    self->other_fields = names_new();
     self->key_names = texts_to_list(self->keys);
     self->parts = PART_FIELDS | PART_ORDER;
     for (guint i = 0; i < self->settings->len; i++)

@@ -1,6 +1,7 @@
 #include "extensions/emitter.h"
 
 #include "bolts/map/promoter.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "topology/task_place.h"
 
@@ -86,8 +87,7 @@ static void add_kept_fields(struct emitter *self) {
     g_autofree struct column *fields = g_new(struct column, input.field_count);
     size_t count = self->builder.batch.count, field_count = 0;
     for (size_t i = 0; i < input.field_count; i++)
-        if (!g_ptr_array_find_with_equal_func(self->declaration->other_fields, input.fields[i].name,
-                                              g_str_equal, NULL))
+        if (!names_have(self->declaration->other_fields, input.fields[i].name))
             fields[field_count++] = input.fields[i];
     input.fields = fields;
     input.field_count = field_count;

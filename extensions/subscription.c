@@ -1,4 +1,5 @@
 #include "extensions/subscription.h"
+#include "core/names.h"
 
 static void clear_subscription(void *subscription) {
     g_strfreev(((struct subscription *)subscription)->fields);
@@ -17,9 +18,8 @@ bool subscription_exists(const struct stream *stream, const char *name) {
     const struct shell_config *config = stream->to->config;
     if (stream->to->component != &shell_bolt || !declared || declared->len == 1)
         return true;
-    return config->inputs->len > 0
-               ? g_ptr_array_find_with_equal_func(config->inputs, name, g_str_equal, NULL)
-               : strcmp(name, DEFAULT_STREAM) == 0;
+    return config->inputs->len > 0 ? names_have(config->inputs, name)
+                                   : strcmp(name, DEFAULT_STREAM) == 0;
 }
 
 static bool add_source(GArray *all, const struct shell_config *config, const struct stream *stream,

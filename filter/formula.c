@@ -1,6 +1,7 @@
 #include "filter/formula.h"
 
 #include "core/limits.h"
+#include "core/names.h"
 #include "filter/compiled.h"
 #include "filter/parse.h"
 #include "filter/resolve.h"
@@ -40,8 +41,7 @@ static bool add_formula(struct formulas *formulas, struct text text, struct erro
 
 struct formulas *formulas_parse_any(const GPtrArray *texts, struct error *error) {
     struct formulas *formulas = g_new(struct formulas, 1);
-    *formulas = (struct formulas){g_ptr_array_new_null_terminated(1, g_free, TRUE),
-                                  g_ptr_array_new_null_terminated(1, NULL, TRUE),
+    *formulas = (struct formulas){names_new_owning(), names_new(),
                                   g_ptr_array_new_with_free_func(free_expression)};
     for (guint i = 0; formulas && i < texts->len; i++)
         if (!add_formula(formulas, text_of(texts->pdata[i]), error))
@@ -87,9 +87,8 @@ unsigned formulas_parts(const struct formulas *formulas) {
 
 bool formulas_check_fields(const struct formulas *formulas, unsigned parts,
                            const char *const *known, struct error *error) {
-    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (; *known; known++)
-        g_ptr_array_add(all, (void *)*known);
+    g_autoptr(GPtrArray) all = names_new();
+    names_append(all, known);
     for (guint i = 0; i < formulas->names->len; i++) {
         if (!filter_check_fields_of(formulas->expressions->pdata[i], parts, (void *)all->pdata,
                                     error))

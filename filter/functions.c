@@ -1,5 +1,6 @@
 #include "filter/functions.h"
 
+#include "core/arithmetic.h"
 #include "core/limits.h"
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
@@ -268,8 +269,8 @@ static struct datum truncate_time(const struct call *call) {
             datum_text(text_of(memcpy(first, whole, step.date_bytes)), TEXT_QUOTED);
         return datum_as_time(&start, &time) ? time : DATUM_UNKNOWN;
     }
-    int64_t past_ms = (time.time_ms - step.origin_ms) % step.length_ms;
-    int64_t start_ms = time.time_ms - past_ms - (past_ms < 0 ? step.length_ms : 0);
+    int64_t start_ms =
+        step.origin_ms + floor_to_multiple(time.time_ms - step.origin_ms, step.length_ms);
     return time_is_valid(start_ms) ? datum_time(start_ms) : DATUM_UNKNOWN;
 }
 

@@ -1,5 +1,6 @@
 #include "filter/selection.h"
 
+#include "core/names.h"
 #include "formats/time_reader.h"
 
 #define AT(member) .offset = offsetof(struct selection, member)
@@ -52,7 +53,7 @@ bool selection_check_fields(const struct selection *selection, const struct filt
                             unsigned parts, const char *const *known, struct error *error) {
     if (!filter || selection->trusts_names)
         return true;
-    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) all = names_new();
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     const char *const *lists[] = {known, selection->other_fields};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)

@@ -1,5 +1,6 @@
 #include "formats/header_fields.h"
 
+#include "core/names.h"
 #include "formats/file_reader.h"
 
 enum {
@@ -15,8 +16,7 @@ static void note_fields(void *context, const struct batch *batch) {
     struct findings *findings = context;
     findings->has_records = true;
     for (size_t i = 0; i < batch->field_count; i++)
-        if (!g_ptr_array_find_with_equal_func(findings->names, batch->fields[i].name, g_str_equal,
-                                              NULL))
+        if (!names_have(findings->names, batch->fields[i].name))
             g_ptr_array_add(findings->names, g_strdup(batch->fields[i].name));
 }
 
@@ -55,7 +55,7 @@ static bool add_fields(GPtrArray *names, const char *path, const struct read_opt
 GStrv header_fields_read(const GPtrArray *paths, const struct read_options *options) {
     if (!read_options_are_plain(options) || paths->len > MOST_FILES)
         return NULL;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    g_autoptr(GPtrArray) names = names_new_owning();
     for (guint i = 0; i < paths->len; i++)
         if (!add_fields(names, paths->pdata[i], options))
             return NULL;

@@ -28,7 +28,9 @@ const char *output_identity(const char *path) {
     return g_intern_string(valid);
 }
 
-bool write_may_be_repeated(int descriptor) {
+/* After a write has failed. It waits for room in a pipe that its other user has made non-blocking.
+ */
+static bool write_may_be_repeated(int descriptor) {
     return errno == EINTR ||
            (errno == EAGAIN &&
             (poll(&(struct pollfd){descriptor, POLLOUT}, 1, -1) >= 0 || errno == EINTR));

@@ -46,6 +46,3 @@ bool output_fail(const char *name, struct error *error);
 
 /* Writes all the bytes to a descriptor. On failure errno tells why. */
 bool write_fully(int descriptor, struct text bytes);
-/* After a write has failed. It waits for room in a pipe that its other user has made non-blocking.
- */
-bool write_may_be_repeated(int descriptor);

@@ -1,5 +1,6 @@
 #include "io/queue.h"
 
+#include "core/array.h"
 #include "core/time.h"
 #include "io/queue_trail.h"
 
@@ -282,7 +283,7 @@ struct entry_id entry_id_parse(struct text text) {
 /* XREAD answers [[key, [[id, [name, value, ...]], ...]]], and LRANGE [item, ...]. */
 static struct queue_entry *list_entries(struct queue *queue, struct redis_strings page,
                                         size_t *count) {
-    struct queue_entry *entries = (void *)g_array_set_size(queue->entries, (guint)page.count)->data;
+    struct queue_entry *entries = array_resize(queue->entries, page.count);
     *count = 0;
     for (size_t i = 0; i < page.count; i++)
         if (!queue->stream)

@@ -1,5 +1,6 @@
 #include "layers/feature_table.h"
 
+#include "core/array.h"
 #include "core/hash.h"
 #include "core/pairs.h"
 #include "core/row_order.h"
@@ -189,7 +190,7 @@ static void index_places(struct feature_table *table, const struct box *boxes) {
         const struct box *below = (void *)level->data;
         guint count = level->len;
         g_ptr_array_add(table->levels, level = g_array_new(FALSE, FALSE, sizeof(struct box)));
-        struct box *above = (void *)g_array_set_size(level, (count - 1) / FAN_OUT + 1)->data;
+        struct box *above = array_resize(level, (count - 1) / FAN_OUT + 1);
         for (guint i = 0; i < count; i++)
             above[i / FAN_OUT] =
                 i % FAN_OUT ? box_around_both(above[i / FAN_OUT], below[i]) : below[i];

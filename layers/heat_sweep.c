@@ -1,5 +1,6 @@
 #include "layers/heat_sweep.h"
 
+#include "core/array.h"
 #include "core/id_table.h"
 #include "core/row_order.h"
 #include "core/time.h"
@@ -141,7 +142,7 @@ static size_t add_stays(struct share *share, const struct batch *batch, const ui
 
 static void count_batch(struct share *share, const struct batch *batch) {
     enum measure measure = share->sweep->measure;
-    uint32_t *cells = (void *)g_array_set_size(share->cells, (guint)batch->count)->data;
+    uint32_t *cells = array_resize(share->cells, batch->count);
     locate(share->sweep, batch->points, batch->count, cells);
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = measure == MEASURE_REPORTS ? batch->count : end_of_target(batch, first);

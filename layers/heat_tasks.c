@@ -1,5 +1,6 @@
 /* Density as the grid's tasks have it now. */
 #include "bolts/grid/requests.h"
+#include "core/array.h"
 #include "layers/heat_inside.h"
 #include "layers/live_targets.h"
 
@@ -86,7 +87,7 @@ static bool gather_matches(struct heat *heat, const struct heat_frame *frame, st
     bool is_answered = live_targets_find(
         heat->run, (struct live_search){heat_frame_bounds(frame), heat->searched_cql, SIZE_MAX},
         &found, error);
-    struct pair *pairs = (void *)g_array_set_size(heat->cells, (guint)found.batch.count)->data;
+    struct pair *pairs = array_resize(heat->cells, found.batch.count);
     guint count = 0;
     for (size_t row = 0; row < found.batch.count; row++) {
         pairs[count] = (struct pair){grid_locate(&grid, found.batch.points[row]), 1};

@@ -1,6 +1,8 @@
 #include "layers/keys.h"
 
+#include "core/array.h"
 #include "core/hash.h"
+#include "core/names.h"
 #include "core/row_order.h"
 #include "core/time.h"
 
@@ -71,8 +73,7 @@ static bool read_target_and_time(const char *key, GString *id, int64_t *time_ms)
 }
 
 struct key_limits key_limits_of(const char *const *keys) {
-    struct key_limits limits = {g_ptr_array_new_null_terminated(1, g_free, TRUE), TIME_MAX_MS,
-                                TIME_MIN_MS};
+    struct key_limits limits = {names_new_owning(), TIME_MAX_MS, TIME_MIN_MS};
     g_autoptr(GString) id = g_string_new(NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (int64_t time_ms; *keys; keys++) {
@@ -144,8 +145,8 @@ const struct text *id_writer_write(struct id_writer *writer, const struct batch 
     const struct layer_kind *kind = writer->layer->kind;
     struct text name = text_of(writer->layer->name);
     GString *text = g_string_truncate(writer->text, 0);
-    struct text *ids = (void *)g_array_set_size(writer->ids, (guint)batch->count)->data;
-    uint64_t *hashes = (void *)g_array_set_size(writer->hashes, (guint)batch->count)->data;
+    struct text *ids = array_resize(writer->ids, batch->count);
+    uint64_t *hashes = array_resize(writer->hashes, batch->count);
     if (kind->hashes_values && batch->count > 0)
         hash_values(batch, hashes);
     for (size_t row = 0; row < batch->count; row++) {

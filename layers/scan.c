@@ -1,5 +1,6 @@
 /* Does for a query whatever the layer's kind does not. */
 #include "bolts/common/named_fields.h"
+#include "core/array.h"
 #include "core/time.h"
 #include "layers/keys.h"
 #include "layers/picks.h"
@@ -149,7 +150,7 @@ static struct features keep_matches(struct layer_scan *scan, struct features fea
     const struct batch *batch = features.batch;
     if (batch->count == 0 || (!scan->evaluator && !scan->wanted_ids))
         return features;
-    uint32_t *rows = (void *)g_array_set_size(scan->chosen, (guint)batch->count)->data;
+    uint32_t *rows = array_resize(scan->chosen, batch->count);
     size_t count = scan->evaluator ? evaluator_select(scan->evaluator, batch, rows) : batch->count;
     if (scan->wanted_ids) {
         const struct text *ids = id_writer_write(scan->ids, batch);

@@ -1,5 +1,6 @@
 #include "layers/spout.h"
 
+#include "core/array.h"
 #include "formats/roles.h"
 #include "layers/picks.h"
 
@@ -59,8 +60,8 @@ static void *open_layer(const void *pointer, struct task *task, struct error *er
 /* For a layer whose only order is that of its scan. */
 static void number_rows(struct layer_task *self, struct batch *batch) {
     batch->parts |= PART_ORDER;
-    batch->positions = (void *)g_array_set_size(self->positions, (guint)batch->count)->data;
-    batch->sources = (void *)g_array_set_size(self->sources, (guint)batch->count)->data;
+    batch->positions = array_resize(self->positions, batch->count);
+    batch->sources = array_resize(self->sources, batch->count);
     memset(batch->sources, task_facts(self->task)->source, batch->count);
     for (size_t row = 0; row < batch->count; row++)
         batch->positions[row] = self->emitted++;

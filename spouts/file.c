@@ -2,6 +2,7 @@
  * file keeps every core busy. */
 #include "spouts/file.h"
 
+#include "core/arithmetic.h"
 #include "formats/file_reader.h"
 #include "formats/header_fields.h"
 #include "io/pipe_copy.h"
@@ -96,7 +97,7 @@ static bool prepare(void *pointer, struct error *error) {
 static bool keep_input(void *pointer, struct error *error) {
     struct file_spout_config *config = pointer;
     config->copies = g_ptr_array_new();
-    config->copies_id = (uint64_t)g_random_int() << 32 | g_random_int();
+    config->copies_id = random_word();
     for (guint i = 0; i < config->paths->len; i++) {
         const char *path = config->paths->pdata[i];
         bool is_file = source_is_file(path, &(uint64_t){0});

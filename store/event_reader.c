@@ -1,5 +1,6 @@
 #include "store/event_reader.h"
 
+#include "core/array.h"
 #include "core/builder.h"
 #include "core/time.h"
 #include "filter/filter.h"
@@ -111,7 +112,7 @@ static void take_rows(struct event_reader *reader, const struct batch *batch, ui
     struct batch *frame = &reader->frame.batch;
     start_afresh(&reader->frame, batch->parts, count);
     builder_append(&reader->frame, batch, NULL, skipped, count);
-    uint32_t *rows = (void *)g_array_set_size(reader->rows, (guint)count)->data;
+    uint32_t *rows = array_resize(reader->rows, count);
     for (uint32_t row = 0; row < count; row++) {
         frame->fields[0].tags[row] = VALUE_DECIMAL;
         frame->fields[0].cells[row] = reader->place + 1 + row;

@@ -1,5 +1,6 @@
 #include "store/gathering.h"
 
+#include "core/names.h"
 #include "store/node_folder.h"
 #include "store/sealing.h"
 #include "store/vault.h"
@@ -87,7 +88,7 @@ static bool follow_all(struct gathering *self, struct error *error) {
 
 static struct listing *unite(const struct gathering *self) {
     g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(struct segment_facts));
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) fields = names_new();
     g_autoptr(shared_listing) empty = listing_new();
     for (unsigned i = 0; i < self->count; i++) {
         const struct listing *listing = self->members[i].listing;

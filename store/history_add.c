@@ -1,5 +1,6 @@
 #include "store/history_add.h"
 
+#include "core/names.h"
 #include "store/duplicates.h"
 #include "store/segment_writer.h"
 
@@ -81,7 +82,7 @@ static bool write_segments(struct history *history, const struct batch *batch, c
     struct block_writer *blocks = block_writer_new();
     g_autoptr(GHashTable) writers = encode(batch, runs, blocks);
     g_autoptr(GArray) added = g_array_new(FALSE, FALSE, sizeof(struct segment_facts));
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) fields = names_new();
     GHashTableIter each;
     void *writer;
     bool are_written = true;

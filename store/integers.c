@@ -1,5 +1,6 @@
 /* All arithmetic wraps, so that any numbers come back. */
 #include "store/integers.h"
+#include "core/arithmetic.h"
 
 /* Stored. */
 enum mode {
@@ -114,15 +115,6 @@ __attribute__((always_inline)) static inline bool unpack(struct text *bytes,
     return true;
 }
 
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b) {
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static uint64_t magnitude(uint64_t number) {
     return (int64_t)number < 0 ? -number : number;
 }
@@ -141,7 +133,7 @@ find_unit(const int64_t *numbers, size_t count, uint64_t *restrict scaled) {
     uint64_t odd = 0;
     for (size_t i = 0, seen = 0; i < count && seen < 3 && odd != 1; i++)
         if (scaled[i] && scaled[i] != scaled[i - 1]) {
-            odd = greatest_common_divisor(magnitude(scaled[i]) >> __builtin_ctzll(scaled[i]), odd);
+            odd = greatest_common_factor(magnitude(scaled[i]) >> __builtin_ctzll(scaled[i]), odd);
             seen++;
         }
     for (size_t i = 0; odd > 1 || twos > 0;) {
@@ -157,7 +149,7 @@ find_unit(const int64_t *numbers, size_t count, uint64_t *restrict scaled) {
         if (i == count)
             break;
         uint64_t smaller =
-            greatest_common_divisor(magnitude((uint64_t)numbers[i] - first) >> twos, odd);
+            greatest_common_factor(magnitude((uint64_t)numbers[i] - first) >> twos, odd);
         if ((odd = smaller < odd ? smaller : 1) == 1 && twos == 0)
             for (i = 0; i < count; i++)
                 scaled[i] = (uint64_t)numbers[i] - first;

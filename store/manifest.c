@@ -1,5 +1,6 @@
 #include "store/manifest.h"
 
+#include "core/names.h"
 #include "io/folder.h"
 
 #include <fcntl.h>
@@ -15,7 +16,7 @@ struct header {
 struct listing *listing_new(void) {
     struct listing *listing = g_atomic_rc_box_new0(struct listing);
     listing->segments = g_array_new(FALSE, FALSE, sizeof(struct segment_facts));
-    listing->fields = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    listing->fields = names_new_owning();
     return listing;
 }
 

@@ -1,6 +1,7 @@
 #include "topology/topology_file.h"
 
 #include "core/limits.h"
+#include "core/names.h"
 #include "formats/document.h"
 #include "topology/keys.h"
 
@@ -101,7 +102,7 @@ static bool check_id(const char *id, struct error *error) {
 
 /* The names that a placement may have: the two plain ones, then each host's. */
 static GPtrArray *list_placements(const struct topology *topology) {
-    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    GPtrArray *names = names_new();
     for (const char *const *name = placement_names; *name; name++)
         g_ptr_array_add(names, (void *)*name);
     for (unsigned host = 0; host < topology->host_count && topology->hosts[host].name; host++)
@@ -141,7 +142,7 @@ struct node_entry {
 static bool read_node(struct topology *topology, const cJSON *object, bool is_spout,
                       const struct component *const *components, struct error *error) {
     g_autoptr(GPtrArray) types = g_ptr_array_new();
-    g_autoptr(GPtrArray) type_names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) type_names = names_new();
     for (; *components; components++)
         if (component_is_spout(*components) == is_spout) {
             g_ptr_array_add(types, (void *)*components);
@@ -181,8 +182,8 @@ struct stream_entry {
 };
 
 static bool read_stream(struct topology *topology, const cJSON *object, struct error *error) {
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) ids = names_new();
+    g_autoptr(GPtrArray) fields = names_new();
     EACH_NODE (node, topology)
         g_ptr_array_add(ids, node->id);
     const struct option_spec table[] = {

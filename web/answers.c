@@ -1,5 +1,6 @@
 #include "web/answers.h"
 
+#include "core/names.h"
 #include "layers/report_fields.h"
 #include "questions/question.h"
 #include "spouts/history.h"
@@ -111,7 +112,7 @@ static void free_answer(void *state) {
 }
 
 static const struct question *find_question(const char *name, struct error *error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) names = names_new();
     int index;
     for (const struct question *const *question = questions; *question; question++)
         g_ptr_array_add(names, (void *)(*question)->name);

@@ -1,9 +1,10 @@
 #include "web/health.h"
 
+#include "core/names.h"
 #include "topology/shares.h"
 
 GPtrArray *health_problems(const struct run *run) {
-    GPtrArray *problems = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    GPtrArray *problems = names_new_owning();
     struct orders orders = board_orders(run->board);
     bool is_starting = false, queue_is_down = false, feed_is_down = false, host_is_away = false,
          cannot_tidy = false, lacks_reports = false, lacks_events = false;

@@ -47,8 +47,7 @@ static bool parse_one(struct aggregates *all, const char *whole, struct error *e
         return error_set(error, ERROR_CONFIG, "its name must be UTF-8 of at most %d bytes",
                          LIMIT_FIELD_NAME_BYTES);
     g_ptr_array_add(all->names, (void *)name);
-    if (aggregate->field)
-        names_add(all->inputs, (const char *[]){field, NULL});
+    names_add_one(all->inputs, aggregate->field);
     for (size_t i = 0; i < aggregate->function->partial_fields; i++)
         g_ptr_array_add(all->partial_names, g_strdup_printf("#%zu.%zu", all->count, i));
     aggregate->offset = all->stride;
@@ -66,7 +65,7 @@ struct aggregates *aggregates_parse(const GPtrArray *texts, struct error *error)
     g_autoptr(GString) identity = g_string_new(NULL);
     all->names = names_new();
     all->inputs = names_new();
-    all->partial_names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    all->partial_names = names_new_owning();
     for (guint i = 0; i < texts->len; i++) {
         if (!parse_one(all, texts->pdata[i], error)) {
             error_prefix(error, "aggregate \"%.80s\"", (const char *)texts->pdata[i]);

@@ -1,5 +1,6 @@
 #include "bolts/common/field.h"
 
+#include "core/names.h"
 #include "formats/roles.h"
 
 enum {
@@ -51,10 +52,10 @@ void field_destroy(struct field *field) {
 
 static void note_other_names(struct field *field, const struct batch *batch) {
     if (!field->other_names)
-        field->other_names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+        field->other_names = names_new_owning();
     GPtrArray *names = field->other_names;
     for (size_t i = 0; i < batch->field_count && names->len < MOST_NAMES_LISTED; i++)
-        if (!g_ptr_array_find_with_equal_func(names, batch->fields[i].name, g_str_equal, NULL))
+        if (!names_have(names, batch->fields[i].name))
             g_ptr_array_add(names, g_strdup(batch->fields[i].name));
 }
 

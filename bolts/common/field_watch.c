@@ -1,5 +1,6 @@
 #include "bolts/common/field_watch.h"
 
+#include "core/names.h"
 #include "formats/roles.h"
 
 enum {
@@ -63,7 +64,7 @@ struct field_watch *field_watch_new(struct task *task, const char *const *wanted
                                   includes_core ||
                                       (*wanted && !facts->inflow.fields && !facts->is_resuming),
                                   includes_core,
-                                  .known = g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                                  .known = names_new_owning(),
                                   g_hash_table_new(g_str_hash, g_str_equal)};
     for (const char *const *name = facts->inflow.fields; includes_core && name && *name; name++)
         learn(watch, *name);

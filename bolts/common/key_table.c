@@ -1,6 +1,7 @@
 #include "bolts/common/key_table.h"
 
 #include "bolts/common/spelling.h"
+#include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/named_column.h"
 #include "core/pages.h"
@@ -94,7 +95,7 @@ struct key_table *key_table_new(size_t width, uint32_t spelled) {
     table->width = width;
     table->stride = width + width / sizeof(uint64_t) + 1;
     table->spelled = spelled;
-    table->seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    table->seed = random_word();
     table->heap = g_string_new(NULL);
     rebuild(table, 0, NULL);
     return table;

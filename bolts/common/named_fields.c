@@ -3,12 +3,6 @@
 #include "bolts/common/key_table.h"
 #include "core/named_column.h"
 
-void names_add(GPtrArray *list, const char *const *names) {
-    for (; *names; names++)
-        if (!g_strv_contains(names_of(list), *names))
-            g_ptr_array_add(list, (void *)*names);
-}
-
 const char *name_unquote(struct text text) {
     if (text.length >= 2 && text.bytes[0] == '"' && text_end(text)[-1] == '"')
         text = (struct text){text.bytes + 1, text.length - 2};
@@ -21,12 +15,11 @@ bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *erro
         return error_set(error, ERROR_CONFIG, "a key may have at most %d fields", MOST_KEY_FIELDS);
     for (guint i = 0; i < option->len; i++) {
         const char *name = name_unquote(text_of(option->pdata[i]));
-        if (g_strv_contains(names_of(list), name))
+        if (!names_add_one(list, name))
             return error_set(error, ERROR_CONFIG, "the key \"%.60s\" is listed twice", name);
         if (strcmp(name, GEOMETRY_FIELD) == 0)
             return error_set(error, ERROR_CONFIG,
                              "a geometry cannot be a key; use lon and lat, or a name");
-        g_ptr_array_add(list, (void *)name);
     }
     return true;
 }

@@ -3,23 +3,13 @@
 #pragma once
 
 #include "bolts/common/field_watch.h"
-
-/* An empty list, whose names must outlive it. */
-static inline GPtrArray *names_new(void) {
-    return g_ptr_array_new_null_terminated(1, NULL, TRUE);
-}
-
-static inline const char *const *names_of(const GPtrArray *list) {
-    return (const char *const *)list->pdata;
-}
+#include "core/names.h"
 
 /* A name may be in double quotes, as in filters. The result is interned. */
 const char *name_unquote(struct text text);
 
-/* Adds those that it lacks. */
-void names_add(GPtrArray *list, const char *const *names);
-/* The same for those of an option that lists keys, which fails if one is there already or if they
- * are more than a key table takes. */
+/* Adds those of an option that lists keys. Fails if one is there already, or if they are more than
+ * a key table takes. */
 bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *error);
 
 /* For describe(): fails, listing the known ones, if the input is known not to have one of them. */

@@ -24,7 +24,7 @@ struct finding {
     struct span span;
 };
 
-struct judge {
+struct passage_judge {
     struct zone_map *map;
     GArray *findings, *visits, *spans, *meetings;
 
@@ -35,14 +35,14 @@ struct judge {
     GArray *events;
 };
 
-struct judge *judge_new(struct zone_map *map) {
-    struct judge *judge = g_new(struct judge, 1);
-    *judge = (struct judge){map, ARRAY_NEW(struct finding), ARRAY_NEW(struct visit),
-                            ARRAY_NEW(struct span), ARRAY_NEW(struct meeting)};
+struct passage_judge *passage_judge_new(struct zone_map *map) {
+    struct passage_judge *judge = g_new(struct passage_judge, 1);
+    *judge = (struct passage_judge){map, ARRAY_NEW(struct finding), ARRAY_NEW(struct visit),
+                                    ARRAY_NEW(struct span), ARRAY_NEW(struct meeting)};
     return judge;
 }
 
-void judge_free(struct judge *judge) {
+void passage_judge_free(struct passage_judge *judge) {
     g_array_unref(judge->findings);
     g_array_unref(judge->visits);
     g_array_unref(judge->spans);
@@ -50,18 +50,18 @@ void judge_free(struct judge *judge) {
     g_free(judge);
 }
 
-static bool applies(const struct judge *judge, uint32_t figure) {
+static bool applies(const struct passage_judge *judge, uint32_t figure) {
     struct evaluator *evaluator =
         judge->map->has_had_filters ? judge->map->evaluators->pdata[figure] : NULL;
     return !evaluator || evaluator_test(evaluator, judge->passage.batch, judge->passage.row);
 }
 
-static void add_finding(struct judge *judge, const struct figure *figure, unsigned flags,
+static void add_finding(struct passage_judge *judge, const struct figure *figure, unsigned flags,
                         struct span span) {
     ARRAY_ADD(judge->findings, struct finding) = (struct finding){figure->owner, flags, span};
 }
 
-static void find_at_point(struct judge *judge) {
+static void find_at_point(struct passage_judge *judge) {
     struct atlas *atlas = judge->map->atlas;
     const atlas_hit *hits;
     for (size_t i = 0, count = atlas_find_point(atlas, judge->to, &hits); i < count; i++) {
@@ -74,8 +74,8 @@ static void find_at_point(struct judge *judge) {
     }
 }
 
-static void find_along(struct judge *judge, struct point from, struct point to, double first,
-                       double last) {
+static void find_along(struct passage_judge *judge, struct point from, struct point to,
+                       double first, double last) {
     struct atlas *atlas = judge->map->atlas;
     struct box box = {MIN(from.lon_e7, to.lon_e7), MIN(from.lat_e7, to.lat_e7),
                       MAX(from.lon_e7, to.lon_e7), MAX(from.lat_e7, to.lat_e7)};
@@ -107,7 +107,7 @@ static void find_along(struct judge *judge, struct point from, struct point to, 
     }
 }
 
-static void find(struct judge *judge) {
+static void find(struct passage_judge *judge) {
     struct hop hop = judge->hop;
     if (!judge->passage.is_joined || (hop.east_e7 == 0 && hop.north_e7 == 0)) {
         find_at_point(judge);
@@ -123,7 +123,7 @@ static void find(struct judge *judge) {
     }
 }
 
-static struct point point_at(const struct judge *judge, double fraction) {
+static struct point point_at(const struct passage_judge *judge, double fraction) {
     if (fraction >= 1)
         return judge->to;
     struct hop hop = judge->hop;
@@ -133,14 +133,14 @@ static struct point point_at(const struct judge *judge, double fraction) {
                           (int32_t)(hop.from.lat_e7 + llround(hop.north_e7 * fraction))};
 }
 
-static int64_t time_at(const struct judge *judge, double fraction) {
+static int64_t time_at(const struct passage_judge *judge, double fraction) {
     return fraction >= 1
                ? judge->to_ms
                : judge->from_ms + llround((double)(judge->to_ms - judge->from_ms) * fraction);
 }
 
-static void add_event(struct judge *judge, enum fence_event_type type, const struct visit *visit,
-                      double fraction) {
+static void add_event(struct passage_judge *judge, enum fence_event_type type,
+                      const struct visit *visit, double fraction) {
     const struct fence_event *events = (void *)judge->events->data;
     guint count = judge->events->len;
     uint32_t ordinal = count > 0 && events[count - 1].visit.fence == visit->fence
@@ -156,7 +156,7 @@ static void add_event(struct judge *judge, enum fence_event_type type, const str
 }
 
 /* For a place outside the visit's zone. */
-static bool is_within_margin(const struct judge *judge, const struct visit *visit,
+static bool is_within_margin(const struct passage_judge *judge, const struct visit *visit,
                              double fraction) {
     const struct fence *fence = visit->fence;
     for (size_t i = 0; fence->margin_m > 0 && i < fence->zone->part_count; i++) {
@@ -171,8 +171,8 @@ static bool is_within_margin(const struct judge *judge, const struct visit *visi
 
 /* Where a stretch that is outside the visit's zone is beyond its margin too; or NOWHERE. That is
  * also the `first` of one that starts at the last report. */
-static double find_beyond_margin(const struct judge *judge, const struct visit *visit, double first,
-                                 double last) {
+static double find_beyond_margin(const struct passage_judge *judge, const struct visit *visit,
+                                 double first, double last) {
     double margin_m = visit->fence->margin_m;
     if (last == 1 && !is_within_margin(judge, visit, 1))
         return 1;
@@ -189,7 +189,7 @@ static double find_beyond_margin(const struct judge *judge, const struct visit *
 }
 
 /* The target is known to have stayed up to that fraction. */
-static void stay(struct judge *judge, struct visit *visit, double fraction) {
+static void stay(struct passage_judge *judge, struct visit *visit, double fraction) {
     if (!judge->map->has_had_dwell || (visit->flags & VISIT_HAS_DWELT) ||
         visit->fence->dwell_ms == 0 || visit->entered_ms == TIME_NONE)
         return;
@@ -208,14 +208,15 @@ static void stay(struct judge *judge, struct visit *visit, double fraction) {
     event->is_interpolated = due_ms != judge->to_ms;
 }
 
-static void enter(struct judge *judge, struct visit *visit, double fraction) {
+static void enter(struct passage_judge *judge, struct visit *visit, double fraction) {
     *visit = (struct visit){visit->fence, time_at(judge, fraction)};
     visit->fence->targets++;
     add_event(judge, EVENT_ENTER, visit, fraction);
 }
 
 /* Ends the visit if the stretch from `last_inside` to `last` calls for it, and says if it is on. */
-static bool go_outside(struct judge *judge, struct visit *visit, double last_inside, double last) {
+static bool go_outside(struct passage_judge *judge, struct visit *visit, double last_inside,
+                       double last) {
     double beyond =
         last > MAX(last_inside, 0) ? find_beyond_margin(judge, visit, last_inside, last) : NOWHERE;
     if (beyond == NOWHERE)
@@ -228,7 +229,7 @@ static bool go_outside(struct judge *judge, struct visit *visit, double last_ins
 }
 
 /* This and pass_line() return whether the visit is on at the end. */
-static bool pass_area(struct judge *judge, struct visit *visit, bool is_on,
+static bool pass_area(struct passage_judge *judge, struct visit *visit, bool is_on,
                       const struct finding *next, const struct finding *end) {
     double last_inside = NOWHERE;
     while (next < end) {
@@ -246,7 +247,7 @@ static bool pass_area(struct judge *judge, struct visit *visit, bool is_on,
     return is_on;
 }
 
-static void cross(struct judge *judge, struct visit *visit, double fraction) {
+static void cross(struct passage_judge *judge, struct visit *visit, double fraction) {
     visit->flags =
         VISIT_IS_AT_LINE | (visit->flags & VISIT_IS_LEFT ? VISIT_IS_LEFT | VISIT_WENT_LEFT : 0);
     add_event(judge, EVENT_CROSS, visit, fraction);
@@ -254,7 +255,7 @@ static void cross(struct judge *judge, struct visit *visit, double fraction) {
 
 /* As go_outside(). Crossings within the margin count only if the target leaves it on the other
  * side. */
-static bool go_from_line(struct judge *judge, struct visit *visit, double last_crossing,
+static bool go_from_line(struct passage_judge *judge, struct visit *visit, double last_crossing,
                          double last) {
     double beyond =
         visit->fence->margin_m == 0 ? last : find_beyond_margin(judge, visit, last_crossing, last);
@@ -263,7 +264,7 @@ static bool go_from_line(struct judge *judge, struct visit *visit, double last_c
     return beyond == NOWHERE;
 }
 
-static bool pass_line(struct judge *judge, struct visit *visit, bool is_on,
+static bool pass_line(struct passage_judge *judge, struct visit *visit, bool is_on,
                       const struct finding *next, const struct finding *end) {
     double last_crossing = NOWHERE;
     for (; next < end; last_crossing = next++->span.first, is_on = true) {
@@ -282,7 +283,7 @@ static int compare_findings(const void *a_pointer, const void *b_pointer) {
 }
 
 /* Goes through the findings and the visits side by side, and lists the visits that are on. */
-static void pass_fences(struct judge *judge, const struct fenced_target *target) {
+static void pass_fences(struct passage_judge *judge, const struct fenced_target *target) {
     const struct finding *findings = (void *)judge->findings->data;
     size_t next = 0, old = 0, count = judge->findings->len;
     while (next < count || old < target->visit_count) {
@@ -306,8 +307,8 @@ static void pass_fences(struct judge *judge, const struct fenced_target *target)
     }
 }
 
-void judge_passage(struct judge *judge, struct fenced_target *target, struct passage passage,
-                   GArray *events) {
+void judge_passage(struct passage_judge *judge, struct fenced_target *target,
+                   struct passage passage, GArray *events) {
     judge->passage = passage;
     judge->to = passage.batch->points[passage.row];
     judge->hop = hop_between(target->point, judge->to);

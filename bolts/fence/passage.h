@@ -27,13 +27,13 @@ struct passage {
 };
 
 /* One thread's room to work in. */
-struct judge;
+struct passage_judge;
 
 /* The map must outlive it. */
-struct judge *judge_new(struct zone_map *map);
-void judge_free(struct judge *judge);
+struct passage_judge *passage_judge_new(struct zone_map *map);
+void passage_judge_free(struct passage_judge *judge);
 
 /* Brings the target's visits up to the report, and adds to an ARRAY_NEW() of struct fence_event:
  * those of each fence in order. The rest of the target is still as of its last report. */
-void judge_passage(struct judge *judge, struct fenced_target *target, struct passage passage,
-                   GArray *events);
+void judge_passage(struct passage_judge *judge, struct fenced_target *target,
+                   struct passage passage, GArray *events);

@@ -31,7 +31,7 @@ enum reason {
 
 void tracker_start(struct tracker *tracker, struct task *task) {
     roster_init(&tracker->roster);
-    tracker->judge = judge_new(&tracker->map);
+    tracker->judge = passage_judge_new(&tracker->map);
     tracker->events = ARRAY_NEW(struct fence_event);
     tracker->occasion = g_string_new(NULL);
     event_rows_init(&tracker->rows, task, fence_event_fields);
@@ -44,7 +44,7 @@ void tracker_destroy(struct tracker *tracker) {
     event_rows_destroy(&tracker->rows);
     g_string_free(tracker->occasion, TRUE);
     g_array_unref(tracker->events);
-    judge_free(tracker->judge);
+    passage_judge_free(tracker->judge);
     roster_destroy(&tracker->roster);
     zone_map_destroy(&tracker->map);
 }

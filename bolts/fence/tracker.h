@@ -15,7 +15,7 @@ struct tracker {
 
     struct zone_map map;
     struct roster roster;
-    struct judge *judge;
+    struct passage_judge *judge;
     GArray *events;
     GString *occasion;
     struct event_rows rows;

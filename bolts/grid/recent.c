@@ -1,7 +1,7 @@
 #include "bolts/grid/recent.h"
 
-#include "bolts/common/span.h"
 #include "bolts/grid/saved_cells.h"
+#include "core/arithmetic.h"
 #include "core/array.h"
 #include "core/id_table.h"
 #include "core/value_order.h"
@@ -101,7 +101,7 @@ static struct pane *pane_at(struct recent *recent, int64_t time_ms) {
     struct pane *pane = recent->last_pane;
     if (pane && time_ms < pane->end_ms && time_ms >= pane->end_ms - recent->pane_ms)
         return pane;
-    struct pane wanted = {span_floor_ms(time_ms, recent->pane_ms) + recent->pane_ms};
+    struct pane wanted = {floor_to_multiple(time_ms, recent->pane_ms) + recent->pane_ms};
     struct pane **place = place_of(recent, &wanted);
     if (*place && (*place)->end_ms == wanted.end_ms)
         return recent->last_pane = *place;
@@ -198,7 +198,7 @@ static void move_visitor(struct recent *recent, uint32_t number, struct visitor 
 }
 
 static const uint32_t *number_visitors(struct recent *recent, const struct batch *batch) {
-    uint32_t *numbers = (void *)g_array_set_size(recent->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(recent->numbers, batch->count);
     id_table_number(recent->ids, batch, ID_REFUSED, numbers);
     while (recent->visitors->len < id_table_count(recent->ids))
         ARRAY_ADD(recent->visitors, struct visitor) =
@@ -288,7 +288,7 @@ static void drain_pane(struct recent *recent, const struct pane *pane) {
 bool recent_drain(struct recent *recent, int64_t now_ms) {
     if (now_ms == TIME_NONE)
         return false;
-    int64_t first_ms = span_floor_ms(now_ms - recent->rules.window_ms, recent->pane_ms);
+    int64_t first_ms = floor_to_multiple(now_ms - recent->rules.window_ms, recent->pane_ms);
     bool has_drained = false;
     for (GTreeNode *node; (node = g_tree_node_first(recent->panes)); has_drained = true) {
         const struct pane *pane = g_tree_node_key(node);

@@ -1,5 +1,6 @@
 #include "bolts/grid/target_search.h"
 
+#include "core/names.h"
 #include "filter/filter.h"
 #include "formats/packed.h"
 
@@ -88,9 +89,8 @@ static void append_slice(struct search *search, struct text cql) {
     struct filter *filter = cql.length ? filter_parse(cql, &(struct error){0}) : NULL;
     const char *const *ids = filter_bounds(filter).ids;
     search->evaluator = filter ? evaluator_new(filter) : NULL;
-    search->probed_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (const char *const *name = filter ? filter_fields(filter) : NULL; name && *name; name++)
-        g_ptr_array_add(search->probed_fields, (void *)*name);
+    search->probed_fields = names_new();
+    names_append(search->probed_fields, filter ? filter_fields(filter) : NULL);
     if (filter && filter_reads_geometry(filter))
         g_ptr_array_add(search->probed_fields, GEOMETRY_FIELD);
     builder_init(&search->probe, (filter ? filter_parts(filter) : 0) | PART_FIELDS, 1);

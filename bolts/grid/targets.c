@@ -1,5 +1,6 @@
 #include "bolts/grid/targets.h"
 
+#include "core/array.h"
 #include "core/pages.h"
 #include "core/tally.h"
 
@@ -172,7 +173,7 @@ __attribute__((always_inline)) static inline size_t apply_rows(struct targets *r
 
 static const uint32_t *number_rows(struct targets *targets, const struct batch *batch,
                                    size_t most) {
-    uint32_t *numbers = (void *)g_array_set_size(targets->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(targets->numbers, batch->count);
     id_table_number(targets->ids, batch, most, numbers);
     if (id_table_count(targets->ids) >= targets->room) {
         size_t room = (size_t)1 << g_bit_storage(MAX(id_table_count(targets->ids), STRETCH));
@@ -216,8 +217,8 @@ const uint32_t *targets_apply(struct targets *targets, const struct batch *batch
                               struct move_listener listener) {
     const uint32_t *numbers = number_rows(targets, batch, targets->most);
     if (targets->rows && batch->count > 0)
-        memset(g_array_set_size(targets->row_owners, (guint)batch->count)->data,
-               (uint8_t)ID_REFUSED, batch->count * sizeof *numbers);
+        memset(array_resize(targets->row_owners, batch->count), (uint8_t)ID_REFUSED,
+               batch->count * sizeof *numbers);
     if (!listener.hear)
         apply_rows(targets, batch, 0, batch->count, NULL);
     for (size_t first = 0; listener.hear && first < batch->count; first += STRETCH) {

@@ -3,6 +3,8 @@
 #include "bolts/common/distance.h"
 #include "bolts/common/field_watch.h"
 #include "bolts/join/pairing.h"
+#include "core/array.h"
+#include "core/names.h"
 #include "core/row_order.h"
 #include "formats/features.h"
 #include "geo/mend.h"
@@ -48,9 +50,8 @@ bool by_place_prepare(struct join_config *config, struct error *error) {
 
 bool by_place_check_fields(const struct join_config *config, const struct right_side *right,
                            const char *const *left, struct error *error) {
-    g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (; *left; left++)
-        g_ptr_array_add(known, (void *)*left);
+    g_autoptr(GPtrArray) known = names_new();
+    names_append(known, left);
     g_ptr_array_add(known, right->geometry_name);
     g_ptr_array_extend(known, right->names, NULL, NULL);
     if (predicate_measures(config->predicate))
@@ -102,7 +103,7 @@ static bool take_left(void *state, const struct batch *batch, struct error *erro
     if (known && !by_place_check_fields(self->config, self->right, known, error))
         log_line("join: so far, %s", error->message);
     if (self->right->keys) {
-        uint32_t *keys = (void *)g_array_set_size(self->left_keys, (guint)batch->count)->data;
+        uint32_t *keys = array_resize(self->left_keys, batch->count);
         right_side_find_keys(self->right, batch, join_key_names(&self->config->keys, SIDE_LEFT),
                              keys);
         matcher_set_keys(self->matcher, keys);

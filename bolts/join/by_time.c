@@ -4,6 +4,7 @@
 #include "bolts/join/entrance.h"
 #include "bolts/join/row_table.h"
 #include "bolts/join/timely.h"
+#include "core/array.h"
 #include "core/time.h"
 
 enum {
@@ -76,7 +77,7 @@ static const struct batch *pick(struct by_time *self, unsigned side, const struc
 }
 
 static bool *matched_flags(struct by_time *self, size_t count, bool are_matched) {
-    return memset(g_array_set_size(self->matched, (guint)count + 1)->data, are_matched, count);
+    return memset(array_resize(self->matched, count + 1), are_matched, count);
 }
 
 /* In a cross, every task has the whole right side, and the first answers for it. */

@@ -4,6 +4,7 @@
 #include "bolts/join/record_lists.h"
 #include "bolts/join/views.h"
 #include "bolts/map/promoter.h"
+#include "core/array.h"
 #include "core/time.h"
 
 enum {
@@ -66,7 +67,7 @@ void cogroups_clear(struct cogroups *groups) {
 }
 
 void cogroups_add(struct cogroups *groups, unsigned side, const struct batch *batch) {
-    uint32_t *numbers = (void *)g_array_set_size(groups->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(groups->numbers, batch->count);
     key_table_number(groups->keys, batch, join_key_names(&groups->plan->keys, side), numbers);
     aggregate_states_grow(groups->states[SIDE_LEFT], cogroups_count(groups));
     aggregate_states_grow(groups->states[SIDE_RIGHT], cogroups_count(groups));

@@ -3,6 +3,7 @@
 #include "bolts/common/field_watch.h"
 #include "bolts/common/table.h"
 #include "bolts/join/views.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "formats/roles.h"
 
@@ -196,11 +197,9 @@ static bool check_fields(const struct coupler *coupler, const char *const *known
                          struct error *error) {
     const struct join_config *config = coupler->config;
     unsigned parts = field_watch_trusted_parts(coupler->watch);
-    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (const char *const *name = known; *name; name++)
-        g_ptr_array_add(all, (void *)*name);
-    for (const char *const *name = formulas_names(config->formulas); *name; name++)
-        g_ptr_array_add(all, (void *)*name);
+    g_autoptr(GPtrArray) all = names_new();
+    names_append(all, known);
+    names_append(all, formulas_names(config->formulas));
     return (formulas_check_fields(config->formulas, parts, known, error) ||
             error_prefix(error, "field")) &&
            (!config->pair_filter ||

@@ -1,11 +1,12 @@
 #include "bolts/join/grouper.h"
 
-#include "bolts/common/span.h"
 #include "bolts/join/backlog.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/name_watch.h"
 #include "bolts/join/timely.h"
 #include "bolts/join/views.h"
+#include "core/arithmetic.h"
+#include "core/array.h"
 #include "core/limits.h"
 
 /* Stored. */
@@ -65,10 +66,6 @@ void grouper_close(void *state) {
     g_free(self);
 }
 
-static uint32_t *room_for_rows(struct grouper *self, const struct batch *batch) {
-    return (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
-}
-
 /* The first `count` of its list of rows. */
 static const struct batch *pick(struct grouper *self, unsigned side, const struct batch *batch,
                                 size_t count) {
@@ -80,9 +77,9 @@ static const struct batch *pick(struct grouper *self, unsigned side, const struc
 /* The view has those of the batch's fields that are kept. */
 static const struct batch *put_in_windows(struct grouper *self, unsigned side,
                                           const struct batch *batch, const struct batch *view) {
-    const struct batch *timely =
-        pick(self, side, view,
-             timely_select(self->task, batch, self->closed_ms, true, room_for_rows(self, batch)));
+    const struct batch *timely = pick(self, side, view,
+                                      timely_select(self->task, batch, self->closed_ms, true,
+                                                    array_resize(self->rows, batch->count)));
     if (timely->count < batch->count && !self->has_warned)
         timely_explain(self->task);
     self->has_warned |= timely->count < batch->count;
@@ -90,7 +87,7 @@ static const struct batch *put_in_windows(struct grouper *self, unsigned side,
     memset(timely->fields[field].tags, VALUE_DECIMAL, timely->count);
     for (size_t row = 0; row < timely->count; row++)
         timely->fields[field].cells[row] =
-            (uint64_t)span_floor_ms(timely->times_ms[row], self->config->plan.window_ms);
+            (uint64_t)floor_to_multiple(timely->times_ms[row], self->config->plan.window_ms);
     return timely;
 }
 
@@ -148,15 +145,15 @@ bool grouper_consume(void *state, const struct batch *batch, struct error *error
 void grouper_advance(void *state, struct stream_time time) {
     struct grouper *self = state;
     if (task_facts(self->task)->inflow.is_endless && time.now_ms != TIME_NONE)
-        self->due_ms =
-            span_floor_ms(time.now_ms - self->config->lateness_ms, self->config->plan.window_ms);
+        self->due_ms = floor_to_multiple(time.now_ms - self->config->lateness_ms,
+                                         self->config->plan.window_ms);
 }
 
 static const struct batch *select_windows(struct grouper *self, unsigned side,
                                           const struct batch *batch, bool are_closed) {
     if (self->closed_ms == INT64_MAX)
         return batch;
-    uint32_t *rows = room_for_rows(self, batch);
+    uint32_t *rows = array_resize(self->rows, batch->count);
     size_t count = 0;
     for (uint32_t row = 0; row < batch->count; row++) {
         rows[count] = row;
@@ -257,6 +254,6 @@ bool grouper_restore(void *state, struct piece piece, struct error *error) {
     if (side >= MOST_SIDES || !piece.batch || piece.batch->parts != self->picked[side].batch.parts)
         return piece_refuse(piece, error);
     size_t count = join_keys_select_own(&self->config->keys, side, self->task, piece.batch,
-                                        room_for_rows(self, piece.batch));
+                                        array_resize(self->rows, piece.batch->count));
     return keep_waiting(self, side, pick(self, side, piece.batch, count), error) == STEP_WORKED;
 }

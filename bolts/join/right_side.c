@@ -1,6 +1,7 @@
 #include "bolts/join/right_side.h"
 
 #include "bolts/common/distance.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "filter/filter.h"
 #include "formats/features.h"
@@ -213,7 +214,7 @@ struct right_side *right_side_gather(const struct right_options *options, bool w
     struct right_side *right = g_new(struct right_side, 1);
     *right = (struct right_side){g_array_new(FALSE, FALSE, sizeof(struct right_feature)),
                                  g_array_new(FALSE, FALSE, sizeof(struct right_cell)),
-                                 g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                                 names_new_owning(),
                                  g_strconcat(options->prefix, GEOMETRY_FIELD, NULL),
                                  g_hash_table_new(g_str_hash, g_str_equal),
                                  g_string_chunk_new(1 << 16),

@@ -1,5 +1,6 @@
 #include "bolts/join/row_table.h"
 
+#include "core/array.h"
 #include "core/time.h"
 
 enum {
@@ -59,19 +60,15 @@ void row_table_free(struct row_table *table) {
     g_free(table);
 }
 
-static uint32_t *resized(GArray *array, size_t count) {
-    return (void *)g_array_set_size(array, (guint)count)->data;
-}
-
 void row_table_add(struct row_table *table, const struct batch *batch, const bool *matched) {
     uint32_t first = (uint32_t)table->rows.batch.count, known = table->last_rows->len;
-    uint32_t *numbers = resized(table->numbers, batch->count);
+    uint32_t *numbers = array_resize(table->numbers, batch->count);
     if (batch->count == 0)
         return;
     key_table_number(table->keys, batch, join_key_names(&table->config->keys, table->side),
                      numbers);
-    uint32_t *last = resized(table->last_rows, key_table_count(table->keys));
-    uint32_t *next = resized(table->next_rows, first + batch->count);
+    uint32_t *last = array_resize(table->last_rows, key_table_count(table->keys));
+    uint32_t *next = array_resize(table->next_rows, first + batch->count);
     for (uint32_t i = 0; i < batch->count; i++) {
         uint32_t row = first + i, key = numbers[i];
         if (key == known)
@@ -146,7 +143,7 @@ size_t row_table_peak_bytes(const struct row_table *table) {
 void row_table_start_pairs(struct row_table *table, const struct batch *batch, bool *matched,
                            bool keeps_unmatched) {
     key_table_find(table->keys, batch, join_key_names(&table->config->keys, !table->side),
-                   resized(table->numbers, batch->count));
+                   array_resize(table->numbers, batch->count));
     table->job.batch = batch;
     table->job.matched = matched;
     table->job.keeps_unmatched = keeps_unmatched;

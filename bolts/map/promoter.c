@@ -1,5 +1,6 @@
 #include "bolts/map/promoter.h"
 
+#include "core/array.h"
 #include "core/builder.h"
 #include "core/limits.h"
 #include "formats/roles.h"
@@ -119,7 +120,7 @@ static void drop_stale_geometries(struct batch *batch) {
 const struct batch *promoter_apply(struct promoter *self, struct batch *batch,
                                    const uint8_t *flags) {
     struct batch *to = &self->builder.batch;
-    uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
+    uint32_t *rows = array_resize(self->rows, batch->count);
     int64_t wall_ms = clock_wall_ms();
     self->batch = batch;
     self->geometries = batch_field(batch, GEOMETRY_FIELD);

@@ -2,31 +2,10 @@
 
 #include "bolts/common/field.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "formats/roles.h"
 
 static const char *const split_options[SPLIT_KINDS] = {"words", "split", "spread"};
-
-static bool find_name(const GPtrArray *names, const char *name, guint *index) {
-    return g_ptr_array_find_with_equal_func((GPtrArray *)names, name, g_str_equal, index);
-}
-
-static bool has_name(const GPtrArray *names, const char *name) {
-    return find_name(names, name, NULL);
-}
-
-static GPtrArray *new_names(void) {
-    return g_ptr_array_new_null_terminated(1, NULL, TRUE);
-}
-
-static void add_name(GPtrArray *names, const char *name) {
-    if (name && !has_name(names, name))
-        g_ptr_array_add(names, (void *)name);
-}
-
-static void add_names(GPtrArray *names, const char *const *more) {
-    for (; *more; more++)
-        add_name(names, *more);
-}
 
 static const char *intern_name(struct text text) {
     text = text_trim(text);
@@ -39,11 +18,11 @@ static bool parse_rename(struct recipe *recipe, const char *given, struct error 
     const char *new_name = intern_name(text_take_until(&rest, '=')), *old_name = intern_name(rest);
     if (!new_name || !old_name)
         return error_set(error, ERROR_CONFIG, "rename: \"%.60s\" must be NEW=OLD", given);
-    if (has_name(recipe->new_names, new_name) || has_name(recipe->old_names, old_name))
+    if (names_have(recipe->new_names, new_name) || names_have(recipe->old_names, old_name))
         return error_set(error, ERROR_CONFIG, "rename: \"%.60s\" clashes with an earlier one",
                          given);
-    add_name(recipe->new_names, new_name);
-    add_name(recipe->old_names, old_name);
+    names_add_one(recipe->new_names, new_name);
+    names_add_one(recipe->old_names, old_name);
     return true;
 }
 
@@ -57,10 +36,10 @@ static bool parse_split(struct recipe *recipe, enum split_kind kind, struct erro
 }
 
 bool recipe_prepare(struct recipe *recipe, struct error *error) {
-    recipe->new_names = new_names();
-    recipe->old_names = new_names();
-    recipe->wanted = new_names();
-    recipe->needed = new_names();
+    recipe->new_names = names_new();
+    recipe->old_names = names_new();
+    recipe->wanted = names_new();
+    recipe->needed = names_new();
     recipe->fit = g_new0(struct fit, 1);
     if (!*recipe->separator)
         return error_set(error, ERROR_CONFIG, "separator: must not be empty");
@@ -73,13 +52,13 @@ bool recipe_prepare(struct recipe *recipe, struct error *error) {
     if (!(recipe->formulas = formulas_parse_any(recipe->sets, error)))
         return error_prefix(error, "set");
     if (recipe->split)
-        add_names(recipe->wanted, formulas_fields(recipe->split));
-    add_names(recipe->wanted, formulas_fields(recipe->formulas));
-    add_names(recipe->wanted, (void *)recipe->old_names->pdata);
+        names_add(recipe->wanted, formulas_fields(recipe->split));
+    names_add(recipe->wanted, formulas_fields(recipe->formulas));
+    names_add(recipe->wanted, names_of(recipe->old_names));
     for (guint i = 0; i < recipe->kept->len; i++)
-        add_name(recipe->wanted, recipe->kept->pdata[i]);
-    add_name(recipe->needed, GEOMETRY_FIELD);
-    add_names(recipe->needed, (void *)recipe->wanted->pdata);
+        names_add_one(recipe->wanted, recipe->kept->pdata[i]);
+    names_add_one(recipe->needed, GEOMETRY_FIELD);
+    names_add(recipe->needed, names_of(recipe->wanted));
     return true;
 }
 
@@ -99,15 +78,15 @@ const char *recipe_piece_name(const struct recipe *recipe) {
 }
 
 static bool is_chosen(const struct recipe *recipe, const char *name) {
-    return (recipe->kept->len == 0 || has_name(recipe->kept, name)) &&
-           !has_name(recipe->dropped, name);
+    return (recipe->kept->len == 0 || names_have(recipe->kept, name)) &&
+           !names_have(recipe->dropped, name);
 }
 
 const char *recipe_output_name(const struct recipe *recipe, const char *name) {
     guint index;
-    if (find_name(recipe->old_names, name, &index))
+    if (g_ptr_array_find_with_equal_func(recipe->old_names, name, g_str_equal, &index))
         name = recipe->new_names->pdata[index];
-    else if (has_name(recipe->new_names, name))
+    else if (names_have(recipe->new_names, name))
         return NULL;
     /* A shape's place is in its geometry. */
     bool is_position = (recipe->fit->gives & PART_POINT) && name_is_core(name, PART_POINT);
@@ -124,12 +103,12 @@ bool recipe_carries(const struct recipe *recipe, const char *name) {
 static bool assigns(const struct recipe *recipe, const char *name) {
     return g_strcmp0(name, recipe_piece_name(recipe)) == 0 ||
            g_strv_contains(formulas_names(recipe->formulas), name) ||
-           has_name(recipe->new_names, name);
+           names_have(recipe->new_names, name);
 }
 
 bool recipe_changes_ids(const struct recipe *recipe) {
     const char *id = role_own_names[ROLE_ID];
-    return assigns(recipe, id) || has_name(recipe->old_names, id) || !is_chosen(recipe, id);
+    return assigns(recipe, id) || names_have(recipe->old_names, id) || !is_chosen(recipe, id);
 }
 
 /* What it does to the two fields of a part. */
@@ -142,20 +121,22 @@ static struct fate fate_of(const struct recipe *recipe, enum role first) {
     struct fate fate = {0};
     for (const char *const *name = role_own_names + first; name < role_own_names + first + 2;
          name++) {
-        bool is_renamed = has_name(recipe->old_names, *name);
+        bool is_renamed = names_have(recipe->old_names, *name);
         fate.is_assigned |= assigns(recipe, *name);
         fate.is_renamed |= is_renamed;
         fate.survivors +=
-            is_chosen(recipe, *name) && (!is_renamed || has_name(recipe->new_names, *name));
+            is_chosen(recipe, *name) && (!is_renamed || names_have(recipe->new_names, *name));
     }
     return fate;
 }
 
 static bool gives_points(const struct recipe *recipe, struct fate place, bool has_points) {
-    if (has_name(recipe->dropped, GEOMETRY_FIELD) || has_name(recipe->old_names, GEOMETRY_FIELD))
+    if (names_have(recipe->dropped, GEOMETRY_FIELD) ||
+        names_have(recipe->old_names, GEOMETRY_FIELD))
         return place.is_assigned && place.survivors == 2;
     return (has_points || place.is_assigned) &&
-           (place.survivors == 2 || (!place.is_renamed && has_name(recipe->kept, GEOMETRY_FIELD)));
+           (place.survivors == 2 ||
+            (!place.is_renamed && names_have(recipe->kept, GEOMETRY_FIELD)));
 }
 
 static void fit_parts(const struct recipe *recipe, unsigned offered, struct fit *fit) {
@@ -183,37 +164,37 @@ static void fit_parts(const struct recipe *recipe, unsigned offered, struct fit 
 /* The names that records have once they are split and their fields are set. */
 static GPtrArray *names_at_work(const struct recipe *recipe, unsigned parts,
                                 const char *const *known) {
-    GPtrArray *names = new_names();
+    GPtrArray *names = names_new();
     for (enum role role = 0; role < ROLE_END; role++)
         if (parts & role_part(role))
-            add_name(names, role_own_names[role]);
-    add_names(names, known);
-    add_name(names, recipe_piece_name(recipe));
-    add_names(names, formulas_names(recipe->formulas));
+            names_add_one(names, role_own_names[role]);
+    names_add(names, known);
+    names_add_one(names, recipe_piece_name(recipe));
+    names_add(names, formulas_names(recipe->formulas));
     return names;
 }
 
 static bool check_names(const GPtrArray *named, const GPtrArray *known, unsigned parts,
                         struct error *error) {
     for (guint i = 0; i < named->len; i++)
-        if (!has_name(known, named->pdata[i]) && !name_is_core(named->pdata[i], parts))
-            return field_refuse(named->pdata[i], parts, (void *)known->pdata, error);
+        if (!names_have(known, named->pdata[i]) && !name_is_core(named->pdata[i], parts))
+            return field_refuse(named->pdata[i], parts, names_of(known), error);
     return true;
 }
 
 bool recipe_check_fields(const struct recipe *recipe, unsigned parts, const char *const *known,
                          struct error *error) {
-    g_autoptr(GPtrArray) split = new_names();
+    g_autoptr(GPtrArray) split = names_new();
     g_autoptr(GPtrArray) names = names_at_work(recipe, 0, known);
-    add_names(split, known);
-    add_name(split, recipe_piece_name(recipe));
+    names_add(split, known);
+    names_add_one(split, recipe_piece_name(recipe));
     if (recipe->split && !formulas_check_fields(recipe->split, parts, known, error))
         return error_prefix(error, "%s", split_options[recipe->split_kind]);
-    if (!formulas_check_fields(recipe->formulas, parts, (void *)split->pdata, error))
+    if (!formulas_check_fields(recipe->formulas, parts, names_of(split), error))
         return error_prefix(error, "set");
     if (!check_names(recipe->old_names, names, parts, error))
         return error_prefix(error, "rename");
-    add_names(names, (void *)recipe->new_names->pdata);
+    names_add(names, names_of(recipe->new_names));
     return check_names(recipe->kept, names, parts, error) || error_prefix(error, "keep");
 }
 
@@ -222,14 +203,14 @@ static GPtrArray *output_fields(const struct recipe *recipe, const struct inflow
     bool has_points = fit->gives & PART_POINT;
     if (!inflow->fields && (recipe->kept->len == 0 || has_points))
         return NULL;
-    GPtrArray *fields = new_names();
+    GPtrArray *fields = names_new();
     g_autoptr(GPtrArray) names =
-        inflow->fields ? names_at_work(recipe, inflow->parts, inflow->fields) : new_names();
+        inflow->fields ? names_at_work(recipe, inflow->parts, inflow->fields) : names_new();
     for (guint i = 0; i < recipe->kept->len; i++)
         if (is_chosen(recipe, recipe->kept->pdata[i]))
-            add_name(fields, recipe->kept->pdata[i]);
+            names_add_one(fields, recipe->kept->pdata[i]);
     for (guint i = 0; i < names->len; i++)
-        add_name(fields, recipe_output_name(recipe, names->pdata[i]));
+        names_add_one(fields, recipe_output_name(recipe, names->pdata[i]));
     for (guint i = fields->len; i-- > 0;)
         if (name_is_core(fields->pdata[i], fit->gives) &&
             strcmp(fields->pdata[i], GEOMETRY_FIELD) != 0)

@@ -2,7 +2,7 @@
  * the core ones. It never changes once prepared and fitted, so threads may share it. */
 #pragma once
 
-#include "bolts/map/splitter.h"
+#include "bolts/map/value_splitter.h"
 #include "filter/formula.h"
 #include "topology/component.h"
 

@@ -40,7 +40,7 @@ void lookout_destroy(struct lookout *lookout) {
     stride_index_free(lookout->index);
 }
 
-static void emit(struct lookout *lookout, const struct pair *pair, enum change change,
+static void emit(struct lookout *lookout, const struct near_pair *pair, enum change change,
                  int64_t time_ms) {
     static const char *const reasons[] = {"moved", "moved", "expired", "ended"};
     struct builder *table = &lookout->rows.table;
@@ -58,7 +58,7 @@ static void emit(struct lookout *lookout, const struct pair *pair, enum change c
 }
 
 /* One of its legs has ended at `last`. */
-static void end_pair(struct lookout *lookout, struct pair *pair, const struct fix *last,
+static void end_pair(struct lookout *lookout, struct near_pair *pair, const struct fix *last,
                      int64_t patience_ms) {
     bool has_ended = last->flags & REPORT_END;
     emit(lookout, pair, has_ended ? CHANGE_ENDED : CHANGE_EXPIRED,
@@ -69,7 +69,7 @@ static void end_pair(struct lookout *lookout, struct pair *pair, const struct fi
 /* Two targets, with the approach of one's newest stride, `a`, to one of the other's. */
 struct meeting {
     struct trail *trail, *other;
-    struct pair *pair; /* NULL while they are not near. */
+    struct near_pair *pair; /* NULL while they are not near. */
     struct approach approach;
 };
 
@@ -126,7 +126,7 @@ static void meet(struct lookout *lookout, struct trail *trail, struct trail *oth
     }
 }
 
-static void gather(struct lookout *lookout, struct trail *neighbour, struct pair *pair) {
+static void gather(struct lookout *lookout, struct trail *neighbour, struct near_pair *pair) {
     neighbour->gathering = lookout->gatherings;
     neighbour->gathered_pair = pair;
     g_ptr_array_add(lookout->neighbours, neighbour);

@@ -39,7 +39,7 @@ static void save_fixes(const struct trail *trail, struct builder *table,
 static void save_pairs(const struct trail *trail, struct builder *table,
                        struct snapshot *snapshot) {
     for (size_t i = 0; i < trail_pair_count(trail); i++) {
-        const struct pair *pair = trail->pairs->pdata[i];
+        const struct near_pair *pair = trail->pairs->pdata[i];
         if (pair->trails[0] != trail)
             continue;
         struct fix fix = {{pair->since_ms}, vector_to_point(pair->place)};
@@ -89,7 +89,7 @@ static bool restore_pair(struct traffic *traffic, const struct batch *batch, siz
         MAX(numbers[0], numbers[1]) >= trails->len || !trails->pdata[numbers[0]] ||
         !trails->pdata[numbers[1]] || isnan(amount_of(batch, row)))
         return false;
-    struct pair *pair =
+    struct near_pair *pair =
         pair_new(trails->pdata[numbers[0]], trails->pdata[numbers[1]], batch->times_ms[row]);
     pair->distance_cm = (int64_t)amount_of(batch, row);
     pair->place = vector_from_point(batch->points[row]);

@@ -52,10 +52,10 @@ void trail_trim(struct trail *trail, int64_t time_ms) {
         fit_room(trail);
 }
 
-struct pair *pair_new(struct trail *a, struct trail *b, int64_t since_ms) {
+struct near_pair *pair_new(struct trail *a, struct trail *b, int64_t since_ms) {
     bool is_in_order = text_order(a->id, b->id) < 0;
-    struct pair *pair = g_new(struct pair, 1);
-    *pair = (struct pair){{is_in_order ? a : b, is_in_order ? b : a}, since_ms};
+    struct near_pair *pair = g_new(struct near_pair, 1);
+    *pair = (struct near_pair){{is_in_order ? a : b, is_in_order ? b : a}, since_ms};
     for (int i = 0; i < 2; i++) {
         struct trail *trail = pair->trails[i];
         trail->pairs = trail->pairs ? trail->pairs : g_ptr_array_new();
@@ -64,7 +64,7 @@ struct pair *pair_new(struct trail *a, struct trail *b, int64_t since_ms) {
     return pair;
 }
 
-void pair_free(struct pair *pair) {
+void pair_free(struct near_pair *pair) {
     for (int i = 0; i < 2; i++)
         g_ptr_array_remove_fast(pair->trails[i]->pairs, pair);
     g_free(pair);

@@ -27,13 +27,13 @@ struct trail {
 
     /* For whoever is gathering a target's neighbours. */
     uint64_t gathering;
-    struct pair *gathered_pair;
+    struct near_pair *gathered_pair;
 
     struct text id; /* Eight bytes are readable. */
 };
 
 /* Two targets that are near. It belongs to both. */
-struct pair {
+struct near_pair {
     struct trail *trails[2]; /* In the order of their ids. */
     int64_t since_ms;
     /* When they were last compared. */
@@ -74,9 +74,9 @@ static inline size_t trail_pair_count(const struct trail *trail) {
 }
 
 /* Adds it to both trails, and takes it from them. */
-struct pair *pair_new(struct trail *a, struct trail *b, int64_t since_ms);
-void pair_free(struct pair *pair);
+struct near_pair *pair_new(struct trail *a, struct trail *b, int64_t since_ms);
+void pair_free(struct near_pair *pair);
 
-static inline struct trail *pair_other(const struct pair *pair, const struct trail *trail) {
+static inline struct trail *pair_other(const struct near_pair *pair, const struct trail *trail) {
     return pair->trails[pair->trails[0] == trail];
 }

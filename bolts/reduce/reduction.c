@@ -1,6 +1,7 @@
 #include "bolts/reduce/reduction.h"
 
 #include "bolts/common/table.h"
+#include "core/array.h"
 
 void reduction_init(struct reduction *groups, const struct reduce_config *config) {
     *groups = (struct reduction){config, key_table_new(config->keys->len, 0),
@@ -21,7 +22,7 @@ void reduction_clear(struct reduction *groups) {
 
 const uint32_t *reduction_add(struct reduction *groups, const struct batch *batch,
                               bool is_partial) {
-    uint32_t *numbers = (void *)g_array_set_size(groups->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(groups->numbers, batch->count);
     key_table_number(groups->keys, batch, names_of(groups->config->keys), numbers);
     aggregate_states_grow(groups->states, reduction_count(groups));
     (is_partial ? aggregate_states_add_partial : aggregate_states_add)(groups->states, batch,

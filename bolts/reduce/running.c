@@ -2,6 +2,7 @@
 
 #include "bolts/common/memory_budget.h"
 #include "bolts/common/table.h"
+#include "core/array.h"
 #include "core/hash.h"
 
 /* Stored. Both hold partial records. */
@@ -39,9 +40,7 @@ void running_free(struct running *running) {
 static void add(struct running *running, const struct batch *batch, bool is_partial,
                 bool is_change) {
     const uint32_t *numbers = reduction_add(&running->groups, batch, is_partial);
-    bool *has_changed =
-        (void *)g_array_set_size(running->has_changed, (guint)reduction_count(&running->groups))
-            ->data;
+    bool *has_changed = array_resize(running->has_changed, reduction_count(&running->groups));
     for (size_t row = 0; is_change && row < batch->count; row++)
         if (!has_changed[numbers[row]]) {
             has_changed[numbers[row]] = true;

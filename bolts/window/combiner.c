@@ -25,7 +25,7 @@ static void *open_gathering(const void *pointer, const struct task_facts *facts,
     (void)facts;
     *self = (struct gathering){
         config->plan.aggregates, slices_new(&config->plan),
-        CLAMP(config->memory_bytes / COMBINERS_PART / senders, LEAST_SLICES_BYTES, MOST_BYTES)};
+        CLAMP(config->memory_bytes / COMBINERS_SHARE / senders, LEAST_SLICES_BYTES, MOST_BYTES)};
     slices_init_partials(&config->plan, &self->partials);
     first_sight_init(&self->sight, names_of(config->inputs));
     return self;

@@ -6,7 +6,6 @@
 
 enum {
     LEAST_SLICES_BYTES = 64 << 10,
-    COMBINERS_PART = 4, /* They get so much less than the whole budget between them. */
 };
 
 struct window_config {

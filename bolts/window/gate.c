@@ -1,5 +1,6 @@
 #include "bolts/window/gate.h"
 
+#include "core/array.h"
 #include "core/hash.h"
 #include "topology/task_place.h"
 
@@ -58,10 +59,10 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
     if (!facts->inflow.is_endless && gate_all_are_timed(batch))
         return batch;
     const struct window_shape *shape = &gate->plan->shape;
-    guint count = (guint)batch->count;
-    uint64_t *hashes = (void *)g_array_set_size(gate->hashes, count)->data;
-    uint32_t *taken = (void *)g_array_set_size(gate->taken_rows, count)->data,
-             *late = (void *)g_array_set_size(gate->late_rows, count)->data;
+    size_t count = batch->count;
+    uint64_t *hashes = array_resize(gate->hashes, count);
+    uint32_t *taken = array_resize(gate->taken_rows, count),
+             *late = array_resize(gate->late_rows, count);
     bool is_shared = facts->count > 1 && gate_sees_all_keys(gate->plan, &facts->inflow);
     if (is_shared && first == 0)
         hash_fields(batch, gate->plan->keys, hashes);

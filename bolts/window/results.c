@@ -2,6 +2,7 @@
 
 #include "bolts/common/table.h"
 #include "core/hash.h"
+#include "core/names.h"
 
 enum {
     RESULT_START,
@@ -24,25 +25,20 @@ struct results {
     struct spelled_time times[1 << REMEMBERED_BITS];
 };
 
-static bool add_name(GPtrArray *names, const char *name, struct error *error) {
-    if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-        return error_set(error, ERROR_CONFIG, "its results would have two fields called \"%.60s\"",
-                         name);
-    g_ptr_array_add(names, (void *)name);
-    return true;
-}
-
 const char **results_fields(const struct window_plan *plan, struct error *error) {
     static const char *const own[] = {"id", "t", "window_start", "window_end", NULL};
     const char *const *lists[] = {own, plan->keys, aggregates_names(plan->aggregates)};
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) names = names_new();
     bool has_id_key = false;
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         for (const char *const *name = lists[i]; *name; name++)
-            if (lists[i] == plan->keys && !has_id_key && strcmp(*name, "id") == 0)
+            if (lists[i] == plan->keys && !has_id_key && strcmp(*name, "id") == 0) {
                 has_id_key = true;
-            else if (!add_name(names, *name, error))
+            } else if (!names_add_one(names, *name)) {
+                error_set(error, ERROR_CONFIG, "its results would have two fields called \"%.60s\"",
+                          *name);
                 return NULL;
+            }
     g_ptr_array_remove_range(names, 0, 2);
     return (const char **)g_ptr_array_free(g_steal_pointer(&names), FALSE);
 }

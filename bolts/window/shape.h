@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bolts/common/span.h"
+#include "core/arithmetic.h"
 
 /* Beyond every window. */
 #define LONG_AGO_MS (TIME_MIN_MS - DURATION_FOREVER_MS)
@@ -16,7 +17,7 @@ struct window_shape {
 
 /* Not for sessions: the end of the first window that ends after this time. */
 static inline int64_t window_end_after_ms(const struct window_shape *shape, int64_t time_ms) {
-    return span_floor_ms(time_ms - shape->size_ms, shape->slide_ms) + shape->slide_ms +
+    return floor_to_multiple(time_ms - shape->size_ms, shape->slide_ms) + shape->slide_ms +
            shape->size_ms;
 }
 

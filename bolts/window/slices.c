@@ -1,6 +1,7 @@
 #include "bolts/window/slices.h"
 
 #include "bolts/common/table.h"
+#include "core/arithmetic.h"
 #include "core/array.h"
 #include "core/pages.h"
 #include "core/pairs.h"
@@ -145,7 +146,7 @@ static int64_t *due_at(const struct slices *slices, size_t key) {
 
 static int64_t pane_of(const struct slices *slices, uint32_t slice) {
     int64_t gap_ms = slices->plan->shape.gap_ms, first_ms = slices->all[slice].first_ms;
-    return gap_ms ? span_floor_ms(first_ms, gap_ms) : first_ms;
+    return gap_ms ? floor_to_multiple(first_ms, gap_ms) : first_ms;
 }
 
 static void start_lane(struct slices *slices, size_t key, int64_t emitted_ms) {
@@ -156,7 +157,7 @@ static void start_lane(struct slices *slices, size_t key, int64_t emitted_ms) {
 }
 
 static uint32_t *number_keys(struct slices *slices, const struct batch *batch) {
-    uint32_t *numbers = (void *)g_array_set_size(slices->numbers, (guint)batch->count)->data;
+    uint32_t *numbers = array_resize(slices->numbers, batch->count);
     size_t known = slices->lanes->len;
     key_table_number(slices->keys, batch, slices->plan->keys, numbers);
     set_key_count(slices, key_table_count(slices->keys));
@@ -202,7 +203,7 @@ static void number_slices(struct slices *slices, uint32_t *numbers, size_t count
     for (size_t row = 0; row < count; row++) {
         __builtin_prefetch(&newest[numbers[MIN(row + PREFETCH_AHEAD, count - 1)]]);
         if ((uint64_t)(firsts_ms[row] - pane_ms) >= (uint64_t)shape.pane_ms)
-            pane_ms = span_floor_ms(firsts_ms[row], shape.pane_ms);
+            pane_ms = floor_to_multiple(firsts_ms[row], shape.pane_ms);
         uint32_t key = numbers[row];
         numbers[row] =
             newest[key].pane_ms == pane_ms

@@ -1,5 +1,6 @@
 #include "web/maps/map.h"
 
+#include "core/names.h"
 #include "core/options.h"
 #include "core/time.h"
 
@@ -25,7 +26,7 @@ void map_free(struct map *map) {
 }
 
 const char **map_layer_names(const struct shelf *shelf) {
-    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    GPtrArray *names = names_new();
     for (const struct layer *const *layer = shelf_layers(shelf); *layer; layer++)
         g_ptr_array_add(names, (void *)(*layer)->name);
     if (heat_is_offered(shelf))

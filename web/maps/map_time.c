@@ -1,5 +1,6 @@
 #include "web/maps/map_time.h"
 
+#include "core/arithmetic.h"
 #include "core/time.h"
 #include "web/ogc/place_and_time.h"
 
@@ -24,7 +25,7 @@ static const struct bucket *bucket_of(const struct map_outline *outline) {
 }
 
 static struct time_span bucket_at(const struct bucket *bucket, int64_t time_ms) {
-    time_ms -= (time_ms % bucket->length_ms + bucket->length_ms) % bucket->length_ms;
+    time_ms = floor_to_multiple(time_ms, bucket->length_ms);
     return (struct time_span){MAX(time_ms, TIME_MIN_MS),
                               MIN(time_ms + bucket->length_ms - 1, TIME_MAX_MS)};
 }

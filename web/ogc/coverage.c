@@ -1,5 +1,6 @@
 #include "web/ogc/coverage.h"
 
+#include "core/arithmetic.h"
 #include "core/limits.h"
 #include "formats/geotiff.h"
 #include "formats/ramp.h"
@@ -29,7 +30,7 @@ bool coverage_read_number(const char *text, double *number) {
 }
 
 static int64_t line_at_or_below(int64_t degrees_e7, int64_t cell_e7, int64_t offset_e7) {
-    return degrees_e7 - ((degrees_e7 - offset_e7) % cell_e7 + cell_e7) % cell_e7;
+    return offset_e7 + floor_to_multiple(degrees_e7 - offset_e7, cell_e7);
 }
 
 /* Reports and users' areas often lie on round numbers. Native edges are one unit short of those,
@@ -187,17 +188,13 @@ static bool cut_axis(struct ows_call *call, const struct coverage *coverage, int
            ows_fail(call, code, "subset", "the %s lie outside the world", names[index]);
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? a : greatest_common_divisor(b, a % b);
-}
-
 /* An area's own east and north edges belong to its last cells. A client that fetches in blocks
  * would so get what is on their borders twice. Counting in a grid that goes on a little prevents
  * that. */
 static struct cut with_open_end(const struct coverage *coverage, int index, struct cut cut) {
     struct native_axis axis = coverage->axes[index];
     int64_t cell_e7 = coverage->cell_e7, span_e7 = cut.high_e7 - cut.low_e7,
-            parts = MAX(greatest_common_divisor(span_e7, cut.cells), 1);
+            parts = MAX((int64_t)greatest_common_factor((uint64_t)span_e7, (uint64_t)cut.cells), 1);
     bool is_block = line_at_or_below(cut.high_e7, cell_e7, axis.offset_e7) == cut.high_e7 &&
                     (axis.offset_e7 || span_e7 == cut.cells * cell_e7);
     struct cut longer = {cut.low_e7, cut.high_e7 + span_e7 / parts, cut.cells + cut.cells / parts};

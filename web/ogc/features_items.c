@@ -1,5 +1,6 @@
 #include "web/ogc/features_items.h"
 
+#include "core/names.h"
 #include "geo/crs.h"
 #include "web/ogc/feature_output.h"
 #include "web/ogc/features_links.h"
@@ -182,7 +183,7 @@ static char *signature_of(const struct items *items, const GPtrArray *others) {
 
 /* A plus sign before a name arrives as a space, unless it was escaped. */
 static GPtrArray *split_names(const char *list) {
-    GPtrArray *names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    GPtrArray *names = names_new_owning();
     for (struct text rest = text_of(list ? list : ""); rest.length > 0;) {
         struct text name = text_trim(text_take_until(&rest, ','));
         text_take(&name, '+');
@@ -202,7 +203,7 @@ static bool read_parameters(const struct request *request, struct items *items, 
         g_autofree char *name = g_strndup(parameter, strcspn(parameter, "="));
         GPtrArray *kind = items_has_parameter(name) ? own : others;
         if ((kind == others || strlen(parameter) > strlen(name) + 1) &&
-            !g_ptr_array_find_with_equal_func(kind, parameter, g_str_equal, NULL))
+            !names_have(kind, parameter))
             g_ptr_array_add(kind, parameter);
     }
     return request_parse(&narrowed, items_parameters, items, error);

@@ -1,4 +1,4 @@
-#include "bolts/map/splitter.h"
+#include "bolts/map/value_splitter.h"
 
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
@@ -7,11 +7,13 @@ enum {
     EDGES_AT_ONCE = 12 /* More than 32 bytes of prose mostly have. */
 };
 
-void splitter_init(struct splitter *splitter, enum split_kind kind, const char *separator) {
-    *splitter = (struct splitter){kind, text_of(separator), g_string_new(NULL), g_string_new(NULL)};
+void value_splitter_init(struct value_splitter *splitter, enum split_kind kind,
+                         const char *separator) {
+    *splitter =
+        (struct value_splitter){kind, text_of(separator), g_string_new(NULL), g_string_new(NULL)};
 }
 
-void splitter_destroy(struct splitter *splitter) {
+void value_splitter_destroy(struct value_splitter *splitter) {
     g_string_free(splitter->room, TRUE);
     g_string_free(splitter->edges, TRUE);
 }
@@ -38,8 +40,8 @@ static inline size_t find_edges(struct text blanked, uint32_t *edges) {
 
 /* The lengths of words cannot be predicted, so hardly any branch depends on them: each word is
  * copied to the heap, whose end moves on only past a long one. */
-WIDE_LOOP static void add_words(struct splitter *splitter, struct builder *builder, size_t field,
-                                struct text text) {
+WIDE_LOOP static void add_words(struct value_splitter *splitter, struct builder *builder,
+                                size_t field, struct text text) {
     text_blank_between_words(splitter->room, text);
     char *blanked = splitter->room->str;
     memset(blanked + text.length, ' ', WORDS_PADDING);
@@ -75,8 +77,8 @@ static void add_piece(struct builder *builder, size_t field, struct value piece)
     builder->batch.count++;
 }
 
-static void add_separated(const struct splitter *splitter, struct builder *builder, size_t field,
-                          struct text text) {
+static void add_separated(const struct value_splitter *splitter, struct builder *builder,
+                          size_t field, struct text text) {
     struct text separator = splitter->separator;
     buffer_append(splitter->room, text);
     buffer_reserve(splitter->room, SHORT_TEXT_BYTES);
@@ -88,8 +90,8 @@ static void add_separated(const struct splitter *splitter, struct builder *build
     add_piece(builder, field, value_text(rest));
 }
 
-void splitter_split(struct splitter *splitter, const struct value *whole, struct builder *builder,
-                    size_t field) {
+void value_splitter_split(struct value_splitter *splitter, const struct value *whole,
+                          struct builder *builder, size_t field) {
     char digits[DECIMAL_TEXT_BYTES];
     struct text text = whole->text;
     if (value_is_missing(whole))

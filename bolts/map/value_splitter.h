@@ -10,16 +10,17 @@ enum split_kind {
     SPLIT_KINDS,
 };
 
-struct splitter {
+struct value_splitter {
     enum split_kind kind;
     struct text separator;
     GString *room, *edges;
 };
 
 /* The separator, which is not empty, must outlive it. */
-void splitter_init(struct splitter *splitter, enum split_kind kind, const char *separator);
-void splitter_destroy(struct splitter *splitter);
+void value_splitter_init(struct value_splitter *splitter, enum split_kind kind,
+                         const char *separator);
+void value_splitter_destroy(struct value_splitter *splitter);
 
 /* Adds a row for each piece, in which only that field is set. Null has no pieces. */
-void splitter_split(struct splitter *splitter, const struct value *whole, struct builder *builder,
-                    size_t field);
+void value_splitter_split(struct value_splitter *splitter, const struct value *whole,
+                          struct builder *builder, size_t field);
