@@ -4,6 +4,7 @@
 #include "filter/temporal.h"
 #include "filter/unicode.h"
 #include "formats/json_scan.h"
+#include "geo/mend.h"
 #include "geo/metrics.h"
 #include "geo/overlay.h"
 #include "geo/proximity.h"
@@ -229,9 +230,18 @@ static const struct shape *shape_of(struct scope *scope, const struct datum *dat
                : NULL;
 }
 
+/* A record's geometry is as it was written. All others are valid already. */
+static const struct shape *valid_shape(struct scope *scope, const struct datum *datum,
+                                       const struct shape *shape) {
+    const struct shape *repaired = shape && datum->kind == DATUM_JSON
+                                       ? pool_keep_shape(&scope->shapes, shape_repair(shape))
+                                       : NULL;
+    return repaired ? repaired : shape;
+}
+
 static struct datum measure(struct scope *scope, const struct datum *geometry,
                             double (*measure_shape)(const struct shape *)) {
-    const struct shape *shape = shape_of(scope, geometry);
+    const struct shape *shape = valid_shape(scope, geometry, shape_of(scope, geometry));
     return shape && shape_is_on_globe(shape) ? datum_real(measure_shape(shape)) : DATUM_UNKNOWN;
 }
 
@@ -250,6 +260,10 @@ static struct datum relate_geometries(struct scope *scope, const struct node *no
     const struct shape *a = shape_of(scope, first), *b = shape_of(scope, second);
     if (!a || !b)
         return DATUM_UNKNOWN;
+    if (envelopes_meet(a->envelope, b->envelope)) {
+        a = valid_shape(scope, first, a);
+        b = valid_shape(scope, second, b);
+    }
     if (node->kind == NODE_INTERSECTION)
         return datum_geometry(pool_keep_shape(&scope->shapes, shape_intersection(a, b)));
     bool holds, b_lasts = node->arguments[1]->kind == NODE_LITERAL ||

@@ -1,5 +1,7 @@
 #include "filter/tree.h"
 
+#include "geo/mend.h"
+
 enum {
     QUOTED_CHARACTERS = 30
 };
@@ -110,7 +112,8 @@ struct node *tree_geometry(struct tree *tree, const char *at, struct shape *shap
         return tree_fail(tree, at,
                          "coordinates must be a longitude from -180 to 180, then a latitude from "
                          "-90 to 90");
-    return tree_literal(tree, at, datum_geometry(shape));
+    const struct shape *valid = pool_keep_shape(tree->pool, shape_repair(shape));
+    return tree_literal(tree, at, datum_geometry(valid ? valid : shape));
 }
 
 bool node_equal(const struct node *a, const struct node *b) {

@@ -32,17 +32,26 @@ static enum contact outline_contact(const struct shape *line, struct envelope re
     return contact;
 }
 
-/* For a position that is clear of the rings. */
-static bool polygon_holds(const struct shape *polygon, struct position at) {
-    bool holds = false;
-    for (const struct shape *ring = polygon->parts; ring < polygon->parts + polygon->part_count;
-         ring++)
-        for (size_t i = 1; i < ring->position_count; i++) {
-            struct position a = ring->positions[i - 1], b = ring->positions[i];
-            holds ^= (a.lat > at.lat) != (b.lat > at.lat) &&
-                     at.lon < a.lon + (at.lat - a.lat) / (b.lat - a.lat) * (b.lon - a.lon);
-        }
-    return holds;
+/* How often a ring goes round a position that is clear of it. */
+static int turns_round(const struct shape *ring, struct position at) {
+    int turns = 0;
+    for (size_t i = 1; i < ring->position_count; i++) {
+        struct position a = ring->positions[i - 1], b = ring->positions[i];
+        if ((a.lat > at.lat) != (b.lat > at.lat) &&
+            at.lon < a.lon + (at.lat - a.lat) / (b.lat - a.lat) * (b.lon - a.lon))
+            turns += b.lat > a.lat ? 1 : -1;
+    }
+    return abs(turns);
+}
+
+/* Where the rings go round in a way that valid ones cannot, a repair must decide. */
+static enum contact inside_contact(const struct shape *polygon, struct position at) {
+    int outer_turns = turns_round(polygon->parts, at), hole_turns = 0;
+    for (size_t i = 1; i < polygon->part_count; i++)
+        hole_turns += turns_round(&polygon->parts[i], at);
+    return outer_turns > 1 || hole_turns > outer_turns ? CONTACT_DOUBTFUL
+           : outer_turns > hole_turns                  ? CONTACT_SURE
+                                                       : CONTACT_NONE;
 }
 
 enum contact shape_contact(const struct shape *shape, struct envelope rectangle) {
@@ -53,8 +62,7 @@ enum contact shape_contact(const struct shape *shape, struct envelope rectangle)
         enum contact own = shape_contact(&shape->parts[i], rectangle);
         contact = MAX(contact, own);
     }
-    return contact == CONTACT_NONE && shape->type == SHAPE_POLYGON &&
-                   polygon_holds(shape, envelope_middle(rectangle))
-               ? CONTACT_SURE
+    return contact == CONTACT_NONE && shape->type == SHAPE_POLYGON
+               ? inside_contact(shape, envelope_middle(rectangle))
                : contact;
 }

@@ -9,5 +9,4 @@ enum contact {
     CONTACT_SURE,
 };
 
-/* Polygons must be valid. */
 enum contact shape_contact(const struct shape *shape, struct envelope rectangle);

@@ -25,8 +25,19 @@ GEOSGeometry *geos_from_shape(GEOSContextHandle_t context, const struct shape *s
                                        parts, count);
 }
 
+GEOSGeometry *geos_make_valid(GEOSContextHandle_t context, const GEOSGeometry *geometry,
+                              bool keeps_collapsed) {
+    GEOSMakeValidParams *how = GEOSMakeValidParams_create_r(context);
+    /* The other method makes a hole of what is covered twice. */
+    GEOSMakeValidParams_setMethod_r(context, how, GEOS_MAKE_VALID_STRUCTURE);
+    GEOSMakeValidParams_setKeepCollapsed_r(context, how, keeps_collapsed);
+    GEOSGeometry *valid = GEOSMakeValidWithParams_r(context, geometry, how);
+    GEOSMakeValidParams_destroy_r(context, how);
+    return valid;
+}
+
 GEOSGeometry *geos_repair(GEOSContextHandle_t context, const GEOSGeometry *geometry) {
-    GEOSGeometry *valid = GEOSMakeValid_r(context, geometry);
+    GEOSGeometry *valid = geos_make_valid(context, geometry, true);
     GEOSGeometry *merged = valid ? GEOSUnaryUnion_r(context, valid) : NULL;
     GEOSGeom_destroy_r(context, valid);
     return merged;

@@ -11,5 +11,9 @@ GEOSGeometry *geos_from_shape(GEOSContextHandle_t context, const struct shape *s
 /* NULL is allowed, and gives NULL. */
 struct shape *geos_to_shape(GEOSContextHandle_t context, const GEOSGeometry *geometry);
 
+/* Keeps all that any outer ring encloses, less the holes. A polygon that encloses nothing goes, or
+ * with `keeps_collapsed` becomes a line or a point. NULL on failure. */
+GEOSGeometry *geos_make_valid(GEOSContextHandle_t context, const GEOSGeometry *geometry,
+                              bool keeps_collapsed);
 /* Valid, and with no parts that overlap. NULL on failure. */
 GEOSGeometry *geos_repair(GEOSContextHandle_t context, const GEOSGeometry *geometry);

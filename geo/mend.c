@@ -7,21 +7,15 @@
 
 struct mender {
     GEOSContextHandle_t context;
-    GEOSMakeValidParams *repair;
 };
 
 struct mender *mender_new(void) {
     struct mender *mender = g_new(struct mender, 1);
     mender->context = GEOS_init_r();
-    mender->repair = GEOSMakeValidParams_create_r(mender->context);
-    /* The other method makes a hole of what is covered twice. */
-    GEOSMakeValidParams_setMethod_r(mender->context, mender->repair, GEOS_MAKE_VALID_STRUCTURE);
-    GEOSMakeValidParams_setKeepCollapsed_r(mender->context, mender->repair, false);
     return mender;
 }
 
 void mender_free(struct mender *mender) {
-    GEOSMakeValidParams_destroy_r(mender->context, mender->repair);
     GEOS_finish_r(mender->context);
     g_free(mender);
 }
@@ -81,6 +75,20 @@ static bool is_plainly_valid(const struct shape *shape) {
     return shape->type != SHAPE_MULTI_POLYGON || shape->part_count == 1;
 }
 
+struct shape *shape_repair(const struct shape *shape) {
+    if (is_plainly_valid(shape) || !shape_check_degrees(shape, &(struct error){0}))
+        return NULL;
+    GEOSContextHandle_t context = GEOS_init_r();
+    GEOSGeometry *geometry = geos_from_shape(context, shape);
+    GEOSGeometry *valid =
+        GEOSisValid_r(context, geometry) == 1 ? NULL : geos_make_valid(context, geometry, true);
+    struct shape *repaired = geos_to_shape(context, valid);
+    GEOSGeom_destroy_r(context, valid);
+    GEOSGeom_destroy_r(context, geometry);
+    GEOS_finish_r(context);
+    return repaired;
+}
+
 /* Takes the geometry over, and returns it or its repair. NULL on failure. */
 static GEOSGeometry *repair(struct mender *mender, GEOSGeometry *geometry,
                             struct mending *mending) {
@@ -98,7 +106,7 @@ static GEOSGeometry *repair(struct mender *mender, GEOSGeometry *geometry,
                reason ? reason : "invalid", at.lon, at.lat);
     for (char *letter = mending->invalidity; *letter; letter++)
         *letter = g_ascii_tolower(*letter);
-    GEOSGeometry *valid = GEOSMakeValidWithParams_r(context, geometry, mender->repair);
+    GEOSGeometry *valid = geos_make_valid(context, geometry, false);
     GEOSFree_r(context, reason);
     GEOSGeom_destroy_r(context, place);
     GEOSGeom_destroy_r(context, geometry);

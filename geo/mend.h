@@ -19,6 +19,11 @@ struct mending {
  * round the world. */
 bool shape_check_degrees(const struct shape *shape, struct error *error);
 
+/* A new shape in place of one with an invalid polygon, for which GEOS would give wrong answers
+ * without a word. NULL if there is no need, or no way. It is repaired as below, but not wrapped,
+ * and a polygon that encloses nothing becomes a line or a point. */
+struct shape *shape_repair(const struct shape *shape);
+
 /* May free the shape and put another in its place. A repair keeps all that any outer ring encloses,
  * less the holes, and gives only polygons. False, with an ERROR_INPUT, if the shape is empty, is
  * not in degrees, or is a polygon that encloses nothing. */

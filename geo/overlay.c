@@ -3,6 +3,7 @@
 #include "geo/overlay.h"
 
 #include "geo/geos.h"
+#include "geo/mend.h"
 #include "geo/proximity.h"
 
 enum {
@@ -185,8 +186,11 @@ static GEOSGeometry *unite(GEOSContextHandle_t context, GPtrArray *parts) {
 struct shape *shape_union(const GPtrArray *shapes) {
     GEOSContextHandle_t context = GEOS_init_r();
     GPtrArray *parts = g_ptr_array_sized_new(shapes->len);
-    for (guint i = 0; i < shapes->len; i++)
-        g_ptr_array_add(parts, geos_from_shape(context, shapes->pdata[i]));
+    for (guint i = 0; i < shapes->len; i++) {
+        struct shape *valid = shape_repair(shapes->pdata[i]);
+        g_ptr_array_add(parts, geos_from_shape(context, valid ? valid : shapes->pdata[i]));
+        shape_free(valid);
+    }
     return finish(context, unite(context, parts));
 }
 

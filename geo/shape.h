@@ -89,8 +89,9 @@ struct shape *shape_from_box(double west, double south, double east, double nort
 struct shape *shape_from_point(struct point point);
 void shape_free(struct shape *shape); /* NULL is allowed. */
 
-/* Appends a GeoJSON geometry, whose numbers read back as they are. */
+/* Append a GeoJSON geometry, or well-known text, whose numbers read back as they are. */
 void shape_write_geojson(GString *out, const struct shape *shape);
+void shape_write_wkt(GString *out, const struct shape *shape);
 
 /* The same type, and the same positions in the same order. */
 bool shape_equal(const struct shape *a, const struct shape *b);

@@ -4,7 +4,6 @@
 #include "formats/features.h"
 #include "formats/roles.h"
 #include "formats/writers.h"
-#include "geo/wkt_writer.h"
 
 enum {
     FEATURE_BYTES = 256, /* Room for a feature's punctuation and point. */
@@ -27,7 +26,7 @@ struct feature_text {
     GPtrArray *names;
     GString *keys;
     bool is_chosen, has_geometry, has_written;
-    struct wkt_writer *wkt; /* If CSV has a column for the geometry. */
+    bool has_wkt; /* CSV has a column for the geometry. */
 };
 
 static void add_property(struct feature_text *text, const struct layer_field *field) {
@@ -82,7 +81,6 @@ void feature_text_free(struct feature_text *text) {
     g_array_unref(text->properties);
     g_ptr_array_unref(text->names);
     g_string_free(text->keys, TRUE);
-    wkt_writer_free(text->wkt);
     g_free(text);
 }
 
@@ -200,15 +198,15 @@ void feature_text_start_csv(struct feature_text *text, GString *out) {
     bool points_say_all = !text->is_chosen && text->outline->geometry == GEOMETRY_POINTS &&
                           g_ptr_array_find_with_equal_func(text->names, "lon", g_str_equal, NULL);
     if (text->has_geometry && !points_say_all) {
-        text->wkt = wkt_writer_new();
+        text->has_wkt = true;
         g_ptr_array_add(text->names, GEOMETRY_FIELD);
     }
     csv_write_header(out, 0, text->names);
 }
 
 /* Fills a column whose text it appends to `heap`. */
-static void spell_geometries(struct wkt_writer *writer, const struct features *features,
-                             struct column *column, GString *heap) {
+static void spell_geometries(const struct features *features, struct column *column,
+                             GString *heap) {
     const struct batch *batch = features->batch;
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     for (size_t row = 0; row < batch->count; row++) {
@@ -217,7 +215,7 @@ static void spell_geometries(struct wkt_writer *writer, const struct features *f
         const struct shape *kept = features->shapes ? features->shapes[row] : NULL;
         struct shape *made = kept ? NULL : shape_of_row(batch, geometries, row, &none);
         if (kept || made)
-            wkt_write(writer, heap, kept ? kept : made);
+            shape_write_wkt(heap, kept ? kept : made);
         column->tags[row] = heap->len > start ? VALUE_TEXT : VALUE_NULL;
         column->cells[row] = start | (uint64_t)(heap->len - start) << 32;
         shape_free(made);
@@ -227,7 +225,7 @@ static void spell_geometries(struct wkt_writer *writer, const struct features *f
 void feature_text_write_csv(struct feature_text *text, GString *out,
                             const struct features *features) {
     struct batch batch = *features->batch;
-    if (!text->wkt) {
+    if (!text->has_wkt) {
         csv_write_chosen(out, &batch, text->names);
         return;
     }
@@ -240,7 +238,7 @@ void feature_text_write_csv(struct feature_text *text, GString *out,
         if (strcmp(batch.fields[i].name, GEOMETRY_FIELD) != 0)
             columns[count++] = batch.fields[i];
     columns[count] = (struct column){GEOMETRY_FIELD, tags, cells};
-    spell_geometries(text->wkt, features, &columns[count], heap);
+    spell_geometries(features, &columns[count], heap);
     batch.fields = columns;
     batch.field_count = count + 1;
     batch.heap = buffer_text(heap);
