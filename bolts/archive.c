@@ -210,7 +210,7 @@ static bool has_room(const struct archive_task *self, const struct batch *batch)
     const struct batch *gathered = &self->gathered.batch;
     size_t fields = gathered->field_count;
     for (size_t i = 0; i < batch->field_count; i++)
-        fields += !g_hash_table_contains(self->gathered.field_indexes, batch->fields[i].name);
+        fields += !builder_has_field(&self->gathered, batch->fields[i].name);
     return gathered->count == 0 ||
            (fields <= LIMIT_PACKED_FIELDS &&
             (gathered->count + batch->count) * builder_row_bytes(fields) + gathered->heap.length <

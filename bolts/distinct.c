@@ -39,10 +39,18 @@ struct distinct_task {
     struct builder table;
 };
 
+static bool prepare(void *pointer, struct error *error) {
+    struct distinct_bolt_config *config = pointer;
+    (void)error;
+    config->names[0] = config->field;
+    return true;
+}
+
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     const struct distinct_bolt_config *config = pointer;
-    *traits = (struct traits){.gives = PART_FIELDS,
+    *traits = (struct traits){.needed_fields = config->names,
+                              .gives = PART_FIELDS,
                               .fields = column_names,
                               .is_single = true,
                               .holds_input = true,
@@ -130,13 +138,7 @@ static void rank_entries(struct distinct_task *self) {
     struct pair *ranks = (void *)self->ranking->data;
     for (guint i = 0; i < count; i++)
         ranks[i] = (struct pair){value_order_key(&entry_at(self, i)->value), i};
-    pairs_sort(ranks, count);
-    for (guint first = 0, end = 0; first < count; first = end) {
-        while (end < count && ranks[end].key == ranks[first].key)
-            end++;
-        if (end - first > 1)
-            g_qsort_with_data(ranks + first, (int)(end - first), sizeof *ranks, by_value, self);
-    }
+    pairs_sort_with(ranks, count, by_value, self);
     for (guint i = 0; i < count; i++)
         ranks[i].key = ~entry_at(self, ranks[i].value)->count;
     pairs_sort(ranks, count);
@@ -190,6 +192,7 @@ const struct component distinct_bolt = {
                "frequent first.",
     .options = distinct_bolt_options,
     .config_size = sizeof(struct distinct_bolt_config),
+    .prepare = prepare,
     .describe = describe,
     .open = open_distinct,
     .close = close_distinct,

@@ -4,8 +4,9 @@
 
 struct distinct_bolt_config {
     const char *field;
-    int64_t top;      /* Zero for all. */
-    bool is_filtered; /* Only code sets this. See field_check(). */
+    int64_t top;          /* Zero for all. */
+    bool is_filtered;     /* Only code sets this. See field_check(). */
+    const char *names[2]; /* The field and NULL, once prepared. */
 };
 
 extern const struct component distinct_bolt;

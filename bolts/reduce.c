@@ -61,6 +61,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     g_autofree char *identity =
         g_strdup_printf("%s by [%s]", aggregates_identity(config->aggregates), listed);
     *traits = (struct traits){.needs = named_columns_parts(keys, inflow->parts),
+                              .needed_fields = names_of(config->inputs),
                               .gives = PART_FIELDS,
                               .sharing = {{keys}},
                               .combiner = &reduce_combiner,

@@ -51,30 +51,34 @@ struct stats_task {
     struct task *task;
     uint64_t count;
     struct range times_ms, lons_e7, lats_e7;
-    GStrv names;
     size_t field_count;
     struct field_stats *fields;
 };
 
-static GStrv split_names(const struct stats_bolt_config *config) {
-    GStrv names = g_strsplit(config->fields ? config->fields : "", ",", -1);
-    for (char **name = names; *name; name++)
+static bool prepare(void *pointer, struct error *error) {
+    struct stats_bolt_config *config = pointer;
+    config->names = g_strsplit(config->fields ? config->fields : "", ",", -1);
+    for (char **name = config->names; *name; name++)
         g_strstrip(*name);
-    return names;
+    return g_strv_length(config->names) <= LIMIT_FIELDS ||
+           error_set(error, ERROR_CONFIG, "fields: there must be at most %d", LIMIT_FIELDS);
+}
+
+static void release(void *config) {
+    g_strfreev(((struct stats_bolt_config *)config)->names);
 }
 
 static bool describe(const void *config, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
-    g_auto(GStrv) names = split_names(config);
+    GStrv names = ((const struct stats_bolt_config *)config)->names;
     *traits = (struct traits){.needs = PART_POINT | PART_TRACK,
+                              .needed_fields = (void *)names,
                               .gives = PART_FIELDS,
                               .fields = column_names,
                               .summary = {.is_welcome = !*names},
                               .is_single = true,
                               .holds_input = true,
                               .identity = g_intern_static_string("stats")};
-    if (g_strv_length(names) > LIMIT_FIELDS)
-        return error_set(error, ERROR_CONFIG, "fields: there must be at most %d", LIMIT_FIELDS);
     for (char **name = names; *name; name++)
         if (!field_describe(*name, inflow, &traits->needs, error))
             return false;
@@ -84,12 +88,11 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
 static void *open_stats(const void *config, struct task *task, struct error *error) {
     struct stats_task *self = g_new(struct stats_task, 1);
     (void)error;
-    *self = (struct stats_task){
-        config, task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY, split_names(config)};
-    self->field_count = g_strv_length(self->names);
+    *self = (struct stats_task){config, task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY};
+    self->field_count = g_strv_length(self->config->names);
     self->fields = g_new0(struct field_stats, self->field_count);
     for (size_t i = 0; i < self->field_count; i++) {
-        field_init(&self->fields[i].field, self->names[i], &task_facts(task)->inflow);
+        field_init(&self->fields[i].field, self->config->names[i], &task_facts(task)->inflow);
         for (size_t places = 0; places <= DECIMAL_DIGITS; places++)
             self->fields[i].decimals[places] = RANGE_EMPTY;
         self->fields[i].least.text = g_string_new(NULL);
@@ -173,7 +176,7 @@ static void start_row(const struct stats_task *self, struct builder *table, cons
 
 static void add_range_row(const struct stats_task *self, struct builder *table, const char *name,
                           struct range range, unsigned tag) {
-    if (g_strv_contains((const char *const *)self->names, name))
+    if (g_strv_contains((const char *const *)self->config->names, name))
         return;
     start_row(self, table, name, range.count);
     if (range.count > 0) {
@@ -232,7 +235,6 @@ static void close_stats(void *state) {
         g_string_free(self->fields[i].greatest.text, TRUE);
     }
     g_free(self->fields);
-    g_strfreev(self->names);
     g_free(self);
 }
 
@@ -248,6 +250,8 @@ const struct component stats_bolt = {
                "statistics of some fields.",
     .options = stats_bolt_options,
     .config_size = sizeof(struct stats_bolt_config),
+    .prepare = prepare,
+    .release = release,
     .describe = describe,
     .open = open_stats,
     .close = close_stats,

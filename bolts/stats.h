@@ -5,6 +5,7 @@
 struct stats_bolt_config {
     const char *fields; /* Names with commas between, or NULL. */
     bool is_filtered;   /* Only code sets this. See field_check(). */
+    GStrv names;        /* Once prepared. */
 };
 
 extern const struct component stats_bolt;

@@ -87,6 +87,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         return error_set(error, ERROR_CONFIG, "its input must be records with a time");
     *traits =
         (struct traits){.needs = PART_TRACK | named_columns_parts(plan->keys, inflow->parts),
+                        .needed_fields = names_of(config->inputs),
                         .gives = PART_TRACK | PART_FIELDS | PART_ORDER,
                         .sharing = {{plan->keys, .is_broadcast = gate_sees_all_keys(plan, inflow)}},
                         .combiner = inflow->is_endless ? NULL : &window_combiner,

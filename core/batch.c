@@ -36,10 +36,12 @@ const struct column *batch_field(const struct batch *batch, const char *name) {
 }
 
 bool column_is_used(const struct column *column, size_t count) {
-    for (size_t row = 0; row < count; row++)
-        if (column->tags[row] != VALUE_ABSENT)
-            return true;
-    return false;
+    size_t row = 0;
+    while (row + 8 <= count && load_word(column->tags + row) == EVERY_BYTE(VALUE_ABSENT))
+        row += 8;
+    while (row < count && column->tags[row] == VALUE_ABSENT)
+        row++;
+    return row < count;
 }
 
 bool name_is_reserved(const char *name) {

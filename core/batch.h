@@ -7,7 +7,14 @@
 
 enum {
     BATCH_ROWS = 4096, /* What producers aim for. Consumers take any size. */
+    BATCH_MANY_FIELDS = 128,
 };
+
+/* Every row has a cell for every field, and with many fields most are often absent. Fewer rows then
+ * have fewer fields between them, so producers aim for only so many. */
+static inline size_t batch_rows_for(size_t field_count) {
+    return field_count <= BATCH_MANY_FIELDS ? BATCH_ROWS : MAX((32 << 10) / field_count, 32);
+}
 
 /* A GeoJSON geometry, as JSON. A point has it only if it says more than the row's point does. */
 #define GEOMETRY_FIELD "geom"

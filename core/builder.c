@@ -1,5 +1,22 @@
 #include "core/builder.h"
 
+#include "core/limits.h"
+
+#include <stddef.h>
+
+enum {
+    MOST_SPARE_CELLS = 2 * BATCH_MANY_FIELDS * BATCH_ROWS
+};
+
+struct known_name {
+    size_t field; /* Its index plus one, or zero if it has been dropped. */
+    char text[];
+};
+
+static struct known_name *known_name_of(const char *text) {
+    return (void *)(text - offsetof(struct known_name, text));
+}
+
 /* New rows are zero, which is to say absent. */
 static void resize_column(struct column *column, size_t old_rows, size_t rows) {
     struct column old = *column;
@@ -13,9 +30,15 @@ static void resize_column(struct column *column, size_t old_rows, size_t rows) {
     g_free(old.cells);
 }
 
+static void keep_columns(struct builder *builder, size_t count) {
+    while (builder->column_count > count)
+        resize_column(&builder->batch.fields[--builder->column_count], 0, 0);
+}
+
 /* A capacity of zero frees the arrays. */
 static void resize(struct builder *builder, size_t capacity) {
     struct batch *batch = &builder->batch;
+    keep_columns(builder, batch->field_count);
     for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
          array++)
         if (batch->parts & array->part)
@@ -32,17 +55,18 @@ void builder_init(struct builder *builder, unsigned parts, size_t capacity) {
     *builder = (struct builder){
         .batch = {.parts = parts},
         .heap = g_string_new(NULL),
-        .field_indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
     };
     builder->batch.heap = buffer_text(builder->heap);
     resize(builder, capacity);
 }
 
 void builder_destroy(struct builder *builder) {
-    builder_reset(builder);
+    builder->batch.count = builder->batch.field_count = 0;
     resize(builder, 0);
+    g_free(builder->batch.fields);
     g_string_free(builder->heap, TRUE);
-    g_hash_table_unref(builder->field_indexes);
+    g_hash_table_unref(builder->names);
 }
 
 void builder_make_room(struct builder *builder, size_t count) {
@@ -66,19 +90,18 @@ void builder_clear(struct builder *builder) {
 
 void builder_reset(struct builder *builder) {
     struct batch *batch = &builder->batch;
+    keep_columns(builder, MOST_SPARE_CELLS / MAX(builder->capacity, 1));
     for (size_t i = 0; i < batch->field_count; i++)
-        resize_column(&batch->fields[i], 0, 0);
-    g_clear_pointer(&batch->fields, g_free);
-    batch->field_count = 0;
-    g_hash_table_remove_all(builder->field_indexes);
+        known_name_of(batch->fields[i].name)->field = 0;
+    if (g_hash_table_size(builder->names) > LIMIT_PACKED_FIELDS)
+        g_hash_table_remove_all(builder->names);
+    batch->field_count = MIN(batch->field_count, builder->column_count);
     builder_clear(builder);
+    batch->field_count = 0;
 }
 
 void builder_recycle(struct builder *builder) {
-    enum {
-        MANY_FIELDS = 128
-    };
-    if (builder->batch.field_count > MANY_FIELDS)
+    if (builder->batch.field_count > BATCH_MANY_FIELDS)
         builder_reset(builder);
     else
         builder_clear(builder);
@@ -86,16 +109,27 @@ void builder_recycle(struct builder *builder) {
 
 size_t builder_field(struct builder *builder, const char *name) {
     struct batch *batch = &builder->batch;
-    size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->field_indexes, name));
-    if (found)
-        return found - 1;
-    char *kept_name = g_strdup(name);
-    size_t index = batch->field_count++;
-    batch->fields = g_renew(struct column, batch->fields, batch->field_count);
-    batch->fields[index] = (struct column){.name = kept_name};
-    resize_column(&batch->fields[index], 0, builder->capacity);
-    g_hash_table_insert(builder->field_indexes, kept_name, GSIZE_TO_POINTER(index + 1));
-    return index;
+    struct known_name *known = g_hash_table_lookup(builder->names, name);
+    if (known && known->field)
+        return known->field - 1;
+    if (!known) {
+        size_t bytes = strlen(name) + 1;
+        known = g_malloc(sizeof *known + bytes);
+        g_hash_table_insert(builder->names, memcpy(known->text, name, bytes), known);
+    }
+    if (batch->field_count == builder->column_count) {
+        batch->fields = g_renew(struct column, batch->fields, ++builder->column_count);
+        batch->fields[batch->field_count] = (struct column){0};
+        resize_column(&batch->fields[batch->field_count], 0, builder->capacity);
+    }
+    batch->fields[batch->field_count].name = known->text;
+    known->field = ++batch->field_count;
+    return known->field - 1;
+}
+
+bool builder_has_field(const struct builder *builder, const char *name) {
+    const struct known_name *known = g_hash_table_lookup(builder->names, name);
+    return known && known->field;
 }
 
 uint64_t builder_store(struct builder *builder, struct text text) {
@@ -135,8 +169,11 @@ static void append_column(struct builder *builder, struct column *to, const stru
 }
 
 static bool selection_uses(const struct column *column, struct selection selection) {
+    if (!selection.rows)
+        return column_is_used(&(struct column){.tags = column->tags + selection.first},
+                              selection.count);
     for (size_t i = 0; i < selection.count; i++)
-        if (column->tags[selection.rows ? selection.rows[i] : selection.first + i] != VALUE_ABSENT)
+        if (column->tags[selection.rows[i]] != VALUE_ABSENT)
             return true;
     return false;
 }

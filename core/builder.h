@@ -10,7 +10,9 @@ struct builder {
     struct batch batch;
     size_t capacity;
     GString *heap;
-    GHashTable *field_indexes; /* Name to index plus one. */
+    /* Fields that were dropped leave their names and their zeroed columns, for the next ones. */
+    GHashTable *names;
+    size_t column_count;
 };
 
 void builder_init(struct builder *builder, unsigned parts, size_t capacity);
@@ -30,6 +32,7 @@ void builder_make_room(struct builder *builder, size_t count);
 
 /* The index in `batch.fields` of the field of that name, which is added if it is new. */
 size_t builder_field(struct builder *builder, const char *name);
+bool builder_has_field(const struct builder *builder, const char *name);
 
 /* Copies text to the heap and returns its cell. */
 uint64_t builder_store(struct builder *builder, struct text text);

@@ -75,6 +75,16 @@ void pairs_sort(struct pair *pairs, size_t count) {
     spare_free(spare, count);
 }
 
+void pairs_sort_with(struct pair *pairs, size_t count, GCompareDataFunc compare, void *context) {
+    pairs_sort(pairs, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && pairs[end].key == pairs[first].key)
+            end++;
+        if (end - first > 1)
+            g_qsort_with_data(pairs + first, (int)(end - first), sizeof *pairs, compare, context);
+    }
+}
+
 /* Adds the second run's values to the first's where their keys meet, and closes up the rest.
  * Returns how many those are. */
 static size_t fold(struct pair *first, struct pair *second, const struct pair *end) {

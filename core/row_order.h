@@ -26,6 +26,11 @@ static inline struct text row_id(const struct batch *batch, size_t row) {
                : heap_text(batch, batch->ids.cells[row]);
 }
 
+/* Of the first bytes of its id. Rows whose keys differ are in that order by rows_id_order(). */
+static inline uint64_t row_id_key(const struct batch *batch, size_t row) {
+    return row_has_id(batch, row) ? GUINT64_TO_BE(load_word(row_id(batch, row).bytes)) : 0;
+}
+
 /* By the bytes of their ids. Rows without one come first. */
 static inline int rows_id_order(const struct batch *a, size_t a_row, const struct batch *b,
                                 size_t b_row) {

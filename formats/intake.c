@@ -7,8 +7,7 @@
 
 enum {
     FLUSH_HEAP_BYTES = 1 << 20,
-    SPARE_NAMES = 2048,
-    SPARE_COLUMNS = 256, /* Each costs every row of a batch, which a name alone does not. */
+    SPARE_NAMES = 8192,
     /* A live report from the wrong zone is an hour ahead or more. A file is judged more leniently,
      * as it has no arrival times to go by. */
     LIVE_MISDATED_AFTER_MS = 50 * MINUTE_MS,
@@ -20,6 +19,7 @@ void intake_init(struct intake *intake, const struct reading *reading, struct lo
         .arrival = {.time_ms = TIME_NONE},
         .reading = *reading,
         .locator = locator,
+        .column_round = 1,
         .names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
         .geometry_name = {.claim = {ROLE_COUNT}, .text = GEOMETRY_FIELD},
     };
@@ -98,15 +98,17 @@ struct field_name *intake_name(struct intake *intake, struct text name) {
     return found;
 }
 
-bool intake_forget_names(struct intake *intake, size_t in_use) {
-    if (g_hash_table_size(intake->names) <= SPARE_NAMES + 2 * in_use &&
-        intake->builder.batch.field_count <= SPARE_COLUMNS + 2 * in_use)
-        return false;
+enum forgotten intake_forget_names(struct intake *intake, size_t in_use) {
+    bool has_room_for_names = g_hash_table_size(intake->names) <= SPARE_NAMES + 2 * in_use;
+    if (has_room_for_names && intake->builder.batch.field_count <= BATCH_MANY_FIELDS + 2 * in_use)
+        return FORGOT_NOTHING;
     intake_flush(intake);
     builder_reset(&intake->builder);
+    intake->column_round++;
+    if (has_room_for_names)
+        return FORGOT_LAYOUTS;
     g_hash_table_remove_all(intake->names);
-    intake->geometry_name.column = 0;
-    return true;
+    return FORGOT_NAMES;
 }
 
 /* The members that claim a role. */
@@ -176,11 +178,12 @@ static bool choose_role(const struct intake *intake, struct field_name *const *n
 }
 
 static size_t column_of(struct intake *intake, struct field_name *name) {
-    if (!name->column &&
-        (name == &intake->geometry_name || !name_is_core(name->text, intake->builder.batch.parts)))
-        name->column = builder_field(&intake->builder, name->text) + 1;
-    if (name->column)
-        return name->column - 1;
+    if (name->column_round == intake->column_round)
+        return name->column;
+    if (name == &intake->geometry_name || !name_is_core(name->text, intake->builder.batch.parts)) {
+        name->column_round = intake->column_round;
+        return name->column = builder_field(&intake->builder, name->text);
+    }
     g_autoptr(GString) displaced = g_string_new(name->text);
     const struct field_name *taken;
     do

@@ -51,7 +51,8 @@ struct field_name {
     uint8_t mark;    /* The reader's, and zero at first. */
     uint16_t member; /* Its index in the layout that last saw it. */
     uint64_t seen_in_layout;
-    size_t column; /* Plus one; zero until it has one under its own name. */
+    size_t column; /* The one that it has under its own name, if this is current: */
+    uint64_t column_round;
     const char *text;
 };
 
@@ -65,6 +66,7 @@ struct intake {
     /* For readers that work out a core field or the geometry themselves. These win their roles. */
     struct field_name core_names[ROLE_END], geometry_name;
     uint64_t layouts_made, rejections;
+    uint64_t column_round; /* From 1, and one more each time that the columns are dropped. */
     bool has_emitted;
     bool has_foreign_time_column; /* The last layout was a table that does not call its time t. */
 };
@@ -152,9 +154,15 @@ bool intake_reorder(struct intake *intake, struct field_name *const *names, size
 bool intake_fixed_layout(struct intake *intake, const char *const *fields,
                          enum layout_source source, struct layout *layout, struct error *error);
 
-/* Bounds the memory that ever-new names take. True if it forgot them all, and with them every
- * handle and layout. `in_use` is how many names a record has just now. */
-bool intake_forget_names(struct intake *intake, size_t in_use);
+enum forgotten {
+    FORGOT_NOTHING,
+    FORGOT_LAYOUTS,
+    FORGOT_NAMES, /* Every handle, and the layouts too. */
+};
+
+/* Bounds the memory and the columns that ever-new names take. `in_use` is how many names a record
+ * has just now. */
+enum forgotten intake_forget_names(struct intake *intake, size_t in_use);
 
 /* Hands in one record. `values` has one more slot than the layout has members, and eight bytes are
  * readable at the start of each text. */

@@ -21,8 +21,6 @@ static void learn_keys(struct json_records *records) {
     outer->nested[1].members = &records->geometry.members;
     outer->nested[2].name = records->keys[KEY_GEOM];
     outer->nested[2].members = &records->geometry.members;
-    records->layout_count = 0;
-    records->laid_out_list = LIST_OBJECTS;
 }
 
 #define EACH_MEMBERS(members, records)                                                             \
@@ -50,14 +48,19 @@ void json_records_destroy(struct json_records *records) {
 }
 
 void json_records_tidy(struct json_records *records) {
-    bool names_are_gone = intake_forget_names(
+    enum forgotten forgotten = intake_forget_names(
         records->intake, records->object.members.count + records->properties.members.count);
     EACH_MEMBERS (members, records)
-        if (names_are_gone ||
+        if (forgotten == FORGOT_NAMES ||
             members->joint_bytes > MOST_JOINT_BYTES + members->count * LIMIT_FIELD_NAME_BYTES)
             json_members_forget(members);
-    if (names_are_gone)
+    if (forgotten == FORGOT_NAMES)
         learn_keys(records);
+    if (forgotten != FORGOT_NOTHING) {
+        records->layout_count = 0;
+        records->laid_out_list = LIST_OBJECTS;
+        records->is_plain = false;
+    }
 }
 
 void json_records_start_list(struct json_records *records, enum json_list list) {

@@ -93,9 +93,9 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
     if (has_core_fields)
         out = write_core_fields(out, batch, row);
     for (size_t i = 0; i < batch->field_count; i++) {
-        struct value value = column_value(batch, &batch->fields[i], row);
-        if (value.tag == VALUE_ABSENT || &batch->fields[i] == left_out)
+        if (batch->fields[i].tags[row] == VALUE_ABSENT || &batch->fields[i] == left_out)
             continue;
+        struct value value = column_value(batch, &batch->fields[i], row);
         *out++ = ',';
         out = mempcpy(out, keys.text->str + keys.ends[i], keys.ends[i + 1] - keys.ends[i]);
         out = json_write_value(out, &value);

@@ -132,11 +132,18 @@ WIDE_LOOP static void append_core(const struct block_reader *restrict reader,
     }
 }
 
+static struct text id_of_stretch(const struct block_reader *reader, size_t stretch) {
+    return reader->names->id_of(reader->names->context, (uint32_t)reader->targets[stretch]);
+}
+
 static void append_ids(const struct block_reader *reader, struct row_choice choice,
                        struct block_sink *sink) {
     struct builder *builder = &sink->builder;
     struct column *ids = &builder->batch.ids;
     size_t first = builder->batch.count, end_row = 0, next = 0;
+    /* Neighbours in a shared block are far apart in the order of ids. */
+    for (size_t stretch = 0; !choice.rows && stretch < reader->stretch_count; stretch++)
+        __builtin_prefetch(id_of_stretch(reader, stretch).bytes);
     for (size_t stretch = 0; next < choice.count; stretch++) {
         size_t start = next;
         end_row += (size_t)reader->lengths[stretch];
@@ -146,11 +153,12 @@ static void append_ids(const struct block_reader *reader, struct row_choice choi
             next++;
         if (next == start)
             continue;
-        struct value id = value_text(
-            reader->names->id_of(reader->names->context, (uint32_t)reader->targets[stretch]));
+        struct value id = value_text(id_of_stretch(reader, stretch));
         id.tag = id.text.length > 0 ? VALUE_TEXT : VALUE_ABSENT;
         builder->batch.count = first + start;
         builder_set(builder, ids, &id);
+        if (next == start + 1)
+            continue;
         uint64_t cell = ids->cells[first + start], *restrict cells = ids->cells + first;
         memset(ids->tags + first + start, ids->tags[first + start], next - start);
         for (size_t i = start; i < next; i++)

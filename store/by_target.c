@@ -12,35 +12,27 @@ struct target {
     bool is_out_of_order;
 };
 
+struct ranked_targets {
+    const struct batch *batch;
+    const struct target *targets;
+};
+
 static int compare_ids(const void *a, const void *b, void *context) {
-    const struct batch *batch = context;
-    return text_order(
-        target_run_id(batch, (struct target_run){(uint32_t)((const struct pair *)a)->key}),
-        target_run_id(batch, (struct target_run){(uint32_t)((const struct pair *)b)->key}));
+    const struct ranked_targets *ranked = context;
+    return rows_id_order(ranked->batch, ranked->targets[((const struct pair *)a)->value].last_row,
+                         ranked->batch, ranked->targets[((const struct pair *)b)->value].last_row);
 }
 
 /* Pairs whose values are the numbers of the targets, in order of id. */
 static GArray *rank_targets(const struct batch *batch, const struct target *targets, size_t count) {
     GArray *ranking = pairs_new();
-    for (size_t number = 0; number < count; number++) {
-        if (targets[number].count == 0)
-            continue;
-        struct text id = target_run_id(batch, (struct target_run){targets[number].last_row});
-        uint64_t start = 0;
-        for (size_t i = 0; i < MIN(id.length, sizeof start); i++)
-            start |= (uint64_t)(uint8_t)id.bytes[i] << (56 - 8 * i);
-        g_array_append_vals(ranking, &(struct pair){start, (int64_t)number}, 1);
-    }
-    struct pair *pairs = (void *)ranking->data;
-    pairs_sort(pairs, ranking->len);
-    for (size_t first = 0, end; first < ranking->len; first = end) {
-        for (end = first + 1; end < ranking->len && pairs[end].key == pairs[first].key; end++)
-            continue;
-        for (size_t i = first; end - first > 1 && i < end; i++)
-            pairs[i].key = targets[pairs[i].value].last_row;
-        if (end - first > 1)
-            qsort_r(pairs + first, end - first, sizeof *pairs, compare_ids, (void *)batch);
-    }
+    for (size_t number = 0; number < count; number++)
+        if (targets[number].count > 0)
+            g_array_append_vals(
+                ranking,
+                &(struct pair){row_id_key(batch, targets[number].last_row), (int64_t)number}, 1);
+    pairs_sort_with((void *)ranking->data, ranking->len, compare_ids,
+                    &(struct ranked_targets){batch, targets});
     return ranking;
 }
 

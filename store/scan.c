@@ -16,7 +16,6 @@ enum {
     MOST_SEALED_LISTED = 16 << 10,   /* Blocks, beyond which no further segment is listed along. */
     FETCH_STEP_MS = 20,
     STEP_TEXT_BYTES = 1 << 20,
-    MOST_ORDERED_FIELDS = 128,
 };
 
 struct scan {
@@ -107,8 +106,7 @@ struct scan *scan_new(const struct scan_plan *plan, struct scan_request request)
     }
     /* So that records have their fields in the order in which they first came. */
     for (guint i = 0;
-         (request.parts & PART_FIELDS) && fields->len <= MOST_ORDERED_FIELDS && i < fields->len;
-         i++)
+         (request.parts & PART_FIELDS) && fields->len <= BATCH_MANY_FIELDS && i < fields->len; i++)
         if (!request.fields || g_strv_contains(request.fields, fields->pdata[i]))
             builder_field(&scan->output.builder, fields->pdata[i]);
     builder_init(&scan->summaries, PART_POINT | PART_TRACK | PART_WEIGHT,
@@ -320,7 +318,7 @@ static bool find_next_id(const struct scan *scan, struct text *id) {
 /* False at the end. */
 static bool list_more_blocks(struct scan *scan) {
     const struct scan_plan *plan = scan->plan;
-    struct text id;
+    struct text id = {NULL};
     if (scan->goes_by_id ? !find_next_id(scan, &id) : scan->next_list == plan->view.segments->len)
         return false;
     scan->next_block = 0;
@@ -345,7 +343,7 @@ static bool list_more_blocks(struct scan *scan) {
 
 static bool output_is_full(const struct scan *scan) {
     const struct batch *batch = &scan->output.builder.batch;
-    return (batch->parts && batch->count >= BATCH_ROWS) ||
+    return (batch->parts && batch->count >= batch_rows_for(batch->field_count)) ||
            scan->output.text_bytes >= STEP_TEXT_BYTES || batch->field_count > LIMIT_FIELDS ||
            scan->summaries.batch.count >= 2 * (size_t)BLOCKS_PER_STEP;
 }

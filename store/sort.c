@@ -93,7 +93,8 @@ static int compare(const struct sort *sort, const struct batch *a, size_t a_row,
 }
 
 static int by_id(const void *left, const void *right, void *batch) {
-    return rows_id_order(batch, *(const uint32_t *)left, batch, *(const uint32_t *)right);
+    return rows_id_order(batch, (size_t)((const struct pair *)left)->value, batch,
+                         (size_t)((const struct pair *)right)->value);
 }
 
 /* Ids are of any length, so each row's key is the rank of its id. */
@@ -103,12 +104,13 @@ static void key_by_id(const struct batch *batch, struct pair *ranks) {
     id_table_number(ids, batch, ID_REFUSED, numbers);
     size_t id_count = id_table_count(ids);
     id_table_free(ids);
-    g_autofree uint32_t *examples = g_new(uint32_t, id_count), *keys = g_new(uint32_t, id_count);
+    g_autofree struct pair *examples = g_new0(struct pair, id_count);
+    g_autofree uint32_t *keys = g_new(uint32_t, id_count);
     for (uint32_t row = 0; row < batch->count; row++)
-        examples[numbers[row]] = row;
-    g_qsort_with_data(examples, (int)id_count, sizeof *examples, by_id, (void *)batch);
+        examples[numbers[row]] = (struct pair){row_id_key(batch, row), row};
+    pairs_sort_with(examples, id_count, by_id, (void *)batch);
     for (uint32_t i = 0; i < id_count; i++)
-        keys[numbers[examples[i]]] = row_has_id(batch, examples[i]) ? i : 0;
+        keys[numbers[examples[i].value]] = row_has_id(batch, (size_t)examples[i].value) ? i : 0;
     for (size_t i = 0; i < batch->count; i++)
         ranks[i].key = keys[numbers[ranks[i].value]];
 }
@@ -137,7 +139,8 @@ static void rank_gathered(struct sort *sort) {
 /* Copies the next gathered rows, in order, into `piece`. */
 static const struct batch *take_piece(struct sort *sort, size_t most_rows) {
     uint32_t rows[BATCH_ROWS];
-    size_t count = MIN(CLAMP(most_rows, 1, BATCH_ROWS), sort->ranking->len - sort->next_rank);
+    size_t count = MIN(CLAMP(most_rows, 1, batch_rows_for(sort->gathered.batch.field_count)),
+                       sort->ranking->len - sort->next_rank);
     for (size_t i = 0; i < count; i++)
         rows[i] = (uint32_t)g_array_index(sort->ranking, struct pair, sort->next_rank++).value;
     builder_recycle(&sort->piece);

@@ -254,6 +254,16 @@ static bool check_stream(const struct topology *topology, struct stream *stream,
     return true;
 }
 
+/* NULL for all. */
+static const char *const *fields_needed_by(const struct stream *stream) {
+    const char *const *needed =
+        stream->to->facts.has_aside ? NULL : stream->to->traits.needed_fields;
+    for (char **key = stream->fields; needed && key && *key; key++)
+        if (!g_strv_contains(needed, *key))
+            return NULL;
+    return needed;
+}
+
 /* Works back from the sinks, so that no task builds or sends a column that nobody reads. */
 static void push_down_needs(struct topology *topology) {
     for (guint i = topology->nodes->len; i-- > 0;) {
@@ -268,8 +278,7 @@ static void push_down_needs(struct topology *topology) {
                 bool is_sole_reader = ++consumers == 1 && stream->grouping != GROUPING_FIELDS;
                 node->facts.summary =
                     is_sole_reader ? stream->to->traits.summary : (struct summary_traits){0};
-                node->facts.needed_fields =
-                    is_sole_reader ? stream->to->traits.needed_fields : NULL;
+                node->facts.needed_fields = consumers == 1 ? fields_needed_by(stream) : NULL;
                 stream->parts = (stream->to->facts.input_parts & parts_offered(stream)) |
                                 (node->facts.summary.is_welcome ? PART_WEIGHT : 0);
                 node->facts.output_parts |=

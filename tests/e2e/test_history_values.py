@@ -10,7 +10,8 @@ from decimal import Decimal
 
 import pytest
 
-from harness import parse_account, run_query, run_updraft
+from dataflow import run_job, unordered
+from harness import node, parse_account, run_query, run_updraft
 from history_model import as_written, count, explain, fleet, import_rows, records_of, stored
 from model import START_MS
 
@@ -261,3 +262,29 @@ def test_real_files(updraft, samples, tmp_path, name):
     assert len(set(kept.splitlines())) == kept.count(b"\n") == accepted
     assert parse_account(updraft("import", samples / name, "--data", tmp_path).err)[0] == 0
     updraft("verify", tmp_path)
+
+
+@pytest.mark.parametrize("names", [600, 12_000])
+def test_records_that_each_have_a_few_of_many_fields(tmp_path, names):
+    chance = random.Random(names)
+    text = "".join(line(-step, [(f"f{n}", chance.choice(VALUES[:24]))
+                                for n in chance.sample(range(names), 8)], id=f"t{step % 9}")
+                   for step in range(names // 6))
+    expected = [json.loads(each) | {"t": None} for each in text.splitlines()]
+    for flags, order in ([], expected), (["--sort"], expected[::-1]):
+        lines = run_updraft("query", "-", "--format", "jsonl", *flags, stdin=text).stdout
+        assert [json.loads(each) | {"t": None} for each in lines.splitlines()] == order
+    assert_round_trip(tmp_path / "data", text)
+
+
+@pytest.mark.parametrize("kind, options", [("reduce", {}), ("window", {"size": "10s"})])
+def test_a_bolt_that_names_its_fields_gets_them_all_from_history(tmp_path, kind, options):
+    path, data = tmp_path / "reports.jsonl", tmp_path / "data"
+    path.write_text("".join(line(step, [("key", step % 3), ("unread", 1), ("x", step)])
+                            for step in range(100)))
+    run_updraft("import", path, "--data", data)
+    bolt = node("bolt", kind, 2, by=["key"], aggregate=["x=sum(x)"], **options)
+    from_file, from_history = (run_job(tmp_path, [spout], [bolt]) for spout in (
+        node("in", "file", path=path), node("in", "history", data=data)))
+    assert sum(each["x"] for each in from_history) == sum(range(100))
+    assert unordered(from_history) == unordered(from_file)

@@ -131,6 +131,16 @@ def test_tracks_are_the_lines_that_the_command_makes(server):
     assert unordered(records(server, "tracks")) == unordered(lines)
 
 
+def test_tracks_of_more_short_runs_than_are_kept_at_once(serve, tmp_path):
+    starts = {f"t{n}": n * 7919 % 10_000 / 100 for n in range(70_000)}
+    rows = "".join(f"{id},{START_MS + step},{lon},{step}\n" for step in range(2)
+                   for id, lon in starts.items())
+    run_updraft("import", "-", "--data", tmp_path / "data", stdin="id,t,lon,lat\n" + rows)
+    lines = records(serve("serve", tmp_path / "data", "--speed", "max"), "tracks")
+    assert [(line["id"], line["geom"]["coordinates"]) for line in lines] == [
+        (id, [[lon, 0], [lon, 1]]) for id, lon in sorted(starts.items())]
+
+
 @pytest.mark.parametrize("bbox, start_s", [("24,-11,25,-9", 0), ("179.5,-11,179.6,-9", 9000)])
 def test_a_track_that_only_passes_through_a_box_is_found_whole(server, bbox, start_s):
     [found] = page(server, "tracks", bbox=bbox)["features"]
