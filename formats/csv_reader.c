@@ -62,7 +62,9 @@ static bool lay_out_columns(struct csv_reader *reader, size_t count, struct erro
                !g_hash_table_add(taken, names[i]))
             g_string_append_printf(name, "_%zu", i + 1);
         if (!names[i])
-            return error_set(error, ERROR_INPUT, "column %zu has an unusable name", i + 1);
+            return error_set(error, ERROR_INPUT,
+                             "the name of column %zu is longer than %d bytes or holds a NUL", i + 1,
+                             LIMIT_FIELD_NAME_BYTES);
     }
     bool fits = intake_layout(reader->intake, names, count, LAYOUT_TABLE, &reader->layout);
     if (!fits)

@@ -197,8 +197,9 @@ static bool lay_out_fields(struct entry_reader *reader, const struct text *texts
     reader->layout.loss = LOSS_MALFORMED;
     for (size_t i = 0; i < count; i++)
         if (!(names[i] = intake_name(intake, texts[2 * i])))
-            return error_set(&reader->layout.problem, ERROR_INPUT, "field %zu has an unusable name",
-                             i + 1);
+            return error_set(&reader->layout.problem, ERROR_INPUT,
+                             "the name of field %zu is longer than %d bytes or holds a NUL", i + 1,
+                             LIMIT_FIELD_NAME_BYTES);
     if (!intake_layout(intake, names, count, LAYOUT_UNTYPED, &reader->layout))
         return false;
     buffer_append(reader->layout_key, buffer_text(reader->next_key));

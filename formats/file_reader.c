@@ -322,6 +322,9 @@ static enum file_outcome open_format(struct file_reader *reader, struct source_v
     if ((reader->state =
              reader->format->open(&reader->intake, *head, &reader->header_bytes, error)))
         return FILE_BLOCK;
+    if (head->length == 0 && view.length == BLOCK_BYTES && error->kind == ERROR_INPUT)
+        error_set(error, ERROR_INPUT, "line 1: a header may not be longer than %d KiB",
+                  BLOCK_BYTES >> 10);
     if (view.is_cut && source_damage(reader->source))
         error_set(error, ERROR_INPUT, "the compressed data is damaged (%s)",
                   source_damage(reader->source));

@@ -3,10 +3,6 @@
 #include "formats/number_scan.h"
 #include "formats/xml_stream.h"
 
-enum {
-    MOST_FIELDS = 64,
-};
-
 struct gpx_reader {
     struct xml_stream xml;
     bool reads_tracks; /* Or else waypoints and route points. */
@@ -18,8 +14,9 @@ struct gpx_reader {
     GString *track, *text; /* The track's id, and the text of the innermost element. */
 
     size_t point_bytes, count, layout_count;
-    struct field_name *names[MOST_FIELDS + 1], *layout_names[MOST_FIELDS + 1];
-    GString *texts[MOST_FIELDS + 1];
+    bool has_too_many_fields, has_long_name;
+    struct field_name *names[LIMIT_FIELDS], *layout_names[LIMIT_FIELDS];
+    GString *texts[LIMIT_FIELDS]; /* Made when they are first needed. */
     struct layout layout;
 };
 
@@ -38,11 +35,16 @@ static void set_text(GString *buffer, struct text text) {
 
 /* Of two elements of one name, the first counts. */
 static void add_field(struct gpx_reader *reader, const char *name, struct text text) {
+    if (reader->has_too_many_fields || !text_is_utf8(text_of(name)))
+        return;
     struct field_name *handle = intake_name(reader->xml.intake, text_of(name));
+    reader->has_long_name |= !handle;
     for (size_t i = ROLE_END; i < reader->count; i++)
         handle = reader->names[i] == handle ? NULL : handle;
-    if (!handle || reader->count == MOST_FIELDS || !text_is_utf8(text_of(name)))
+    if (!handle || (reader->has_too_many_fields = reader->count == LIMIT_FIELDS))
         return;
+    if (!reader->texts[reader->count])
+        reader->texts[reader->count] = g_string_new(NULL);
     reader->names[reader->count] = handle;
     set_text(reader->texts[reader->count++], text);
 }
@@ -52,7 +54,8 @@ static void start_point(struct gpx_reader *reader, bool is_track_point, int attr
     reader->point_depth = reader->xml.depth;
     reader->point_bytes = 0;
     reader->is_track_point = is_track_point;
-    if (intake_forget_names(reader->xml.intake, MOST_FIELDS))
+    reader->has_too_many_fields = reader->has_long_name = false;
+    if (intake_forget_names(reader->xml.intake, reader->count))
         reader->layout_count = 0;
     for (reader->count = 0; reader->count < ROLE_END; reader->count++)
         set_text(reader->texts[reader->count], text_of(""));
@@ -88,7 +91,7 @@ static void end_point(struct gpx_reader *reader) {
                 ? reader->count
                 : 0;
     }
-    struct value values[MOST_FIELDS + 1];
+    struct value values[LIMIT_FIELDS + 1];
     bool is_utf8 = true;
     for (size_t i = 0; i < reader->count; i++) {
         value_from_untyped(buffer_text(reader->texts[i]), '.', &values[i]);
@@ -97,6 +100,12 @@ static void end_point(struct gpx_reader *reader) {
     reader->has_reports = true;
     if (reader->point_bytes > LIMIT_RECORD_BYTES)
         intake_reject(intake, LOSS_TOO_LONG, reader->xml.line, "the record is longer than 1 MiB");
+    else if (reader->has_long_name)
+        intake_reject(intake, LOSS_TOO_LONG, reader->xml.line,
+                      "an element's name is longer than %d bytes", LIMIT_FIELD_NAME_BYTES);
+    else if (reader->has_too_many_fields)
+        intake_reject(intake, LOSS_TOO_MANY_FIELDS, reader->xml.line, "more than %d fields",
+                      LIMIT_FIELDS);
     else if (!is_utf8)
         intake_reject(intake, LOSS_NOT_UTF8, reader->xml.line,
                       "the text is not UTF-8; name its encoding with --encoding");
@@ -173,10 +182,10 @@ static void *open_reader(struct intake *intake, bool reads_tracks, size_t *heade
         .reads_tracks = reads_tracks,
         .track = g_string_new(NULL),
         .text = g_string_new(NULL)};
-    for (size_t i = 0; i < G_N_ELEMENTS(reader->texts); i++)
-        reader->texts[i] = g_string_new(NULL);
-    for (enum role role = 0; role < ROLE_END; role++)
+    for (enum role role = 0; role < ROLE_END; role++) {
         reader->names[role] = &intake->core_names[role];
+        reader->texts[role] = g_string_new(NULL);
+    }
     *header_bytes = 0;
     return reader;
 }
@@ -205,7 +214,7 @@ static void finish_gpx(void *state, struct text end) {
 static void close_gpx(void *state) {
     struct gpx_reader *reader = state;
     xml_stream_destroy(&reader->xml);
-    for (size_t i = 0; i < G_N_ELEMENTS(reader->texts); i++)
+    for (size_t i = 0; i < LIMIT_FIELDS && reader->texts[i]; i++)
         g_string_free(reader->texts[i], TRUE);
     g_string_free(reader->track, TRUE);
     g_string_free(reader->text, TRUE);

@@ -127,7 +127,8 @@ static bool make_plain(struct wkt_parser *parser, struct text wkt) {
         wkt = text_after(wkt, 1);
         g_string_append_c(parser->plain, byte == '\0' || (byte & 0x80) ? '?' : byte);
         if ((depth += (byte == '(') - (byte == ')')) > MOST_DEPTH)
-            return error_set(&parser->problem, ERROR_INPUT, "invalid WKT: it is nested too deeply");
+            return error_set(&parser->problem, ERROR_INPUT,
+                             "invalid WKT: it is nested more than %d deep", MOST_DEPTH);
         if (byte != ')' || depth > 0)
             continue;
         while (take_word(&wkt, ";") || take_word(&wkt, ","))

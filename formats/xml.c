@@ -1,26 +1,65 @@
 #include "formats/xml.h"
 
+#include "formats/xml_limits.h"
+
+#include <libxml/SAX2.h>
 #include <libxml/chvalid.h>
-#include <libxml/parser.h>
 #include <libxml/xmlwriter.h>
 
-static void refuse_document_type(void *parser, const xmlChar *name, const xmlChar *public_id,
+/* A parser's private data. */
+struct feeding {
+    xmlParserCtxt *parser;
+    struct text rest;
+    struct error refusal;
+};
+
+static void refuse_document_type(void *context, const xmlChar *name, const xmlChar *public_id,
                                  const xmlChar *system_id) {
+    xmlParserCtxt *parser = context;
+    struct feeding *feeding = parser->_private;
     (void)name, (void)public_id, (void)system_id;
+    error_set(&feeding->refusal, ERROR_CONFIG, "it may not have a DOCTYPE");
     xmlStopParser(parser);
+}
+
+static void start_element(void *context, const xmlChar *name, const xmlChar *prefix,
+                          const xmlChar *uri, int namespace_count, const xmlChar **namespaces,
+                          int attribute_count, int defaulted_count, const xmlChar **attributes) {
+    xmlParserCtxt *parser = context;
+    struct feeding *feeding = parser->_private;
+    if (xml_check_element(parser, attribute_count, &feeding->refusal))
+        xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces,
+                              attribute_count, defaulted_count, attributes);
+    else
+        xmlStopParser(parser);
+}
+
+/* The parser cannot be stopped from here, so its input ends instead. */
+static int feed(void *context, char *buffer, int room) {
+    struct feeding *feeding = context;
+    size_t length = MIN(feeding->rest.length, (size_t)room);
+    if (length == 0 || !xml_check_progress(feeding->parser, &feeding->refusal))
+        return 0;
+    memcpy(buffer, feeding->rest.bytes, length);
+    feeding->rest = text_after(feeding->rest, length);
+    return (int)length;
 }
 
 xmlDoc *xml_read(struct text text, struct error *error) {
     xmlInitParser();
     xmlParserCtxt *parser = xmlNewParserCtxt();
+    struct feeding feeding = {parser, text};
+    parser->_private = &feeding;
     parser->sax->internalSubset = refuse_document_type;
-    xmlDoc *document = xmlCtxtReadMemory(parser, text.bytes, (int)text.length, NULL, NULL,
-                                         XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_NOERROR |
-                                             XML_PARSE_NOWARNING);
+    parser->sax->startElementNs = start_element;
+    xmlDoc *document = xmlCtxtReadIO(parser, feed, NULL, &feeding, NULL, NULL,
+                                     XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_NOERROR |
+                                         XML_PARSE_NOWARNING);
     const xmlError *fault = xmlCtxtGetLastError(parser);
-    if (parser->errNo == XML_ERR_USER_STOP) {
+    if (feeding.refusal.kind != ERROR_NONE) {
         g_clear_pointer(&document, xmlFreeDoc);
-        error_set(error, ERROR_CONFIG, "the XML may not have a DOCTYPE");
+        error_set(error, ERROR_CONFIG, "invalid XML: line %d: %s", xmlSAX2GetLineNumber(parser),
+                  feeding.refusal.message);
     } else if (!document) {
         const char *cause = fault && fault->message ? fault->message : "it is empty";
         error_set(error, ERROR_CONFIG, "invalid XML: line %d: %.*s", fault ? fault->line : 1,

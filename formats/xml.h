@@ -8,8 +8,8 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
 
-/* NULL, with an ERROR_CONFIG that gives the line, unless it is well formed. It may have no document
- * type, so nothing is ever expanded or fetched. */
+/* NULL, with an ERROR_CONFIG that gives the line, unless it is well formed and within
+ * xml_limits.h. It may have no document type, so nothing is ever expanded or fetched. */
 xmlDoc *xml_read(struct text text, struct error *error);
 
 /* Elements and attributes go by their local names, since clients are careless with namespaces. */

@@ -1,9 +1,11 @@
 #include "formats/xml_stream.h"
 
 #include "formats/format.h"
+#include "formats/xml_limits.h"
 
 enum {
     PIECE_BYTES = 64 << 10,
+    FEW_HELD_BYTES = 1 << 10,
 };
 
 struct text xml_attribute(const xmlChar **attributes, int count, const char *name) {
@@ -36,10 +38,39 @@ static void hear_error(void *context, xmlError *error) {
                   (int)message.length, message.bytes);
 }
 
+static void give_up(struct xml_stream *stream, const char *cause) {
+    stream->has_faulted = stream->has_stopped = true;
+    intake_reject(stream->intake, LOSS_MALFORMED, stream->line,
+                  "the rest of the XML document is not read: %s", cause);
+    xmlStopParser(stream->parser);
+}
+
+static void start_element(void *context, const xmlChar *name, const xmlChar *prefix,
+                          const xmlChar *uri, int namespace_count, const xmlChar **namespaces,
+                          int attribute_count, int defaulted_count, const xmlChar **attributes) {
+    struct xml_stream *stream = context;
+    struct error excess;
+    if (xml_check_element(stream->parser, attribute_count, &excess))
+        stream->start_element(stream, name, prefix, uri, namespace_count, namespaces,
+                              attribute_count, defaulted_count, attributes);
+    else
+        give_up(stream, excess.message);
+}
+
+/* With them, an element of four bytes could cost as much as one with every attribute. */
+static void refuse_defaults(void *stream, const xmlChar *element, const xmlChar *name, int type,
+                            int presence, const xmlChar *default_value, xmlEnumeration *choices) {
+    (void)element, (void)name, (void)type, (void)presence;
+    xmlFreeEnumeration(choices);
+    if (default_value)
+        give_up(stream, "its DOCTYPE gives an attribute a default");
+}
+
 static void start_document(struct xml_stream *stream) {
-    /* With no handlers for declarations, no entity is ever expanded or loaded. */
+    /* With no handler for their declarations, entities are never expanded or loaded. */
     xmlSAXHandler handler = {.initialized = XML_SAX2_MAGIC,
-                             .startElementNs = stream->start_element,
+                             .attributeDecl = refuse_defaults,
+                             .startElementNs = start_element,
                              .endElementNs = stream->end_element,
                              .characters = stream->add_characters,
                              .cdataBlock = stream->add_characters,
@@ -59,7 +90,9 @@ static void start_document(struct xml_stream *stream) {
 size_t xml_stream_frame(void *stream, struct text bytes, bool is_last) {
     const char *tag_end = memrchr(bytes.bytes, '>', bytes.length);
     (void)stream;
-    return is_last ? bytes.length : tag_end ? (size_t)(tag_end + 1 - bytes.bytes) : 0;
+    if (tag_end && !is_last)
+        return (size_t)(tag_end + 1 - bytes.bytes);
+    return is_last || bytes.length >= PIECE_BYTES ? bytes.length : 0;
 }
 
 /* The parser makes a document of its own for any entities that are declared. */
@@ -78,12 +111,23 @@ static void parse(struct xml_stream *stream, struct text piece, bool ends) {
         g_clear_pointer(&stream->parser, free_parser);
 }
 
+/* A line. But all that the parser holds back is searched again for each piece, so once that is
+ * much, it is all the lines in which no tag starts. */
+static struct text next_piece(const struct xml_stream *stream, struct text block) {
+    const char *line_end = NULL;
+    block.length = MIN(block.length, PIECE_BYTES);
+    if (stream->parser && xml_held_back(stream->parser).length > FEW_HELD_BYTES) {
+        struct text rest = block;
+        line_end = memrchr(block.bytes, '\n', text_take_until(&rest, '<').length);
+    }
+    line_end = line_end ? line_end : memchr(block.bytes, '\n', block.length);
+    return line_end ? text_between(block.bytes, line_end + 1) : block;
+}
+
 void xml_stream_read(void *state, struct text block) {
     struct xml_stream *stream = state;
     for (struct text piece; block.length > 0; block = text_after(block, piece.length)) {
-        const char *line_end = memchr(block.bytes, '\n', MIN(block.length, PIECE_BYTES));
-        piece = line_end ? text_between(block.bytes, line_end + 1)
-                         : (struct text){block.bytes, MIN(block.length, PIECE_BYTES)};
+        piece = next_piece(stream, block);
         struct text content = text_trim(text_after(piece, byte_order_mark_bytes(piece)));
         /* Files may have been joined. */
         if (stream->parser && text_starts_with(content, "<?xml "))
@@ -94,6 +138,10 @@ void xml_stream_read(void *state, struct text block) {
         if (!stream->parser)
             start_document(stream);
         parse(stream, text_between(start, text_end(piece)), false);
+        struct error excess;
+        if (stream->parser->instate != XML_PARSER_EOF &&
+            !xml_check_held_back(stream->parser, &excess))
+            give_up(stream, excess.message);
         if (stream->parser->instate == XML_PARSER_EOF && !stream->has_stopped && stream->depth > 0)
             intake_reject(stream->intake, LOSS_MALFORMED, piece,
                           "the rest of the XML document cannot be read");

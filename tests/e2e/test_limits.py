@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import struct
 
 import pytest
@@ -110,6 +111,63 @@ def test_a_picture_past_the_limit_is_not_begun(updraft, reports_file, tmp_path):
 def test_a_fields_name_may_take_1_kib(length, accepted):
     lines = [json.dumps({"lon": 1, "lat": 2, name: 3}) for name in ["short", "n" * length]]
     assert len(run_query("-", stdin="\n".join(lines)).records) == accepted
+
+
+def test_a_header_past_its_limit_is_named(updraft):
+    table = "lon,lat," + ",".join(f"{i:01000}" for i in range(300)) + "\n"
+    assert "256 KiB" in updraft("query", "-", stdin=table, status=1).err
+
+
+def three_points(inside):
+    """GPX whose second point holds that, on line 2."""
+    points = "".join(f'<trkpt lon="1" lat="2">{each}</trkpt>\n' for each in ["", inside, ""])
+    return f"<gpx><trk><trkseg>{points}</trkseg></trk></gpx>"
+
+
+def elements(count, text=""):
+    return "".join(f"<f{i}>{text}</f{i}>" for i in range(count))
+
+
+def attributes(count, prefix=""):
+    return "<e " + " ".join(f'{prefix}a{i}="x"' for i in range(count)) + "/>"
+
+
+def test_a_gpx_point_keeps_as_many_fields_as_any_record():
+    records = run_query("-", stdin=three_points(elements(1019, "7"))).records
+    assert (len(records[1]), records[1]["f1018"]) == (1024, 7)
+
+
+@pytest.mark.parametrize("inside, losses", [
+    (elements(1020, "7"), {"too_many_fields": 1}),
+    ("<{0}>7</{0}>".format("n" * 1025), {"too_long": 1}),
+    (attributes(1024), {}),
+    ("<e>" * 252 + "</e>" * 252, {}),
+    ("<!--" + "a > b\n" * 500_000 + "-->", {}),
+], ids=["fields", "name", "attributes", "depth", "comment"])
+def test_a_large_gpx_point_costs_at_most_itself(inside, losses):
+    result = run_query("-", stdin=three_points(inside))
+    assert parse_account(result.err) == (3 - len(losses), losses)
+
+
+@pytest.mark.parametrize("inside, cause", [
+    (attributes(1025), "1024 attributes"),
+    (attributes(150_000), "1024 attributes"),
+    (attributes(90_000, "xmlns:"), "1024 attributes or namespaces"),
+    ("<e>" * 253 + "</e>" * 253, "256 deep"),
+    (elements(70_000), "65536 different names"),
+], ids=["attributes", "far more attributes", "namespaces", "depth", "names"])
+def test_xml_is_read_only_as_far_as_it_keeps_its_limits(server, inside, cause):
+    result = run_query("-", stdin=three_points(inside))
+    assert parse_account(result.err) == (1, {"malformed": 1})
+    assert re.search(f"line 2: .*{cause}", result.err)
+    status, _, body = server.request("/ows", three_points(inside).encode(),
+                                     {"Content-Type": "application/xml"})
+    assert status == 400 and re.search(f"line 2: .*{cause}", body.decode())
+
+
+def test_a_doctype_may_not_add_attributes():
+    text = '<!DOCTYPE gpx [<!ATTLIST e a CDATA "x">]>' + three_points("")
+    assert "DOCTYPE" in run_query("-", stdin=text, status=1).err
 
 
 def packed(fields=0, size=None):
