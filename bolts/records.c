@@ -2,6 +2,7 @@
 #include "bolts/records.h"
 
 #include "bolts/common/field.h"
+#include "core/names.h"
 #include "formats/format.h"
 #include "formats/packed.h"
 #include "formats/roles.h"
@@ -93,10 +94,13 @@ static bool is_plain(unsigned parts) {
     return (parts & (PART_POINT | PART_TRACK)) == PART_TRACK;
 }
 
-/* Only the records themselves show whether plain ones have ids and times. */
-static bool knows_columns(const struct records_bolt_config *config, const struct inflow *inflow) {
-    return names_columns(config) || (inflow->fields && !is_plain(inflow->parts) &&
-                                     g_strv_length((char **)inflow->fields) <= MOST_CSV_COLUMNS);
+/* NULL if only the records themselves will show them. */
+static const char *const *known_columns(const struct records_bolt_config *config,
+                                        const struct inflow *inflow) {
+    const char *const *offered = is_plain(inflow->parts) ? inflow->plain_columns : inflow->fields;
+    return names_columns(config) ? names_of(named_columns(config))
+           : offered && g_strv_length((char **)offered) <= MOST_CSV_COLUMNS ? offered
+                                                                            : NULL;
 }
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -116,7 +120,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .is_single = true,
                               /* Otherwise its output appears only at the end, all at once. */
                               .holds_input =
-                                  !inflow->is_endless || (is_csv && !knows_columns(config, inflow)),
+                                  !inflow->is_endless || (is_csv && !known_columns(config, inflow)),
                               .lasting_bytes = sizeof(struct held_progress),
                               .identity = output_identity(config->path),
                               .writes_standard_output = strcmp(config->path, "-") == 0};
@@ -125,15 +129,14 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
 
 /* The header waits in `bytes`, like the start of GeoJSON, so that resuming treats both alike. */
 static void start_csv(struct records_task *self, const struct inflow *inflow) {
-    const GPtrArray *named = named_columns(self->config);
-    bool is_named = names_columns(self->config);
-    if (!knows_columns(self->config, inflow)) {
+    const char *const *known = known_columns(self->config, inflow);
+    if (!known) {
         self->held = sort_new(SORT_AS_ADDED, self->parts);
         return;
     }
-    for (guint i = 0; is_named ? i < named->len : inflow->fields[i] != NULL; i++)
-        g_ptr_array_add(self->columns, g_strdup(is_named ? named->pdata[i] : inflow->fields[i]));
-    csv_write_header(self->bytes, is_named ? 0 : self->parts, self->columns);
+    for (; *known; known++)
+        g_ptr_array_add(self->columns, g_strdup(*known));
+    csv_write_header(self->bytes, names_columns(self->config) ? 0 : self->parts, self->columns);
     self->has_header = true;
 }
 

@@ -52,6 +52,7 @@ static bool prepare(void *pointer, struct error *error) {
     struct window_plan *plan = &config->plan;
     config->keys = names_new();
     config->inputs = names_new();
+    config->result_columns = names_new();
     if (!complete_shape(&plan->shape, error) || !names_add_keys(config->keys, config->by, error) ||
         !(plan->aggregates = aggregates_parse(config->aggregate_texts, error)))
         return false;
@@ -59,7 +60,12 @@ static bool prepare(void *pointer, struct error *error) {
     plan->key_count = config->keys->len;
     names_add(config->inputs, plan->keys);
     names_add(config->inputs, aggregates_inputs(plan->aggregates));
-    return slices_check_keys(plan, error) && (config->result_fields = results_fields(plan, error));
+    if (!slices_check_keys(plan, error) || !(config->result_fields = results_fields(plan, error)))
+        return false;
+    names_add_one(config->result_columns, names_have(config->keys, "id") ? "id" : NULL);
+    names_add_one(config->result_columns, "t");
+    names_append(config->result_columns, config->result_fields);
+    return true;
 }
 
 static void release(void *pointer) {
@@ -67,6 +73,7 @@ static void release(void *pointer) {
     aggregates_free(config->plan.aggregates);
     g_ptr_array_unref(config->keys);
     g_ptr_array_unref(config->inputs);
+    g_ptr_array_unref(config->result_columns);
     g_free(config->result_fields);
 }
 
@@ -95,6 +102,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                         .holds_input = !inflow->is_endless,
                         .identity = identify(plan),
                         .fields = config->result_fields,
+                        .plain_columns = names_of(config->result_columns),
                         .shared_bytes = field_watch_bytes(names_of(config->inputs))};
     return named_fields_describe(plan->keys, inflow, error) &&
            aggregates_describe(plan->aggregates, inflow, &traits->needs, error);

@@ -1,5 +1,7 @@
 #include "core/options.h"
 
+#include "core/names.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -26,7 +28,7 @@ void options_init(const struct option_spec *table, void *config) {
     for (const struct option_spec *spec = (void *)flat->data; spec->name; spec++) {
         struct error error;
         if (spec->type == OPTION_TEXTS)
-            G_STRUCT_MEMBER(GPtrArray *, config, spec->offset) = g_ptr_array_new();
+            G_STRUCT_MEMBER(GPtrArray *, config, spec->offset) = names_new();
         if (spec->default_text && !option_set(spec, config, spec->default_text, &error))
             g_error("default of %s: %s", spec->name, error.message);
     }

@@ -103,6 +103,8 @@ struct traits {
     const struct redis_address *queue; /* For a spout that reads one. */
     const char *const
         *fields; /* All that its output can have, ending with NULL; or NULL if that is not known. */
+    /* Of records with no position: the same after those of id and t that they have, or NULL. */
+    const char *const *plain_columns;
     const struct extent *extent;       /* Of all its output, if known; only for extent_bounds(). */
     struct summary_traits summary;     /* For a bolt. */
     const GPtrArray *paths;            /* Of the files that a spout reads. */
@@ -133,7 +135,8 @@ struct inflow {
     bool is_chained;      /* It runs as in chain.h, so nothing is saved and it needs no identity. */
     const char *identity; /* Of all that feeds it. */
     struct grid_traits grid;   /* If it is the cells of one grid. */
-    const char *const *fields; /* These two as in the traits, if it has one input. */
+    const char *const *fields; /* These three as in the traits, if it has one input. */
+    const char *const *plain_columns;
     const struct extent *extent;
     struct side_inflow sides[MOST_SIDES];
 };

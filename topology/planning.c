@@ -140,6 +140,7 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         inflow->is_from_one_reader =
             is_only && component_is_spout(from->component) && from->parallelism == 1;
         inflow->fields = is_only ? side->fields : NULL;
+        inflow->plain_columns = is_only && !stream->output ? from->traits.plain_columns : NULL;
         inflow->extent = is_only && !stream->output ? from->traits.extent : NULL;
         inflow->grid = is_only ? from->traits.grid : (struct grid_traits){0};
     }

@@ -16,6 +16,7 @@ struct window_config {
 
     GPtrArray *keys, *inputs; /* Lists as in named_fields.h. */
     const char **result_fields;
+    GPtrArray *result_columns; /* The same, after the core fields that results have. */
 };
 
 /* Only for input that ends. */

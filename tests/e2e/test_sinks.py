@@ -189,3 +189,16 @@ def test_wrong_sinks_are_refused(tmp_path):
     ]:
         bolts = [*sinks, union]
         assert message in refusal(tmp_path, spouts, bolts, [stream("in", b["id"]) for b in bolts])
+
+
+@pytest.mark.parametrize("key", ["id", "kind"])
+def test_csv_of_live_windows_is_written_as_they_close(serve, redis_server, tmp_path, key):
+    out = tmp_path / "counts.csv"
+    bolts = [node("window", "window", by=[key], size=0.1, lateness=0, aggregate=["n=count()"]),
+             node("out", "records", out=out)]
+    redis_server.add('{"id": "a", "kind": "a", "t": 1700000000, "lon": 1, "lat": 2}')
+    serve("run", write_topology(tmp_path, [node("in", "redis", url=redis_server.url)], bolts,
+                                [stream("in", "window"), stream("window", "out")]))
+    [row] = wait_until(lambda: out.exists() and list(csv.DictReader(out.read_text().splitlines())))
+    assert row.keys() == {key, "t", "window_start", "window_end", "n"}
+    assert (row[key], row["n"], row["window_start"]) == ("a", "1", "2023-11-14T22:13:20Z")
