@@ -2,6 +2,7 @@
 
 #include "cluster/allotment.h"
 #include "cluster/shared_zones.h"
+#include "core/lock.h"
 #include "core/time.h"
 #include "store/vault.h"
 
@@ -30,7 +31,7 @@ struct keeper {
 };
 
 char *keeper_holder(struct keeper *keeper, unsigned share) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->lock);
+    HOLD_LOCK(&keeper->lock);
     return g_strdup(keeper->holders[share] ? keeper->holders[share] : "");
 }
 
@@ -51,7 +52,7 @@ static void note_outcome(struct errand *self, const struct error *failure) {
     struct keeper *keeper = self->keeper;
     if (self->is_failing == (failure != NULL))
         return;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->lock);
+    HOLD_LOCK(&keeper->lock);
     if ((self->is_failing = failure != NULL) && keeper->failing++ == 0)
         log_line("%s; trying again", failure->message);
     if (!failure && --keeper->failing == 0)
@@ -71,7 +72,7 @@ static bool is_allotted(struct keeper *keeper, unsigned share, const struct visi
     unsigned partitions = house->run->topology->partition_count,
              nodes = g_strv_length(visit->nodes);
     int holders[MOST_CLUSTER_SHARES] = {0}, wanted[MOST_CLUSTER_SHARES] = {0};
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->lock);
+    HOLD_LOCK(&keeper->lock);
     g_free(keeper->holders[share]);
     keeper->holders[share] = g_strdup(visit->holder);
     for (unsigned i = 0; i < house->share_count; i++)

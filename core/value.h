@@ -51,6 +51,13 @@ static inline struct value value_text(struct text text) {
     return (struct value){.tag = VALUE_TEXT, .text = text};
 }
 
+/* A decimal loses the zeros at the end of its places; other values stay as they are. */
+static inline struct value value_trim_zeros(struct value value) {
+    for (; value.tag > VALUE_DECIMAL && value.number % 10 == 0; value.tag--)
+        value.number /= 10;
+    return value;
+}
+
 /* As value_rescale(), for what is not a decimal of at most `scale` places. */
 bool value_rescale_slowly(const struct value *value, unsigned scale, int64_t *result);
 
@@ -68,3 +75,8 @@ static inline bool value_rescale(const struct value *value, unsigned scale, int6
 char *decimal_write(char *out, int64_t digits, unsigned scale);
 /* The same without trailing zeros after the point. */
 char *decimal_write_trimmed(char *out, int64_t digits, unsigned scale);
+
+/* A decimal as it was written. The text lies in `room`, which has DECIMAL_TEXT_BYTES. */
+static inline struct text value_spell_decimal(const struct value *value, char *room) {
+    return text_between(room, decimal_write(room, value->number, value->tag - VALUE_DECIMAL));
+}

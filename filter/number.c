@@ -152,8 +152,7 @@ static bool divide_exactly(__int128 dividend, __int128 divisor, struct number *r
         (!add_places(result, DECIMAL_DIGITS) || result->digits % divisor != 0))
         return false;
     result->digits /= divisor;
-    for (; result->places > 0 && result->digits % 10 == 0; result->places--)
-        result->digits /= 10;
+    *result = number_trim_zeros(*result);
     return true;
 }
 

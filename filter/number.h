@@ -28,6 +28,13 @@ static inline struct number number_exact(__int128 digits, int places) {
     return (struct number){.digits = digits, .places = places};
 }
 
+/* An exact one loses the zeros at the end of its places. */
+static inline struct number number_trim_zeros(struct number number) {
+    for (; number.places > 0 && number.digits % 10 == 0; number.places--)
+        number.digits /= 10;
+    return number;
+}
+
 /* A sign, digits with or without a point, and an exponent if `allows_exponent`; nothing else. */
 bool number_parse(struct text text, bool allows_exponent, struct number *number);
 /* In at most NUMBER_TEXT_BYTES. A field's decimal comes out as it was written. */

@@ -5,14 +5,6 @@
 
 #define FEATURE_START "{\"type\":\"Feature\""
 
-static bool key_is_plain(struct text key) {
-    for (size_t i = 0; i < key.length; i++)
-        if (!g_ascii_isalnum(key.bytes[i]) && key.bytes[i] != '_' && key.bytes[i] != '-' &&
-            key.bytes[i] != '.')
-            return false;
-    return true;
-}
-
 /* `features` are those of the changes that have one, as geojson_write() gives them. */
 static void tell(const GArray *changes, struct text features, const char *layer,
                  change_listener *listen, void *context) {

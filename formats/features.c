@@ -86,8 +86,7 @@ static char *name_row(const struct feature_reader *reader, const struct batch *b
     }
     char number[DECIMAL_TEXT_BYTES];
     if (value_is_decimal(&name))
-        name.text =
-            text_between(number, decimal_write(number, name.number, name.tag - VALUE_DECIMAL));
+        name.text = value_spell_decimal(&name, number);
     return name.text.length == 0 ? g_strdup_printf("feature %zu", reader->rows_seen + row)
                                  : g_strdup_printf("feature %zu (\"%.*s\")",
                                                    reader->rows_seen + row, TEXT_QUOTE(name.text));

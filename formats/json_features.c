@@ -195,12 +195,9 @@ static bool read_geometry(struct json_records *records, struct json_object *geom
 static bool is_just_a_point(const struct feature *feature, const struct layout *layout,
                             bool is_timed) {
     const struct value *position = feature->position;
-    int64_t lon_e7, lat_e7;
     return feature->numbers == 2 &&
            (is_timed || !(is_rounded(&position[0]) || is_rounded(&position[1]))) &&
-           (!layout->is_shape || (value_rescale(&position[0], DEGREE_PLACES, &lon_e7) &&
-                                  value_rescale(&position[1], DEGREE_PLACES, &lat_e7) &&
-                                  coordinates_are_valid(lon_e7, lat_e7)));
+           (!layout->is_shape || point_read(&position[0], &position[1], &(struct point){0}));
 }
 
 static void hand_in(struct json_records *records, const struct feature *feature,

@@ -141,13 +141,6 @@ __attribute__((always_inline)) static inline bool read_short_decimal(struct text
 #endif
 }
 
-/* A decimal loses the zeros at the end of its places; other values stay as they are. */
-static inline struct value value_trim_zeros(struct value value) {
-    while (value.tag > VALUE_DECIMAL && value.number % 10 == 0)
-        value = value_decimal(value.number / 10, value.tag - VALUE_DECIMAL - 1);
-    return value;
-}
-
 void value_from_untyped_slowly(struct text text, char point, struct value *value);
 
 /* Types text from a format that has no types: a number, true or false, null if it is empty, and

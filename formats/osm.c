@@ -1,5 +1,6 @@
 #include "formats/osm.h"
 
+#include "core/value_order.h"
 #include "formats/number_scan.h"
 #include "formats/osm_areas.h"
 #include "geo/assembly.h"
@@ -199,8 +200,7 @@ void osm_end_object(struct osm *osm, enum osm_kind kind, int64_t id, struct poin
 }
 
 static int compare_ids(const void *a, const void *b) {
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
+    return THREE_WAY(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static const void *find(GArray *sorted, int64_t id) {

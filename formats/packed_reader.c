@@ -104,9 +104,7 @@ static void read_plain(struct packed_reader *reader, struct text record) {
                 values[i] =
                     value_text(text_between(time_room, time_write(time_room, values[i].number)));
             if (i == id && value_is_decimal(&values[i]))
-                values[i].text =
-                    text_between(id_room, decimal_write(id_room, values[i].number,
-                                                        values[i].tag - VALUE_DECIMAL));
+                values[i].text = value_spell_decimal(&values[i], id_room);
         }
         intake_record(intake, &reader->layout, values, (struct text){record.bytes, 0});
     }

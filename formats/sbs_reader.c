@@ -181,12 +181,9 @@ static void merge_fields(struct sbs_reader *reader, uint64_t address, size_t cel
 
 /* False if the intake will reject it, and so nothing else in the message can be trusted. */
 static bool read_position(const struct text *cells, struct value *values) {
-    int64_t lon_e7, lat_e7;
     value_from_untyped(cells[CELL_LON], '.', &values[ROLE_LON]);
     value_from_untyped(cells[CELL_LAT], '.', &values[ROLE_LAT]);
-    return value_rescale(&values[ROLE_LON], DEGREE_PLACES, &lon_e7) &&
-           value_rescale(&values[ROLE_LAT], DEGREE_PLACES, &lat_e7) &&
-           coordinates_are_valid(lon_e7, lat_e7);
+    return point_read(&values[ROLE_LON], &values[ROLE_LAT], &(struct point){0});
 }
 
 /* Some feeders leave out the empty cells at the end. A position that nothing follows may be cut. */

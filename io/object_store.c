@@ -3,6 +3,7 @@
  * canonical form, the hash is always given, and no header is suppressed. */
 #include "io/object_store.h"
 
+#include "core/lock.h"
 #include "core/time.h"
 #include "io/http_request.h"
 #include "io/object_answer.h"
@@ -122,7 +123,7 @@ static bool read_credentials(struct object_store *store, struct error *error) {
 }
 
 static CURLM *take_connections(void) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&idle_lock);
+    HOLD_LOCK(&idle_lock);
     for (struct pool *pool = idle_pools; pool < idle_pools + MOST_IDLE_POOLS; pool++)
         if (pool->multi && pool->process == getpid())
             return g_steal_pointer(&pool->multi);
@@ -133,7 +134,7 @@ static CURLM *take_connections(void) {
 }
 
 static void leave_connections(CURLM *multi) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&idle_lock);
+    HOLD_LOCK(&idle_lock);
     for (struct pool *pool = idle_pools; multi && pool < idle_pools + MOST_IDLE_POOLS; pool++)
         if (!pool->multi)
             *pool = (struct pool){g_steal_pointer(&multi), getpid()};

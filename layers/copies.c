@@ -1,5 +1,6 @@
 #include "layers/copies.h"
 
+#include "core/lock.h"
 #include "formats/features.h"
 #include "formats/packed.h"
 #include "layers/feature_table.h"
@@ -78,7 +79,7 @@ static void catch_up(struct copy_source *source) {
 static struct ledger *present_ledger(const struct layer *layer, struct error *error) {
     struct copy_source *source = layer->source;
     const struct layer_about *about = &source->copy.about;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->copy_lock);
+    HOLD_LOCK(&source->copy_lock);
     catch_up(source);
     if (source->failure.kind)
         error_set(error, ERROR_UNAVAILABLE, "%s", source->failure.message);
@@ -91,13 +92,6 @@ static struct ledger *present_ledger(const struct layer *layer, struct error *er
     return NULL;
 }
 
-static bool is_key(struct text key) {
-    for (size_t i = 0; i < key.length; i++)
-        if (!g_ascii_isalnum(key.bytes[i]) && !(key.bytes[i] && strchr("_-.", key.bytes[i])))
-            return false;
-    return key.length > 0;
-}
-
 /* The hash shows only that it is what its server sent. Each key is appended with a NUL. */
 static bool take_keys(GString *keys, const struct batch *batch, const struct text *leaves,
                       struct error *error) {
@@ -106,7 +100,7 @@ static bool take_keys(GString *keys, const struct batch *batch, const struct tex
         return error_set(error, ERROR_IO, "the copy cannot be served: %s", cause.message);
     for (size_t row = 0; row < batch->count; row++) {
         struct text key = leaf_key(leaves[row]);
-        if (!is_key(key))
+        if (key.length == 0 || !key_is_plain(key))
             return error_set(error, ERROR_IO, "the copy has a feature with an unusable id");
         buffer_append(keys, key);
         g_string_append_c(keys, '\0');
@@ -149,7 +143,7 @@ static struct feature_table *table_of(const struct ledger *ledger, unsigned part
 static void *open_copy(const struct layer *layer, struct error *error) {
     struct copy_source *source = layer->source;
     int64_t asked_us = g_get_monotonic_time();
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->table_lock);
+    HOLD_LOCK(&source->table_lock);
     /* All who were waiting when a table was begun share it. */
     if (source->table && source->table_us > asked_us)
         return feature_table_share(source->table);

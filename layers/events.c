@@ -1,6 +1,7 @@
 #include "layers/events.h"
 
 #include "core/builder.h"
+#include "core/lock.h"
 #include "core/time.h"
 #include "layers/kind.h"
 #include "layers/survey.h"
@@ -119,7 +120,7 @@ static bool survey_stretch(struct events_source *source, uint64_t *after, uint64
 static bool survey_log(void *pointer, struct survey *survey, struct error *error) {
     const struct events_snapshot *snapshot = pointer;
     struct events_source *source = snapshot->source;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->lock);
+    HOLD_LOCK(&source->lock);
     if (source->after != snapshot->after) {
         survey_free(source->survey);
         source->survey = survey_new();

@@ -1,6 +1,7 @@
 /* The heaviest cell of a level. Counting a fine level everywhere would take memory without bound,
  * so the search goes down from a coarse one, each time around the heaviest cell so far. As on the
  * dashboard, the result is exact if any place stands out, and otherwise may be somewhat low. */
+#include "core/lock.h"
 #include "core/time.h"
 #include "formats/ramp.h"
 #include "layers/heat_inside.h"
@@ -27,7 +28,7 @@ static GMutex lock;
 static GHashTable *peaks; /* A process serves one run. */
 
 static bool recall(const char *key, uint64_t version, int64_t *peak) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HOLD_LOCK(&lock);
     const struct remembered *known = peaks ? g_hash_table_lookup(peaks, key) : NULL;
     if (known)
         *peak = known->peak;
@@ -35,7 +36,7 @@ static bool recall(const char *key, uint64_t version, int64_t *peak) {
 }
 
 static void remember(const char *key, const struct peak_search *search, int64_t peak) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HOLD_LOCK(&lock);
     int64_t now_ms = clock_steady_ms();
     struct remembered known = {
         peak, now_ms + MAX(HOLD_MS, HOLD_FACTOR * (now_ms - search->started_ms)), search->version};

@@ -1,5 +1,6 @@
 #include "layers/history.h"
 
+#include "core/lock.h"
 #include "layers/survey.h"
 #include "layers/tracks.h"
 #include "layers/view.h"
@@ -117,7 +118,7 @@ static bool survey_history(void *pointer, struct survey *survey, struct error *e
     const struct history_snapshot *snapshot = pointer;
     const struct history_view *view = &snapshot->view;
     struct history_source *source = snapshot->source;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->lock);
+    HOLD_LOCK(&source->lock);
     g_autoptr(GHashTable) old = source->surveys;
     source->surveys = surveys_new();
     for (guint i = 0; i < view->listing->fields->len; i++)

@@ -1,5 +1,6 @@
 #include "layers/kept_answers.h"
 
+#include "core/lock.h"
 #include "core/time.h"
 #include "layers/view.h"
 
@@ -146,7 +147,7 @@ void kept_answers_add(struct kept_answers *answers, const char *signature,
                               clock_steady_ms(),
                               {answer},
                               {answer}};
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&answers->lock);
+    HOLD_LOCK(&answers->lock);
     count_holder(answers, loan->view, 1);
     bool is_shared =
         GPOINTER_TO_INT(g_hash_table_lookup(answers->holders, loan->view->snapshot)) > 1;
@@ -169,7 +170,7 @@ bool kept_answers_lend(struct kept_answers *answers, const struct layer *layer, 
                        const char *signature, struct answer_loan *loan) {
     g_autofree char *digest = digest_of(layer, signature);
     g_autofree char *place = place_of(digest, loan->start, loan->asker);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&answers->lock);
+    HOLD_LOCK(&answers->lock);
     struct answer *answer = token ? g_hash_table_lookup(answers->by_token, token)
                                   : g_hash_table_lookup(answers->by_place, place);
     if (!answer && !token)
@@ -186,7 +187,7 @@ bool kept_answers_lend(struct kept_answers *answers, const struct layer *layer, 
 }
 
 void kept_answers_take_back(struct kept_answers *answers, struct answer_loan *loan) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&answers->lock);
+    HOLD_LOCK(&answers->lock);
     struct answer *answer = g_hash_table_lookup(answers->by_token, loan->token);
     if (!answer)
         return;
@@ -204,7 +205,7 @@ void kept_answers_take_back(struct kept_answers *answers, struct answer_loan *lo
 }
 
 void kept_answers_forget(struct kept_answers *answers, const char *token) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&answers->lock);
+    HOLD_LOCK(&answers->lock);
     struct answer *answer = g_hash_table_lookup(answers->by_token, token);
     if (answer)
         drop(answers, answer);

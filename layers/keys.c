@@ -9,7 +9,7 @@
 static const char hex_digits[] = "0123456789abcdef";
 
 /* An underscore is doubled, and any other awkward byte is one and two hexadecimal digits. */
-void key_append_text(GString *out, struct text text) {
+static void key_append_text(GString *out, struct text text) {
     char *at = buffer_reserve(out, 3 * text.length);
     for (size_t i = 0; i < text.length; i++) {
         uint8_t byte = (uint8_t)text.bytes[i];

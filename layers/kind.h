@@ -61,9 +61,7 @@ struct layer_kind {
     bool hashes_values; /* A hash of the row's point and fields follows its key. */
 };
 
-/* Appends any text in letters, digits, `_` and `-`. Different texts stay different. */
-void key_append_text(GString *out, struct text text);
-/* The reverse, appended to `out`. False if the key is not of that making. */
+/* Appends the id that key_of_id() spelled. False if the key is not of that making. */
 bool key_read_text(struct text key, GString *out);
 void key_append_number(GString *out, int64_t number);
 /* A write_key() for rows that their ids set apart, and one for rows that their positions do. */

@@ -1,3 +1,4 @@
+#include "core/lock.h"
 #include "formats/document.h"
 #include "layers/survey.h"
 #include "layers/view.h"
@@ -46,7 +47,7 @@ static bool survey_all_rows(struct layer_view *view, struct survey *survey, stru
 }
 
 const struct layer_outline *layer_view_outline(struct layer_view *view, struct error *error) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&view->lock);
+    HOLD_LOCK(&view->lock);
     const struct layer_kind *kind = view->layer->kind;
     if (view->survey)
         return &view->outline;

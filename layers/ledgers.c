@@ -1,5 +1,6 @@
 #include "layers/ledgers.h"
 
+#include "core/lock.h"
 #include "core/time.h"
 #include "layers/ledger_keeper.h"
 
@@ -78,7 +79,7 @@ static bool drop_idlest(struct ledgers *ledgers, int64_t before_ms) {
 
 static bool drop_any_idle(void *pointer) {
     struct ledgers *ledgers = pointer;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ledgers->lock);
+    HOLD_LOCK(&ledgers->lock);
     return drop_idlest(ledgers, INT64_MAX);
 }
 
@@ -103,7 +104,7 @@ struct ledger_hold *ledger_hold_open(struct ledgers *ledgers, const struct layer
         return NULL;
     }
     g_autofree char *name = g_strconcat(layer->name, "\n", filter_text, NULL);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ledgers->lock);
+    HOLD_LOCK(&ledgers->lock);
     struct ledger_hold *hold = g_hash_table_lookup(ledgers->holds, name);
     while (!hold && is_crowded(ledgers) && drop_idlest(ledgers, INT64_MAX))
         ;
@@ -127,7 +128,7 @@ struct ledger_hold *ledger_hold_open(struct ledgers *ledgers, const struct layer
 void ledger_hold_close(struct ledger_hold *hold) {
     if (!hold)
         return;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hold->ledgers->lock);
+    HOLD_LOCK(&hold->ledgers->lock);
     hold->clients--;
     hold->used_ms = clock_steady_ms();
 }
@@ -144,7 +145,7 @@ static void refresh(struct ledger_hold *hold) {
     hold->tried_us = g_get_monotonic_time();
     struct ledger *ledger = ledger_keeper_refresh(hold->keeper, &failure);
     G_GNUC_UNUSED g_autoptr(shared_ledger) old = hold->ledger; /* Released after the lock. */
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hold->ledgers->lock);
+    HOLD_LOCK(&hold->ledgers->lock);
     while (ledgers_bytes() > hold->ledgers->most_bytes / 2 && drop_idlest(hold->ledgers, INT64_MAX))
         ;
     hold->ledger = ledger ? ledger_share(ledger) : NULL;
@@ -162,7 +163,7 @@ static void refresh_and_rest(struct ledger_hold *hold) {
 }
 
 static struct ledger *outcome(struct ledger_hold *hold, struct error *error) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hold->ledgers->lock);
+    HOLD_LOCK(&hold->ledgers->lock);
     if (!hold->ledger)
         *error = hold->failure;
     return hold->ledger ? ledger_share(hold->ledger) : NULL;
@@ -170,7 +171,7 @@ static struct ledger *outcome(struct ledger_hold *hold, struct error *error) {
 
 struct ledger *ledger_hold_fresh(struct ledger_hold *hold, struct error *error) {
     int64_t asked_us = g_get_monotonic_time();
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hold->keeper_lock);
+    HOLD_LOCK(&hold->keeper_lock);
     /* All who were waiting when a try began share its outcome. */
     if (hold->tried_us <= asked_us)
         refresh(hold);

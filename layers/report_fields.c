@@ -2,6 +2,7 @@
 
 #include "bolts/common/named_fields.h"
 #include "bolts/grid/status.h"
+#include "core/lock.h"
 #include "core/time.h"
 #include "layers/live_targets.h"
 #include "layers/survey.h"
@@ -36,11 +37,8 @@ void report_fields_free(struct report_fields *fields) {
     g_free(fields);
 }
 
-#define HOLD(fields)                                                                               \
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(fields)->lock)
-
 static bool has_surveyed(struct report_fields *fields, const struct listing *listing) {
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     return listing->fields->len == fields->stored_count;
 }
 
@@ -56,7 +54,7 @@ static bool learn_from_history(struct report_fields *fields, struct error *error
         layer_view_open(shelf_find(fields->shelf, "history"), error);
     if (!view || !layer_view_outline(view, error))
         return false;
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     survey_add_survey(fields->survey, view->survey);
     fields->stored_count = listing->fields->len;
     return true;
@@ -70,7 +68,7 @@ static bool learn_from_targets(struct report_fields *fields, struct live_search 
     struct builder found;
     builder_init(&found, PART_ALL, 1);
     bool is_answered = live_targets_find(run, search, &found, error);
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     survey_add_features(fields->survey, (struct features){&found.batch});
     builder_destroy(&found);
     return is_answered;
@@ -86,7 +84,7 @@ static bool take_sample(struct report_fields *fields, struct error *error) {
 
 /* Only one at a time, or a task that hangs would hold up every thread of the pool. */
 static bool claim_sample(struct report_fields *fields) {
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     bool is_due = clock_steady_ms() >= fields->sample_due_ms &&
                   !board_orders(shelf_run(fields->shelf)->board).is_recovering;
     if (is_due)
@@ -105,7 +103,7 @@ void report_fields_list(struct report_fields *fields,
     bool takes_sample = claim_sample(fields);
     if (takes_sample)
         take_sample(fields, &unused);
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     if (takes_sample)
         fields->sample_due_ms = clock_steady_ms() + SAMPLE_INTERVAL_MS;
     struct layer_outline outline = outline_of(fields);
@@ -117,20 +115,20 @@ void report_fields_list(struct report_fields *fields,
 static bool check_known(struct report_fields *fields, const struct filter *filter,
                         struct error *error) {
     g_autoptr(GPtrArray) names = names_new();
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     g_ptr_array_extend(names, fields->survey->names, NULL, NULL);
     return filter_check_fields(filter, names_of(names), error);
 }
 
 static bool is_known(struct report_fields *fields, const char *name) {
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     return g_hash_table_contains(fields->survey->types, name);
 }
 
 /* A server that has just started has yet to show its fields. */
 static bool is_blank(struct report_fields *fields) {
     struct account account = board_account(shelf_run(fields->shelf)->board);
-    HOLD(fields);
+    HOLD_LOCK(&fields->lock);
     return fields->survey->names->len == 0 && account_accepted(&account) == 0;
 }
 

@@ -1,5 +1,6 @@
 #include "layers/target_mirror.h"
 
+#include "core/lock.h"
 #include "layers/target_feed.h"
 
 #include <malloc.h>
@@ -129,7 +130,7 @@ static bool refresh(struct target_mirror *mirror, struct error *error) {
 
 struct keyed_table *target_mirror_take(struct target_mirror *mirror, struct error *error) {
     int64_t asked_us = g_get_monotonic_time();
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
+    HOLD_LOCK(&mirror->lock);
     /* All who were waiting when a try began share its outcome. */
     if (mirror->tried_us <= asked_us || (!mirror->copy.table && !mirror->has_failed)) {
         mirror->tried_us = g_get_monotonic_time();

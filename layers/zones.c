@@ -1,5 +1,6 @@
 #include "layers/zones.h"
 
+#include "core/lock.h"
 #include "formats/packed.h"
 #include "layers/feature_table.h"
 #include "store/zone.h"
@@ -37,7 +38,7 @@ static void forget_table(struct zones_source *source) {
 
 static void *open_zones(const struct layer *layer, struct error *error) {
     struct zones_source *source = layer->source;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&source->lock);
+    HOLD_LOCK(&source->lock);
     g_autoptr(GPtrArray) zones = source->list.read(source->list.context, error);
     if (!zones)
         return NULL;

@@ -44,6 +44,14 @@ static inline struct text leaf_key(struct text leaf) {
     return key;
 }
 
+/* Whether it has only what layers make keys of, and so needs no escaping. */
+static inline bool key_is_plain(struct text key) {
+    for (size_t i = 0; i < key.length; i++)
+        if (!g_ascii_isalnum(key.bytes[i]) && !(key.bytes[i] && strchr("_-.", key.bytes[i])))
+            return false;
+    return true;
+}
+
 int64_t leaf_time_ms(struct text leaf); /* Or TIME_NONE. */
 
 /* Turns leaves into the rows of a batch. */

@@ -1,5 +1,6 @@
 #include "store/history.h"
 
+#include "core/lock.h"
 #include "io/folder.h"
 #include "io/source.h"
 #include "store/gathering.h"
@@ -143,7 +144,7 @@ static bool create(struct history *history, struct error *error) {
 
 static struct history *find_or_add(const char *real_path) {
     g_autofree char *folder = g_build_filename(real_path, HISTORY_FOLDER, NULL);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    HOLD_LOCK(&all_lock);
     GList *found = all;
     while (found && strcmp(((struct history *)found->data)->folder, folder) != 0)
         found = found->next;
@@ -195,7 +196,7 @@ struct history *history_open(const char *data_folder, bool creates, struct error
 }
 
 void history_close(struct history *history) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all_lock);
+    HOLD_LOCK(&all_lock);
     if (!history || --history->users > 0)
         return;
     all = g_list_remove(all, history);
@@ -218,7 +219,7 @@ static void keep_listed_segments(struct history *history) {
 }
 
 struct listing *history_list(struct history *history, struct error *error) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    HOLD_LOCK(&history->lock);
     uint64_t version = history->listing ? history->listing->version : 0;
     if (!attach(history, error))
         return NULL;
@@ -248,13 +249,13 @@ static struct segment *open_or_fetch(struct history *history, const struct segme
 
 struct segment *history_open_segment(struct history *history, const struct segment_facts *facts,
                                      struct error *error) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    HOLD_LOCK(&history->lock);
     return open_or_fetch(history, facts, error);
 }
 
 static struct segment *find_segment(struct history *history, const struct segment_facts *facts,
                                     struct error *error) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    HOLD_LOCK(&history->lock);
     struct segment *segment = g_hash_table_lookup(history->segments, &facts->name);
     if (segment)
         return segment_share(segment);
@@ -271,7 +272,7 @@ static gboolean is_unwanted(void *name, void *segment, void *pointer) {
 }
 
 void history_keep_open(struct history *history, struct segment_test test) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+    HOLD_LOCK(&history->lock);
     g_hash_table_foreach_remove(history->segments, is_unwanted, &test);
 }
 

@@ -1,6 +1,7 @@
 #include "store/journal.h"
 
 #include "core/limits.h"
+#include "core/lock.h"
 #include "core/time.h"
 #include "io/folder.h"
 #include "io/output.h"
@@ -138,7 +139,7 @@ bool journal_append(struct journal_writer *writer, struct text bytes, int64_t ti
 }
 
 struct journal_place journal_cut(struct journal_writer *writer) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+    HOLD_LOCK(&writer->lock);
     end_segment(writer);
     return (struct journal_place){list_segments(writer->folder, 0).last + 1};
 }

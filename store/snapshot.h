@@ -25,6 +25,7 @@ void snapshot_start(struct snapshot *snapshot, const char *path, uint64_t checkp
 /* `kind` is the caller's own number for what the piece holds, from 1. */
 void snapshot_add_bytes(struct snapshot *snapshot, unsigned kind, enum reach reach,
                         struct text bytes);
+/* An empty batch adds nothing. */
 void snapshot_add_batch(struct snapshot *snapshot, unsigned kind, enum reach reach,
                         const struct batch *batch);
 /* Marks the snapshot as failed, with an errno. */

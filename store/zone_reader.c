@@ -32,8 +32,7 @@ static bool name_feature(struct reader *reader, size_t index, struct error *erro
     if (value_is_missing(&value))
         value = value_decimal((int64_t)index, 0);
     if (value_is_decimal(&value))
-        value.text =
-            text_between(name, decimal_write(name, value.number, value.tag - VALUE_DECIMAL));
+        value.text = value_spell_decimal(&value, name);
     else if (value.tag == VALUE_BOOLEAN || value.text.length - 1 >= LIMIT_ID_BYTES ||
              !g_utf8_validate_len(value.text.bytes, value.text.length, NULL))
         return error_set(error, ERROR_INPUT, "a zone's name must be text of 1 to %d bytes",

@@ -1,5 +1,6 @@
 #include "web/flights.h"
 
+#include "core/lock.h"
 #include "core/time.h"
 #include "sim/request.h"
 
@@ -53,7 +54,7 @@ static bool await_answers(struct redis *answers, long long listeners, struct err
 static bool ask_simulators(const struct redis_address *queue, struct text json,
                            long long *listeners, struct error *error) {
     static GMutex lock;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HOLD_LOCK(&lock);
     g_autofree char *channel = flight_answer_channel(queue, json);
     struct redis *answers = redis_connect(queue, error);
     g_autoptr(redisReply) subscribed =

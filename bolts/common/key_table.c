@@ -116,8 +116,7 @@ static struct part respell(struct value value, bool is_spelled, char *room) {
     if (value.tag != VALUE_TEXT)
         value = spelling_for_key(value, room);
     if (is_spelled && value_is_decimal(&value))
-        value = value_text(
-            text_between(room, decimal_write(room, value.number, value.tag - VALUE_DECIMAL)));
+        value = value_text(value_spell_decimal(&value, room));
     else if (is_spelled && value.tag == VALUE_NUMERAL)
         value.tag = VALUE_TEXT;
     if (!tag_is_in_heap(value.tag))

@@ -13,8 +13,7 @@ struct number value_number(const struct value *value) {
 }
 
 struct value number_as_decimal(struct number number, struct value otherwise) {
-    for (; number.places > 0 && number.digits % 10 == 0; number.places--)
-        number.digits /= 10;
+    number = number_trim_zeros(number);
     return number.places != NUMBER_INEXACT && number.places <= DECIMAL_DIGITS &&
                    ABS(number.digits) < powers_of_ten[DECIMAL_DIGITS]
                ? value_decimal((int64_t)number.digits, (unsigned)number.places)
@@ -26,9 +25,7 @@ struct value value_plainest(struct value value) {
         return (struct value){.tag = VALUE_NULL};
     if (value.tag == VALUE_NUMERAL)
         return number_as_decimal(value_number(&value), value);
-    for (; value.tag > VALUE_DECIMAL && value.number % 10 == 0; value.tag--)
-        value.number /= 10;
-    return value;
+    return value_trim_zeros(value);
 }
 
 enum kind {

@@ -27,9 +27,6 @@ struct value spelling_for_key(struct value value, char room[SPELLING_BYTES]) {
         return value_text(text_between(room, time_write(room, value.number)));
     if (value.tag != VALUE_NUMERAL)
         return value_plainest(value);
-    struct number number = value_number(&value);
-    for (; number.places > 0 && number.digits % 10 == 0; number.places--)
-        number.digits /= 10;
-    struct value spelled = spelling_of_number(number, room);
+    struct value spelled = spelling_of_number(number_trim_zeros(value_number(&value)), room);
     return value_is_missing(&spelled) ? value : spelled;
 }

@@ -31,3 +31,8 @@ void table_emit(struct builder *table, struct task *task) {
     task_emit(task, &table->batch);
     builder_clear(table);
 }
+
+void table_save(struct builder *table, struct snapshot *snapshot, unsigned kind, enum reach reach) {
+    snapshot_add_batch(snapshot, kind, reach, &table->batch);
+    builder_clear(table);
+}

@@ -22,5 +22,6 @@ static inline bool table_is_full(const struct builder *table) {
     return table->batch.count == table->capacity || table->batch.heap.length >= FULL_HEAP_BYTES;
 }
 
-/* Also clears it. */
+/* These also clear it. */
 void table_emit(struct builder *table, struct task *task);
+void table_save(struct builder *table, struct snapshot *snapshot, unsigned kind, enum reach reach);

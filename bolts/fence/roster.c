@@ -78,12 +78,6 @@ static void add_row(const struct roster *roster, uint32_t number, int64_t time_m
     batch->flags[batch->count++] = (uint8_t)flags;
 }
 
-static void save_rows(struct builder *table, unsigned kind, struct snapshot *snapshot) {
-    if (table->batch.count > 0)
-        snapshot_add_batch(snapshot, kind, REACH_BY_ID, &table->batch);
-    builder_clear(table);
-}
-
 static void add_ties(const struct fenced_target *target, struct builder *table) {
     const GArray *points = target->rarities ? target->rarities->tied_points : NULL;
     g_autofree char *text =
@@ -104,16 +98,16 @@ void roster_save(const struct roster *roster, struct snapshot *snapshot) {
         if (target->flags & FENCED_IS_KNOWN)
             add_row(roster, number, target->time_ms, target->flags, &targets);
         if (table_is_full(&targets))
-            save_rows(&targets, PIECE_TARGETS, snapshot);
+            table_save(&targets, snapshot, PIECE_TARGETS, REACH_BY_ID);
         for (size_t i = 0; i < target->visit_count; i++) {
             table_set(&visits, 0, value_text(text_of(target->visits[i].fence->name)));
             add_row(roster, number, target->visits[i].entered_ms, target->visits[i].flags, &visits);
             if (table_is_full(&visits))
-                save_rows(&visits, PIECE_VISITS, snapshot);
+                table_save(&visits, snapshot, PIECE_VISITS, REACH_BY_ID);
         }
     }
-    save_rows(&targets, PIECE_TARGETS, snapshot);
-    save_rows(&visits, PIECE_VISITS, snapshot);
+    table_save(&targets, snapshot, PIECE_TARGETS, REACH_BY_ID);
+    table_save(&visits, snapshot, PIECE_VISITS, REACH_BY_ID);
     builder_destroy(&targets);
     builder_destroy(&visits);
 }

@@ -1,5 +1,6 @@
 #include "bolts/grid/density.h"
 
+#include "bolts/common/table.h"
 #include "bolts/grid/recent.h"
 #include "bolts/grid/saved_cells.h"
 #include "core/pages.h"
@@ -354,8 +355,7 @@ static void save_weights(void *context, const struct pair *cells, size_t count) 
 static void save_visits(const struct density *density, struct snapshot *snapshot) {
     struct builder builder;
     struct batch *batch = &builder.batch;
-    builder_init(&builder, PART_TRACK | PART_FIELDS, BATCH_ROWS);
-    builder_field(&builder, "cell");
+    table_init(&builder, PART_TRACK | PART_FIELDS, (const char *[]){"cell", NULL});
     TALLY_EACH (visit, &density->visits) {
         if (cell_level(visit->key) > 0)
             continue;
@@ -364,12 +364,10 @@ static void save_visits(const struct density *density, struct snapshot *snapshot
         targets_copy_id(density->targets, (uint32_t)visit->subkey, &builder);
         builder_set(&builder, &batch->fields[0],
                     &(struct value){VALUE_DECIMAL, (int64_t)visit->key});
-        if (++batch->count == BATCH_ROWS) {
-            snapshot_add_batch(snapshot, PIECE_VISITS, REACH_BY_ID, batch);
-            builder_clear(&builder);
-        }
+        if (++batch->count == BATCH_ROWS)
+            table_save(&builder, snapshot, PIECE_VISITS, REACH_BY_ID);
     }
-    snapshot_add_batch(snapshot, PIECE_VISITS, REACH_BY_ID, batch);
+    table_save(&builder, snapshot, PIECE_VISITS, REACH_BY_ID);
     builder_destroy(&builder);
 }
 

@@ -1,5 +1,6 @@
 #include "bolts/grid/recent.h"
 
+#include "bolts/common/table.h"
 #include "bolts/grid/saved_cells.h"
 #include "core/arithmetic.h"
 #include "core/array.h"
@@ -313,7 +314,7 @@ enum {
     PIECE_STAYS,
 };
 
-static const char *const saved_fields[] = {"cell", "patience_ms"};
+static const char *const saved_fields[] = {"cell", "patience_ms", NULL};
 
 static void save_weights(const struct pane *pane, enum measure measure, unsigned kind,
                          struct snapshot *snapshot) {
@@ -332,9 +333,7 @@ struct row_saver {
 };
 
 static void flush_rows(struct row_saver *saver) {
-    if (saver->rows.batch.count > 0)
-        snapshot_add_batch(saver->snapshot, saver->kind, REACH_BY_ID, &saver->rows.batch);
-    builder_clear(&saver->rows);
+    table_save(&saver->rows, saver->snapshot, saver->kind, REACH_BY_ID);
 }
 
 static void save_row(const struct recent *recent, struct row_saver *saver, uint32_t number,
@@ -355,9 +354,7 @@ void recent_save(const struct recent *recent, struct snapshot *snapshot) {
         save_weights(g_tree_node_key(node), MEASURE_SECONDS, PIECE_SECONDS, snapshot);
     }
     struct row_saver saver = {snapshot, PIECE_VISITS};
-    builder_init(&saver.rows, PART_TRACK | PART_FIELDS, BATCH_ROWS);
-    for (size_t i = 0; i < G_N_ELEMENTS(saved_fields); i++)
-        builder_field(&saver.rows, saved_fields[i]);
+    table_init(&saver.rows, PART_TRACK | PART_FIELDS, saved_fields);
     TALLY_EACH (visit, &recent->visits)
         if (visit->sum != 0 && cell_level(visit->key) == 0)
             save_row(recent, &saver, (uint32_t)visit->subkey,

@@ -1,5 +1,6 @@
 #include "bolts/grid/targets.h"
 
+#include "bolts/common/table.h"
 #include "core/array.h"
 #include "core/pages.h"
 #include "core/tally.h"
@@ -434,9 +435,7 @@ void targets_pick(const struct targets *targets, const uint32_t *numbers, size_t
 void targets_save(const struct targets *targets, struct snapshot *snapshot, unsigned kind) {
     struct builder builder;
     struct batch *batch = &builder.batch;
-    builder_init(&builder, PART_ALL, BATCH_ROWS);
-    builder_field(&builder, "stamp_s");
-    builder_field(&builder, "place");
+    table_init(&builder, PART_ALL, (const char *[]){"stamp_s", "place", NULL});
     struct column *stamps = &batch->fields[0], *places = &batch->fields[1];
     for (size_t number = 0, count = id_table_count(targets->ids); number < count; number++) {
         const struct target *target = &targets->all[number];
@@ -447,10 +446,8 @@ void targets_save(const struct targets *targets, struct snapshot *snapshot, unsi
         if (place)
             builder_set(&builder, places, &(struct value){VALUE_DECIMAL, (int64_t)place});
         batch->count += target->flags != 0;
-        if (batch->count == BATCH_ROWS || number + 1 == count) {
-            snapshot_add_batch(snapshot, kind, REACH_BY_ID, batch);
-            builder_clear(&builder);
-        }
+        if (batch->count == BATCH_ROWS || number + 1 == count)
+            table_save(&builder, snapshot, kind, REACH_BY_ID);
     }
     builder_destroy(&builder);
 }

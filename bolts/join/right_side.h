@@ -54,10 +54,7 @@ void right_side_find_keys(const struct right_side *right, const struct batch *le
 
 /* As a pair's right_lon or right_lat. */
 static inline struct value degrees_value(int32_t degrees_e7) {
-    unsigned places = DEGREE_PLACES;
-    for (; places > 0 && degrees_e7 % 10 == 0; places--)
-        degrees_e7 /= 10;
-    return value_decimal(degrees_e7, places);
+    return value_trim_zeros(value_decimal(degrees_e7, DEGREE_PLACES));
 }
 
 static inline size_t right_count(const struct right_side *right) {

@@ -45,8 +45,7 @@ static struct value spelled_value_of(const struct promoter *self, enum role role
                                      char room[DECIMAL_TEXT_BYTES]) {
     struct value value = value_of(self, role, row);
     if (value_is_decimal(&value))
-        value.text =
-            text_between(room, decimal_write(room, value.number, value.tag - VALUE_DECIMAL));
+        value.text = value_spell_decimal(&value, room);
     return value;
 }
 

@@ -97,8 +97,7 @@ void value_splitter_split(struct value_splitter *splitter, const struct value *w
     if (value_is_missing(whole))
         return;
     if (value_is_decimal(whole))
-        text =
-            text_between(digits, decimal_write(digits, whole->number, whole->tag - VALUE_DECIMAL));
+        text = value_spell_decimal(whole, digits);
     else if (whole->tag == VALUE_BOOLEAN)
         text = text_of(whole->number ? "true" : "false");
     splitter->room->len = 0;

@@ -81,8 +81,7 @@ static void save_table(const struct running *running, struct snapshot *snapshot,
                        struct builder *table) {
     hash_fields(&table->batch, names_of(running->groups.config->keys), table->batch.positions);
     memset(table->batch.sources, 0, table->batch.count);
-    snapshot_add_batch(snapshot, kind, REACH_BY_HASH, &table->batch);
-    builder_clear(table);
+    table_save(table, snapshot, kind, REACH_BY_HASH);
 }
 
 void running_save(struct running *running, struct snapshot *snapshot) {

@@ -81,7 +81,7 @@ static void set_time(struct results *results, size_t field, int64_t time_ms) {
 static void set_id(struct builder *table, struct value id) {
     char digits[DECIMAL_TEXT_BYTES] = "";
     if (value_is_decimal(&id))
-        id.text = text_between(digits, decimal_write(digits, id.number, id.tag - VALUE_DECIMAL));
+        id.text = value_spell_decimal(&id, digits);
     else if (id.tag == VALUE_BOOLEAN)
         id.text = text_between(digits, g_stpcpy(digits, id.number ? "true" : "false"));
     id.tag = value_is_missing(&id) ? VALUE_ABSENT : VALUE_TEXT;

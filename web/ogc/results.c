@@ -1,5 +1,6 @@
 #include "web/ogc/results.h"
 
+#include "core/lock.h"
 #include "core/time.h"
 
 #include <stdlib.h>
@@ -44,7 +45,7 @@ void results_keep(const char *link, const char *type, struct text bytes) {
     struct result result = {g_strdup(strrchr(link, '=') + 1), type,
                             g_string_new_len(bytes.bytes, (gssize)bytes.length),
                             clock_steady_ms() + KEEP_MS};
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HOLD_LOCK(&lock);
     g_queue_push_tail(&kept, g_memdup2(&result, sizeof result));
     kept_bytes += bytes.length;
     drop_old();
@@ -54,7 +55,7 @@ bool results_get(struct ows_call *call) {
     const char *id;
     if (!ows_require(call, "id", &id))
         return false;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HOLD_LOCK(&lock);
     drop_old();
     for (const GList *link = kept.head; link; link = link->next) {
         const struct result *result = link->data;

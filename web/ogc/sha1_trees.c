@@ -1,5 +1,6 @@
 #include "web/ogc/sha1_trees.h"
 
+#include "core/lock.h"
 #include "layers/kind.h"
 #include "layers/ledgers.h"
 
@@ -88,7 +89,7 @@ static int compare_name(const void *kept, const void *name) {
 /* The tree of that name, if it was current at `since_us` or has the stamp of `wanted`. */
 static struct sha1_tree *reuse(struct sha1_trees *trees, const struct kept_tree *wanted,
                                int64_t since_us) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trees->kept_lock);
+    HOLD_LOCK(&trees->kept_lock);
     GList *link = g_queue_find_custom(&trees->kept, wanted->name, compare_name);
     if (!link)
         return NULL;
@@ -101,7 +102,7 @@ static struct sha1_tree *reuse(struct sha1_trees *trees, const struct kept_tree 
 }
 
 static void keep(struct sha1_trees *trees, struct kept_tree made) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trees->kept_lock);
+    HOLD_LOCK(&trees->kept_lock);
     size_t bytes = sha1_tree_bytes(made.tree), count = 1;
     for (GList *link = trees->kept.head, *next; link; link = next) {
         struct kept_tree *kept = link->data;
@@ -142,7 +143,7 @@ struct sha1_tree *sha1_trees_find(struct sha1_trees *trees, const struct sha1_su
     wanted.stamp = stamp_of(trees->shelf, subject->layer);
     if ((tree = reuse(trees, &wanted, wanted.current_us)))
         return tree;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trees->making_lock);
+    HOLD_LOCK(&trees->making_lock);
     tree = reuse(trees, &wanted, wanted.current_us); /* Another may have made it meanwhile. */
     return tree ? tree : make(trees, subject, wanted, error);
 }
