@@ -1,5 +1,9 @@
 #include "filter/unicode.h"
 
+enum {
+    FEW_RETRIED_BYTES = 256
+};
+
 static size_t character_bytes(struct text text) {
     return MIN((size_t)g_utf8_skip[(uint8_t)*text.bytes], text.length);
 }
@@ -15,7 +19,47 @@ static bool take_match(struct text *text, struct text *pattern) {
     return text_take(pattern, *text->bytes) && text_take(text, *text->bytes);
 }
 
+/* Follows all ways through the pattern at once. Bit i stands for having matched i of its bytes and
+ * _s, which a byte of the text may move on to the next bit, or leave as it is. */
+static bool is_like_by_bits(struct text text, struct text pattern) {
+    enum {
+        STAYS_ALWAYS = UINT8_MAX + 1,
+        STAYS_IN_CHARACTER,
+        MOVES_AT_CHARACTER,
+        REACHED,
+        SET_COUNT
+    };
+    size_t words = pattern.length / 64 + 1, last = 0;
+    g_autofree void *memory = g_new0(uint64_t, SET_COUNT * words);
+    uint64_t(*sets)[SET_COUNT] = memory; /* Those of the bytes that move come first. */
+    while (pattern.length > 0) {
+        bool is_escaped = pattern.length > 1 && text_take(&pattern, '\\');
+        unsigned set = (uint8_t)*pattern.bytes;
+        pattern = text_after(pattern, 1);
+        set = is_escaped ? set : set == '%' ? STAYS_ALWAYS : set == '_' ? MOVES_AT_CHARACTER : set;
+        sets[last / 64][set] |= UINT64_C(1) << last % 64;
+        last += set != STAYS_ALWAYS;
+        sets[last / 64][STAYS_IN_CHARACTER] |= (uint64_t)(set == MOVES_AT_CHARACTER) << last % 64;
+    }
+    sets[0][REACHED] = 1;
+    for (size_t i = 0; i < text.length; i++) {
+        uint8_t byte = (uint8_t)text.bytes[i];
+        uint64_t is_inside = (byte & 0xc0) == 0x80 ? UINT64_MAX : 0, carry = 0;
+        for (size_t word = 0; word < words; word++) {
+            uint64_t *set = sets[word], reached = set[REACHED];
+            uint64_t moving = reached & (set[byte] | (set[MOVES_AT_CHARACTER] & ~is_inside));
+            set[REACHED] = moving << 1 | carry |
+                           (reached & (set[STAYS_ALWAYS] | (set[STAYS_IN_CHARACTER] & is_inside)));
+            carry = moving >> 63;
+        }
+    }
+    return sets[last / 64][REACHED] >> last % 64 & 1;
+}
+
 bool text_is_like(struct text text, struct text pattern) {
+    /* Going back is quickest, unless much of the pattern matches again and again. */
+    const struct text whole_text = text, whole_pattern = pattern;
+    size_t retried_bytes = 0;
     /* Only the last % need ever take more: whatever an earlier one could take, so can it. */
     struct text untaken = {0}, after_run = {0};
     while (text.length > 0) {
@@ -27,6 +71,9 @@ bool text_is_like(struct text text, struct text pattern) {
         } else if (!take_match(&text, &pattern)) {
             if (!untaken.bytes)
                 return false;
+            retried_bytes += (size_t)(text.bytes - untaken.bytes);
+            if (retried_bytes > FEW_RETRIED_BYTES + whole_text.length)
+                return is_like_by_bits(whole_text, whole_pattern);
             text = untaken = text_after(untaken, character_bytes(untaken));
             pattern = after_run;
         }

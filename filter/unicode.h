@@ -4,7 +4,7 @@
 #include "core/text.h"
 
 /* % is any run of characters, _ is any one, and a backslash makes the next one plain. At worst it
- * takes the product of the two lengths. */
+ * takes a step for each byte of the text and 64 of the pattern. */
 bool text_is_like(struct text text, struct text pattern);
 
 /* Appends the text with Unicode's full case folding. */

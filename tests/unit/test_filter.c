@@ -1,6 +1,7 @@
 /* What filters mean, on a few rows that are written out. */
 #include "filter/filter.h"
 #include "filter/parse.h"
+#include "filter/unicode.h"
 #include "tests/unit/support.h"
 
 #include <cjson/cJSON.h>
@@ -139,6 +140,34 @@ static void test_patterns_and_arrays(void **state) {
         {"NOT A_OVERLAPS(name, ('x'))", ""},
     };
     check_matches(cases, G_N_ELEMENTS(cases));
+}
+
+/* Long runs of few letters, on which going back would take the product of the lengths. */
+static void test_patterns_match_as_regular_expressions_do(void **state) {
+    (void)state;
+    static const struct {
+        const char *text, *pattern, *expression;
+    } parts[] = {{"é", "é", "é"},   {"é", "_", "."},   {"a", "a", "a"},
+                 {"%", "\\%", "%"}, {"_", "\\_", "_"}, {"", "%", ".*"}};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    size_t matches = 0;
+    for (int round = 0; round < 600; round++) {
+        g_autoptr(GString) text = g_string_new(NULL), pattern = g_string_new("%"),
+                           expression = g_string_new("^.*");
+        for (int i = 0; i < 200; i++)
+            g_string_append(text, "é");
+        for (int i = 0, count = g_rand_int_range(random, 20, 150); i < count; i++) {
+            int part = g_rand_int_range(random, 0, i < count - 4 ? 2 : G_N_ELEMENTS(parts));
+            g_string_append(text, g_rand_int_range(random, 0, 60) ? parts[part].text : "€");
+            g_string_append(pattern, parts[part].pattern);
+            g_string_append(expression, parts[part].expression);
+        }
+        bool is_like = g_regex_match_simple(g_string_append(expression, "$")->str, text->str, 0, 0);
+        if (text_is_like(buffer_text(text), buffer_text(pattern)) != is_like)
+            fail_msg("%s LIKE %s", text->str, pattern->str);
+        matches += is_like;
+    }
+    assert_in_range(matches, 100, 500);
 }
 
 static void test_times(void **state) {
@@ -355,6 +384,7 @@ int main(void) {
         cmocka_unit_test(test_numbers_and_text),
         cmocka_unit_test(test_unknown_is_neither_true_nor_false),
         cmocka_unit_test(test_patterns_and_arrays),
+        cmocka_unit_test(test_patterns_match_as_regular_expressions_do),
         cmocka_unit_test(test_times),
         cmocka_unit_test(test_intervals),
         cmocka_unit_test(test_places),
