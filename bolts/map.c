@@ -22,10 +22,12 @@ struct map_task {
     struct value_splitter splitter;
     struct promoter *promoter; /* Or NULL. */
     struct field_watch *watch;
-    struct builder work;
-    struct batch unsplit; /* The carried fields of the input, which is split up to `next_row`. */
+    struct builder pieces, work;
+    struct batch input; /* Its carried fields. Rows from `next_row` on are still to be split. */
     size_t next_row;
-    GArray *origins; /* For each row at work, the input's row. */
+    /* For each record to come, the input's row. Those from `next_origin` to `origin_count` wait. */
+    GArray *origins;
+    size_t next_origin, origin_count;
     GArray *carried, *passed, *flags;
     bool has_complained;
 };
@@ -79,6 +81,7 @@ static void *open_map(const void *config, struct task *task, struct error *error
         .flags = g_array_new(FALSE, FALSE, sizeof(uint8_t))};
 
     value_splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
+    builder_init(&self->pieces, PART_FIELDS, BATCH_ROWS);
     builder_init(&self->work, parts, BATCH_ROWS);
     return self;
 }
@@ -107,14 +110,15 @@ static struct batch choose_output(struct map_task *self) {
     return view;
 }
 
-/* Completes the rows at work from those rows of the input, or with NULL from all, and emits them.
- */
-static void finish_rows(struct map_task *self, const struct batch *input, const uint32_t *rows,
-                        size_t count) {
+/* Completes the rows at work from those rows of the input, or with NULL from all. Emits a batch of
+ * them, and returns how many that is. */
+static size_t finish_rows(struct map_task *self, const uint32_t *rows, size_t count) {
+    const struct batch *input = &self->input;
     unsigned flattened = self->recipe->fit->flattened;
     self->work.batch.count = 0;
     flatten_append(&self->work, input, rows, count, flattened & ~self->recipe->fit->discarded);
     calculator_fill(self->calculator, &self->work, (struct shape_field){0});
+    count = self->work.batch.count;
     const char *complaint = calculator_complaint(self->calculator);
     if (complaint && !self->has_complained)
         log_line("%s: geom is left empty where its value is no geometry; the first time: %s",
@@ -127,21 +131,25 @@ static void finish_rows(struct map_task *self, const struct batch *input, const 
     task_emit(self->task,
               self->promoter ? promoter_apply(self->promoter, &output, flags) : &output);
     builder_recycle(&self->work);
+    return count;
 }
 
-/* Splits rows from `row` on until there are enough pieces for a batch. Returns the next row. */
-static size_t split_rows(struct map_task *self, const struct batch *carried, size_t row) {
-    struct builder *work = &self->work;
-    size_t field = builder_field(work, recipe_piece_name(self->recipe)), bytes = 0;
-    for (; row < carried->count && work->batch.count < FULL_ROWS &&
-           bytes + work->batch.heap.length < FULL_BYTES;
+/* Splits further rows until there are enough pieces for a batch. */
+static void split_rows(struct map_task *self) {
+    const struct batch *carried = &self->input;
+    struct builder *pieces = &self->pieces;
+    size_t row = self->next_row;
+    builder_clear(pieces);
+    size_t field = builder_field(pieces, recipe_piece_name(self->recipe)), bytes = 0;
+    for (; row < carried->count && pieces->batch.count < FULL_ROWS &&
+           bytes + pieces->batch.heap.length < FULL_BYTES;
          row++) {
         struct value whole = calculator_value(self->whole, row);
-        size_t first = work->batch.count;
-        value_splitter_split(&self->splitter, &whole, work, field);
-        size_t count = work->batch.count, added = (count - first) * batch_row_bytes(carried, row);
+        size_t first = pieces->batch.count;
+        value_splitter_split(&self->splitter, &whole, pieces, field);
+        size_t count = pieces->batch.count, added = (count - first) * batch_row_bytes(carried, row);
         if (G_UNLIKELY(added > LIMIT_MESSAGE_BYTES)) {
-            builder_truncate(work, first);
+            builder_truncate(pieces, first);
             task_lose(self->task, LOSS_TOO_LONG, task_place(self->task).node->id,
                       "a record's pieces, each with its other fields, come to over 64 MiB; keep "
                       "fewer fields",
@@ -154,7 +162,9 @@ static size_t split_rows(struct map_task *self, const struct batch *carried, siz
             g_array_index(self->origins, uint32_t, i) = (uint32_t)row;
         bytes += added;
     }
-    return row;
+    self->next_row = row;
+    self->next_origin = 0;
+    self->origin_count = pieces->batch.count;
 }
 
 static bool check_fields(const struct map_task *self, const char *const *known,
@@ -171,26 +181,39 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     for (size_t i = 0; i < batch->field_count; i++)
         if (recipe_carries(self->recipe, batch->fields[i].name))
             g_array_append_val(self->carried, batch->fields[i]);
-    struct batch carried = with_fields(batch, self->carried);
-    if (!self->whole) {
-        finish_rows(self, &carried, NULL, batch->count);
+    self->input = with_fields(batch, self->carried);
+    if (self->whole) {
+        calculator_bind(self->whole, batch);
+        self->next_row = 0;
         return true;
     }
-    calculator_bind(self->whole, batch);
-    self->unsplit = carried;
-    self->next_row = 0;
+    self->next_origin = finish_rows(self, NULL, batch->count);
+    self->next_row = self->origin_count = batch->count;
+    uint32_t *origins = array_resize(self->origins, batch->count);
+    for (size_t row = self->next_origin; row < batch->count; row++)
+        origins[row] = (uint32_t)row;
     return true;
 }
 
-/* The pieces of one batch may be thousands of times its size, so they go out as they are taken. */
-static enum step split_some(void *state, struct error *error) {
+static bool has_waiting_records(const struct map_task *self) {
+    return self->next_origin < self->origin_count;
+}
+
+/* What one batch becomes may be thousands of times its size, so it goes out as it is taken. */
+static enum step emit_some(void *state, struct error *error) {
     struct map_task *self = state;
     (void)error;
-    if (self->next_row < self->unsplit.count) {
-        self->next_row = split_rows(self, &self->unsplit, self->next_row);
-        finish_rows(self, &self->unsplit, (void *)self->origins->data, self->work.batch.count);
+    if (!has_waiting_records(self) && self->next_row < self->input.count)
+        split_rows(self);
+    if (has_waiting_records(self)) {
+        size_t first = self->next_origin, count = self->origin_count - first;
+        if (self->whole)
+            builder_append(&self->work, &self->pieces.batch, NULL, first, count);
+        self->next_origin +=
+            finish_rows(self, &g_array_index(self->origins, uint32_t, first), count);
     }
-    return self->next_row < self->unsplit.count ? STEP_WORKED : STEP_FINISHED;
+    return has_waiting_records(self) || self->next_row < self->input.count ? STEP_WORKED
+                                                                           : STEP_FINISHED;
 }
 
 static enum step produce(void *state, struct error *error) {
@@ -205,6 +228,7 @@ static void close_map(void *state) {
     value_splitter_destroy(&self->splitter);
     promoter_free(self->promoter);
     field_watch_free(self->watch);
+    builder_destroy(&self->pieces);
     builder_destroy(&self->work);
     g_array_unref(self->origins);
     g_array_unref(self->carried);
@@ -246,6 +270,6 @@ const struct component map_bolt = {
     .open = open_map,
     .close = close_map,
     .consume = consume,
-    .catch_up = split_some,
+    .catch_up = emit_some,
     .produce = produce,
 };

@@ -98,6 +98,10 @@ bool formulas_check_fields(const struct formulas *formulas, unsigned parts,
     return true;
 }
 
+enum {
+    FULL_BYTES = 4 << 20 /* Of one formula's values in a batch. */
+};
+
 struct calculator {
     const struct formulas *formulas;
     struct scope scope;
@@ -105,13 +109,17 @@ struct calculator {
     GString *spelling;
     struct wkt_parser *wkt; /* Once it is needed. */
     char *complaint;
+    size_t most_rows; /* Twice what last fitted, so that few are worked out only to be dropped. */
 };
 
 struct calculator *calculator_new(const struct formulas *formulas) {
     struct calculator *calculator = g_new(struct calculator, 1);
     const struct column **fields = g_new0(const struct column *, formulas->fields->len);
-    *calculator = (struct calculator){
-        formulas, {.fields = fields}, fields, g_string_sized_new(NUMBER_TEXT_BYTES)};
+    *calculator = (struct calculator){formulas,
+                                      {.fields = fields},
+                                      fields,
+                                      g_string_sized_new(NUMBER_TEXT_BYTES),
+                                      .most_rows = UINT32_MAX};
     return calculator;
 }
 
@@ -228,7 +236,9 @@ static void fill_field(struct calculator *calculator, const char *name,
             scope->lasting_shapes = given.shapes;
             scope->lasting_field = i;
         }
-    for (batch->count = 0; batch->count < count; batch->count++) {
+    size_t full_length = batch->heap.length + FULL_BYTES;
+    for (batch->count = 0; batch->count < count && batch->heap.length < full_length;
+         batch->count++) {
         struct value value = is_geometry ? geometry_at(calculator, expression->root, batch->count)
                                          : value_at(calculator, expression->root, batch->count);
         /* Every row must keep a geometry, if only an empty one. */
@@ -240,14 +250,21 @@ static void fill_field(struct calculator *calculator, const char *name,
             batch->points[batch->count] = POINT_NONE;
         builder_set(builder, &batch->fields[field], &value);
     }
+    size_t filled = batch->count;
+    batch->count = count;
+    builder_truncate(builder, filled);
 }
 
 void calculator_fill(struct calculator *calculator, struct builder *builder,
                      struct shape_field given) {
     const struct formulas *formulas = calculator->formulas;
+    size_t count = builder->batch.count;
+    builder_truncate(builder, MIN(count, calculator->most_rows));
     for (guint i = 0; i < formulas->names->len; i++)
         fill_field(calculator, formulas_names(formulas)[i], formulas->expressions->pdata[i],
                    builder, given);
+    if (builder->batch.count < count)
+        calculator->most_rows = 2 * builder->batch.count;
 }
 
 const char *calculator_complaint(const struct calculator *calculator) {

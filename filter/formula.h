@@ -43,8 +43,10 @@ struct shape_field {
     const struct shape *const *shapes;
 };
 
-/* Sets the fields in all rows of a builder. A geometry becomes GeoJSON;
- * as GEOMETRY_FIELD, it replaces the row's point, and may be given as WKT or GeoJSON text. */
+/* Sets the fields in the rows of a builder. A geometry becomes GeoJSON;
+ * as GEOMETRY_FIELD, it replaces the row's point, and may be given as WKT or GeoJSON text.
+ * Values may be far larger than their rows. So once they fill a batch it drops the other rows,
+ * which the caller must bring again. At least one stays. */
 void calculator_fill(struct calculator *calculator, struct builder *builder,
                      struct shape_field given);
 /* What was wrong with the first text that was no geometry, or NULL. */

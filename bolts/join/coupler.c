@@ -219,8 +219,6 @@ static void watch_fields(struct coupler *coupler, struct batch left) {
 
 static void emit(struct coupler *coupler) {
     const struct batch *batch = &coupler->out.batch;
-    if (coupler->calculator)
-        calculator_fill(coupler->calculator, &coupler->out, (struct shape_field){0});
     if (coupler->evaluator) {
         builder_recycle(&coupler->passed);
         builder_append(&coupler->passed, batch, coupler->scratch, 0,
@@ -249,6 +247,9 @@ size_t coupler_emit(struct coupler *coupler, struct picks left, struct picks rig
         add_right_fields(coupler, right);
     if (has_fields && left.batch && right.batch && right.batch->count > 0)
         watch_fields(coupler, view);
+    if (coupler->calculator)
+        calculator_fill(coupler->calculator, &coupler->out, (struct shape_field){0});
+    count = coupler->out.batch.count;
     emit(coupler);
     return count;
 }

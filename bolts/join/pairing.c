@@ -152,8 +152,9 @@ void pairing_emit(struct pairing *pairing, const struct batch *left, struct matc
     builder_append(&pairing->out, &view, matches->rows + first, 0, end - first);
     if (has_fields)
         add_right_fields(pairing, matches->features + first, matches->distances_mm + first);
+    size_t count = pairing->out.batch.count;
     emit(pairing);
-    matches_note_emitted(matches, end - first);
+    matches_note_emitted(matches, count);
 }
 
 size_t pairing_emit_counts(struct pairing *pairing, const uint64_t *counts, size_t first) {

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from harness import Server, node, parse_account, run_query, wait_until, write_topology
+from harness import Server, node, parse_account, run_query, stream, wait_until, write_topology
 from model import jsonl, report
 from web_client import ask, connect, exchange, open_socket, read_to_end
 
@@ -168,6 +168,26 @@ def test_xml_is_read_only_as_far_as_it_keeps_its_limits(server, inside, cause):
 def test_a_doctype_may_not_add_attributes():
     text = '<!DOCTYPE gpx [<!ATTLIST e a CDATA "x">]>' + three_points("")
     assert "DOCTYPE" in run_query("-", stdin=text, status=1).err
+
+
+@pytest.mark.parametrize("maker", ["map", "pieces", "key join", "spatial join"])
+def test_computed_values_that_outgrow_a_batch_all_arrive(updraft, tmp_path, maker):
+    left, right = tmp_path / "left.csv", tmp_path / "right.csv"
+    left.write_text("lon,lat,n,word\n" + "".join(f"1,2,{n},a{n}\n" for n in range(150)))
+    right.write_text("lon,lat\n1,2\n")
+    formulas = ["word=concat(word, '!')", f"long=concat(word, '{'y' * 100_000}')"]
+    bolt = {
+        "map": node("make", "map", set=formulas),
+        "pieces": node("make", "map", words="word=word", set=formulas),
+        "key join": node("make", "join", right=right, on="lon", field=formulas),
+        "spatial join": node("make", "join", right=right, field=formulas),
+    }[maker]
+    measure = node("measure", "map", set="size=char_length(long)", keep=["n", "word", "size"])
+    bolts = [bolt, measure, node("out", "records", format="jsonl")]
+    streams = [stream("in", "make"), stream("make", "measure"), stream("measure", "out")]
+    path = write_topology(tmp_path, [node("in", "file", path=left)], bolts, streams)
+    assert [json.loads(line) for line in updraft("run", path).out.splitlines()] == [
+        {"n": n, "word": f"a{n}!", "size": len(f"a{n}!") + 100_000} for n in range(150)]
 
 
 def packed(fields=0, size=None):

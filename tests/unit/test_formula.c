@@ -27,6 +27,26 @@ static char *calculate(const char *expression) {
     return g_string_free(line, FALSE);
 }
 
+static void test_large_values_fill_only_a_batch(void **state) {
+    (void)state;
+    g_autofree char *filling = g_strnfill(100000, 'y');
+    g_autofree char *text = g_strdup_printf("v=concat(id, '%s')", filling);
+    struct formulas *formulas =
+        formulas_parse(&(GPtrArray){(void *[]){text}, 1}, &(struct error){0});
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (int i = 0; i < 1000; i++)
+        g_string_append(lines, "{\"id\":\"a\",\"lon\":1,\"lat\":2}\n");
+    struct outcome outcome;
+    outcome_init(&outcome, &jsonl_format, buffer_text(lines));
+    struct calculator *calculator = calculator_new(formulas);
+    calculator_fill(calculator, &outcome.accepted, (struct shape_field){0});
+    assert_in_range(outcome.accepted.batch.count, 1, 100);
+    assert_int_equal(outcome.accepted.batch.heap.length, outcome.accepted.batch.count * 100001);
+    calculator_free(calculator);
+    formulas_free(formulas);
+    outcome_destroy(&outcome);
+}
+
 static void test_sizes(void **state) {
     (void)state;
     const double sine_1 = sin(DEGREE_RADIANS), to_pole_m = 10 * DEGREE_M;
@@ -113,6 +133,7 @@ static void test_values_and_errors(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_large_values_fill_only_a_batch),
         cmocka_unit_test(test_sizes),
         cmocka_unit_test(test_values_and_errors),
     };
