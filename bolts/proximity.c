@@ -165,11 +165,13 @@ static bool consume(void *state, const struct batch *whole, struct error *error)
     g_autofree uint32_t *numbers = g_new(uint32_t, batch->count);
     roster_number(&self->traffic.roster, batch, self->most_targets, numbers);
     for (size_t row = 0; row < batch->count; row++)
-        if (numbers[row] == ID_REFUSED)
+        if (numbers[row] == ID_REFUSED) {
             count_verdict(self, VERDICT_UNTRACKED);
-        else if (!waits)
+        } else if (!waits) {
+            traffic_expect(&self->traffic, numbers + row, batch->count - row);
             take_report(self,
                         &(struct waiting_report){batch, row, numbers[row], batch->times_ms[row]});
+        }
     if (waits)
         room_add(self->room, batch,
                  self->config->vertical_field ? PART_ALL : PART_ALL & ~PART_FIELDS, numbers);

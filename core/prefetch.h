@@ -3,8 +3,10 @@
 
 #include <stddef.h>
 
-/* Starts to load it into the cache. It need not be readable. */
-static inline void prefetch_bytes(const void *start, size_t bytes) {
+/* Starts to load it into the cache. It need not be readable. GCC takes a function that only does
+ * this for one with no effect, and drops its calls, so each such function must always be inlined.
+ */
+__attribute__((always_inline)) static inline void prefetch_bytes(const void *start, size_t bytes) {
     enum {
         LINE_BYTES = 64
     };

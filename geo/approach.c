@@ -39,14 +39,35 @@ struct separation separation_make(double distance_m, double height) {
     return (struct separation){2 * sin(distance_m / EARTH_RADIUS_M / 2), height * HEIGHT_TOLERANCE};
 }
 
+double stride_share(struct stride stride, struct separation separation) {
+    const struct sighting *from = stride.from, *to = stride.to;
+    if (isnan(from->height) != isnan(to->height))
+        return 1;
+    double across = vector_length(vector_subtract(to->place, from->place)) / separation.chord;
+    double up = fabs(to->height - from->height) / separation.height;
+    double share = up > across ? up : across;
+    return share < 1 ? share : 1;
+}
+
+/* How far they are apart. The height is NaN if it is not known. */
+static struct separation separation_at(const struct approach *approach, int64_t time_ms) {
+    return (struct separation){
+        vector_length(vector_subtract(stride_place(approach->a, time_ms),
+                                      stride_place(approach->b, time_ms))),
+        fabs(stride_height(approach->a, time_ms) - stride_height(approach->b, time_ms))};
+}
+
+double approach_last_share(const struct approach *approach, struct separation separation) {
+    struct separation last = separation_at(approach, approach->last_ms);
+    return fmax(last.chord / separation.chord, last.height / separation.height);
+}
+
 /* Positive while they are beyond the separation. Over an approach it falls and then rises, so they
  * are within for one stretch of time at most, which bisection finds. */
 static double excess(const struct approach *approach, struct separation separation,
                      int64_t time_ms) {
-    double chord = vector_length(
-        vector_subtract(stride_place(approach->a, time_ms), stride_place(approach->b, time_ms)));
-    double height = fabs(stride_height(approach->a, time_ms) - stride_height(approach->b, time_ms));
-    return fmax(chord - separation.chord, height - separation.height);
+    struct separation now = separation_at(approach, time_ms);
+    return fmax(now.chord - separation.chord, now.height - separation.height);
 }
 
 static struct vector offset_of_chords(const struct approach *approach, int64_t time_ms) {

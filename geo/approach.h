@@ -34,11 +34,17 @@ struct separation {
 
 struct separation separation_make(double distance_m, double height);
 
+/* How much of the separation it can add to its distance from anything: at most 1, which is all. */
+double stride_share(struct stride stride, struct separation separation);
+
 /* Two strides, over times that both cover. */
 struct approach {
     struct stride a, b;
     int64_t first_ms, last_ms;
 };
+
+/* How much of the separation lies between them at the end. */
+double approach_last_share(const struct approach *approach, struct separation separation);
 
 /* The first time at which they are within the separation, or beyond it; else past `last_ms`. */
 int64_t approach_first_within(const struct approach *approach, struct separation separation);

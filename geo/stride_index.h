@@ -4,6 +4,11 @@
 
 #include "geo/approach.h"
 
+enum {
+    SWEPT_RADIUS_BITS = 29, /* A box may reach three radii from the centre. */
+    SWEPT_RADIUS = 1 << SWEPT_RADIUS_BITS,
+};
+
 /* A box round a stride and half of a distance more: two within that distance overlap. */
 struct swept_box {
     int64_t first_ms, last_ms;
@@ -11,6 +16,8 @@ struct swept_box {
 };
 
 struct swept_box swept_box_of(struct stride stride, struct separation separation);
+
+bool swept_boxes_overlap(const struct swept_box *a, const struct swept_box *b);
 
 struct stride_index;
 
@@ -26,5 +33,5 @@ void stride_index_drop(struct stride_index *index, int64_t time_ms);
 typedef bool owner_visitor(void *context, void *owner);
 
 /* Visits the owner of each box that overlaps this one, roughly the newest first. */
-void stride_index_search(const struct stride_index *index, const struct swept_box *box,
+void stride_index_search(struct stride_index *index, const struct swept_box *box,
                          owner_visitor *visit, void *context);

@@ -1,10 +1,10 @@
 #include "bolts/proximity/lookout.h"
 
-#include "core/value_order.h"
+/* Of the separation, these are far more than rounding takes: from a sum, and from a leash. */
+#define SHARE_ROUNDING 1e-6
+#define LEASH_ROUNDING 1e-3
 
 enum {
-    /* A search gives up after meeting this many full targets for each pair that one may have. */
-    CROWD_PATIENCE = 64,
     CENTIMETRE_PLACES = 2,
 };
 
@@ -27,8 +27,7 @@ enum change {
 };
 
 void lookout_start(struct lookout *lookout, struct task *task) {
-    lookout->index = stride_index_new();
-    lookout->neighbours = g_ptr_array_new();
+    neighbours_init(&lookout->neighbours, lookout->near, lookout->most_pairs);
     lookout->occasion = g_string_new(NULL);
     event_rows_init(&lookout->rows, task, proximity_event_fields);
 }
@@ -36,8 +35,7 @@ void lookout_start(struct lookout *lookout, struct task *task) {
 void lookout_destroy(struct lookout *lookout) {
     event_rows_destroy(&lookout->rows);
     g_string_free(lookout->occasion, TRUE);
-    g_ptr_array_unref(lookout->neighbours);
-    stride_index_free(lookout->index);
+    neighbours_destroy(&lookout->neighbours);
 }
 
 static void emit(struct lookout *lookout, const struct near_pair *pair, enum change change,
@@ -63,7 +61,7 @@ static void end_pair(struct lookout *lookout, struct near_pair *pair, const stru
     bool has_ended = last->flags & REPORT_END;
     emit(lookout, pair, has_ended ? CHANGE_ENDED : CHANGE_EXPIRED,
          last->sighting.time_ms + (has_ended ? 0 : patience_ms));
-    pair_free(pair);
+    neighbours_part(&lookout->neighbours, pair);
 }
 
 /* Two targets, with the approach of one's newest stride, `a`, to one of the other's. */
@@ -74,22 +72,16 @@ struct meeting {
 };
 
 static void measure(const struct meeting *meeting, int64_t time_ms) {
-    struct vector own = stride_place(meeting->approach.a, time_ms),
-                  others = stride_place(meeting->approach.b, time_ms);
+    const struct approach *approach = &meeting->approach;
     bool is_first = meeting->pair->trails[0] == meeting->trail;
-    meeting->pair->place = is_first ? own : others;
-    meeting->pair->distance_cm = llround(
-        100 * EARTH_RADIUS_M * vector_angle_radians(meeting->pair->place, is_first ? others : own));
-}
-
-static bool is_full(const struct lookout *lookout, const struct trail *trail) {
-    return trail_pair_count(trail) >= lookout->most_pairs;
+    pair_measure(meeting->pair, is_first ? approach->a : approach->b,
+                 is_first ? approach->b : approach->a, time_ms);
 }
 
 static void follow_approach(struct lookout *lookout, struct meeting *meeting) {
     struct approach *approach = &meeting->approach;
-    while (meeting->pair ||
-           !(is_full(lookout, meeting->trail) || is_full(lookout, meeting->other))) {
+    while (meeting->pair || !(trail_is_full(&lookout->neighbours, meeting->trail) ||
+                              trail_is_full(&lookout->neighbours, meeting->other))) {
         bool was_near = meeting->pair != NULL;
         approach->first_ms = was_near ? approach_first_beyond(approach, lookout->apart)
                                       : approach_first_within(approach, lookout->near);
@@ -101,7 +93,7 @@ static void follow_approach(struct lookout *lookout, struct meeting *meeting) {
         emit(lookout, meeting->pair, was_near ? CHANGE_MOVED_APART : CHANGE_NEAR,
              approach->first_ms);
         if (was_near)
-            g_clear_pointer(&meeting->pair, pair_free);
+            neighbours_part(&lookout->neighbours, g_steal_pointer(&meeting->pair));
         if (++approach->first_ms > approach->last_ms)
             break;
     }
@@ -109,7 +101,25 @@ static void follow_approach(struct lookout *lookout, struct meeting *meeting) {
         measure(meeting, approach->last_ms);
 }
 
-static void meet(struct lookout *lookout, struct trail *trail, struct trail *other) {
+/* Each target may use half of what the pair lacks of parting, from the start of its last stride.
+ * That needs both those strides to have been compared last. */
+static void set_leashes(const struct lookout *lookout, const struct meeting *meeting) {
+    const struct approach *approach = &meeting->approach;
+    const struct fix *others = trail_last(meeting->other);
+    double shares[] = {stride_share(approach->a, lookout->apart),
+                       stride_share(approach->b, lookout->apart)};
+    double most = MAX(shares[0], shares[1]), spare = 0;
+    if (most < 0.5 && approach->b.to == &others->sighting && !fix_ends_leg(others))
+        spare = (1 - LEASH_ROUNDING - approach_last_share(approach, lookout->apart)) / 2;
+    for (int i = 0; i < 2; i++) {
+        const struct trail *trail = i == 0 ? meeting->trail : meeting->other;
+        pair_leash(meeting->pair, trail,
+                   most < spare ? trail->travelled - shares[i] + spare : NO_LEASH);
+    }
+}
+
+static void meet(void *context, struct trail *trail, struct trail *other) {
+    struct lookout *lookout = context;
     struct stride own = trail_stride(trail, trail->count - 1);
     struct meeting meeting = {trail, other, other->gathered_pair};
     for (uint32_t i = trail_find(other, stride_first_ms(own)); i < other->count; i++) {
@@ -124,77 +134,34 @@ static void meet(struct lookout *lookout, struct trail *trail, struct trail *oth
             end_pair(lookout, g_steal_pointer(&meeting.pair), &other->fixes[i],
                      lookout_patience_ms(lookout, &other->fixes[i]));
     }
-}
-
-static void gather(struct lookout *lookout, struct trail *neighbour, struct near_pair *pair) {
-    neighbour->gathering = lookout->gatherings;
-    neighbour->gathered_pair = pair;
-    g_ptr_array_add(lookout->neighbours, neighbour);
-}
-
-static void gather_partners(struct lookout *lookout, struct trail *trail) {
-    g_ptr_array_set_size(lookout->neighbours, 0);
-    trail->gathering = ++lookout->gatherings;
-    for (size_t i = 0; i < trail_pair_count(trail); i++)
-        gather(lookout, pair_other(trail->pairs->pdata[i], trail), trail->pairs->pdata[i]);
-}
-
-struct stranger_search {
-    struct lookout *lookout;
-    size_t full_count;
-};
-
-static bool gather_stranger(void *context, void *owner) {
-    struct stranger_search *search = context;
-    struct trail *stranger = owner;
-    if (stranger->gathering == search->lookout->gatherings)
-        return true;
-    if (is_full(search->lookout, stranger))
-        return ++search->full_count < CROWD_PATIENCE * search->lookout->most_pairs;
-    gather(search->lookout, stranger, NULL);
-    return true;
-}
-
-static int compare_ids(const void *a, const void *b) {
-    return text_order((*(struct trail *const *)a)->id, (*(struct trail *const *)b)->id);
-}
-
-static struct swept_box last_box(const struct lookout *lookout, const struct trail *trail) {
-    return swept_box_of(trail_stride(trail, trail->count - 1), lookout->near);
-}
-
-void lookout_remember(struct lookout *lookout, struct trail *trail) {
-    struct swept_box box = last_box(lookout, trail);
-    stride_index_add(lookout->index, &box, trail);
+    if (meeting.pair && meeting.approach.a.to)
+        set_leashes(lookout, &meeting);
+    else if (meeting.pair)
+        pair_unleash(meeting.pair);
 }
 
 bool lookout_compare(struct lookout *lookout, struct trail *trail) {
-    struct swept_box box = last_box(lookout, trail);
-    struct stranger_search search = {lookout};
-    bool was_full = is_full(lookout, trail);
-    gather_partners(lookout, trail);
-    if (!was_full)
-        stride_index_search(lookout->index, &box, gather_stranger, &search);
-    /* The index has another order after a restart. */
-    g_ptr_array_sort(lookout->neighbours, compare_ids);
-    for (guint i = 0; i < lookout->neighbours->len; i++)
-        meet(lookout, trail, lookout->neighbours->pdata[i]);
-    lookout_remember(lookout, trail);
-    return !was_full && !is_full(lookout, trail) && search.full_count == 0;
+    if (trail->pair_count > 0)
+        trail->travelled +=
+            stride_share(trail_stride(trail, trail->count - 1), lookout->apart) + SHARE_ROUNDING;
+    return neighbours_visit(&lookout->neighbours, trail,
+                            lookout_patience_ms(lookout, trail_last(trail)),
+                            (struct visitor){meet, lookout});
+}
+
+static void leave(void *context, struct trail *trail, struct trail *other) {
+    struct lookout *lookout = context;
+    const struct fix *last = trail_last(trail);
+    int64_t patience_ms = lookout_patience_ms(lookout, last);
+    /* Of two that fell silent at once, the one that expires first decides. */
+    if (trail_last_ms(other) == last->sighting.time_ms)
+        patience_ms = MIN(patience_ms, lookout_patience_ms(lookout, trail_last(other)));
+    if (trail_last_ms(other) >= last->sighting.time_ms)
+        end_pair(lookout, other->gathered_pair, last, patience_ms);
 }
 
 void lookout_end_leg(struct lookout *lookout, struct trail *trail, uint8_t flag) {
-    struct fix *last = trail_last(trail);
-    last->flags |= flag;
-    gather_partners(lookout, trail);
-    g_ptr_array_sort(lookout->neighbours, compare_ids);
-    for (guint i = 0; i < lookout->neighbours->len; i++) {
-        const struct trail *other = lookout->neighbours->pdata[i];
-        int64_t patience_ms = lookout_patience_ms(lookout, last);
-        /* Of two that fell silent at once, the one that expires first decides. */
-        if (trail_last_ms(other) == last->sighting.time_ms)
-            patience_ms = MIN(patience_ms, lookout_patience_ms(lookout, trail_last(other)));
-        if (trail_last_ms(other) >= last->sighting.time_ms)
-            end_pair(lookout, other->gathered_pair, last, patience_ms);
-    }
+    trail_unleash(trail);
+    trail_last(trail)->flags |= flag;
+    neighbours_visit_partners(&lookout->neighbours, trail, (struct visitor){leave, lookout});
 }

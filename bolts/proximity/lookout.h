@@ -5,8 +5,7 @@
 
 #include "bolts/common/events.h"
 #include "bolts/common/expiry.h"
-#include "bolts/proximity/trail.h"
-#include "geo/stride_index.h"
+#include "bolts/proximity/neighbours.h"
 
 extern const char *const proximity_event_fields[];
 
@@ -17,9 +16,7 @@ struct lookout {
     int64_t gap_ms;
     struct expiry expiry;
 
-    struct stride_index *index;
-    GPtrArray *neighbours;
-    uint64_t gatherings;
+    struct neighbours neighbours;
     GString *occasion;
     struct event_rows rows;
 };
@@ -31,10 +28,6 @@ void lookout_destroy(struct lookout *lookout);
 static inline int64_t lookout_patience_ms(const struct lookout *lookout, const struct fix *fix) {
     return MIN(lookout->gap_ms, expiry_after_ms(&lookout->expiry, fix->source, fix->flags));
 }
-
-/* Lets later strides find the trail's last one. The trail must live until no new stride starts as
- * early as that one ends. */
-void lookout_remember(struct lookout *lookout, struct trail *trail);
 
 /* Compares the trail's last stride, and remembers it. False if a crowd may have hidden a pair. */
 bool lookout_compare(struct lookout *lookout, struct trail *trail);

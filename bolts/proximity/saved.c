@@ -38,10 +38,11 @@ static void save_fixes(const struct trail *trail, struct builder *table,
 
 static void save_pairs(const struct trail *trail, struct builder *table,
                        struct snapshot *snapshot) {
-    for (size_t i = 0; i < trail_pair_count(trail); i++) {
-        const struct near_pair *pair = trail->pairs->pdata[i];
+    for (size_t i = 0; i < trail->pair_count; i++) {
+        struct near_pair *pair = trail->pairs[i];
         if (pair->trails[0] != trail)
             continue;
+        pair_catch_up(pair);
         struct fix fix = {{pair->since_ms}, vector_to_point(pair->place)};
         for (int side = 0; side < 2; side++)
             add_row(table, pair->trails[side], &fix, (double)pair->distance_cm);
@@ -78,7 +79,7 @@ static bool restore_fix(struct traffic *traffic, const struct batch *batch, size
     trail_add(trail, fix);
     trail->heard_ms = (int64_t)batch->positions[row];
     traffic->roster.targets[number].newest_ms = fix.sighting.time_ms;
-    lookout_remember(&traffic->lookout, trail);
+    neighbours_remember(&traffic->lookout.neighbours, trail);
     return true;
 }
 

@@ -1,10 +1,12 @@
 #include "bolts/proximity/traffic.h"
 
 #include "bolts/fence/waiting_room.h"
+#include "core/prefetch.h"
 #include "core/row_order.h"
 
 enum {
-    LONGEST_DELAY_MS = HOUR_MS /* Of a feed that the tracks of others are kept for. */
+    LONGEST_DELAY_MS = HOUR_MS, /* Of a feed that the tracks of others are kept for. */
+    FORESIGHT = 8,              /* How many trails ahead their memory is fetched. */
 };
 
 void traffic_start(struct traffic *traffic, struct task *task) {
@@ -119,13 +121,14 @@ static void move_horizon(struct traffic *traffic, size_t fix_count, int64_t dela
     if (fix_count > traffic->most_fixes)
         kept_ms = (int64_t)((double)kept_ms * (double)traffic->most_fixes / (double)fix_count);
     clock->horizon_ms = clock->heard_ms - kept_ms;
-    stride_index_drop(traffic->lookout.index, clock->horizon_ms);
+    neighbours_forget(&traffic->lookout.neighbours, clock->horizon_ms);
 }
 
-static bool is_needed(const struct traffic *traffic, const struct trail *trail) {
-    return trail &&
-           (!fix_ends_leg(trail_last(trail)) || trail_pair_count(trail) > 0 ||
-            trail_last_ms(trail) + patience_ms(traffic, trail) >= traffic->clock.horizon_ms);
+static bool is_needed(const struct traffic *traffic, struct trail *trail) {
+    int64_t horizon_ms = traffic->clock.horizon_ms;
+    return trail && (!fix_ends_leg(trail_last(trail)) || trail->pair_count > 0 ||
+                     trail_last_ms(trail) + patience_ms(traffic, trail) >= horizon_ms ||
+                     (trail_berth(trail) && trail->berth.booked_until_ms >= horizon_ms));
 }
 
 static void forget(GPtrArray *trails, const bool *kept) {
@@ -138,24 +141,57 @@ static void forget(GPtrArray *trails, const bool *kept) {
     g_ptr_array_set_size(trails, (int)count);
 }
 
+static inline const struct trail *trail_or_null(const struct traffic *traffic, size_t number) {
+    return number < traffic->trails->len ? traffic->trails->pdata[number] : NULL;
+}
+
+/* A trail's fixes can be fetched only once it has come itself. */
+__attribute__((always_inline)) static inline void
+expect_trails(const struct traffic *traffic, size_t soon, size_t later, size_t fix_count) {
+    const struct trail *trail = trail_or_null(traffic, soon);
+    prefetch_bytes(trail_or_null(traffic, later), sizeof *trail);
+    if (trail && trail->count > 0)
+        prefetch_bytes(trail_last(trail), (fix_count + 1) * sizeof(struct fix));
+}
+
+void traffic_expect(const struct traffic *traffic, const uint32_t *numbers, size_t count) {
+    if (count > 2 * FORESIGHT)
+        expect_trails(traffic, numbers[FORESIGHT], numbers[2 * FORESIGHT], 2);
+}
+
+/* The time at which their pairs must be measured may be trimmed from the other trail next. */
+static void unleash_those_left_behind(struct traffic *traffic) {
+    for (guint number = 0; number < traffic->trails->len; number++) {
+        struct trail *trail = traffic->trails->pdata[number];
+        if (trail && trail_last_ms(trail) < traffic->clock.horizon_ms)
+            trail_unleash(trail);
+    }
+}
+
 bool *traffic_sweep(struct traffic *traffic, const struct clocks *clocks) {
     size_t count = roster_count(&traffic->roster), fix_count = 0, needless = 0;
+    int64_t oldest_paired_ms = TIME_MAX_MS;
     g_autofree bool *kept = g_new0(bool, count);
     g_ptr_array_set_size(traffic->trails, (int)count);
     for (size_t number = 0; number < count; number++) {
         struct trail *trail = traffic->trails->pdata[number];
         bool is_waiting = traffic->roster.targets[number].waiting > 0;
+        expect_trails(traffic, number + FORESIGHT, number + 2 * FORESIGHT, 1);
         if (trail && !is_waiting && !fix_ends_leg(trail_last(trail)) &&
             is_silent(traffic, trail, clocks->of[clock_of(trail_last(trail)->source)].now_ms))
             lookout_end_leg(&traffic->lookout, trail, FIX_EXPIRED);
         if (trail) {
             trail_trim(trail, traffic->clock.horizon_ms);
             fix_count += trail->count - 1;
+            if (trail->pair_count > 0)
+                oldest_paired_ms = MIN(oldest_paired_ms, trail_last_ms(trail));
         }
         kept[number] = is_waiting || is_needed(traffic, trail);
         needless += !kept[number];
     }
     move_horizon(traffic, fix_count, feed_delay_ms(traffic, clocks));
+    if (oldest_paired_ms < traffic->clock.horizon_ms)
+        unleash_those_left_behind(traffic);
     if (needless <= count / 8)
         return NULL;
     forget(traffic->trails, kept);

@@ -40,6 +40,9 @@ enum verdict {
     VERDICT_CROWDED,   /* It was taken, but may be missing some pairs. */
 };
 
+/* A hint, before each report, of the targets of that one and those that follow. */
+void traffic_expect(const struct traffic *traffic, const uint32_t *numbers, size_t count);
+
 struct waiting_report;
 
 enum verdict traffic_take(struct traffic *traffic, const struct waiting_report *report,

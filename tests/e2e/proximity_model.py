@@ -64,6 +64,25 @@ def scene(seed, centre, tick_ms=1):
     return sorted(pings, key=lambda ping: ping.ms)
 
 
+def cruise(seed):
+    """A few targets that keep their course for many short steps, so they are long alone or near."""
+    chance, pings = random.Random(seed), []
+    for number in range(14):
+        ms, place = chance.randrange(50), [chance.uniform(0, 0.02), chance.uniform(0, 0.02), 0]
+        step_ms, pace = chance.choice([3, 10, 40]), [0, 0, 0]
+        while ms < 3000:
+            if chance.random() < step_ms / 300:
+                time_ms = chance.choice([400, 2000, 20000])
+                goal = chance.uniform(0, 0.02), chance.uniform(0, 0.02), chance.uniform(-900, 900)
+                pace = [(to - at) / time_ms for at, to in zip(place, goal)]
+            pings.append(Ping(f"c{number}", ms, round(place[0], 7), round(place[1], 7),
+                              round(place[2]) if number % 5 or ms > 1500 else None,
+                              chance.random() < step_ms / 2000))
+            silence_ms = 150 if chance.random() < step_ms / 2000 else step_ms
+            ms, place = ms + silence_ms, [at + silence_ms * by for at, by in zip(place, pace)]
+    return sorted(pings, key=lambda ping: ping.ms)
+
+
 def _moments(pings, gap_ms):
     """For each millisecond, each target's place, height, and why its leg ends there, if it does."""
     moments, tracks = collections.defaultdict(dict), collections.defaultdict(list)

@@ -11,7 +11,7 @@ import pytest
 from fencing import logged_events, wait_for_events
 from harness import node, parse_account, run_updraft, write_topology
 from model import START_MS, jsonl
-from proximity_model import Ping, Rules, predict, scene
+from proximity_model import Ping, Rules, cruise, predict, scene
 from recovery import OFTEN, wait_for_length
 
 STILL = [(0, 0, 0), (10, 0, 0), (20, 0, 0), (30, 0, 0), (40, 0, 0)]
@@ -89,14 +89,7 @@ def test_cases(a, b, flags, expected):
     assert all((event["id"], event["other"]) == ("a", "b") for event in events)
 
 
-@pytest.mark.parametrize("seed, centre", enumerate([(8, 47), (180, -17), (0, 90), (30, -89.99)]))
-def test_random_traffic_agrees_with_brute_force(seed, centre):
-    """Three scenes fill more than a batch, so targets are forgotten and then return."""
-    scenes = ((i * 20_000, scene(3 * seed + i, centre)) for i in range(3))
-    pings = [replace(ping, ms=start_ms + ping.ms) for start_ms, part in scenes for ping in part]
-    rules = Rules(900, 100 * seed, 0.1, 700, 50 * seed)
-    shuffled = random.Random(seed).sample(pings, len(pings))
-    events = run_proximity([*shuffled, tick(99)], *rules.flags()).events
+def assert_as_predicted(events, pings, rules):
     found, expected = collections.defaultdict(list), predict(pings, rules)
     for event in events:
         found[event["id"], event["other"]].append((
@@ -105,7 +98,24 @@ def test_random_traffic_agrees_with_brute_force(seed, centre):
     for pair in found.keys() | expected.keys():
         assert found[pair] == expected[pair], pair
     assert {event["reason"] for event in events} == {"moved", "ended", "expired"}
+
+
+@pytest.mark.parametrize("seed, centre", enumerate([(8, 47), (180, -17), (0, 90), (30, -89.99)]))
+def test_random_traffic_agrees_with_brute_force(seed, centre):
+    """Three scenes fill more than a batch, so targets are forgotten and then return."""
+    scenes = ((i * 20_000, scene(3 * seed + i, centre)) for i in range(3))
+    pings = [replace(ping, ms=start_ms + ping.ms) for start_ms, part in scenes for ping in part]
+    rules = Rules(900, 100 * seed, 0.1, 700, 50 * seed)
+    shuffled = random.Random(seed).sample(pings, len(pings))
+    events = run_proximity([*shuffled, tick(99)], *rules.flags()).events
+    assert_as_predicted(events, pings, rules)
     assert len({event["event_id"] for event in events}) == len(events) > 100
+
+
+@pytest.mark.parametrize("seed, distance_m", enumerate([150, 300, 800]))
+def test_steady_traffic_agrees_with_brute_force(seed, distance_m):
+    pings, rules = cruise(seed), Rules(distance_m, 20 * seed, 0.1, 300, 0)
+    assert_as_predicted(run_proximity([*pings, tick(99)], *rules.flags()).events, pings, rules)
 
 
 def assert_paired(events):
