@@ -9,10 +9,16 @@ struct branch {
     struct box track; /* Round its hops alone. */
 };
 
+/* The times, without these two, at which no other hop matters. */
+struct turn {
+    int64_t after_ms, before_ms;
+};
+
 struct corridor {
     int64_t slack_ms;
     size_t leaf_count;
     struct timed_hop *hops;
+    struct turn *turns; /* One for each hop, and an empty one. */
     /* A binary tree: branch n holds branches 2n and 2n + 1, and hop i is branch leaf_count + i. */
     struct branch branches[];
 };
@@ -26,15 +32,29 @@ static struct branch branch_around(const struct branch *a, const struct branch *
                            box_around_both(a->track, b->track)};
 }
 
+static void find_turns(struct corridor *corridor, size_t count) {
+    const struct branch *leaves = corridor->branches + corridor->leaf_count;
+    int64_t latest_ms = INT64_MIN, earliest_ms = INT64_MAX;
+    for (size_t i = 0, back = count - 1; i < count; i++, back--) {
+        corridor->turns[i].after_ms = MAX(latest_ms, leaves[i].part.first_ms - 1);
+        corridor->turns[back].before_ms = MIN(earliest_ms, leaves[back].part.last_ms + 1);
+        latest_ms = MAX(latest_ms, leaves[i].part.last_ms);
+        earliest_ms = MIN(earliest_ms, leaves[back].part.first_ms);
+    }
+    corridor->turns[count] = (struct turn){0};
+}
+
 struct corridor *corridor_new(const struct timed_hop *hops, size_t count, double distance_m,
                               int64_t slack_ms) {
     size_t leaf_count = (size_t)1 << g_bit_storage(count - 1);
-    struct corridor *corridor = g_malloc(
-        sizeof *corridor + 2 * leaf_count * sizeof *corridor->branches + count * sizeof *hops);
+    struct corridor *corridor =
+        g_malloc(sizeof *corridor + 2 * leaf_count * sizeof *corridor->branches +
+                 count * sizeof *hops + (count + 1) * sizeof *corridor->turns);
     struct branch *branches = corridor->branches;
     corridor->slack_ms = slack_ms;
     corridor->leaf_count = leaf_count;
     corridor->hops = memcpy(branches + 2 * leaf_count, hops, count * sizeof *hops);
+    corridor->turns = (void *)(corridor->hops + count);
     for (size_t i = 0; i < count; i++)
         branches[leaf_count + i] =
             (struct branch){{hop_surroundings(hops[i].hop, distance_m), hops[i].first_ms - slack_ms,
@@ -44,6 +64,7 @@ struct corridor *corridor_new(const struct timed_hop *hops, size_t count, double
         branches[leaf_count + i] = (struct branch){{BOX_EMPTY, INT64_MAX, INT64_MIN}, BOX_EMPTY};
     for (size_t i = leaf_count - 1; i > 0; i--)
         branches[i] = branch_around(&branches[2 * i], &branches[2 * i + 1]);
+    find_turns(corridor, count);
     return corridor;
 }
 
@@ -72,10 +93,12 @@ static double distance_to_box_m(struct box box, struct point point) {
 /* Lowers `least_m`, in a branch that holds the point. With a long slack many hops do, so the nearer
  * half goes first, and a half that cannot come nearer is passed by. */
 static double search(const struct corridor *corridor, size_t index, struct point point,
-                     int64_t time_ms, double least_m) {
-    if (index >= corridor->leaf_count)
-        return fmin(least_m, distance_to_hop_m(&corridor->hops[index - corridor->leaf_count],
-                                               corridor->slack_ms, point, time_ms));
+                     int64_t time_ms, double least_m, size_t *hop) {
+    if (index >= corridor->leaf_count) {
+        *hop = index - corridor->leaf_count;
+        return fmin(least_m,
+                    distance_to_hop_m(&corridor->hops[*hop], corridor->slack_ms, point, time_ms));
+    }
     const struct branch *halves = &corridor->branches[2 * index];
     bool holds[] = {part_holds(&halves[0].part, point, time_ms),
                     part_holds(&halves[1].part, point, time_ms)};
@@ -86,13 +109,18 @@ static double search(const struct corridor *corridor, size_t index, struct point
                                   : 0;
     size_t half = bounds_m[1] < bounds_m[0];
     for (int turn = 0; turn < 2 && bounds_m[half] < least_m; turn++, half = !half)
-        least_m = search(corridor, 2 * index + half, point, time_ms, least_m);
+        least_m = search(corridor, 2 * index + half, point, time_ms, least_m, hop);
     return least_m;
 }
 
-double corridor_distance_m(const struct corridor *corridor, struct point point, int64_t time_ms) {
-    return part_holds(&corridor->branches[1].part, point, time_ms)
-               ? search(corridor, 1, point, time_ms, INFINITY)
+double corridor_distance_m(const struct corridor *corridor, struct point point, int64_t time_ms,
+                           size_t *hop) {
+    size_t likely = *hop + (time_ms >= corridor->turns[*hop].before_ms);
+    struct turn turn = corridor->turns[likely];
+    size_t start =
+        time_ms > turn.after_ms && time_ms < turn.before_ms ? corridor->leaf_count + likely : 1;
+    return part_holds(&corridor->branches[start].part, point, time_ms)
+               ? search(corridor, start, point, time_ms, INFINITY, hop)
                : INFINITY;
 }
 
