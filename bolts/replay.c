@@ -153,8 +153,7 @@ static enum step produce(void *state, struct error *error) {
     size_t first = self->next_row, row = first;
     for (; row < batch->count && (!is_paced(batch, row) || batch->times_ms[row] <= now_ms); row++)
         reached_ms = is_paced(batch, row) ? batch->times_ms[row] : reached_ms;
-    builder_recycle(&self->due);
-    builder_append(&self->due, batch, NULL, first, row - first);
+    builder_refill(&self->due, batch, NULL, first, row - first);
     self->next_row = row;
     if (row > first)
         self->bookmark = (struct bookmark){true, batch->times_ms[row - 1], batch->sources[row - 1],

@@ -75,8 +75,7 @@ static enum step produce(void *state, struct error *error) {
     for (uint32_t row = 0; row < newest->batch.count; row++)
         if (is_present(self, &newest->batch, row))
             rows[count++] = row;
-    builder_recycle(&self->present);
-    builder_append(&self->present, &newest->batch, rows, 0, count);
+    builder_refill(&self->present, &newest->batch, rows, 0, count);
     task_emit(self->task, &self->present.batch);
     return STEP_WORKED;
 }

@@ -98,9 +98,7 @@ static void close_top(void *state) {
 
 static const struct batch *pick(struct top_task *self, const struct batch *batch,
                                 const uint32_t *rows, size_t count) {
-    builder_recycle(&self->picked);
-    builder_append(&self->picked, batch, rows, 0, count);
-    return &self->picked.batch;
+    return builder_refill(&self->picked, batch, rows, 0, count);
 }
 
 static bool move_to_sort(struct top_task *self, struct error *error) {

@@ -1,10 +1,12 @@
 /* Aggregates records by key, in tumbling, sliding or session windows of their own time. */
 #include "bolts/common/memory_budget.h"
 #include "bolts/common/named_fields.h"
+#include "bolts/common/span.h"
 #include "bolts/window/config.h"
 #include "bolts/window/gate.h"
 #include "bolts/window/results.h"
 #include "bolts/window/spill.h"
+#include "core/arithmetic.h"
 #include "core/named_column.h"
 #include "topology/component.h"
 
@@ -32,18 +34,15 @@ struct window_task {
     int64_t until_ms; /* How far windows are being closed. */
 };
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? a : greatest_common_divisor(b, a % b);
-}
-
 static bool complete_shape(struct window_shape *shape, struct error *error) {
     if (!shape->size_ms == !shape->gap_ms)
         return error_set(error, ERROR_CONFIG, "it needs either size or gap, but not both");
     if (shape->slide_ms > shape->size_ms)
         return error_set(error, ERROR_CONFIG, "a slide needs a size, and must be at most that");
     shape->slide_ms = shape->slide_ms ? shape->slide_ms : shape->size_ms;
-    shape->pane_ms =
-        shape->gap_ms ? shape->gap_ms : greatest_common_divisor(shape->size_ms, shape->slide_ms);
+    shape->pane_ms = shape->gap_ms ? shape->gap_ms
+                                   : (int64_t)greatest_common_factor((uint64_t)shape->size_ms,
+                                                                     (uint64_t)shape->slide_ms);
     return true;
 }
 
@@ -185,7 +184,7 @@ static enum step catch_up(void *state, struct error *error) {
         gate_advance(&self->gate, self->time.now_ms);
     /* Sessions end at any moment, and each look at them passes over all the keys. */
     int64_t gap_ms = self->config->plan.shape.gap_ms;
-    self->until_ms = span_floor_ms(self->gate.closed_ms, CLAMP(gap_ms, 1, SECOND_MS));
+    self->until_ms = floor_to_multiple(self->gate.closed_ms, CLAMP(gap_ms, 1, SECOND_MS));
     if (results_emit(self->results, self->slices, self->until_ms))
         return STEP_WORKED;
     if (self->unjudged) {

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* The greatest multiple of a positive `step` that is not above the number, which may be negative.
  */
@@ -20,7 +21,9 @@ static inline uint64_t greatest_common_factor(uint64_t a, uint64_t b) {
     return a;
 }
 
-/* Not for secrets. */
+/* From the kernel, so that processes which were forked from one another do not agree. */
 static inline uint64_t random_word(void) {
-    return (uint64_t)g_random_int() << 32 | g_random_int();
+    uint64_t word;
+    arc4random_buf(&word, sizeof word);
+    return word;
 }

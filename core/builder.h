@@ -60,6 +60,14 @@ static inline void builder_set(struct builder *builder, struct column *column,
 void builder_append(struct builder *builder, const struct batch *from, const uint32_t *rows,
                     size_t first, size_t count);
 
+/* Recycles the builder, appends, and gives its batch. */
+static inline const struct batch *builder_refill(struct builder *builder, const struct batch *from,
+                                                 const uint32_t *rows, size_t first, size_t count) {
+    builder_recycle(builder);
+    builder_append(builder, from, rows, first, count);
+    return &builder->batch;
+}
+
 /* About how much memory the rows take. */
 size_t builder_bytes(const struct builder *builder);
 /* The same for one row with so many fields, but without its text. */

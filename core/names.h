@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <string.h>
 
 /* An empty list, whose names must outlive it. */
 static inline GPtrArray *names_new(void) {
@@ -40,4 +41,9 @@ static inline bool names_add_one(GPtrArray *list, const char *name) {
 static inline void names_add(GPtrArray *list, const char *const *names) {
     for (; *names; names++)
         names_add_one(list, *names);
+}
+
+/* For sorting an array of names. */
+static inline int names_compare(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }

@@ -55,8 +55,6 @@ const struct batch *splitter_share(struct splitter *splitter, unsigned owner, un
         builder_destroy(&splitter->share);
         builder_init(&splitter->share, parts, BATCH_ROWS);
     }
-    builder_recycle(&splitter->share);
-    builder_append(&splitter->share, batch,
-                   &g_array_index(splitter->rows, uint32_t, owner * batch->count), 0, count);
-    return &splitter->share.batch;
+    return builder_refill(&splitter->share, batch,
+                          &g_array_index(splitter->rows, uint32_t, owner * batch->count), 0, count);
 }

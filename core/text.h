@@ -179,6 +179,10 @@ static inline struct text mapped_text(GMappedFile *file) {
     return (struct text){g_mapped_file_get_contents(file), g_mapped_file_get_length(file)};
 }
 
+static inline struct text bytes_text(GBytes *bytes) {
+    return (struct text){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
+}
+
 static inline struct text buffer_text(const GString *buffer) {
     return (struct text){buffer->str, buffer->len};
 }

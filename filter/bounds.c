@@ -1,4 +1,5 @@
 /* The limits that a plan sets on place, time and id. */
+#include "core/names.h"
 #include "filter/plan.h"
 
 /* While they are worked on, ids are a set of strings, or NULL for any. */
@@ -146,10 +147,6 @@ static struct limits limits_of(const struct step *step, bool ignores_place) {
     return limits;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct filter_bounds plan_bounds(const struct plan *plan, bool ignores_place, struct pool *pool) {
     struct limits limits = limits_of(&plan->root, ignores_place);
     if (is_nothing(&limits))
@@ -157,7 +154,7 @@ struct filter_bounds plan_bounds(const struct plan *plan, bool ignores_place, st
     if (limits.ids) {
         unsigned count;
         void *ids = pool_keep(pool, g_hash_table_get_keys_as_array(limits.ids, &count), g_free);
-        qsort(ids, count, sizeof(char *), compare_ids);
+        qsort(ids, count, sizeof(char *), names_compare);
         limits.bounds.ids = ids;
         g_hash_table_unref(limits.ids);
     }

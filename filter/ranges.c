@@ -1,4 +1,5 @@
 #include "filter/ranges.h"
+#include "core/value_order.h"
 
 static bool is_on_axis(const struct datum *literal, bool is_time) {
     struct number number;
@@ -96,7 +97,7 @@ static void add_cuts(GArray *cuts, const struct node *node, struct axis axis) {
 
 static int compare_cuts(const void *a, const void *b) {
     const struct cut *x = a, *y = b;
-    return (x->at > y->at) - (x->at < y->at);
+    return THREE_WAY(x->at, y->at);
 }
 
 struct ranges ranges_of(const struct node *node, bool wanted, struct axis axis, struct scope *scope,

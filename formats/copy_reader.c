@@ -49,9 +49,7 @@ static const struct batch *reject_placeless(struct handover *handover, const str
                           TEXT_QUOTE(leaf_key(leaves[row])));
     if (count == batch->count)
         return batch;
-    builder_recycle(&handover->placed);
-    builder_append(&handover->placed, batch, rows, 0, count);
-    return &handover->placed.batch;
+    return builder_refill(&handover->placed, batch, rows, 0, count);
 }
 
 /* The batches are checked, and made plain, as packed ones from anywhere else would be. */

@@ -18,19 +18,11 @@ static void note_ambiguity(void *context, enum loss loss, const char *place, con
         error_set(&survey->ambiguous_date, ERROR_INPUT, "%s: %s", place, cause);
 }
 
-static void ignore(void *context, enum loss loss) {
-    (void)context, (void)loss;
-}
-
-static void keep_quiet(void *context, const char *place, const char *cause) {
-    (void)context, (void)place, (void)cause;
-}
-
 void date_survey_start(struct date_survey *survey, struct intake *intake) {
     *survey = (struct date_survey){intake, intake->reading};
     intake->reading.recall = recall_new();
-    intake->reading.output =
-        (struct reader_output){survey, count_times, note_ambiguity, ignore, keep_quiet};
+    intake->reading.output = (struct reader_output){survey, count_times, note_ambiguity,
+                                                    reader_ignore_loss, reader_ignore_warning};
 }
 
 bool date_survey_is_open(const struct date_survey *survey) {

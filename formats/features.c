@@ -72,10 +72,6 @@ static void reject(void *context, enum loss loss, const char *place, const char 
         warn(reader, place, outcome);
 }
 
-static void pass_over(void *context, enum loss loss) {
-    (void)context, (void)loss;
-}
-
 /* Such as `feature 3 ("depot")`. The caller frees it. */
 static char *name_row(const struct feature_reader *reader, const struct batch *batch, size_t row) {
     static const char *const naming_fields[] = {"name", "source_id", "NAME", "Name"};
@@ -142,8 +138,7 @@ static void take_batch(void *context, const struct batch *batch) {
             rows[count++] = row;
     reader->rows_seen += batch->count;
     reader->rows_kept += count;
-    builder_recycle(&reader->kept);
-    builder_append(&reader->kept, batch, rows, 0, count);
+    builder_refill(&reader->kept, batch, rows, 0, count);
     for (size_t i = 0; i < count; i++)
         if (reader->failure.kind)
             shape_free(shapes[i]);
@@ -161,7 +156,7 @@ struct feature_reader *feature_reader_new(struct source *source, const struct re
     *reader = (struct feature_reader){visitor, source_name(source), mender_new(), recall_new(),
                                       .arrival = {.time_ms = TIME_NONE}};
     struct reading reading = {options, PART_REPORT, .recall = reader->recall,
-                              .output = {reader, take_batch, reject, pass_over, warn},
+                              .output = {reader, take_batch, reject, reader_ignore_loss, warn},
                               .wants_features = true};
     reader->file = file_reader_new(source, FILE_STORED, &reading);
     builder_init(&reader->kept, PART_REPORT, 1);

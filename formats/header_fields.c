@@ -25,23 +25,15 @@ static void ignore_rejection(void *context, enum loss loss, const char *place, c
     (void)context, (void)loss, (void)place, (void)cause, (void)record;
 }
 
-static void ignore_loss(void *context, enum loss loss) {
-    (void)context, (void)loss;
-}
-
-static void ignore_warning(void *context, const char *place, const char *cause) {
-    (void)context, (void)place, (void)cause;
-}
-
 static bool add_fields(GPtrArray *names, const char *path, const struct read_options *options) {
     struct error ignored;
     struct source *source = source_open(path, options->encoding, &ignored);
     if (!source)
         return false;
     struct findings findings = {names};
-    struct reading reading = {
-        options, read_options_parts(options), .recall = recall_new(),
-        .output = {&findings, note_fields, ignore_rejection, ignore_loss, ignore_warning}};
+    struct reading reading = {options, read_options_parts(options), .recall = recall_new(),
+                              .output = {&findings, note_fields, ignore_rejection,
+                                         reader_ignore_loss, reader_ignore_warning}};
     struct file_reader *file = file_reader_new(source, FILE_STORED, &reading);
     struct file_cursor cursor = {0};
     if (file_reader_take(file, &cursor, &ignored) == FILE_BLOCK &&

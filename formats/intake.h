@@ -22,6 +22,10 @@ struct reader_output {
     void (*warn)(void *context, const char *place, const char *cause);
 };
 
+/* For an output that takes no notice of those two. */
+void reader_ignore_loss(void *context, enum loss loss);
+void reader_ignore_warning(void *context, const char *place, const char *cause);
+
 /* How a spout reads all its inputs. What it points to must outlive their readers. */
 struct reading {
     const struct read_options *options;

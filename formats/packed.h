@@ -37,6 +37,8 @@ struct packed_view {
 /* `bytes` must be aligned to 8 and outlive the view's use. Checks that the sections fit, which is
  * enough for what Updraft wrote itself. */
 bool packed_open(struct packed_view *view, struct text bytes, struct error *error);
+/* The same, and takes the batch off the front of the bytes. */
+bool packed_take(struct packed_view *view, struct text *bytes, struct error *error);
 /* Checks every name and value of an opened batch that came from outside. */
 bool packed_check_values(const struct batch *batch, struct error *error);
 void packed_view_destroy(struct packed_view *view);

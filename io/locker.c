@@ -1,6 +1,7 @@
 #include "io/locker.h"
 
 #include "core/hash.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "io/redis.h"
 
@@ -106,10 +107,6 @@ static bool reach(struct locker *self, int attempts, struct error *error) {
     for (int attempts = 0; !(reply) && reach(self, attempts, error); attempts++)                   \
     (reply) = redis_call((self)->redis, error, __VA_ARGS__)
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool locker_visit(struct locker *self, struct lease *lease, uint64_t fingerprint, enum wish wish,
                   struct visit *visit, struct error *error) {
     static const char *const wishes[] = {"stay", "take", "give", "leave"};
@@ -124,7 +121,7 @@ bool locker_visit(struct locker *self, struct lease *lease, uint64_t fingerprint
                             g_ascii_strtoull(reply->element[5]->str, NULL, 10)};
     for (size_t i = 0; i < nodes->elements; i++)
         visit->nodes[i] = g_strdup(nodes->element[i]->str);
-    qsort(visit->nodes, nodes->elements, sizeof *visit->nodes, compare_names);
+    qsort(visit->nodes, nodes->elements, sizeof *visit->nodes, names_compare);
     return true;
 }
 

@@ -3,6 +3,7 @@
  * waits, and sends again what was not confirmed. */
 #pragma once
 
+#include "core/arithmetic.h"
 #include "core/batch.h"
 #include "io/redis_address.h"
 
@@ -33,9 +34,7 @@ struct queue_stamp {
 
 /* For a new writer, before its first batch. */
 static inline struct queue_stamp queue_stamp_new(void) {
-    uint64_t writer;
-    arc4random_buf(&writer, sizeof writer);
-    return (struct queue_stamp){writer};
+    return (struct queue_stamp){random_word()};
 }
 
 /* Sends a batch, unless Redis has had its stamp or a later one. It keeps each writer's last in a

@@ -448,7 +448,7 @@ static void *note_string(const redisReadTask *task, char *bytes, size_t length) 
     struct text text = {NULL, length};
     redis->is_error |= task->type == REDIS_REPLY_ERROR;
     buffer_append(redis->bytes, (struct text){bytes, length});
-    buffer_append(redis->texts, (struct text){(const char *)&text, sizeof text});
+    buffer_append(redis->texts, BYTES_OF(text));
     g_string_append_c(redis->depths, (char)depth);
     return redis;
 }

@@ -42,8 +42,8 @@ static bool take_slices(struct errand *errand, struct builder *found, struct err
             return error_set(error, ERROR_IO, "a grid task did not give its targets");
         errand->is_over &= cursor->left == 0;
         errand->is_lost |= cursor->is_lost != 0;
-        for (; reply.length > 0; reply = text_after(reply, packed_claimed_size(reply))) {
-            if (!packed_open(&errand->view, reply, error))
+        while (reply.length > 0) {
+            if (!packed_take(&errand->view, &reply, error))
                 return false;
             builder_append(found, &errand->view.batch, NULL, 0, errand->view.batch.count);
         }

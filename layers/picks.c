@@ -17,8 +17,7 @@ struct features picks_take(struct picks *picks, struct features from, unsigned p
         builder_init(&picks->rows, parts & cells.parts, MAX(count, 1));
         picks->shapes = g_ptr_array_new();
     }
-    builder_recycle(&picks->rows);
-    builder_append(&picks->rows, &cells, rows, first, count);
+    builder_refill(&picks->rows, &cells, rows, first, count);
     picks->rows.batch.heap = from.batch->heap;
     if (!from.shapes)
         return (struct features){&picks->rows.batch};

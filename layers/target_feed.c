@@ -28,8 +28,8 @@ static bool take_slice(struct pass *pass, struct changes_cursor *cursor, struct 
         return error_set(error, ERROR_IO, "a grid task did not give its targets");
     pass->is_over &= cursor->left == 0;
     pass->is_lost |= cursor->is_lost;
-    for (; reply.length > 0; reply = text_after(reply, packed_claimed_size(reply)))
-        if (!packed_open(&pass->view, reply, error) || !tell(pass->sink, &pass->view.batch, error))
+    while (reply.length > 0)
+        if (!packed_take(&pass->view, &reply, error) || !tell(pass->sink, &pass->view.batch, error))
             return false;
     return true;
 }

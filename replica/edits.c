@@ -2,6 +2,7 @@
  * within the cache, and freed before the next. */
 #include "replica/edits.h"
 
+#include "core/array.h"
 #include "core/pairs.h"
 #include "core/prefetch.h"
 
@@ -115,7 +116,7 @@ static void break_ties(struct pair *pairs, size_t count) {
 
 static void open_next_pile(struct edits *edits) {
     const struct pile *pile = &edits->piles[edits->opened_piles++];
-    struct pair *pairs = (void *)g_array_set_size(edits->order, (guint)pile->count)->data;
+    struct pair *pairs = array_resize(edits->order, pile->count);
     size_t count = edits->taken = 0;
     for (const struct block *block = pile->first; block; block = block->next) {
         prefetch_bytes(block->bytes, MIN(block->used_bytes, MOST_BLOCK_BYTES));

@@ -118,8 +118,7 @@ __attribute__((flatten)) bool leaf_examine(struct text leaf, struct leaf_facts *
         sum = digest_plus(sum, digest_of(text_between(start, rest.bytes), 0));
     }
     *facts = (struct leaf_facts){XXH3_64bits(head.key.bytes, head.key.length),
-                                 digest_of((struct text){(const char *)&sum, sizeof sum}, 0),
-                                 head.flags == IS_TOMBSTONE};
+                                 digest_of(BYTES_OF(sum), 0), head.flags == IS_TOMBSTONE};
     return true;
 }
 

@@ -72,8 +72,7 @@ static void emit_fresh(void *context, const struct batch *batch) {
     size_t count = repeats_find_new(&self->repeats, batch, rows);
     for (size_t i = count; i < batch->count; i++)
         task_pass_over(self->inlet.task, LOSS_REPEATED);
-    builder_recycle(&self->fresh);
-    builder_append(&self->fresh, batch, rows, 0, count);
+    builder_refill(&self->fresh, batch, rows, 0, count);
     task_emit(self->inlet.task, &self->fresh.batch);
 }
 

@@ -1,4 +1,5 @@
 #include "store/candidates.h"
+#include "core/value_order.h"
 
 #include <inttypes.h>
 
@@ -94,8 +95,7 @@ static struct z_box corners_for(const struct filter_bounds *limits, struct box b
 }
 
 static int compare_blocks(const void *a, const void *b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
+    return THREE_WAY(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 static void search_class(struct key_search *search, size_t index) {
@@ -136,7 +136,7 @@ void find_blocks_by_place(const struct search_bounds *bounds, const struct segme
 static int compare_first_times(const void *a, const void *b) {
     int64_t a_ms = ((const struct target_block *)a)->first_ms,
             b_ms = ((const struct target_block *)b)->first_ms;
-    return (a_ms > b_ms) - (a_ms < b_ms);
+    return THREE_WAY(a_ms, b_ms);
 }
 
 void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,

@@ -1,8 +1,10 @@
 #include "store/dead_letters.h"
 
 #include "core/hash.h"
+#include "core/names.h"
 #include "core/tally.h"
 #include "core/time.h"
+#include "core/value_order.h"
 #include "filter/selection.h"
 #include "formats/document.h"
 #include "io/output.h"
@@ -50,17 +52,13 @@ void dead_letters_free(struct dead_letters *letters) {
     g_free(letters);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void dead_letters_read(const char *data_folder, GString *out) {
     g_autofree char *folder = g_build_filename(data_folder, FOLDER, NULL);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; listing && (name = g_dir_read_name(listing));)
         g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-    g_ptr_array_sort(paths, compare_names);
+    g_ptr_array_sort(paths, names_compare);
     for (guint i = 0; i < paths->len; i++) {
         g_autofree char *contents = NULL;
         gsize length;
@@ -79,7 +77,7 @@ struct dated_line {
 
 static int compare_dates(const void *a, const void *b) {
     const struct dated_line *first = a, *second = b;
-    return (first->time_ms > second->time_ms) - (first->time_ms < second->time_ms);
+    return THREE_WAY(first->time_ms, second->time_ms);
 }
 
 void dead_letters_pick(const char *data_folder, const char *reason, size_t limit, GString *out) {

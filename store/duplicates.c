@@ -15,18 +15,12 @@ struct search {
     uint64_t hashes[BATCH_ROWS + BLOCK_MOST_ROWS], field_hashes[BATCH_ROWS + BLOCK_MOST_ROWS];
 };
 
-static struct value without_trailing_zeros(struct value value) {
-    for (; value.tag > VALUE_DECIMAL && value.number % 10 == 0; value.tag--)
-        value.number /= 10;
-    return value;
-}
-
 static bool values_are_equal(struct value a, struct value b) {
     if (value_is_missing(&a) || value_is_missing(&b))
         return value_is_missing(&a) == value_is_missing(&b);
     if (a.tag != b.tag) {
-        a = without_trailing_zeros(a);
-        b = without_trailing_zeros(b);
+        a = value_trim_zeros(a);
+        b = value_trim_zeros(b);
     }
     return a.tag == b.tag &&
            (tag_is_in_heap(a.tag) ? text_equal(a.text, b.text) : a.number == b.number);

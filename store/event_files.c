@@ -1,5 +1,6 @@
 #include "store/event_files.h"
 
+#include "core/value_order.h"
 #include "io/folder.h"
 #include "io/output.h"
 #include "store/snapshot.h"
@@ -112,7 +113,7 @@ char *event_segment_path(const char *data_folder, uint64_t first) {
 }
 
 static int compare_numbers(const void *a, const void *b) {
-    return (load_word(a) > load_word(b)) - (load_word(a) < load_word(b));
+    return THREE_WAY(load_word(a), load_word(b));
 }
 
 GArray *event_segments_list(const char *data_folder) {

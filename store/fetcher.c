@@ -1,5 +1,6 @@
 #include "store/fetcher.h"
 
+#include "core/value_order.h"
 #include "store/bucket.h"
 #include "store/page_cache.h"
 
@@ -92,8 +93,7 @@ void fetcher_expect(struct fetcher *fetcher, size_t step, const struct segment *
 static int compare_places(const void *a_pointer, const void *b_pointer) {
     const struct want *a = *(struct want *const *)a_pointer, *b = *(struct want *const *)b_pointer;
     uint64_t a_name = a->segment->facts.name, b_name = b->segment->facts.name;
-    return a_name != b_name ? (a_name > b_name) - (a_name < b_name)
-                            : (a->block > b->block) - (a->block < b->block);
+    return a_name != b_name ? THREE_WAY(a_name, b_name) : THREE_WAY(a->block, b->block);
 }
 
 /* The narrowest gap that, if all up to it are read across, leaves few ranges. */

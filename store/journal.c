@@ -110,8 +110,7 @@ static int write_entry(struct journal_writer *writer, struct header header, stru
     if (writer->descriptor < 0 && !begin_segment(writer, error))
         return -1;
     int copy = dup(writer->descriptor);
-    if (copy >= 0 && write_fully(copy, (struct text){(const char *)&header, sizeof header}) &&
-        write_fully(copy, bytes)) {
+    if (copy >= 0 && write_fully(copy, BYTES_OF(header)) && write_fully(copy, bytes)) {
         writer->length += sizeof header + bytes.length;
         return copy;
     }

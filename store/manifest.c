@@ -1,6 +1,7 @@
 #include "store/manifest.h"
 
 #include "core/names.h"
+#include "core/value_order.h"
 #include "io/folder.h"
 
 #include <fcntl.h>
@@ -112,8 +113,7 @@ bool manifest_write(const char *folder, const struct listing *listing, struct er
 
 static int compare_facts(const void *a_pointer, const void *b_pointer) {
     const struct segment_facts *a = a_pointer, *b = b_pointer;
-    return a->week != b->week ? (a->week > b->week) - (a->week < b->week)
-                              : (a->order > b->order) - (a->order < b->order);
+    return a->week != b->week ? THREE_WAY(a->week, b->week) : THREE_WAY(a->order, b->order);
 }
 
 static void add_fields(struct listing *listing, GHashTable *known, const char *const *names) {

@@ -59,8 +59,7 @@ bool partitions_add(struct partitions *partitions, const struct batch *batch,
         if (counts[i] == 0)
             continue;
         struct stretch stretch = {spool_size(partitions->spool)};
-        builder_recycle(&partitions->share);
-        builder_append(&partitions->share, batch, rows + i * count, 0, counts[i]);
+        builder_refill(&partitions->share, batch, rows + i * count, 0, counts[i]);
         if (!spool_append(partitions->spool, &partitions->share.batch, PART_ALL, error))
             return false;
         stretch.bytes = spool_size(partitions->spool) - stretch.offset;

@@ -1,6 +1,8 @@
 #include "store/scan.h"
 
+#include "core/arithmetic.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "core/time.h"
 #include "store/fetcher.h"
 #include "store/short_runs.h"
@@ -64,9 +66,8 @@ static const struct segment *segment_at(const struct scan *scan, size_t rank) {
 
 static void start_probe(struct scan *scan) {
     const struct filter *filter = scan->plan->filter;
-    scan->probed_fields = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (const char *const *name = filter ? filter_fields(filter) : NULL; name && *name; name++)
-        g_ptr_array_add(scan->probed_fields, (void *)*name);
+    scan->probed_fields = names_new();
+    names_append(scan->probed_fields, filter ? filter_fields(filter) : NULL);
     if (filter && filter_reads_geometry(filter) &&
         g_strv_contains((void *)scan->plan->view.listing->fields->pdata, GEOMETRY_FIELD))
         g_ptr_array_add(scan->probed_fields, GEOMETRY_FIELD);
@@ -140,8 +141,7 @@ static bool is_coarse_enough(const struct scan *scan, struct block_bounds bounds
     int64_t step_ms = summary->step_ms;
     if (!summary->is_welcome || bounds.has_shapes ||
         (step_ms && bounds.first_ms != TIME_NONE &&
-         bounds.last_ms - bounds.first_ms + (bounds.first_ms % step_ms + step_ms) % step_ms >=
-             step_ms))
+         bounds.last_ms - floor_to_multiple(bounds.first_ms, step_ms) >= step_ms))
         return false;
     if (!box_is_set(summary->area))
         return true;

@@ -1,5 +1,6 @@
 #include "store/sealing.h"
 
+#include "core/arithmetic.h"
 #include "io/folder.h"
 #include "store/compaction.h"
 #include "store/history_deposit.h"
@@ -7,7 +8,6 @@
 #include "store/segment_check.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,7 +57,7 @@ static struct published read_published(const char *folder) {
 
 static bool write_published(const char *folder, struct published published, struct error *error) {
     g_autofree char *path = published_path(folder);
-    return file_replace(path, (struct text){(const char *)&published, sizeof published}, error);
+    return file_replace(path, BYTES_OF(published), error);
 }
 
 static bool change_settings(struct history *history, const struct bucket_options *given,
@@ -83,15 +83,12 @@ static bool change_settings(struct history *history, const struct bucket_options
                          "new bucket",
                          folder, kept->address ? kept->address : "a bucket");
     if (epoch) {
-        if (!bucket.member &&
-            getrandom(&bucket.member, sizeof bucket.member, 0) != sizeof bucket.member)
-            return error_from_errno(error, "cannot name a partition");
+        bucket.member = bucket.member ? bucket.member : random_word();
         bucket.tenure = epoch;
         bucket.writer = CLUSTER_WRITER;
         bucket.owner_inode = inode_of(folder);
     } else if (given->address && bucket.owner_inode != inode_of(folder)) {
-        if (getrandom(&bucket.tenure, sizeof bucket.tenure, 0) != sizeof bucket.tenure)
-            return error_from_errno(error, "cannot name an owner");
+        bucket.tenure = random_word();
         bucket.writer = is_in_use ? bucket.writer : bucket.tenure;
         bucket.owner_inode = inode_of(folder);
     }
@@ -149,10 +146,6 @@ bool week_is_due(const struct bucket_settings *bucket, const struct segment_fact
     return has_local && (is_quiet || is_final);
 }
 
-static struct text text_in(GBytes *bytes) {
-    return (struct text){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
-}
-
 static const char *manifest_name(const struct bucket_settings *bucket) {
     g_autofree char *name = segment_file_name(bucket->member, "." MANIFEST_NAME);
     return bucket->member ? g_intern_string(name) : MANIFEST_NAME;
@@ -161,7 +154,7 @@ static const char *manifest_name(const struct bucket_settings *bucket) {
 static struct listing *get_manifest(struct object_store *store, const char *name, char **tag,
                                     struct error *error) {
     g_autoptr(GBytes) bytes = object_get_tagged(store, name, tag, error);
-    struct listing *listing = bytes ? listing_decode(text_in(bytes)) : NULL;
+    struct listing *listing = bytes ? listing_decode(bytes_text(bytes)) : NULL;
     if (bytes && !listing)
         error_set(error, ERROR_IO, "the bucket's manifest is damaged");
     return listing;
@@ -264,7 +257,7 @@ static bool upload_segment(struct round *round, const struct segment_facts *fact
     g_autoptr(GString) keys = segment ? write_keys(round->folder, segment, error) : NULL;
     g_autofree char *name = segment_file_name(facts->name, SEGMENT_SUFFIX),
                     *keys_name = segment_file_name(facts->name, KEYS_SUFFIX);
-    return keys && object_put(round->store, name, text_in(segment->bytes), error) &&
+    return keys && object_put(round->store, name, bytes_text(segment->bytes), error) &&
            object_put(round->store, keys_name, buffer_text(keys), error);
 }
 
@@ -424,7 +417,7 @@ static bool fetch_keys(struct object_store *store, const char *folder,
     g_autofree char *name = segment_file_name(facts->name, KEYS_SUFFIX),
                     *path = g_build_filename(folder, name, NULL);
     g_autoptr(GBytes) keys = object_get(store, name, error);
-    g_autoptr(shared_segment) segment = keys && file_replace(path, text_in(keys), error)
+    g_autoptr(shared_segment) segment = keys && file_replace(path, bytes_text(keys), error)
                                             ? segment_open(folder, facts, error)
                                             : NULL;
     return segment || (error->kind == ERROR_INPUT && derive_keys(store, folder, facts, error));

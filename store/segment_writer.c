@@ -1,10 +1,10 @@
 #include "store/segment_writer.h"
 
+#include "core/arithmetic.h"
 #include "core/pairs.h"
 #include "io/output.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -294,8 +294,7 @@ bool segment_writer_finish(struct segment_writer *writer, const char *folder,
     g_autoptr(GString) index = make_index(writer, order);
     facts->bytes = whole_words(writer->blocks->len) + index->len;
     facts->index_checksum = XXH3_64bits(index->str, index->len);
-    if (getrandom(&facts->name, sizeof facts->name, 0) != sizeof facts->name)
-        return error_from_errno(error, "cannot name a segment");
+    facts->name = random_word();
     g_autofree char *path = segment_path(folder, facts->name);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_written =

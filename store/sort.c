@@ -3,6 +3,7 @@
  * sorted and given out. */
 #include "store/sort.h"
 
+#include "core/array.h"
 #include "core/builder.h"
 #include "core/id_table.h"
 #include "core/row_order.h"
@@ -117,7 +118,7 @@ static void key_by_id(const struct batch *batch, struct pair *ranks) {
 
 static void rank_gathered(struct sort *sort) {
     const struct batch *batch = &sort->gathered.batch;
-    struct pair *ranks = (void *)g_array_set_size(sort->ranking, (guint)batch->count)->data;
+    struct pair *ranks = array_resize(sort->ranking, batch->count);
     for (size_t row = 0; row < batch->count; row++)
         ranks[row].value = (int64_t)row;
     sort->next_rank = 0;
@@ -143,9 +144,7 @@ static const struct batch *take_piece(struct sort *sort, size_t most_rows) {
                        sort->ranking->len - sort->next_rank);
     for (size_t i = 0; i < count; i++)
         rows[i] = (uint32_t)g_array_index(sort->ranking, struct pair, sort->next_rank++).value;
-    builder_recycle(&sort->piece);
-    builder_append(&sort->piece, &sort->gathered.batch, rows, 0, count);
-    return &sort->piece.batch;
+    return builder_refill(&sort->piece, &sort->gathered.batch, rows, 0, count);
 }
 
 static void end_run(struct sort *sort) {

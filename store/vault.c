@@ -79,10 +79,6 @@ static const char *chunk_at(const struct vault_file *file, size_t index) {
     return g_array_index(file->chunks, struct chunk_name, index).digits;
 }
 
-static struct text text_of_bytes(GBytes *bytes) {
-    return (struct text){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
-}
-
 static struct text chunk_within(struct text all, size_t index) {
     struct text rest = text_after(all, index * CHUNK_BYTES);
     return (struct text){rest.bytes, MIN(rest.length, CHUNK_BYTES)};
@@ -185,7 +181,7 @@ static bool upload(struct vault *self, struct lease lease, const char *folder,
     beat(self);
     if (contents)
         return locker_add_chunk(self->locker, lease, chunk_at(file, index),
-                                chunk_within(text_of_bytes(contents), index), error);
+                                chunk_within(bytes_text(contents), index), error);
     g_autofree char *path = g_build_filename(folder, file->name, NULL),
                     *bytes = g_malloc(CHUNK_BYTES);
     int descriptor = open_listed(path, error);
@@ -211,7 +207,7 @@ static bool measure_all(struct vault *self, const char *folder, GTree *listed, G
         if (contents) {
             g_ptr_array_add(given, file);
             while (file->bytes < g_bytes_get_size(contents))
-                add_chunk(file, chunk_within(text_of_bytes(contents), file->chunks->len));
+                add_chunk(file, chunk_within(bytes_text(contents), file->chunks->len));
         } else if (!(file = (void *)measure(self, folder, name, &kept, error))) {
             return false;
         }

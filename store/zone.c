@@ -105,9 +105,8 @@ bool zone_add_feature(struct zone *zone, const struct batch *feature, struct sha
 }
 
 static bool take_feature(struct text *rows, struct packed_view *view, struct error *error) {
-    if (!packed_open(view, *rows, error) || !packed_check_values(&view->batch, error))
+    if (!packed_take(view, rows, error) || !packed_check_values(&view->batch, error))
         return false;
-    *rows = text_after(*rows, packed_claimed_size(*rows));
     return (view->batch.count == 1 && view->batch.parts == PART_REPORT &&
             view->batch.ids.tags[0] != VALUE_ABSENT && view->batch.times_ms[0] == TIME_NONE &&
             (!point_is_set(*view->batch.points) ||
@@ -136,8 +135,7 @@ struct zone *zone_from_rows(struct text rows, struct error *error) {
 size_t zone_write(GString *out, const struct zone *zone, size_t written) {
     struct packed_view view = {0};
     struct error impossible;
-    for (struct text rows = zone->rows; rows.length > 0 && packed_open(&view, rows, &impossible);
-         rows = text_after(rows, packed_claimed_size(rows)))
+    for (struct text rows = zone->rows; rows.length > 0 && packed_take(&view, &rows, &impossible);)
         features_write(out, &view.batch, written++);
     packed_view_destroy(&view);
     return written;

@@ -21,7 +21,7 @@ void zone_edit_free(void *pointer) {
 void zone_edit_write(GString *entry, const struct zone_edit *edit) {
     struct text name = text_of(edit->name), rows = edit->zone ? edit->zone->rows : text_of("");
     struct header header = {edit->stamp, (uint32_t)name.length, (uint32_t)rows.length};
-    buffer_append(entry, (struct text){(const char *)&header, sizeof header});
+    buffer_append(entry, BYTES_OF(header));
     buffer_append(entry, name);
     buffer_append(entry, (struct text){"\0\0\0\0\0\0\0", whole_words(name.length) - name.length});
     buffer_append(entry, rows);

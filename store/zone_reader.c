@@ -3,6 +3,7 @@
 
 #include "core/builder.h"
 #include "core/limits.h"
+#include "core/names.h"
 #include "core/time.h"
 
 struct reader {
@@ -99,15 +100,11 @@ static bool take_features(void *context, const struct batch *batch, struct shape
     return are_taken || error_prefix(error, "%s", reader->source_name);
 }
 
-static int compare_strings(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool check_names(const struct reader *reader, struct error *error) {
     const char *name_field = reader->options->name_field;
     g_autofree const char **known =
         (const char **)g_hash_table_get_keys_as_array(reader->fields, NULL);
-    qsort(known, g_hash_table_size(reader->fields), sizeof *known, compare_strings);
+    qsort(known, g_hash_table_size(reader->fields), sizeof *known, names_compare);
     if (reader->features_read == 0)
         return true;
     if (reader->filter && !filter_check_fields(reader->filter, known, error))

@@ -55,7 +55,7 @@ static struct text stored_text(const GString *heap, uint64_t cell) {
 static uint64_t store_text(GString *heap, struct text text) {
     uint64_t cell = heap->len;
     uint32_t length = (uint32_t)text.length;
-    buffer_append(heap, (struct text){(const char *)&length, sizeof length});
+    buffer_append(heap, BYTES_OF(length));
     buffer_append(heap, text);
     return cell;
 }

@@ -1,14 +1,9 @@
 /* Lengths of stream time in options. */
 #pragma once
 
-#include "core/arithmetic.h"
 #include "core/time.h"
 
 /* Option parsers, into an int64_t of milliseconds: seconds, or a number and a unit such as 10m. The
  * second also takes zero. */
 bool span_parse(const char *text, void *span_ms, struct error *error);
 bool span_or_zero_parse(const char *text, void *span_ms, struct error *error);
-
-static inline int64_t span_floor_ms(int64_t time_ms, int64_t span_ms) {
-    return floor_to_multiple(time_ms, span_ms);
-}

@@ -76,8 +76,7 @@ void room_add(struct waiting_room *room, const struct batch *batch, unsigned par
         free_chunk(chunk);
         builder_init(&(chunk = g_new0(struct chunk, 1))->rows, parts, batch->count);
     }
-    builder_recycle(&chunk->rows);
-    builder_append(&chunk->rows, batch, NULL, 0, batch->count);
+    builder_refill(&chunk->rows, batch, NULL, 0, batch->count);
     *chunk = (struct chunk){{chunk},
                             chunk->rows,
                             g_renew(uint32_t, chunk->numbers, batch->count),

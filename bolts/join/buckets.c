@@ -72,8 +72,7 @@ bool buckets_add_many(struct buckets *buckets, unsigned side, const struct build
     size_t count = rows->batch.count;
     size_t step = MIN(BATCH_ROWS, 1 + count * FULL_BATCH_BYTES / MAX(1, builder_bytes(rows)));
     for (size_t first = 0; first < count; first += step) {
-        builder_recycle(slice);
-        builder_append(slice, &rows->batch, NULL, first, MIN(step, count - first));
+        builder_refill(slice, &rows->batch, NULL, first, MIN(step, count - first));
         if (!buckets_add(buckets, side, &slice->batch, error))
             return false;
     }

@@ -111,10 +111,6 @@ static void leave_out(void *context, enum loss loss, const char *place, const ch
         log_line("%s: %s: %s; it is left out", path, place, cause);
 }
 
-static void ignore_loss(void *context, enum loss loss) {
-    (void)context, (void)loss;
-}
-
 bool entrance_read_file(struct entrance *entrance,
                         bool (*take)(void *context, const struct batch *batch, struct error *error),
                         void *context, struct error *error) {
@@ -125,7 +121,7 @@ bool entrance_read_file(struct entrance *entrance,
     struct file_visit visit = {entrance, take, context};
     struct reading reading = {&options->read, read_options_parts(&options->read),
                               .recall = recall_new(),
-                              .output = {&visit, visit_batch, leave_out, ignore_loss}};
+                              .output = {&visit, visit_batch, leave_out, reader_ignore_loss}};
     struct file_reader *file = file_reader_new(source, FILE_STORED, &reading);
     struct file_cursor cursor = {0};
     while (!visit.failure.kind && file_reader_take(file, &cursor, &visit.failure) == FILE_BLOCK)

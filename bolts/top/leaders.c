@@ -63,8 +63,7 @@ void leaders_prune(struct leaders *leaders) {
             cuts[numbers[row]] = order_keys[row];
     }
     struct builder old = leaders->rows;
-    builder_recycle(&leaders->spare);
-    builder_append(&leaders->spare, batch, kept, 0, kept_count);
+    builder_refill(&leaders->spare, batch, kept, 0, kept_count);
     leaders->rows = leaders->spare;
     leaders->spare = old;
     leaders->pruned_count = kept_count;

@@ -1,8 +1,8 @@
 /* Where windows lie in time. Each includes its start and not its end. */
 #pragma once
 
-#include "bolts/common/span.h"
 #include "core/arithmetic.h"
+#include "core/time.h"
 
 /* Beyond every window. */
 #define LONG_AGO_MS (TIME_MIN_MS - DURATION_FOREVER_MS)
