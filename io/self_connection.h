@@ -5,5 +5,5 @@
 
 #include <stdbool.h>
 
-/* Whether a connected TCP socket is its own peer. If so, closing it frees the port at once. */
+/* Whether a connected socket is its own peer. If so, closing it frees the port at once. */
 bool self_connection_detect(int socket);
