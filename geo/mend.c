@@ -5,6 +5,10 @@
 /* Published maps overshoot 180 and 90 by a rounding error. */
 #define SLACK_DEGREES 1e-7
 
+enum {
+    FEW_CORNERS = 48
+};
+
 struct mender {
     GEOSContextHandle_t context;
 };
@@ -50,25 +54,51 @@ static bool has_long_edge(const struct shape *shape) {
     return false;
 }
 
+/* Of the way from a through b to c: 1 for left, -1 for right, and 0 if it is too close to call. */
+static int clear_turn(struct position a, struct position b, struct position c) {
+    double left = (b.lon - a.lon) * (c.lat - b.lat), right = (b.lat - a.lat) * (c.lon - b.lon);
+    return fabs(left - right) > 1e-9 * (fabs(left) + fabs(right)) ? (left > right ? 1 : -1) : 0;
+}
+
 /* It turns clearly the same way at every corner, and goes round once. */
 static bool is_convex(const struct shape *ring) {
     size_t corners = ring->position_count - 1, left_turns = 0, reversals = 0;
     for (size_t i = 0; i < corners; i++) {
         struct position a = ring->positions[i], b = ring->positions[i + 1],
                         c = ring->positions[(i + 2) % corners];
-        double left = (b.lon - a.lon) * (c.lat - b.lat), right = (b.lat - a.lat) * (c.lon - b.lon);
-        if (fabs(left - right) <= 1e-9 * (fabs(left) + fabs(right)))
+        int turn = clear_turn(a, b, c);
+        if (turn == 0)
             return false;
-        left_turns += left > right;
+        left_turns += turn > 0;
         reversals += (b.lon > a.lon) != (c.lon > b.lon);
     }
     return reversals == 2 && left_turns % corners == 0;
 }
 
-/* Most small zones are settled here, without the cost of GEOS. */
+/* Each edge is given by its start, which its end follows. */
+static bool are_clearly_apart(const struct position *a, const struct position *b) {
+    return !envelopes_meet(envelope_between(a[0], a[1]), envelope_between(b[0], b[1])) ||
+           clear_turn(a[0], a[1], b[0]) * clear_turn(a[0], a[1], b[1]) > 0 ||
+           clear_turn(b[0], b[1], a[0]) * clear_turn(b[0], b[1], a[1]) > 0;
+}
+
+/* Only neighbours meet. With four corners or more, an edge that folds back meets another too. */
+static bool is_small_and_simple(const struct shape *ring) {
+    size_t corners = ring->position_count - 1;
+    if (corners < 4 || corners > FEW_CORNERS)
+        return false;
+    for (size_t i = 0; i < corners; i++)
+        for (size_t j = i + 2; j < corners - (i == 0); j++)
+            if (!are_clearly_apart(&ring->positions[i], &ring->positions[j]))
+                return false;
+    return true;
+}
+
+/* Most small shapes are settled here, without the cost of GEOS. */
 static bool is_plainly_valid(const struct shape *shape) {
     if (shape->type == SHAPE_POLYGON)
-        return shape->part_count == 1 && is_convex(shape->parts);
+        return shape->part_count == 1 &&
+               (is_convex(shape->parts) || is_small_and_simple(shape->parts));
     for (size_t i = 0; i < shape->part_count; i++)
         if (!is_plainly_valid(&shape->parts[i]))
             return false;
