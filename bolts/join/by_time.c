@@ -1,5 +1,6 @@
 #include "bolts/join/by_time.h"
 
+#include "bolts/common/closing_time.h"
 #include "bolts/common/memory_budget.h"
 #include "bolts/join/entrance.h"
 #include "bolts/join/row_table.h"
@@ -103,7 +104,8 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 }
 
 static void advance(void *state, struct stream_time time) {
-    ((struct by_time *)state)->time_ms = time.now_ms;
+    struct by_time *self = state;
+    self->time_ms = closing_time_ms(self->task, time.now_ms, self->config->lateness_ms);
 }
 
 static void start_sweep(struct by_time *self, int64_t before_ms) {

@@ -1,5 +1,6 @@
 #include "bolts/join/grouper.h"
 
+#include "bolts/common/closing_time.h"
 #include "bolts/join/backlog.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/name_watch.h"
@@ -144,9 +145,10 @@ bool grouper_consume(void *state, const struct batch *batch, struct error *error
 
 void grouper_advance(void *state, struct stream_time time) {
     struct grouper *self = state;
-    if (task_facts(self->task)->inflow.is_endless && time.now_ms != TIME_NONE)
-        self->due_ms = floor_to_multiple(time.now_ms - self->config->lateness_ms,
-                                         self->config->plan.window_ms);
+    int64_t now_ms = closing_time_ms(self->task, time.now_ms, self->config->lateness_ms);
+    if (task_facts(self->task)->inflow.is_endless && now_ms != TIME_NONE)
+        self->due_ms =
+            floor_to_multiple(now_ms - self->config->lateness_ms, self->config->plan.window_ms);
 }
 
 static const struct batch *select_windows(struct grouper *self, unsigned side,

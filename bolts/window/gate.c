@@ -1,5 +1,6 @@
 #include "bolts/window/gate.h"
 
+#include "bolts/common/closing_time.h"
 #include "core/array.h"
 #include "core/hash.h"
 #include "topology/task_place.h"
@@ -26,9 +27,13 @@ void gate_destroy(struct gate *gate) {
     builder_destroy(&gate->late);
 }
 
-void gate_advance(struct gate *gate, int64_t now_ms) {
+static void close_up_to(struct gate *gate, int64_t now_ms) {
     if (now_ms != TIME_NONE)
         gate->closed_ms = MAX(gate->closed_ms, now_ms - gate->lateness_ms);
+}
+
+void gate_advance(struct gate *gate, int64_t now_ms) {
+    close_up_to(gate, closing_time_ms(gate->task, now_ms, gate->lateness_ms));
 }
 
 static const struct batch *pick(struct builder *builder, const struct batch *batch,
@@ -59,6 +64,7 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
     if (!facts->inflow.is_endless && gate_all_are_timed(batch))
         return batch;
     const struct window_shape *shape = &gate->plan->shape;
+    reported_ms = closing_time_ms(gate->task, reported_ms, gate->lateness_ms);
     size_t count = batch->count;
     uint64_t *hashes = array_resize(gate->hashes, count);
     uint32_t *taken = array_resize(gate->taken_rows, count),
@@ -74,7 +80,7 @@ const struct batch *gate_admit(struct gate *gate, const struct batch *batch, int
         /* A record beyond stream time is a stray, or is ahead of a source that has a backlog. */
         if (time_ms > gate->closed_ms + gate->lateness_ms && time_ms <= reported_ms &&
             !(batch->flags[row] & REPORT_MISDATED)) {
-            gate_advance(gate, time_ms);
+            close_up_to(gate, time_ms);
             open_ms = window_first_open_ms(shape, gate->closed_ms);
             whole_ms = window_first_whole_ms(shape, gate->closed_ms);
         }

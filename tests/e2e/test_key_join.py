@@ -325,8 +325,8 @@ def test_times_on_files_and_on_two_endless_sides(tmp_path, serve, redis_server, 
             server.crash("join.0")
         if first == 40:
             assert server.stop() == 0
-    for seconds in 180, 185:
-        send(redis_server, "left", [{**left[0], "t": START_MS + 1000 * seconds}])
+    for side, seconds in ("left", 185), ("right", 195):
+        send(redis_server, side, [{**left[0], "t": START_MS + 1000 * seconds}])
     server.wait_for(received=242)
     wait_until(lambda: len(read_output(tmp_path)) >= len(expected), "the last results")
     send(redis_server, "right", right[:1])

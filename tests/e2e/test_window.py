@@ -1,5 +1,6 @@
 """The window bolt of docs/windows.md, against SQLite."""
 
+import itertools
 import random
 from datetime import datetime, timedelta
 
@@ -188,6 +189,34 @@ def test_windows_close_in_silence_beside_an_idle_source(serve, redis_server, tmp
     server = serve("run", write_job(tmp_path, spouts, bolts, streams), *OFTEN)
     assert [each["n"] for each in wait_until(lambda: read_output(tmp_path))] == [6]
     assert server.status()["dropped"] == 0
+
+
+@pytest.mark.parametrize("bolt", [
+    window(None, size=10, aggregate=["n=count()"]),
+    node("pairs", "cogroup", on="id", size=10),
+    node("pairs", "join", on="id", within=1),
+], ids=["window", "cogroup", "join"])
+def test_a_feed_that_is_behind_another_is_not_late(serve, redis_server, tmp_path, bolt):
+    delays_s = {"behind": 600, "ahead": 0}
+    spouts = [node(name, "redis", url=f"{redis_server.url}?stream={name}") for name in delays_s]
+    streams = [stream(name, bolt["id"]) for name in delays_s]
+    server = serve("run", write_job(tmp_path, spouts, [bolt], streams))
+    for count, (seconds, name) in enumerate(itertools.product([0, 1, 100], delays_s), 1):
+        time_ms = START_MS + 1000 * (seconds - delays_s[name])
+        redis_server.add(json_lines([{"id": "a", "t": time_ms, "lon": 1, "lat": 2}]), name)
+        status = server.wait_for(received=count)
+    assert status["dropped"] == 0
+
+
+def test_a_feed_that_is_behind_lets_go_once_it_is_silent(serve, redis_server, tmp_path):
+    times_ms = {"behind": START_MS - 10**9, "ahead": START_MS}
+    spouts = [node(name, "redis", url=f"{redis_server.url}?stream={name}") for name in times_ms]
+    for name, time_ms in times_ms.items():
+        redis_server.add(json_lines([{"t": time_ms, "lon": 1, "lat": 2}]), name)
+    streams = [stream(name, "window") for name in times_ms]
+    serve("run", write_job(tmp_path, spouts, [window(None, size=0.1, lateness=0.1)], streams),
+          *OFTEN)
+    wait_until(lambda: len(read_output(tmp_path)) == 2, "both windows")
 
 
 @pytest.mark.parametrize("source, grouping", [("in", "all"), ("map", "fields: k")])
