@@ -5,7 +5,9 @@
 #include "formats/json_outline.h"
 
 enum {
-    LONG_LINE_BYTES = 128 << 10
+    LONG_LINE_BYTES = 128 << 10,
+    OPENING_BYTES = 64,
+    PREAMBLE_BYTES = 512, /* What comes before a snapshot's list. */
 };
 
 /* A piece of the block that frame() last cut. */
@@ -28,6 +30,7 @@ struct json_reader {
     size_t outer_wrappers; /* Round that one. They are all nested. */
     bool is_cut_short;     /* In a record, which has been rejected for it. */
     struct text list_key;
+    GString *opening; /* How the documents of a log begin; or empty. */
     GArray *parts;
     GString *line;
 };
@@ -71,6 +74,7 @@ static void *open_json(struct intake *intake, struct text head, size_t *header_b
     reader->records.is_scratch = true;
     reader->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
     reader->line = g_string_new(NULL);
+    reader->opening = g_string_new(NULL);
     *header_bytes = 0;
     return reader;
 }
@@ -194,16 +198,74 @@ static const char *step_in_list(struct json_reader *reader, struct text rest, bo
     return rest.bytes + 1;
 }
 
+/* The key of the list that a snapshot or a collection soon starts; or empty if it is neither. */
+static struct text early_list_key(const struct json_reader *reader, struct text rest) {
+    struct json_wrapper wrapper;
+    rest.length = MIN(rest.length, PREAMBLE_BYTES);
+    return json_judge_object(rest, true, reader->records.intake->reading.options, &wrapper) ==
+                   JSON_WRAPPER
+               ? wrapper.list_key
+               : text_of("");
+}
+
+/* It runs to the end of the first key; or of its value, if that is what tells a collection. */
+static bool learn_opening(struct json_reader *reader, struct text rest) {
+    if (reader->opening->len > 0 || *rest.bytes != '{' ||
+        (!json_may_open_document(rest.bytes, text_end(rest)) &&
+         early_list_key(reader, rest).length == 0))
+        return false;
+    const char *end = rest.bytes + MIN(rest.length, OPENING_BYTES),
+               *at = json_skip_filler(rest.bytes + 1, end);
+    struct text key = {0};
+    if (at < end && text_starts_with(text_between(at, end), "\"type\""))
+        at = json_find_value(at, end, &key);
+    const char *opening_end = at && at < end ? json_find_end(at, end) : NULL;
+    if (opening_end)
+        buffer_append(reader->opening, text_between(rest.bytes, opening_end));
+    return opening_end != NULL;
+}
+
+/* A collection may also be a feature's property. */
+static bool may_be_nested(struct text before, struct text list_key) {
+    struct text trimmed = text_trim(before);
+    return text_equal(list_key, text_of("features")) && trimmed.length > 0 &&
+           strchr(":[,", text_end(trimmed)[-1]);
+}
+
+/* Where a log's next document starts, after the first byte; or else the end. One that was cut short
+ * may have left a string open, so its outline cannot tell. */
+static const char *find_next_document(const struct json_reader *reader, struct text rest) {
+    const char *end = text_end(rest), *at = rest.bytes;
+    while (
+        reader->opening->len > 0 && at < end &&
+        (at = memmem(at + 1, (size_t)(end - at - 1), reader->opening->str, reader->opening->len))) {
+        struct text list_key = early_list_key(reader, text_between(at, end));
+        if (list_key.length > 0 && !may_be_nested(text_between(rest.bytes, at), list_key))
+            return at;
+    }
+    return end;
+}
+
+static void leave_document(struct json_reader *reader) {
+    reader->is_in_list = reader->is_in_wrapper = reader->is_cut_short = false;
+}
+
 static size_t frame_json(void *state, struct text bytes, bool is_last) {
     struct json_reader *reader = state;
-    const char *at = bytes.bytes, *end = text_end(bytes);
+    const char *at = bytes.bytes, *end = text_end(bytes), *stop = find_next_document(reader, bytes);
     g_array_set_size(reader->parts, 0);
-    for (const char *next; (at = json_skip_filler(at, end)) < end; at = next)
-        if (!(next = (reader->is_in_list ? step_in_list
-                      : reader->is_in_wrapper
-                          ? step_in_wrapper
-                          : step_between_documents)(reader, text_between(at, end), is_last)))
+    for (const char *next; (at = json_skip_filler(at, end)) < end; at = next) {
+        if (at >= stop)
+            leave_document(reader);
+        bool is_between = !reader->is_in_list && !reader->is_in_wrapper;
+        if ((is_between && learn_opening(reader, text_between(at, end))) || at >= stop)
+            stop = find_next_document(reader, text_between(at, end));
+        if (!(next = (is_between           ? step_between_documents
+                      : reader->is_in_list ? step_in_list
+                                           : step_in_wrapper)(reader, text_between(at, stop),
+                                                              is_last || stop < end)))
             break;
+    }
     return (size_t)(at - bytes.bytes);
 }
 
@@ -285,7 +347,8 @@ static void finish_json(void *state, struct text end) {
     if ((reader->is_in_list || reader->is_in_wrapper) && !reader->is_cut_short)
         intake_reject(reader->records.intake, LOSS_MALFORMED, end,
                       "the JSON document ends too soon");
-    reader->is_in_list = reader->is_in_wrapper = reader->is_cut_short = false;
+    leave_document(reader);
+    g_string_truncate(reader->opening, 0);
 }
 
 static void close_json(void *state) {
@@ -293,6 +356,7 @@ static void close_json(void *state) {
     json_records_destroy(&reader->records);
     g_array_unref(reader->parts);
     g_string_free(reader->line, TRUE);
+    g_string_free(reader->opening, TRUE);
     g_free(reader);
 }
 

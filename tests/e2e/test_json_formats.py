@@ -296,6 +296,21 @@ def test_a_snapshot_that_lacks_an_end_or_a_start_costs_no_other(first, kept):
     assert parse_account(result.err)[1] == {"malformed": 1}
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("name", ["aircraft.json", "a collection"])
+def test_a_document_that_is_cut_anywhere_costs_no_other(name, indent):
+    document, records = DOCUMENTS[name]
+    whole = json.dumps(document, indent=indent)
+    marked = whole.replace("8.5", "9.5")
+    # A collection that follows one of these could be a feature's property.
+    cuts = [whole[:end] for end in range(1, len(whole))
+            if name != "a collection" or whole[:end].rstrip()[-1] not in ":[,"]
+    result = read(whole + "".join(cut + marked for cut in cuts))
+    expected = [each for each in known(read(marked)) if each not in records]
+    assert expected and [each for each in known(result) if each not in records] == (
+        expected * len(cuts))
+
+
 def test_an_array_of_snapshots():
     document, records = DOCUMENTS["aircraft.json"]
     assert known(read([document] * 2)) == records * 2
@@ -372,7 +387,7 @@ def test_a_report_that_holds_a_nested_list_is_no_wrapper():
     assert known(read(record)) == [record]
 
 
-@pytest.mark.parametrize("now", ['"n/a"', '17{"now": 1700000000'])
+@pytest.mark.parametrize("now", ['"n/a"', '17x00000000'])
 def test_aircraft_whose_time_is_broken_are_not_taken_for_untimed(now):
     text = '{"now": %s, "aircraft": [{"hex": "a", "lon": 8, "lat": 47, "seen_pos": 1}]}' % now
     assert "bad_time 1" in read(text, status=1).err
