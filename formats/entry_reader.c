@@ -111,14 +111,14 @@ static bool read_as_file(struct entry_reader *reader, struct text payload, struc
     entry_reader_flush(reader);
     while ((outcome = file_reader_take(file, &cursor, error)) == FILE_BLOCK &&
            cursor.offset <= MAX(payload.length + 1, LIMIT_MESSAGE_BYTES) &&
-           !file_reader_is_hopeless(file))
+           !file_reader_is_hopeless(file, payload.length))
         file_reader_parse(file, &reader->current->intake.arrival);
-    bool is_hopeless = file_reader_is_hopeless(file);
+    bool is_hopeless = file_reader_is_hopeless(file, payload.length);
     file_reader_free(file);
     /* A few kilobytes can unpack to millions of them, which would hold up the feed for minutes. */
     if (outcome == FILE_BLOCK && is_hopeless)
         intake_reject(&reader->current->intake, LOSS_MALFORMED, buffer_text(reader->copy),
-                      "its first records are all bad; the rest is not read");
+                      "too many of its records are bad; the rest is not read");
     else if (outcome == FILE_BLOCK)
         intake_reject(&reader->current->intake, LOSS_TOO_LONG, buffer_text(reader->copy),
                       "it unpacks to over 64 MiB; the rest is not read");

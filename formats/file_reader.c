@@ -93,8 +93,9 @@ bool file_reader_can_share(const struct file_reader *reader) {
     return source_can_seek(reader->source) && !reader->format->recalls && !needs_start(reader);
 }
 
-bool file_reader_is_hopeless(const struct file_reader *reader) {
-    return !reader->intake.has_emitted && reader->intake.rejections >= HOPELESS_REJECTIONS;
+bool file_reader_is_hopeless(const struct file_reader *reader, size_t packed_bytes) {
+    return reader->intake.rejections >= HOPELESS_REJECTIONS &&
+           (!reader->intake.has_emitted || reader->intake.rejections > packed_bytes);
 }
 
 void file_reader_forget(struct file_reader *reader, uint64_t offset) {
@@ -204,6 +205,8 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
 
 static void parse_end(struct file_reader *reader) {
     const char *damage = source_damage(reader->source);
+    if ((damage || reader->block.length > 0) && reader->format->salvage)
+        reader->format->salvage(reader->state, reader->block);
     if (damage)
         intake_reject(&reader->intake, LOSS_MALFORMED, reader->block,
                       "the compressed data is damaged (%s), so nothing after this is read", damage);

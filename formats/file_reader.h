@@ -69,5 +69,6 @@ void file_reader_parse(struct file_reader *reader, struct arrival *arrival);
 
 int64_t file_reader_timeout_ms(const struct file_reader *reader); /* Or -1. */
 
-/* Whether it has rejected many thousands of records, and accepted none. */
-bool file_reader_is_hopeless(const struct file_reader *reader);
+/* Whether it has rejected many thousands of records, and either accepted none or rejected more than
+ * the input had bytes before it was unpacked. */
+bool file_reader_is_hopeless(const struct file_reader *reader, size_t packed_bytes);

@@ -41,6 +41,8 @@ struct format {
     void (*read)(void *reader, struct text block);
     /* Optional. A document has ended at `end`, and another may follow. */
     void (*finish)(void *reader, struct text end);
+    /* Optional, in its place if the input breaks off: gives what it has been holding back. */
+    void (*salvage)(void *reader, struct text end);
     /* Binary formats: where a record first seems to start, or the length if nowhere. */
     size_t (*find_record)(struct text bytes);
     void (*close)(void *reader);

@@ -303,5 +303,6 @@ const struct format osm_pbf_format = {
     .frame = frame_pbf,
     .read = read_pbf,
     .finish = finish_pbf,
+    .salvage = finish_pbf,
     .close = close_pbf,
 };

@@ -159,6 +159,10 @@ static void finish_osm(void *state, struct text end) {
     osm_finish(reader->osm, end);
 }
 
+static void salvage_osm(void *state, struct text end) {
+    osm_finish(((struct osm_xml_reader *)state)->osm, end);
+}
+
 static void close_osm(void *state) {
     struct osm_xml_reader *reader = state;
     xml_stream_destroy(&reader->xml);
@@ -178,5 +182,6 @@ const struct format osm_format = {
     .frame = xml_stream_frame,
     .read = xml_stream_read,
     .finish = finish_osm,
+    .salvage = salvage_osm,
     .close = close_osm,
 };

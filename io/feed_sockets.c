@@ -5,6 +5,7 @@
 #include "io/self_connection.h"
 
 #include <errno.h>
+#include <linux/sock_diag.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -16,6 +17,7 @@ enum {
     ARRIVALS_PER_STEP = 256,
     DATAGRAM_BYTES = 64 << 10,
     UDP_BUFFER_BYTES = 16 << 20, /* The kernel grants as much of it as it allows. */
+    OVERFLOW_LOG_MS = 10000,
     SENDER_BYTES = INET6_ADDRSTRLEN + 32,
 };
 
@@ -24,6 +26,8 @@ struct sockets {
     struct addrinfo *addresses, *next_address;
     int64_t gives_up_ms;
     bool is_streaming, has_logged_limit;
+    uint32_t dropped_datagrams; /* That the log has told of. */
+    int64_t overflow_log_due_ms;
     char datagram[DATAGRAM_BYTES];
 };
 
@@ -179,10 +183,31 @@ static bool step_listener(struct feed *feed) {
     return true;
 }
 
+/* The kernel drops datagrams that find the buffer full, and tells only whoever asks. */
+static void tell_of_overflow(struct feed *feed) {
+    struct sockets *sockets = feed->state;
+    uint32_t facts[SK_MEMINFO_VARS];
+    feed->due_ms = INT64_MAX;
+    if (getsockopt(sockets->descriptor, SOL_SOCKET, SO_MEMINFO, facts,
+                   &(socklen_t){sizeof facts}) != 0 ||
+        facts[SK_MEMINFO_DROPS] == sockets->dropped_datagrams)
+        return;
+    if (clock_steady_ms() < sockets->overflow_log_due_ms) {
+        feed->due_ms = sockets->overflow_log_due_ms;
+        return;
+    }
+    log_line("%s: %u datagrams came faster than they could be read, and are lost; use TCP, or "
+             "raise net.core.rmem_max",
+             feed->address.label, facts[SK_MEMINFO_DROPS] - sockets->dropped_datagrams);
+    sockets->dropped_datagrams = facts[SK_MEMINFO_DROPS];
+    sockets->overflow_log_due_ms = clock_steady_ms() + OVERFLOW_LOG_MS;
+}
+
 static bool step_udp(struct feed *feed) {
     struct sockets *sockets = feed->state;
     struct sockaddr_storage last = {0};
     char sender[SENDER_BYTES] = "";
+    tell_of_overflow(feed);
     for (int count = 0; count < ARRIVALS_PER_STEP; count++) {
         struct sockaddr_storage address = {0};
         socklen_t length = sizeof address;

@@ -168,6 +168,12 @@ def test_damage_costs_only_its_block():
         assert len(result.records) == 6 and cause in result.err
 
 
+@pytest.mark.parametrize("whole", [as_xml(), as_pbf()], ids=["xml", "pbf"])
+def test_ways_come_out_of_a_compressed_file_that_breaks_off(whole):
+    result = run_query("-", stdin=gzip.compress(whole)[:-4])
+    assert result.records == run_query("-", stdin=whole).records and "damaged" in result.err
+
+
 def test_ways_find_the_nodes_from_before_a_crash(serve, tmp_path):
     count, rounds = 5000, 100
     filler = as_pbf([(id, (id % 97, 1), {"a": "b"}) for id in range(100, 100 + count)], [], [])

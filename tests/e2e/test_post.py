@@ -220,8 +220,10 @@ def test_posts_side_by_side_are_each_taken_once(serve, data, assert_holds):
     assert_holds(server, reports)
 
 
-def test_a_body_that_unpacks_to_millions_of_bad_rows_is_given_up(serve):
+@pytest.mark.parametrize("good, status", [(b"", 422), (b"a,1,2\n", 200)])
+def test_a_body_that_unpacks_to_millions_of_bad_rows_is_given_up(serve, good, status):
     server = serve("serve")
-    answer = post(server, gzip.compress(b"id,lon,lat\n" + b"this is no report\n" * 10**6), 422)
-    assert 10_000 <= answer["rejected"] < 50_000
+    body = gzip.compress(b"id,lon,lat\n" + good + b"this is no report\n" * 10**6)
+    answer = post(server, body, status)
+    assert 10_000 <= answer["rejected"] < 100_000
     server.wait_for(rejected=answer["rejected"])

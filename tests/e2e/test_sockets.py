@@ -3,8 +3,10 @@
 import contextlib
 import gzip
 import json
+import re
 import signal
 import socket
+import subprocess
 import time
 
 import pytest
@@ -314,3 +316,16 @@ def test_a_slow_table_with_no_header_is_named_at_once(serve):
     with Link.to("tcp", port_of(server, "tcp")) as link:
         link.send("bus,1700000000,8.5,47.4\n")
         server.wait_for_log("if there is no header, pass --columns")
+
+
+def test_datagrams_that_the_kernel_drops_are_counted_in_the_log(background):
+    process = background("query", "udp://:0", *AS_LINES)
+    line = json.dumps({"id": "a", "lon": 1, "lat": 2, "note": "x" * 60_000})
+    with Link.to("udp", port_of_command(process, "udp")) as link:
+        for _ in range(6000):  # Nobody reads its output yet, so it cannot keep up.
+            link.send(line)
+    with subprocess.Popen(["cat"], stdin=process.stdout, stdout=subprocess.DEVNULL) as reader:
+        try:
+            assert re.search(r": [1-9]\d* datagrams came faster", read_line(process.stderr))
+        finally:
+            reader.kill()
