@@ -8,6 +8,7 @@
 enum {
     HEARTBEAT_MS = 1000,
     HEARTBEAT_TIMEOUT_MS = 5000,
+    SLOWEST_MESSAGE_MS = 300000,
     MESSAGE_LIMIT_BYTES = 512 << 20,
 };
 
@@ -52,7 +53,11 @@ static bool attach_over_tcp(const struct run *run, void *socket, const struct ho
          is_ipv6 = strchr(host->address, ':') != NULL;
     set_option(socket, ZMQ_IPV6, is_ipv6);
     set_option(socket, ZMQ_HEARTBEAT_IVL, HEARTBEAT_MS);
-    set_option(socket, ZMQ_HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_MS);
+    /* ZeroMQ takes only a whole message for a sign of life, and on a slow link a batch is long in
+     * coming. So between tasks it is the kernel that notices when heartbeats go unacknowledged. */
+    set_option(socket, ZMQ_HEARTBEAT_TIMEOUT,
+               port_offset ? SLOWEST_MESSAGE_MS : HEARTBEAT_TIMEOUT_MS);
+    set_option(socket, ZMQ_TCP_MAXRT, HEARTBEAT_TIMEOUT_MS);
     set_option(socket, ZMQ_CONNECT_TIMEOUT, HEARTBEAT_MS);
     set_option(socket, ZMQ_HANDSHAKE_IVL, HEARTBEAT_TIMEOUT_MS);
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){MESSAGE_LIMIT_BYTES}, sizeof(int64_t));
