@@ -1,5 +1,7 @@
 #include "geo/crs.h"
 
+#include "geo/geodesy.h"
+
 #include <fnmatch.h>
 
 enum {
@@ -7,7 +9,6 @@ enum {
 };
 
 #define MERCATOR_RADIUS_M 6378137.0
-#define RADIANS_PER_DEGREE (G_PI / 180)
 
 bool crs_parse(const char *name, enum crs *crs, struct error *error) {
     static const struct {
@@ -39,9 +40,9 @@ const char *crs_urn(enum crs crs) {
 
 struct position crs_to_position(enum crs crs, const double coordinates[2]) {
     if (crs == CRS_MERCATOR)
-        return (struct position){coordinates[0] / MERCATOR_RADIUS_M / RADIANS_PER_DEGREE,
+        return (struct position){coordinates[0] / MERCATOR_RADIUS_M / DEGREE_RADIANS,
                                  atan(sinh(coordinates[1] / MERCATOR_RADIUS_M)) /
-                                     RADIANS_PER_DEGREE};
+                                     DEGREE_RADIANS};
     return (struct position){coordinates[crs == CRS_LAT_LON], coordinates[crs != CRS_LAT_LON]};
 }
 
@@ -50,6 +51,6 @@ void crs_from_position(enum crs crs, struct position position, double coordinate
     coordinates[crs != CRS_LAT_LON] = position.lat;
     if (crs != CRS_MERCATOR)
         return;
-    coordinates[0] = position.lon * RADIANS_PER_DEGREE * MERCATOR_RADIUS_M;
-    coordinates[1] = asinh(tan(position.lat * RADIANS_PER_DEGREE)) * MERCATOR_RADIUS_M;
+    coordinates[0] = position.lon * DEGREE_RADIANS * MERCATOR_RADIUS_M;
+    coordinates[1] = asinh(tan(position.lat * DEGREE_RADIANS)) * MERCATOR_RADIUS_M;
 }

@@ -1,6 +1,7 @@
 #include "geo/figure.h"
 
 #include "core/array.h"
+#include "core/value_order.h"
 
 #include <float.h>
 
@@ -8,16 +9,6 @@
 #define SHORT_WAY_RADIANS (1 / EARTH_RADIUS_M)
 #define SEAM_DEGREES 1e-11
 #define ROUNDING_M 0.01
-
-static int32_t units_of(double degrees, double (*round_off)(double), int32_t most_e7) {
-    return (int32_t)CLAMP(round_off(degrees * DEGREE_E7), -most_e7, most_e7);
-}
-
-struct box box_of_envelope(struct envelope envelope) {
-    return (struct box){
-        units_of(envelope.west, floor, LON_MAX_E7), units_of(envelope.south, floor, LAT_MAX_E7),
-        units_of(envelope.east, ceil, LON_MAX_E7), units_of(envelope.north, ceil, LAT_MAX_E7)};
-}
 
 struct figure figure_make(const struct shape *shape, double radius_m) {
     if (shape->type != SHAPE_POINT || radius_m <= 0)
@@ -85,9 +76,7 @@ static double fraction_along(struct way way, double share) {
 }
 
 static int compare_meetings(const void *a, const void *b) {
-    double difference =
-        ((const struct meeting *)a)->fraction - ((const struct meeting *)b)->fraction;
-    return (difference > 0) - (difference < 0);
+    return THREE_WAY(((const struct meeting *)a)->fraction, ((const struct meeting *)b)->fraction);
 }
 
 /* Returns them in order, with shares of the way for their fractions. */

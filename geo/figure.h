@@ -29,9 +29,6 @@ struct figure {
 struct figure figure_make(const struct shape *shape, double radius_m);
 void figure_destroy(struct figure *figure);
 
-/* The smallest box that holds what an envelope has on the globe. */
-struct box box_of_envelope(struct envelope envelope);
-
 static inline bool figure_is_area(const struct figure *figure) {
     return figure->kind <= FIGURE_POLYGON;
 }

@@ -208,14 +208,10 @@ static GEOSGeometry *wrap(struct mender *mender, GEOSGeometry *geometry) {
                   &(struct mending){0});
 }
 
-static bool is_empty(const struct shape *shape) {
-    return !shape || shape->position_count + shape->part_count == 0;
-}
-
 bool mender_mend(struct mender *mender, struct shape **shape, struct mending *mending,
                  struct error *error) {
     *mending = (struct mending){.has_long_edge = has_long_edge(*shape)};
-    if (is_empty(*shape))
+    if (shape_is_empty(*shape))
         return error_set(error, ERROR_INPUT, "its geometry is empty");
     if (!shape_check_degrees(*shape, error))
         return false;
@@ -230,7 +226,7 @@ bool mender_mend(struct mender *mender, struct shape **shape, struct mending *me
         *shape = geos_to_shape(mender->context, geometry);
     }
     GEOSGeom_destroy_r(mender->context, geometry);
-    return !is_empty(*shape) ||
+    return (*shape && !shape_is_empty(*shape)) ||
            error_set(error, ERROR_INPUT, "it encloses no area (%s)",
                      *mending->invalidity ? mending->invalidity : "once cut at 180");
 }

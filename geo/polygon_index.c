@@ -8,7 +8,7 @@ enum {
     MOST_BANDS_PER_EDGE = 3, /* On average. It bounds the memory that long edges take. */
 };
 
-struct edge {
+struct rising_edge {
     struct position south, north;
     uint32_t polygon;
     bool runs_south;
@@ -26,7 +26,7 @@ struct polygon_index {
     size_t band_count;
     size_t *band_starts; /* Of their runs. Like these, they have one more at the end. */
     struct run *runs;
-    struct edge *edges;
+    struct rising_edge *edges;
 };
 
 /* The sum is kept as doubles that do not overlap, the largest last, so its sign is exact. */
@@ -51,7 +51,7 @@ static double exact_side(struct position a, struct position b, struct position c
 }
 
 /* Positive to the left of the edge, which runs north; zero on its line. */
-static inline double side_of(const struct edge *edge, struct position position) {
+static inline double side_of(const struct rising_edge *edge, struct position position) {
     struct position a = edge->south, b = edge->north;
     double left = (b.lon - a.lon) * (position.lat - a.lat);
     double right = (b.lat - a.lat) * (position.lon - a.lon);
@@ -70,8 +70,8 @@ static void list_edges(GArray *edges, const struct shape *shape, size_t polygon)
         list_edges(edges, &shape->parts[i], shape->type == SHAPE_POLYGON ? polygon : i);
     for (size_t i = 1; i < shape->position_count; i++) {
         struct position a = shape->positions[i - 1], b = shape->positions[i];
-        struct edge edge = {a.lat <= b.lat ? a : b, a.lat <= b.lat ? b : a, (uint32_t)polygon,
-                            a.lat > b.lat};
+        struct rising_edge edge = {a.lat <= b.lat ? a : b, a.lat <= b.lat ? b : a,
+                                   (uint32_t)polygon, a.lat > b.lat};
         g_array_append_val(edges, edge);
     }
 }
@@ -88,7 +88,7 @@ static void find_runs(struct polygon_index *index) {
             break;
         }
         for (size_t i = first; i < index->band_starts[band + 1]; i++) {
-            const struct edge *edge = &index->edges[i];
+            const struct rising_edge *edge = &index->edges[i];
             if (i == first || edge->polygon != edge[-1].polygon)
                 g_array_append_vals(runs, &(struct run){INFINITY, -INFINITY, i}, 1);
             struct run *run = &g_array_index(runs, struct run, runs->len - 1);
@@ -104,9 +104,9 @@ static inline const struct run *first_run(const struct polygon_index *index, siz
 }
 
 struct polygon_index *polygon_index_new(const struct shape *shape) {
-    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct edge));
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct rising_edge));
     list_edges(list, shape, 0);
-    const struct edge *edges = (const void *)list->data;
+    const struct rising_edge *edges = (const void *)list->data;
     double height = shape->envelope.north - shape->envelope.south, climb = 0;
     for (size_t i = 0; i < list->len; i++)
         climb += edges[i].north.lat - edges[i].south.lat;
@@ -128,7 +128,7 @@ struct polygon_index *polygon_index_new(const struct shape *shape) {
             starts[band]++;
     for (size_t band = 0; band < index->band_count; band++)
         starts[band + 1] += starts[band];
-    index->edges = g_new0(struct edge, starts[index->band_count]);
+    index->edges = g_new0(struct rising_edge, starts[index->band_count]);
     for (size_t i = list->len; i-- > 0;)
         for (size_t band = band_of(index, edges[i].south.lat);
              band <= band_of(index, edges[i].north.lat); band++)
@@ -154,7 +154,7 @@ enum location polygon_index_locate(const struct polygon_index *index, struct pos
         if ((position.lon < run->west) | (position.lon > run->east))
             continue;
         for (size_t i = run[0].first_edge; i < run[1].first_edge; i++) {
-            const struct edge *edge = &index->edges[i];
+            const struct rising_edge *edge = &index->edges[i];
             double side = side_of(edge, position);
             is_inside ^=
                 (side > 0) & (position.lat >= edge->south.lat) & (position.lat < edge->north.lat);
@@ -166,7 +166,7 @@ enum location polygon_index_locate(const struct polygon_index *index, struct pos
     return is_on_boundary ? LOCATION_BOUNDARY : is_inside ? LOCATION_INSIDE : LOCATION_OUTSIDE;
 }
 
-static bool edge_meets(const struct edge *edge, struct envelope envelope) {
+static bool edge_meets(const struct rising_edge *edge, struct envelope envelope) {
     if (!envelopes_meet(envelope_between(edge->south, edge->north), envelope))
         return false;
     /* Only the two corners that lie farthest to its left and right matter. */
@@ -193,7 +193,7 @@ enum location polygon_index_locate_envelope(const struct polygon_index *index,
 }
 
 /* The side of a line that one of its own points gets to by going a little east, and less north. */
-static double side_when_nudged(const struct edge *line) {
+static double side_when_nudged(const struct rising_edge *line) {
     return line->north.lat != line->south.lat ? line->south.lat - line->north.lat
                                               : line->north.lon - line->south.lon;
 }
@@ -209,10 +209,10 @@ static bool are_on_one_side(double a, double b) {
 void polygon_index_meet(const struct polygon_index *index, struct position from, struct position to,
                         GArray *meetings) {
     struct envelope reach = envelope_between(from, to);
-    struct edge way = {from, to};
+    struct rising_edge way = {from, to};
     size_t first = band_of(index, reach.south), last = band_of(index, reach.north);
     for (size_t band = first; band <= last; band++)
-        for (const struct edge *edge = index->edges + first_run(index, band)->first_edge;
+        for (const struct rising_edge *edge = index->edges + first_run(index, band)->first_edge;
              edge < index->edges + first_run(index, band + 1)->first_edge; edge++) {
             if (!envelopes_meet(envelope_between(edge->south, edge->north), reach) ||
                 (band > first && band_of(index, edge->south.lat) < band))

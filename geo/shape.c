@@ -2,10 +2,20 @@
 
 #include "geo/plain_geojson.h"
 
-static const char *const type_names[] = {
+const char *const shape_type_names[] = {
     "Point",        "LineString",         "Polygon", "MultiPoint", "MultiLineString",
     "MultiPolygon", "GeometryCollection",
 };
+
+static int32_t units_of(double degrees, double (*round_off)(double), int32_t most_e7) {
+    return (int32_t)CLAMP(round_off(degrees * DEGREE_E7), -most_e7, most_e7);
+}
+
+struct box box_of_envelope(struct envelope envelope) {
+    return (struct box){
+        units_of(envelope.west, floor, LON_MAX_E7), units_of(envelope.south, floor, LAT_MAX_E7),
+        units_of(envelope.east, ceil, LON_MAX_E7), units_of(envelope.north, ceil, LAT_MAX_E7)};
+}
 
 static void shape_destroy(struct shape *shape) {
     for (size_t i = 0; i < shape->part_count; i++)
@@ -77,14 +87,14 @@ static bool read_contents(struct shape *shape, enum shape_type type, const cJSON
         if (type == SHAPE_COLLECTION ? !read_geometry(part, item, error)
                                      : !read_contents(part, part_type, item, error))
             return false;
-        if (part->position_count + part->part_count == 0)
+        if (shape_is_empty(part))
             shape->part_count--;
         else if (type == SHAPE_POLYGON && !is_ring(part))
             return error_set(error, ERROR_INPUT,
                              "a ring must have four positions or more, and end where it starts");
         envelope_add(&shape->envelope, part->envelope);
     }
-    if (shape->position_count + shape->part_count == 0) {
+    if (shape_is_empty(shape)) {
         shape_destroy(shape);
         start_shape(shape, SHAPE_COLLECTION, 0);
     }
@@ -95,7 +105,7 @@ static bool read_contents(struct shape *shape, enum shape_type type, const cJSON
 static bool read_geometry(struct shape *shape, const cJSON *geometry, struct error *error) {
     const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(geometry, "type"));
     for (enum shape_type type = 0; name && type <= SHAPE_COLLECTION; type++) {
-        if (g_ascii_strcasecmp(name, type_names[type]) != 0)
+        if (g_ascii_strcasecmp(name, shape_type_names[type]) != 0)
             continue;
         const char *key = type == SHAPE_COLLECTION ? "geometries" : "coordinates";
         return read_contents(shape, type, cJSON_GetObjectItemCaseSensitive(geometry, key), error);
@@ -185,58 +195,4 @@ bool shape_is_rectangle(const struct shape *shape) {
 struct shape *shape_from_point(struct point point) {
     struct position position = position_of_point(point);
     return shape_from_box(position.lon, position.lat, position.lon, position.lat);
-}
-
-static void write_coordinate(GString *out, double degrees) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
-        g_ascii_dtostr(text, sizeof text, degrees);
-    g_string_append(out, text);
-}
-
-static void write_wkt_contents(GString *out, const struct shape *shape) {
-    g_string_append_c(out, '(');
-    for (size_t i = 0; i < shape->position_count + shape->part_count; i++) {
-        const struct shape *part = shape->part_count > 0 ? &shape->parts[i] : NULL;
-        g_string_append(out, i > 0 ? ", " : "");
-        if (shape->type == SHAPE_COLLECTION) {
-            shape_write_wkt(out, part);
-        } else if (part && shape->type != SHAPE_MULTI_POINT) {
-            write_wkt_contents(out, part);
-        } else {
-            struct position position = part ? *part->positions : shape->positions[i];
-            write_coordinate(out, position.lon);
-            write_coordinate(g_string_append_c(out, ' '), position.lat);
-        }
-    }
-    g_string_append_c(out, ')');
-}
-
-/* The writer of GEOS 3.11 drops digits of small numbers, and overruns its stack with large ones. */
-void shape_write_wkt(GString *out, const struct shape *shape) {
-    for (const char *letter = type_names[shape->type]; *letter; letter++)
-        g_string_append_c(out, g_ascii_toupper(*letter));
-    g_string_append(out, shape_is_empty(shape) ? " EMPTY" : " ");
-    if (!shape_is_empty(shape))
-        write_wkt_contents(out, shape);
-}
-
-static void write_contents(GString *out, const struct shape *shape) {
-    g_string_append(out, shape->type == SHAPE_POINT ? "" : "[");
-    for (size_t i = 0; i < shape->position_count; i++) {
-        write_coordinate(g_string_append(out, i > 0 ? ",[" : "["), shape->positions[i].lon);
-        write_coordinate(g_string_append_c(out, ','), shape->positions[i].lat);
-        g_string_append_c(out, ']');
-    }
-    for (size_t i = 0; i < shape->part_count; i++)
-        (shape->type == SHAPE_COLLECTION ? shape_write_geojson : write_contents)(
-            g_string_append(out, i > 0 ? "," : ""), &shape->parts[i]);
-    g_string_append(out, shape->type == SHAPE_POINT ? "" : "]");
-}
-
-void shape_write_geojson(GString *out, const struct shape *shape) {
-    g_string_append_printf(out, "{\"type\":\"%s\",\"%s\":", type_names[shape->type],
-                           shape->type == SHAPE_COLLECTION ? "geometries" : "coordinates");
-    write_contents(out, shape);
-    g_string_append_c(out, '}');
 }

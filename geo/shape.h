@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/point.h"
 #include "core/text.h"
+#include "geo/box.h"
 
 #include <math.h>
 
@@ -44,6 +45,15 @@ static inline struct position envelope_middle(struct envelope envelope) {
                              (envelope.south + envelope.north) / 2};
 }
 
+/* Of a box that does not cross the antimeridian. */
+static inline struct envelope envelope_of_box(struct box box) {
+    return (struct envelope){(double)box.west_e7 / DEGREE_E7, (double)box.south_e7 / DEGREE_E7,
+                             (double)box.east_e7 / DEGREE_E7, (double)box.north_e7 / DEGREE_E7};
+}
+
+/* The smallest box that holds what an envelope has on the globe. */
+struct box box_of_envelope(struct envelope envelope);
+
 enum shape_type {
     SHAPE_POINT,
     SHAPE_LINE,
@@ -53,6 +63,8 @@ enum shape_type {
     SHAPE_MULTI_POLYGON,
     SHAPE_COLLECTION,
 };
+
+extern const char *const shape_type_names[]; /* As GeoJSON spells them. */
 
 /* Points and lines have positions, and the others have parts: a polygon's are closed lines, the
  * outer one first. An empty shape is a collection with no parts. */

@@ -3,27 +3,28 @@
 #include <glib.h>
 
 /* Level 0 cells from `first` to `last`. `last` may pass the grid's end if the span wraps. */
-struct span {
+struct cell_span {
     uint64_t first, last;
     bool exists;
 };
 
-static struct span clip(const struct grid_axis *axis, int64_t from_e7, int64_t to_e7) {
+static struct cell_span clip(const struct grid_axis *axis, int64_t from_e7, int64_t to_e7) {
     if (to_e7 < 0 || from_e7 > (int64_t)axis->span_e7)
-        return (struct span){0};
-    return (struct span){grid_axis_index(axis, (uint32_t)MAX(from_e7, 0)),
-                         grid_axis_index(axis, (uint32_t)MIN(to_e7, axis->span_e7)), true};
+        return (struct cell_span){0};
+    return (struct cell_span){grid_axis_index(axis, (uint32_t)MAX(from_e7, 0)),
+                              grid_axis_index(axis, (uint32_t)MIN(to_e7, axis->span_e7)), true};
 }
 
-static struct span columns_in_view(const struct grid *grid, struct box view) {
+static struct cell_span columns_in_view(const struct grid *grid, struct box view) {
     int64_t from_e7 =
         ((int64_t)view.west_e7 - grid->area.west_e7 + FULL_CIRCLE_E7) % FULL_CIRCLE_E7;
     int64_t to_e7 = from_e7 + box_width_e7(view);
-    struct span near = clip(&grid->across, from_e7, to_e7);
-    struct span wrapped = clip(&grid->across, from_e7 - FULL_CIRCLE_E7, to_e7 - FULL_CIRCLE_E7);
+    struct cell_span near = clip(&grid->across, from_e7, to_e7);
+    struct cell_span wrapped =
+        clip(&grid->across, from_e7 - FULL_CIRCLE_E7, to_e7 - FULL_CIRCLE_E7);
     if (!near.exists || !wrapped.exists)
         return near.exists ? near : wrapped;
-    return (struct span){near.first, wrapped.last + grid->size.columns, true};
+    return (struct cell_span){near.first, wrapped.last + grid->size.columns, true};
 }
 
 unsigned grid_top_level(const struct grid *grid) {
@@ -36,9 +37,9 @@ static bool fits(int64_t view_e7, const struct grid_axis *axis, unsigned level, 
 }
 
 struct tile_range tiles_covering(const struct grid *grid, struct box view, struct grid_size most) {
-    struct span across = columns_in_view(grid, view);
-    struct span up = clip(&grid->up, (int64_t)view.south_e7 - grid->area.south_e7,
-                          (int64_t)view.north_e7 - grid->area.south_e7);
+    struct cell_span across = columns_in_view(grid, view);
+    struct cell_span up = clip(&grid->up, (int64_t)view.south_e7 - grid->area.south_e7,
+                               (int64_t)view.north_e7 - grid->area.south_e7);
     for (unsigned level = 0;; level++) {
         unsigned shift = level + TILE_BITS;
         struct tile_range range = {.level = level, .wrap = (grid->across.last >> shift) + 1};

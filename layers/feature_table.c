@@ -4,7 +4,7 @@
 #include "core/hash.h"
 #include "core/pairs.h"
 #include "core/row_order.h"
-#include "geo/figure.h"
+#include "geo/shape.h"
 #include "geo/z_curve.h"
 #include "layers/picks.h"
 #include "layers/survey.h"

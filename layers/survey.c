@@ -3,7 +3,7 @@
 #include "core/row_order.h"
 #include "core/time.h"
 #include "formats/features.h"
-#include "geo/figure.h"
+#include "geo/shape.h"
 
 #define SHORT_TEXT_TAGS                                                                            \
     (TAG_BIT(VALUE_SHORT_TEXT + SHORT_TEXT_BYTES + 1) - TAG_BIT(VALUE_SHORT_TEXT))

@@ -1,5 +1,6 @@
 #include "replica/copy.h"
 
+#include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/time.h"
 #include "io/output.h"
@@ -205,7 +206,7 @@ static bool write_file(int descriptor, struct copy *copy, const struct parcel *p
     struct header header;
     if (lseek(descriptor, sizeof header, SEEK_SET) < 0 || !write_messages(descriptor, copy, parcel))
         return false;
-    copy->name = (uint64_t)g_random_int() << 32 | g_random_int();
+    copy->name = random_word();
     copy->bytes = copy->base_bytes = (uint64_t)lseek(descriptor, 0, SEEK_CUR);
     header = header_of(copy);
     return pwrite(descriptor, &header, sizeof header, 0) == sizeof header && fsync(descriptor) == 0;

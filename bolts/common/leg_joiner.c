@@ -91,11 +91,8 @@ static enum filter_verdict judge_drawing(struct leg_joiner *self) {
         return verdict;
     for (size_t i = 0; i < drawing->point_count; i++)
         self->positions[i] = position_of_point(drawing->points[i]);
-    struct shape line = {
-        SHAPE_LINE,
-        envelope_between(position_of_point((struct point){box.west_e7, box.south_e7}),
-                         position_of_point((struct point){box.east_e7, box.north_e7})),
-        drawing->point_count, .positions = self->positions};
+    struct shape line = {SHAPE_LINE, envelope_of_box(box), drawing->point_count,
+                         .positions = self->positions};
     return filter_judge_shapes(self->rules.filter, box, &line);
 }
 

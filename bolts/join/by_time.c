@@ -72,9 +72,7 @@ static void close_by_time(void *state) {
 
 static const struct batch *pick(struct by_time *self, unsigned side, const struct batch *batch,
                                 const uint32_t *rows, size_t count) {
-    builder_recycle(&self->fresh[side]);
-    builder_append(&self->fresh[side], batch, rows, 0, count);
-    return &self->fresh[side].batch;
+    return builder_refill(&self->fresh[side], batch, rows, 0, count);
 }
 
 static bool *matched_flags(struct by_time *self, size_t count, bool are_matched) {

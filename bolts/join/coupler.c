@@ -219,12 +219,9 @@ static void watch_fields(struct coupler *coupler, struct batch left) {
 
 static void emit(struct coupler *coupler) {
     const struct batch *batch = &coupler->out.batch;
-    if (coupler->evaluator) {
-        builder_recycle(&coupler->passed);
-        builder_append(&coupler->passed, batch, coupler->scratch, 0,
-                       evaluator_select(coupler->evaluator, batch, coupler->scratch));
-        batch = &coupler->passed.batch;
-    }
+    if (coupler->evaluator)
+        batch = builder_refill(&coupler->passed, batch, coupler->scratch, 0,
+                               evaluator_select(coupler->evaluator, batch, coupler->scratch));
     struct batch shown = *batch;
     if (coupler->config->uses_right_geometry && !coupler->config->right.keeps_geometry)
         shown = view_of_some(batch, coupler->view_fields,

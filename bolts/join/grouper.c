@@ -70,9 +70,7 @@ void grouper_close(void *state) {
 /* The first `count` of its list of rows. */
 static const struct batch *pick(struct grouper *self, unsigned side, const struct batch *batch,
                                 size_t count) {
-    builder_recycle(&self->picked[side]);
-    builder_append(&self->picked[side], batch, (const void *)self->rows->data, 0, count);
-    return &self->picked[side].batch;
+    return builder_refill(&self->picked[side], batch, (const void *)self->rows->data, 0, count);
 }
 
 /* The view has those of the batch's fields that are kept. */

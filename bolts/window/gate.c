@@ -38,11 +38,7 @@ void gate_advance(struct gate *gate, int64_t now_ms) {
 
 static const struct batch *pick(struct builder *builder, const struct batch *batch,
                                 const uint32_t *rows, size_t count) {
-    if (count == batch->count)
-        return batch;
-    builder_recycle(builder);
-    builder_append(builder, batch, rows, 0, count);
-    return &builder->batch;
+    return count == batch->count ? batch : builder_refill(builder, batch, rows, 0, count);
 }
 
 WIDE_LOOP static int64_t least_time_ms(const int64_t *times_ms, size_t count) {

@@ -76,12 +76,11 @@ static struct envelope extent_of(const struct map_layer *layer, struct box box) 
         box = BOX_WORLD;
     else if (box.west_e7 > box.east_e7)
         box = (struct box){-LON_MAX_E7, box.south_e7, LON_MAX_E7, box.north_e7};
-    struct position least = position_of_point((struct point){box.west_e7, box.south_e7});
-    struct position most = position_of_point((struct point){box.east_e7, box.north_e7});
-    double size = MAX(most.lon - least.lon, most.lat - least.lat) + LEAST_EXTENT_DEGREES;
+    struct envelope tight = envelope_of_box(box);
+    double size = MAX(tight.east - tight.west, tight.north - tight.south) + LEAST_EXTENT_DEGREES;
     double margin = size * MARGIN_SHARE;
-    return (struct envelope){MAX(least.lon - margin, -180), MAX(least.lat - margin, -90),
-                             MIN(most.lon + margin, 180), MIN(most.lat + margin, 90)};
+    return (struct envelope){MAX(tight.west - margin, -180), MAX(tight.south - margin, -90),
+                             MIN(tight.east + margin, 180), MIN(tight.north + margin, 90)};
 }
 
 static void write_box(struct xml *xml, const char *element, const char *attribute,

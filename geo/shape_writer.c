@@ -1,0 +1,55 @@
+#include "geo/shape.h"
+
+static void write_coordinate(GString *out, double degrees) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
+        g_ascii_dtostr(text, sizeof text, degrees);
+    g_string_append(out, text);
+}
+
+static void write_wkt_contents(GString *out, const struct shape *shape) {
+    g_string_append_c(out, '(');
+    for (size_t i = 0; i < shape->position_count + shape->part_count; i++) {
+        const struct shape *part = shape->part_count > 0 ? &shape->parts[i] : NULL;
+        g_string_append(out, i > 0 ? ", " : "");
+        if (shape->type == SHAPE_COLLECTION) {
+            shape_write_wkt(out, part);
+        } else if (part && shape->type != SHAPE_MULTI_POINT) {
+            write_wkt_contents(out, part);
+        } else {
+            struct position position = part ? *part->positions : shape->positions[i];
+            write_coordinate(out, position.lon);
+            write_coordinate(g_string_append_c(out, ' '), position.lat);
+        }
+    }
+    g_string_append_c(out, ')');
+}
+
+/* The writer of GEOS 3.11 drops digits of small numbers, and overruns its stack with large ones. */
+void shape_write_wkt(GString *out, const struct shape *shape) {
+    for (const char *letter = shape_type_names[shape->type]; *letter; letter++)
+        g_string_append_c(out, g_ascii_toupper(*letter));
+    g_string_append(out, shape_is_empty(shape) ? " EMPTY" : " ");
+    if (!shape_is_empty(shape))
+        write_wkt_contents(out, shape);
+}
+
+static void write_geojson_contents(GString *out, const struct shape *shape) {
+    g_string_append(out, shape->type == SHAPE_POINT ? "" : "[");
+    for (size_t i = 0; i < shape->position_count; i++) {
+        write_coordinate(g_string_append(out, i > 0 ? ",[" : "["), shape->positions[i].lon);
+        write_coordinate(g_string_append_c(out, ','), shape->positions[i].lat);
+        g_string_append_c(out, ']');
+    }
+    for (size_t i = 0; i < shape->part_count; i++)
+        (shape->type == SHAPE_COLLECTION ? shape_write_geojson : write_geojson_contents)(
+            g_string_append(out, i > 0 ? "," : ""), &shape->parts[i]);
+    g_string_append(out, shape->type == SHAPE_POINT ? "" : "]");
+}
+
+void shape_write_geojson(GString *out, const struct shape *shape) {
+    g_string_append_printf(out, "{\"type\":\"%s\",\"%s\":", shape_type_names[shape->type],
+                           shape->type == SHAPE_COLLECTION ? "geometries" : "coordinates");
+    write_geojson_contents(out, shape);
+    g_string_append_c(out, '}');
+}
