@@ -4,6 +4,7 @@
 #include "bolts/filter.h"
 #include "core/limits.h"
 #include "core/names.h"
+#include "io/process.h"
 #include "io/source.h"
 #include "spouts/feed.h"
 #include "spouts/file.h"
@@ -13,7 +14,6 @@
 #include "spouts/redis.h"
 
 #include <math.h>
-#include <sched.h>
 #include <unistd.h>
 
 enum {
@@ -44,16 +44,14 @@ static const struct option_spec own_option_table[] = {
     {0},
 };
 
-static unsigned usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0
-               ? (unsigned)MIN(CPU_COUNT(&cores), MOST_AUTOMATIC_TASKS)
-               : MOST_AUTOMATIC_TASKS;
+static unsigned automatic_tasks(void) {
+    unsigned cores = process_usable_cores();
+    return MIN(cores, MOST_AUTOMATIC_TASKS);
 }
 
 unsigned inputs_bolt_parallelism(const struct input_options *options) {
     return options->parallelism ? (unsigned)options->parallelism
-                                : (usable_cores() + SPOUTS_PER_BOLT - 1) / SPOUTS_PER_BOLT;
+                                : (automatic_tasks() + SPOUTS_PER_BOLT - 1) / SPOUTS_PER_BOLT;
 }
 
 static bool is_finished_file(const struct node *spout) {
@@ -186,7 +184,7 @@ static bool add_file(struct topology *topology, const char *path,
     else if (config->paths->len == 1)
         spout->parallelism = options->parallelism   ? (unsigned)options->parallelism
                              : options->is_archived ? 1
-                                                    : usable_cores();
+                                                    : automatic_tasks();
     return true;
 }
 
@@ -200,7 +198,8 @@ static bool add_history(struct topology *topology, const char *path,
         path, options->max_speed_m_s > 0 ? (struct selection){0} : options->selection,
         options->explains, options->expire_ms};
     if (!keeps_order(use) && !options->explains && !options->is_archived)
-        spout->parallelism = options->parallelism ? (unsigned)options->parallelism : usable_cores();
+        spout->parallelism =
+            options->parallelism ? (unsigned)options->parallelism : automatic_tasks();
     return history != NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "questions/join.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "io/process.h"
 #include "topology/supervisor.h"
 
 enum {
@@ -72,7 +73,7 @@ static bool add_sides(const struct asking *asking, struct topology *topology, bo
     config->right.path = join_is_by_key_alone(config) ? NULL : sides->right;
     join->parallelism = keeps_order        ? 1
                         : left.parallelism ? (unsigned)left.parallelism
-                                           : MIN(g_get_num_processors(), MOST_TASKS);
+                                           : MIN(process_usable_cores(), MOST_TASKS);
     if (!inputs_add(topology, (const char *[]){sides->left, NULL}, &left,
                     keeps_order ? INPUTS_ANSWERED_IN_ORDER : INPUTS_ANSWERED, spouts, error))
         return false;

@@ -41,8 +41,7 @@ const char *crs_urn(enum crs crs) {
 struct position crs_to_position(enum crs crs, const double coordinates[2]) {
     if (crs == CRS_MERCATOR)
         return (struct position){coordinates[0] / MERCATOR_RADIUS_M / DEGREE_RADIANS,
-                                 atan(sinh(coordinates[1] / MERCATOR_RADIUS_M)) /
-                                     DEGREE_RADIANS};
+                                 atan(sinh(coordinates[1] / MERCATOR_RADIUS_M)) / DEGREE_RADIANS};
     return (struct position){coordinates[crs == CRS_LAT_LON], coordinates[crs != CRS_LAT_LON]};
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
@@ -160,4 +161,10 @@ void process_close(struct piped_process *process) {
     close(process->errors);
     close(process->ended);
     close_lifeline(process);
+}
+
+unsigned process_usable_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores)
+                                                           : g_get_num_processors();
 }

@@ -47,3 +47,6 @@ bool process_open(struct piped_process *process, const char *const *arguments, c
 int process_finish(struct piped_process *process, int grace_ms);
 /* Kills it, if it is not finished. */
 void process_close(struct piped_process *process);
+
+/* Those that this process may run on. g_get_num_processors() would count all of the machine's. */
+unsigned process_usable_cores(void);

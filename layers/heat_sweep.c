@@ -4,6 +4,7 @@
 #include "core/id_table.h"
 #include "core/row_order.h"
 #include "core/time.h"
+#include "io/process.h"
 #include "store/block.h"
 
 #include <stdatomic.h>
@@ -178,7 +179,7 @@ static void *help(void *pointer) {
 }
 
 static unsigned hire_helpers(void) {
-    unsigned most = g_get_num_processors() - 1, busy = busy_helpers, hired;
+    unsigned most = process_usable_cores() - 1, busy = busy_helpers, hired;
     do
         hired = MIN(most - MIN(busy, most), MOST_SHARES - 1);
     while (!atomic_compare_exchange_weak(&busy_helpers, &busy, busy + hired));
