@@ -4,6 +4,7 @@
 #include "geo/stride_index.h"
 
 #include "core/pairs.h"
+#include "core/text.h"
 
 #include <string.h>
 
@@ -103,7 +104,7 @@ static inline struct swept_box box_round(const struct node *node) {
 
 /* Their places along a Hilbert curve over each face of a cube. Unlike a Z curve it has no jumps, so
  * nodes overlap little. All take each step together. */
-static void find_keys(const struct node *nodes, uint64_t keys[SMALLEST_TREE]) {
+WIDE_LOOP static void find_keys(const struct node *nodes, uint64_t keys[SMALLEST_TREE]) {
     uint32_t x[SMALLEST_TREE], y[SMALLEST_TREE];
     for (size_t i = 0; i < SMALLEST_TREE; i++) {
         struct swept_box box = box_at(nodes, i);

@@ -148,9 +148,10 @@ static inline const struct trail *trail_or_null(const struct traffic *traffic, s
 /* A trail's fixes can be fetched only once it has come itself. */
 __attribute__((always_inline)) static inline void
 expect_trails(const struct traffic *traffic, size_t soon, size_t later, size_t fix_count) {
-    const struct trail *trail = trail_or_null(traffic, soon);
-    prefetch_bytes(trail_or_null(traffic, later), sizeof *trail);
-    if (trail && trail->count > 0)
+    const struct trail *trail = trail_or_null(traffic, soon), *next = trail_or_null(traffic, later);
+    if (next)
+        prefetch_bytes(next, sizeof *next);
+    if (trail && trail->count > 1)
         prefetch_bytes(trail_last(trail), (fix_count + 1) * sizeof(struct fix));
 }
 
