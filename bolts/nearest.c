@@ -62,6 +62,12 @@ static size_t end_of_run(const struct batch *batch, size_t first) {
     return end;
 }
 
+/* The root of a haversine is half a chord, which is as precise at the antipodes as anywhere. */
+static double with_margin(double haversine) {
+    double half_chord = sqrt(haversine) + distance_bound_m(0) / EARTH_RADIUS_M;
+    return half_chord * half_chord;
+}
+
 /* Of one target's rows, only those that are about as near as the nearest need measuring exactly. */
 static struct circle narrowed_to_nearest(struct circle circle, const struct batch *batch,
                                          size_t first, size_t end) {
@@ -71,8 +77,7 @@ static struct circle narrowed_to_nearest(struct circle circle, const struct batc
             double haversine = circle_haversine(&circle, position_of_point(batch->points[row]));
             least = MIN(least, haversine);
         }
-    double half_chord = sqrt(least) + CIRCLE_MARGIN_M / EARTH_RADIUS_M;
-    circle.haversine = MIN(circle.haversine, half_chord * half_chord);
+    circle.haversine = fmin(circle.haversine, with_margin(least));
     return circle;
 }
 
@@ -82,8 +87,9 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         MIN(distance_rounded_mm(self->config->within_m), shortlist_worst_score(self->nearest));
     struct box box =
         hop_surroundings((struct hop){self->config->to}, distance_bound_m(farthest_mm));
-    struct circle circle = circle_make(position_of_point(self->config->to),
-                                       distance_bound_m(farthest_mm) + CIRCLE_MARGIN_M);
+    struct circle circle =
+        circle_make(position_of_point(self->config->to), distance_bound_m(farthest_mm));
+    circle.haversine = with_margin(circle.haversine);
     struct vector to = vector_from_point(self->config->to);
     struct circle own = circle;
     for (size_t row = 0, run_end = 0; row < batch->count; row++) {

@@ -10,7 +10,7 @@ struct filter {
     struct plan plan;
     struct filter_bounds bounds, shape_bounds;
     unsigned parts;
-    bool reads_geometry;
+    bool reads_geometry, reads_id;
     size_t field_count;
     const char **fields;
     struct place *field_places;               /* Where each is first named. */

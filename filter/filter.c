@@ -16,6 +16,7 @@ static void survey_properties(struct filter *filter, struct node *node, GPtrArra
         return;
     filter->parts |= property_part(node->variant);
     filter->reads_geometry |= node->variant == PROPERTY_GEOM;
+    filter->reads_id |= node->variant == PROPERTY_ID;
     if (node->variant != PROPERTY_FIELD) {
         if (!filter->core_places[node->variant].source)
             filter->core_places[node->variant] = node->place;
@@ -134,6 +135,10 @@ unsigned filter_parts(const struct filter *filter) {
 
 unsigned filter_parts_of(const struct filter *filter, unsigned offered) {
     return (filter->parts | (filter->parts & ~offered ? PART_FIELDS : 0)) & offered;
+}
+
+bool filter_reads_id(const struct filter *filter) {
+    return filter->reads_id;
 }
 
 bool filter_reads_geometry(const struct filter *filter) {

@@ -24,6 +24,7 @@ void filter_free(struct filter *filter); /* NULL is allowed. */
 unsigned filter_parts(const struct filter *filter);
 /* Those of `offered` that it needs. Where one is lacking, its names are ordinary fields. */
 unsigned filter_parts_of(const struct filter *filter, unsigned offered);
+bool filter_reads_id(const struct filter *filter);
 /* Whether it looks at `geom`, and so at a GEOMETRY_FIELD if batches have one. */
 bool filter_reads_geometry(const struct filter *filter);
 /* The properties that it names but id, t, lon, lat and geom; once each, ending with NULL. */

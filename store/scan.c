@@ -204,9 +204,11 @@ static struct judgement judge_block(struct scan *scan, struct target_block which
     const struct segment *segment = segment_at(scan, which.rank);
     const struct block_key *key = &segment->keys[which.block];
     struct block_bounds bounds = key_bounds(segment->facts.week, key);
-    struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms,
-                                   scan->goes_by_id ? segment_id(segment, which.target)
-                                                    : (struct text){NULL}};
+    struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms};
+    if (scan->goes_by_id)
+        region.id = segment_id(segment, which.target);
+    else if (scan->evaluator && filter_reads_id(scan->plan->filter))
+        region.id = segment_block_id(segment, which.block);
     enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
                                   : bounds.has_shapes ? FILTER_SOME
                                                       : evaluator_judge(scan->evaluator, &region);

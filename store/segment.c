@@ -169,6 +169,7 @@ struct segment *segment_share(struct segment *segment) {
 static void clear_segment(void *pointer) {
     struct segment *segment = pointer;
     g_free((void *)segment->names.fields);
+    g_free(segment->owners);
     g_bytes_unref(segment->bytes);
     g_free(segment->path);
     g_free(segment->folder);
@@ -176,6 +177,27 @@ static void clear_segment(void *pointer) {
 
 void segment_release(void *segment) {
     g_atomic_rc_box_release_full(segment, clear_segment);
+}
+
+/* Threads may race to list them, and the first one's list stays. */
+static const uint32_t *owners_of(struct segment *segment) {
+    uint32_t *owners = g_atomic_pointer_get(&segment->owners);
+    if (G_LIKELY(owners))
+        return owners;
+    owners = g_new0(uint32_t, segment->counts.key_count);
+    for (uint32_t target = 0; target < segment->counts.target_count; target++)
+        EACH_REFERENCE (block, segment, target)
+            owners[*block] = target;
+    if (!g_atomic_pointer_compare_and_exchange(&segment->owners, NULL, owners))
+        g_free(owners);
+    return g_atomic_pointer_get(&segment->owners);
+}
+
+struct text segment_block_id(const struct segment *segment, uint32_t block) {
+    if ((segment->keys[block].flags & BLOCK_IS_MIXED) || segment->counts.target_count == 0)
+        return (struct text){NULL};
+    struct text id = segment_id(segment, owners_of((struct segment *)segment)[block]);
+    return id.length > 0 ? id : (struct text){NULL};
 }
 
 uint32_t segment_seek(const struct segment *segment, uint32_t from, struct text id) {

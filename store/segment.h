@@ -80,6 +80,7 @@ struct segment {
     const uint32_t *references; /* Each target's blocks, in time order. */
     const char *ids;
     struct block_names names;
+    uint32_t *owners; /* A target of each block, once segment_block_id() has needed them. */
 };
 
 char *segment_file_name(uint64_t name, const char *suffix);
@@ -106,6 +107,9 @@ static inline struct text segment_id(const struct segment *segment, uint32_t tar
     return text_between(segment->ids + segment->targets[target].id_offset,
                         segment->ids + segment->targets[target + 1].id_offset);
 }
+
+/* The id that all of a block's reports have. NULL bytes if they have several, or none. */
+struct text segment_block_id(const struct segment *segment, uint32_t block);
 
 /* The first target from `from` on whose id is not before this one. It is quick if that is near. */
 uint32_t segment_seek(const struct segment *segment, uint32_t from, struct text id);

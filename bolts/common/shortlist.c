@@ -7,6 +7,7 @@
 enum {
     MOST_KEPT_BYTES = 512 << 20,
     FEWEST_BYTES_WORTH_WEEDING = 1 << 20,
+    FEWEST_ROWS_WORTH_WEEDING = 64,
 };
 
 struct shortlist {
@@ -139,7 +140,9 @@ bool shortlist_take_in(struct shortlist *shortlist, const struct batch *batch,
     builder_append(&shortlist->pile, batch, (const void *)shortlist->offered->data, 0,
                    shortlist->offered->len);
     g_array_set_size(shortlist->offered, 0);
-    if (builder_bytes(&shortlist->pile) >= 2 * shortlist->kept_bytes + FEWEST_BYTES_WORTH_WEEDING)
+    /* A short list is weeded early, since its worst score spares most offers. */
+    if (builder_bytes(&shortlist->pile) >= 2 * shortlist->kept_bytes + FEWEST_BYTES_WORTH_WEEDING ||
+        shortlist->pile.batch.count / 2 > MAX(shortlist->most, FEWEST_ROWS_WORTH_WEEDING))
         weed(shortlist);
     return shortlist->kept_bytes <= MOST_KEPT_BYTES ||
            error_set(error, ERROR_CONFIG, "the answer takes over %d MB; ask for less",

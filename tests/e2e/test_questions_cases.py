@@ -227,6 +227,7 @@ def fleet(tmp_path_factory):
         (["state", "--at=30000"], 0.3),
         (["state", "--at=30000", "--expire=never", "--filter=id = 'v7'"], 0.03),
         (["nearest", "--to=20.4,0.5", "--k=2"], 0.15),
+        (["nearest", "--to=20.4,0.5", "--k=3", "--filter=id LIKE 'v_' AND id > 'v7'"], 0.15),
         (["tube", "--target=v7", "--distance=120000"], 0.15),
         (["tracks", "--filter=id = 'v7'"], 0.03),
     ],
@@ -242,6 +243,16 @@ def test_history_reads_few_blocks(fleet, arguments, most_share):
     assert scanned.out.count("\n") > 1
     assert sorted(indexed.out.splitlines()) == sorted(scanned.out.splitlines())
     assert blocks_read(indexed) <= most_share * blocks_read(whole)
+
+
+def test_nearest_does_not_follow_a_target_that_it_has_found(tmp_path):
+    way = [("it's \\ long", 60 * step, step / 100, 0) for step in range(9000)]
+    text = lines(*way, (None, 0, 0.5, 0.5), ("far", 0, -120, 0))
+    run_updraft("import", "-", "--data", tmp_path / "history", stdin=text)
+    indexed = run_updraft("nearest", tmp_path / "history", "--to=0,0", "--explain")
+    assert indexed.out == run_updraft("nearest", "-", "--to=0,0", stdin=text).out
+    assert indexed.out.count("\n") == 4
+    assert parse_account(indexed.err) == (3, {})
 
 
 def test_ties_without_an_id_go_by_place(tmp_path):
