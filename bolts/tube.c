@@ -129,13 +129,15 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
     int64_t *distances_mm = (void *)g_array_set_size(self->distances_mm, (guint)batch->count)->data;
     int64_t farthest_mm = distance_rounded_mm(self->config->distance_m);
-    size_t count = 0, hop = 0;
+    bool gives_distances = self->passed.batch.parts & PART_FIELDS;
+    struct corridor_walk walk = {gives_distances ? 0 : (double)farthest_mm / METRE_MM};
+    size_t count = 0;
     (void)error;
     for (uint32_t row = 0; row < batch->count; row++) {
         if (!point_is_set(batch->points[row]))
             task_pass_over(self->task, LOSS_NOT_A_POINT);
         double distance_m = corridor_distance_m(self->config->corridor, batch->points[row],
-                                                batch->times_ms[row], &hop);
+                                                batch->times_ms[row], &walk);
         if (isinf(distance_m) || distance_rounded_mm(distance_m) > farthest_mm ||
             is_own(self->config, batch, row))
             continue;

@@ -68,14 +68,25 @@ struct corridor *corridor_new(const struct timed_hop *hops, size_t count, double
     return corridor;
 }
 
-static double distance_to_hop_m(const struct timed_hop *timed, int64_t slack_ms, struct point point,
-                                int64_t time_ms) {
+/* No less than the distance to the place at a fraction of a hop, and it takes no trigonometry. */
+static double flat_distance_m(struct hop hop, double fraction, struct point point) {
+    double east_e7 = hop.from.lon_e7 + fraction * hop.east_e7 - point.lon_e7,
+           north_e7 = hop.from.lat_e7 + fraction * hop.north_e7 - point.lat_e7;
+    return sqrt(east_e7 * east_e7 + north_e7 * north_e7) * (DEGREE_M / DEGREE_E7);
+}
+
+static double distance_to_hop_m(const struct corridor *corridor, const struct corridor_walk *walk,
+                                struct point point, int64_t time_ms) {
+    const struct timed_hop *timed = &corridor->hops[walk->hop];
     double span_ms = (double)(timed->last_ms - timed->first_ms), first = 0, last = 1;
     if (span_ms > 0) {
-        first = fmax(0, (double)(time_ms - slack_ms - timed->first_ms) / span_ms);
-        last = fmin(1, (double)(time_ms + slack_ms - timed->first_ms) / span_ms);
+        first = MAX(0, (double)(time_ms - corridor->slack_ms - timed->first_ms) / span_ms);
+        last = MIN(1, (double)(time_ms + corridor->slack_ms - timed->first_ms) / span_ms);
     }
-    return hop_distance_m(timed->hop, first, last, vector_from_point(point));
+    double flat_m = flat_distance_m(timed->hop, first, point);
+    return flat_m < walk->enough_m
+               ? flat_m
+               : hop_distance_m(timed->hop, first, last, vector_from_point(point));
 }
 
 static bool part_holds(const struct corridor_part *part, struct point point, int64_t time_ms) {
@@ -93,11 +104,10 @@ static double distance_to_box_m(struct box box, struct point point) {
 /* Lowers `least_m`, in a branch that holds the point. With a long slack many hops do, so the nearer
  * half goes first, and a half that cannot come nearer is passed by. */
 static double search(const struct corridor *corridor, size_t index, struct point point,
-                     int64_t time_ms, double least_m, size_t *hop) {
+                     int64_t time_ms, double least_m, struct corridor_walk *walk) {
     if (index >= corridor->leaf_count) {
-        *hop = index - corridor->leaf_count;
-        return fmin(least_m,
-                    distance_to_hop_m(&corridor->hops[*hop], corridor->slack_ms, point, time_ms));
+        walk->hop = index - corridor->leaf_count;
+        return fmin(least_m, distance_to_hop_m(corridor, walk, point, time_ms));
     }
     const struct branch *halves = &corridor->branches[2 * index];
     bool holds[] = {part_holds(&halves[0].part, point, time_ms),
@@ -108,19 +118,20 @@ static double search(const struct corridor *corridor, size_t index, struct point
                       : holds[!i] ? distance_to_box_m(halves[i].track, point)
                                   : 0;
     size_t half = bounds_m[1] < bounds_m[0];
-    for (int turn = 0; turn < 2 && bounds_m[half] < least_m; turn++, half = !half)
-        least_m = search(corridor, 2 * index + half, point, time_ms, least_m, hop);
+    for (int turn = 0; turn < 2 && bounds_m[half] < least_m && least_m >= walk->enough_m;
+         turn++, half = !half)
+        least_m = search(corridor, 2 * index + half, point, time_ms, least_m, walk);
     return least_m;
 }
 
 double corridor_distance_m(const struct corridor *corridor, struct point point, int64_t time_ms,
-                           size_t *hop) {
-    size_t likely = *hop + (time_ms >= corridor->turns[*hop].before_ms);
+                           struct corridor_walk *walk) {
+    size_t likely = walk->hop + (time_ms >= corridor->turns[walk->hop].before_ms);
     struct turn turn = corridor->turns[likely];
     size_t start =
         time_ms > turn.after_ms && time_ms < turn.before_ms ? corridor->leaf_count + likely : 1;
     return part_holds(&corridor->branches[start].part, point, time_ms)
-               ? search(corridor, start, point, time_ms, INFINITY, hop)
+               ? search(corridor, start, point, time_ms, INFINITY, walk)
                : INFINITY;
 }
 

@@ -16,11 +16,16 @@ struct corridor;
 struct corridor *corridor_new(const struct timed_hop *hops, size_t count, double distance_m,
                               int64_t slack_ms);
 
+/* It is kept from call to call, which makes points in time order quicker. */
+struct corridor_walk {
+    double enough_m; /* A distance below this need not be the least. */
+    size_t hop;      /* Zero at first. */
+};
+
 /* The least distance from a point to where the track was within the slack of a time. Beyond the
- * corridor's distance, it may be too high or infinite. `hop` starts at zero, and is kept from call
- * to call, which makes points in time order quicker. */
+ * corridor's distance, it may be too high or infinite. */
 double corridor_distance_m(const struct corridor *corridor, struct point point, int64_t time_ms,
-                           size_t *hop);
+                           struct corridor_walk *walk);
 
 /* With its edges and ends. The box does not cross 180, and the times may lie outside the years. */
 struct corridor_part {
