@@ -7,7 +7,7 @@ enum {
     FAN = 1 << FAN_BITS,
     ROOT_BITS = 32,
     SMALLEST_BITS = 8,
-    PATIENCE = 16, /* Searches of a cell before it splits. */
+    PATIENCE = 32, /* Searches of a cell before it splits. */
     MOST_CANDIDATES = 6,
     SPARE_BYTES = 64 << 20,
     BYTES_PER_POSITION = 256,
@@ -86,7 +86,7 @@ static bool begin_search(struct gazetteer *gazetteer, uint32_t group) {
         outline_tree_cut_back(tree);
         forget_cells(gazetteer);
     }
-    return group < tree->group_count && tree->roots[group] != NO_OUTLINE;
+    return group < tree->group_count && tree->roots[group] != NO_BRANCH;
 }
 
 struct search {
@@ -94,14 +94,19 @@ struct search {
     struct vector place;
     double reach;                    /* Nothing beyond it matters. */
     struct gazetteer_seeker *seeker; /* NULL for one that lists contenders. */
+    uint32_t best_leaf;              /* That last shortened the reach, if one has. */
 };
 
-static void contend(struct search *search, const struct branch *leaf) {
+static void contend(struct search *search, uint32_t index) {
+    const struct branch *leaf = branch_at(&search->gazetteer->tree, index);
     GArray *contenders = search->gazetteer->contenders;
     struct chord_range range = leaf_measure(leaf, search->place);
     if (range.least > search->reach)
         return;
-    search->reach = MIN(search->reach, range.most + search->gazetteer->tie);
+    if (range.most + search->gazetteer->tie < search->reach) {
+        search->reach = range.most + search->gazetteer->tie;
+        search->best_leaf = index;
+    }
     if (contenders->len > 0) {
         struct contender *last = &g_array_index(contenders, struct contender, contenders->len - 1);
         if (last->outline == leaf->outline) {
@@ -130,7 +135,7 @@ static void search_branch(struct search *search, uint32_t index) {
         if (search->seeker)
             offer(search, branch->outline);
         else
-            contend(search, branch);
+            contend(search, index);
         return;
     }
     uint32_t halves = branch_halves(tree, index);
@@ -143,23 +148,47 @@ static void search_branch(struct search *search, uint32_t index) {
         search_branch(search, halves + !nearer);
 }
 
-/* Lists the contenders, and returns the reach that they have left. */
-static double search_candidates(struct gazetteer *gazetteer, const struct candidates *candidates,
-                                struct vector place, double reach) {
-    struct search search = {gazetteer, place, reach};
-    double gaps[MOST_CANDIDATES];
+/* Returns which is the least. */
+static inline size_t find_gaps(const struct gazetteer *gazetteer,
+                               const struct candidates *candidates, struct vector place,
+                               double gaps[MOST_CANDIDATES]) {
     size_t nearest = 0;
-    gazetteer->contenders->len = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         gaps[i] = branch_gap(branch_at(&gazetteer->tree, candidates->branches[i]), place);
         nearest = gaps[i] < gaps[nearest] ? i : nearest;
     }
+    return nearest;
+}
+
+/* An outline that has a corner nearer than any of the others can be, or NO_OUTLINE. */
+static uint32_t clear_winner(const struct gazetteer *gazetteer, const struct candidates *candidates,
+                             struct vector place) {
+    double gaps[MOST_CANDIDATES];
+    const struct branch *nearest = branch_at(
+        &gazetteer->tree, candidates->branches[find_gaps(gazetteer, candidates, place, gaps)]);
+    double reach = chord_between(place, *nearest->ends) + 2 * gazetteer->tie;
+    bool is_clear = nearest->kind != BRANCH_CLUSTER && reach < gazetteer->most;
+    for (size_t i = 0; i < candidates->count; i++)
+        is_clear &=
+            (gaps[i] > reach) |
+            (branch_at(&gazetteer->tree, candidates->branches[i])->outline == nearest->outline);
+    return is_clear ? nearest->outline : NO_OUTLINE;
+}
+
+/* Lists the contenders. */
+static struct search search_candidates(struct gazetteer *gazetteer,
+                                       const struct candidates *candidates, struct vector place,
+                                       double reach) {
+    struct search search = {gazetteer, place, reach, .best_leaf = NO_BRANCH};
+    double gaps[MOST_CANDIDATES];
+    size_t nearest = find_gaps(gazetteer, candidates, place, gaps);
+    gazetteer->contenders->len = 0;
     for (size_t turn = 0; turn < candidates->count; turn++) {
         size_t i = turn == 0 ? nearest : turn == nearest ? 0 : turn;
         if (gaps[i] <= search.reach)
             search_branch(&search, candidates->branches[i]);
     }
-    return search.reach;
+    return search;
 }
 
 static struct candidates whole_group(const struct gazetteer *gazetteer, uint32_t group) {
@@ -183,21 +212,38 @@ void gazetteer_approach(struct gazetteer *gazetteer, uint32_t group, struct posi
     search_branch(&search, *all.branches);
 }
 
-/* A cell, as a ball, and how far from its centre the nearest to any place in it can be. */
+/* A cell, as a ball. */
 struct surroundings {
     struct vector centre;
-    double radius, reach;
+    double radius;
+    double reach;           /* How far from the centre the nearest to any place in it can be. */
+    struct vector landmark; /* On the outline that is nearest to the centre. */
+    double landmark_square; /* Its distance squared, with room for a tie; or INFINITY. */
 };
 
-static bool is_in_reach(const struct outline_tree *tree, const struct surroundings *surroundings,
+/* From afar, a branch near the landmark is beyond it all over the cell long before it is out of
+ * reach: the squares of the two distances differ by a linear function of the place. */
+static bool is_in_reach(const struct outline_tree *tree, const struct surroundings *around,
                         uint32_t index) {
-    return branch_gap(branch_at(tree, index), surroundings->centre) <= surroundings->reach;
+    const struct branch *branch = branch_at(tree, index);
+    double gap = branch_gap(branch, around->centre);
+    return gap <= 0 ||
+           (gap <= around->reach &&
+            gap * gap <= around->landmark_square +
+                             2 * around->radius * branch_span(branch, around->landmark));
+}
+
+static void set_landmark(struct surroundings *around, const struct branch *leaf, double tie) {
+    double chords[] = {chord_between(around->centre, leaf->ends[0]),
+                       chord_between(around->centre, leaf->ends[1])};
+    double chord = MIN(chords[0], chords[1]);
+    around->landmark = leaf->ends[chords[1] < chords[0]];
+    around->landmark_square = chord * chord + 4 * tie * (chord + around->radius + tie);
 }
 
 static bool is_worth_opening(const struct branch *branch, const struct surroundings *surroundings) {
     return !branch_is_leaf(branch) &&
-           vector_length(vector_subtract(branch->ends[1], branch->ends[0])) +
-                   2 * branch->thickness >
+           chord_between(branch->ends[0], branch->ends[1]) + 2 * branch->thickness >
                surroundings->radius;
 }
 
@@ -228,10 +274,13 @@ static struct candidates narrowed(struct gazetteer *gazetteer, const struct cand
                                   struct envelope envelope) {
     struct outline_tree *tree = &gazetteer->tree;
     struct surroundings around = {vector_of_position(envelope_middle(envelope)),
-                                  envelope_radius_m(envelope) / EARTH_RADIUS_M + CHORD_ROUNDING};
-    double nearest =
+                                  envelope_radius_m(envelope) / EARTH_RADIUS_M + CHORD_ROUNDING,
+                                  .landmark_square = INFINITY};
+    struct search search =
         search_candidates(gazetteer, wider, around.centre, gazetteer->most + around.radius);
-    around.reach = MIN(nearest + 2 * around.radius, gazetteer->most + around.radius);
+    if (search.best_leaf != NO_BRANCH)
+        set_landmark(&around, branch_at(tree, search.best_leaf), gazetteer->tie);
+    around.reach = MIN(search.reach + 2 * around.radius, gazetteer->most + around.radius);
     struct candidates own = {NO_OUTLINE};
     for (size_t i = 0; i < wider->count; i++)
         if (is_in_reach(tree, &around, wider->branches[i]))
@@ -245,7 +294,7 @@ static struct candidates narrowed(struct gazetteer *gazetteer, const struct cand
         alike += branch->outline == branch_at(tree, *own.branches)->outline;
     }
     if (!gazetteer->wants_distances && own.count > 0 && alike == own.count &&
-        nearest + around.radius + gazetteer->tie < gazetteer->most)
+        search.reach + around.radius + gazetteer->tie < gazetteer->most)
         own.sole = branch_at(tree, *own.branches)->outline;
     own.is_final = own.sole != NO_OUTLINE ||
                    (gazetteer->wants_distances ? leaves == own.count && leaves <= 2 : !own.count);
@@ -302,24 +351,34 @@ static struct finalist finalist_of(struct contender contender) {
     return (struct finalist){contender.outline, least_m, least_m + MIN(more_m, HALF_GLOBE_M)};
 }
 
+static void find_finalists(struct gazetteer *gazetteer, const struct candidates *candidates,
+                           struct point point) {
+    uint32_t winner = candidates->sole;
+    struct vector place = {0};
+    if (winner == NO_OUTLINE)
+        place = vector_of_position(position_of_point(point));
+    if (winner == NO_OUTLINE && !gazetteer->wants_distances)
+        winner = clear_winner(gazetteer, candidates, place);
+    if (winner != NO_OUTLINE) {
+        ARRAY_ADD(gazetteer->finalists, struct finalist) = (struct finalist){winner};
+        return;
+    }
+    double reach = search_candidates(gazetteer, candidates, place, gazetteer->most).reach;
+    for (guint i = 0; i < gazetteer->contenders->len; i++) {
+        struct contender contender = g_array_index(gazetteer->contenders, struct contender, i);
+        if (contender.range.least <= reach)
+            ARRAY_ADD(gazetteer->finalists, struct finalist) = finalist_of(contender);
+    }
+}
+
 size_t gazetteer_find(struct gazetteer *gazetteer, uint32_t group, struct point point,
                       const struct finalist **finalists) {
-    GArray *found = gazetteer->finalists;
     if (!begin_search(gazetteer, group))
         return 0;
     struct candidates candidates = candidates_at(gazetteer, group, point);
-    found->len = 0;
-    if (candidates.sole != NO_OUTLINE) {
-        ARRAY_ADD(found, struct finalist) = (struct finalist){candidates.sole};
-    } else if (candidates.count > 0) {
-        double reach = search_candidates(
-            gazetteer, &candidates, vector_of_position(position_of_point(point)), gazetteer->most);
-        for (guint i = 0; i < gazetteer->contenders->len; i++) {
-            struct contender contender = g_array_index(gazetteer->contenders, struct contender, i);
-            if (contender.range.least <= reach)
-                ARRAY_ADD(found, struct finalist) = finalist_of(contender);
-        }
-    }
-    *finalists = &g_array_index(found, struct finalist, 0);
-    return found->len;
+    gazetteer->finalists->len = 0;
+    if (candidates.count > 0)
+        find_finalists(gazetteer, &candidates, point);
+    *finalists = &g_array_index(gazetteer->finalists, struct finalist, 0);
+    return gazetteer->finalists->len;
 }

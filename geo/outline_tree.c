@@ -208,7 +208,7 @@ void outline_tree_cut_back(struct outline_tree *tree) {
         uint32_t first = end;
         while (end < tree->strands->len && strand_at(tree, end)->group == group)
             end++;
-        tree->roots[group] = end > first ? tree->branches->len : NO_OUTLINE;
+        tree->roots[group] = end > first ? tree->branches->len : NO_BRANCH;
         if (end > first) {
             struct branch root = cluster_of(tree, first, end - first);
             g_array_append_val(tree->branches, root);
@@ -220,8 +220,10 @@ size_t outline_tree_grown_bytes(const struct outline_tree *tree) {
     return tree->branches->len * sizeof(struct branch) + tree->corners->len * sizeof(struct corner);
 }
 
-static double chord_between(struct vector a, struct vector b) {
-    return vector_length(vector_subtract(a, b));
+double branch_span(const struct branch *branch, struct vector place) {
+    struct vector middle = vector_scale(vector_add(branch->ends[0], branch->ends[1]), 0.5);
+    return chord_between(place, middle) + chord_between(middle, branch->ends[0]) +
+           branch->thickness;
 }
 
 static double chord_to_arc(const struct vector ends[2], struct vector place) {

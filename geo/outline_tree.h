@@ -8,6 +8,7 @@
 #include <float.h>
 
 #define NO_OUTLINE UINT32_MAX
+#define NO_BRANCH UINT32_MAX
 #define NO_GROUP UINT32_MAX
 
 /* More than chords are off by, here and in outlines_distance_m(). */
@@ -48,7 +49,7 @@ struct branch {
 struct outline_tree {
     GArray *branches; /* The roots come first. */
     GArray *strands, *corners;
-    uint32_t *roots; /* By group, with NO_OUTLINE for one that has nothing. */
+    uint32_t *roots; /* By group, with NO_BRANCH for one that has nothing. */
     size_t group_count, position_count;
 };
 
@@ -76,6 +77,10 @@ static inline uint32_t branch_halves(struct outline_tree *tree, uint32_t index) 
     return G_LIKELY(halves) ? halves : branch_grow(tree, index);
 }
 
+static inline double chord_between(struct vector a, struct vector b) {
+    return vector_length(vector_subtract(a, b));
+}
+
 static inline double chord_to_segment(const struct vector ends[2], struct vector place) {
     struct vector along = vector_subtract(ends[1], ends[0]), to = vector_subtract(place, ends[0]);
     double share = vector_dot(to, along) / (vector_dot(along, along) + DBL_MIN);
@@ -98,6 +103,9 @@ static inline double branch_gap(const struct branch *branch, struct vector place
                 : chord_to_segment(ends, place)) -
            branch->thickness;
 }
+
+/* Nothing in it is farther than this. */
+double branch_span(const struct branch *branch, struct vector place);
 
 struct chord_range {
     double least, most;
