@@ -9,6 +9,7 @@ enum {
     PATIENCE_MS = 100,       /* For what may follow a slow pipe's first line, or an open quote. */
     TITLE_BYTES = 2048,      /* How much may come through a pipe before its header. */
     HOPELESS_REJECTIONS = 10000,
+    SEARCHED_BYTES_PER_MS = 32 << 10, /* A few hundredths of what framing can do. */
 };
 
 enum block_kind {
@@ -26,6 +27,9 @@ struct file_reader {
     bool has_bare_returns; /* Lines end with CR alone, as in Excel's "Macintosh" CSV. */
     enum file_nature nature;
     int64_t patience_ends_ms; /* Zero unless it is waiting for a slow pipe to say more. */
+    /* The start of a large record that comes slowly. Its end is not sought after every packet. */
+    size_t searched_bytes;
+    int64_t search_due_ms;
     GString *head;
     bool has_rejoined, has_taken, has_told_of_wait;
 
@@ -108,7 +112,9 @@ uint64_t file_reader_block_offset(const struct file_reader *reader) {
 }
 
 int64_t file_reader_timeout_ms(const struct file_reader *reader) {
-    return reader->patience_ends_ms ? PATIENCE_MS / 4 : -1;
+    bool owes_search =
+        reader->searched_bytes > 0 && source_held_bytes(reader->source) > reader->searched_bytes;
+    return reader->patience_ends_ms || owes_search ? PATIENCE_MS / 4 : -1;
 }
 
 /* Starts waiting if need be, and says when the wait is over. */
@@ -188,13 +194,22 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
         if (!source_view(reader->source, cursor->offset, wanted, &view, error))
             return FILE_FAILED;
         bool is_full = view.length == wanted;
+        if (is_full && wanted <= reader->searched_bytes)
+            continue;
+        if (!is_full && !view.is_last && reader->searched_bytes > 0 &&
+            clock_steady_ms() < reader->search_due_ms)
+            return FILE_WAITING;
         size_t taken = cut_block(reader, view, is_full, cursor);
         if (taken == 0 && cursor->state != CURSOR_PAST_END &&
             reader->block_start.state == cursor->state) {
             if (is_full)
                 continue;
+            reader->searched_bytes = view.length > BLOCK_BYTES ? view.length : 0;
+            reader->search_due_ms =
+                clock_steady_ms() + (int64_t)(view.length / SEARCHED_BYTES_PER_MS);
             return FILE_WAITING;
         }
+        reader->searched_bytes = 0;
         cursor->offset += taken;
         reader->patience_ends_ms = 0;
         if (is_text(reader))

@@ -18,6 +18,7 @@ enum {
     PIECE_BYTES = 64 << 10,
     UTF8_GROWTH = 4, /* The most bytes that one encoded byte can become. */
     PIPE_BYTES = 1 << 20,
+    MOST_IDLE_BYTES = 4 << 20, /* Of a buffer, once a large record has passed. */
 };
 
 struct source {
@@ -183,6 +184,10 @@ uint64_t source_stored_offset(const struct source *source, uint64_t offset) {
     return source_can_seek(source) ? offset : source->stored_offset;
 }
 
+size_t source_held_bytes(const struct source *source) {
+    return source->buffer->len;
+}
+
 const char *source_damage(const struct source *source) {
     return source->damage;
 }
@@ -312,6 +317,14 @@ static bool move_to(struct source *source, uint64_t offset, struct error *error)
     return true;
 }
 
+static GString *shrink(GString *buffer) {
+    if (buffer->allocated_len <= MOST_IDLE_BYTES || buffer->len > MOST_IDLE_BYTES / 8)
+        return buffer;
+    GString *small = g_string_new_len(buffer->str, (gssize)buffer->len);
+    g_string_free(buffer, TRUE);
+    return small;
+}
+
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error) {
     GString *buffer = source->buffer;
@@ -321,6 +334,8 @@ bool source_view(struct source *source, uint64_t offset, size_t wanted, struct s
          buffer->len < wanted && !source->has_ended && !source->is_starved;)
         if (!read_more(source, wanted - buffer->len, error))
             return false;
+    if (source->is_starved)
+        buffer = source->buffer = shrink(buffer);
     memset(buffer_reserve(buffer, SOURCE_PADDING), 0, SOURCE_PADDING);
     bool is_last = source->has_ended && buffer->len <= wanted;
     *view = (struct source_view){buffer->str, MIN(buffer->len, wanted), is_last,

@@ -53,6 +53,9 @@ struct source_view {
 bool source_view(struct source *source, uint64_t offset, size_t wanted, struct source_view *view,
                  struct error *error);
 
+/* How much it has read from the start of the last view on. */
+size_t source_held_bytes(const struct source *source);
+
 /* After a view that is cut: what is wrong with the compressed data, or NULL if it is not to blame.
  */
 const char *source_damage(const struct source *source);

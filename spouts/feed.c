@@ -16,6 +16,8 @@ enum {
     EVENTS_PER_STEP = 256,
     AIRCRAFT_POLL_MS = 1000,
     OTHER_POLL_MS = 10000,
+    /* Of all streams, in unfinished records that are longer than a line may be. */
+    MOST_HOARDED_BYTES = 1 << 30,
 };
 
 /* What outlasts a crash. */
@@ -28,6 +30,7 @@ struct incoming {
     struct file_reader *reader;
     struct file_cursor cursor;
     char *sender;
+    size_t hoarded_bytes;
     bool is_ready;
 };
 
@@ -38,6 +41,7 @@ struct feed_task {
     struct entry_reader *messages;
     GPtrArray *streams;
     guint next_stream;
+    size_t hoarded_bytes;
     uint64_t position;
     bool has_logged_trouble;
     struct error first_rejection;
@@ -172,6 +176,17 @@ static void *open_feed(const void *pointer, struct task *task, struct error *err
     return self;
 }
 
+static bool check_hoard(struct feed_task *self, struct incoming *stream, struct error *error) {
+    size_t held_bytes = source_held_bytes(file_reader_source(stream->reader));
+    self->hoarded_bytes -= stream->hoarded_bytes;
+    stream->hoarded_bytes = held_bytes > LIMIT_RECORD_BYTES ? held_bytes : 0;
+    self->hoarded_bytes += stream->hoarded_bytes;
+    return self->hoarded_bytes <= MOST_HOARDED_BYTES ||
+           error_set(error, ERROR_INPUT,
+                     "the senders' unfinished records take over %d GiB, so this one is cut off",
+                     MOST_HOARDED_BYTES >> 30);
+}
+
 static enum file_outcome read_block(struct feed_task *self, struct incoming *stream,
                                     struct error *error) {
     struct arrival arrival = arrive(self, stream->sender);
@@ -181,7 +196,7 @@ static enum file_outcome read_block(struct feed_task *self, struct incoming *str
         self->position = arrival.position;
     }
     stream->is_ready = outcome == FILE_BLOCK;
-    return outcome;
+    return outcome != FILE_WAITING || check_hoard(self, stream, error) ? outcome : FILE_FAILED;
 }
 
 /* A stream that cannot be read fails the task only if it was to be the only one. */
@@ -207,6 +222,7 @@ static enum step read_streams(struct feed_task *self, int64_t *timeout_ms, struc
         if (outcome == FILE_FAILED)
             reject(self, LOSS_MALFORMED, "", error->message, text_of(""));
         if (outcome == FILE_FAILED || outcome == FILE_ENDED) {
+            self->hoarded_bytes -= stream->hoarded_bytes;
             g_ptr_array_remove_index(self->streams, index);
             feed_end_stream(&self->feed);
         }
