@@ -232,6 +232,9 @@ static bool read_topology(struct topology *topology, const cJSON *document,
             continue;
         if (!list || !cJSON_IsArray(list))
             return error_set(error, ERROR_CONFIG, "%s: must be a list", sections[section]);
+        /* Planning would refuse them too, but reading each looks through all before it. */
+        if (section == SPOUTS && cJSON_GetArraySize(list) > LIMIT_SPOUTS)
+            return error_set(error, ERROR_CONFIG, "spouts: there may be at most %d", LIMIT_SPOUTS);
         int index = 0;
         for (const cJSON *item = list->child; item; item = item->next, index++) {
             if (section == HOSTS ? read_host(topology, item, index, error)
