@@ -28,6 +28,24 @@ uint64_t batch_weight(const struct batch *batch) {
     return weight;
 }
 
+size_t batch_row_text_bytes(const struct batch *batch, size_t row) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < batch->field_count; i++)
+        bytes += tag_is_in_heap(batch->fields[i].tags[row]) ? batch->fields[i].cells[row] >> 32 : 0;
+    return bytes;
+}
+
+size_t batch_count_portion(const struct batch *batch, const uint32_t *rows, size_t first,
+                           size_t count) {
+    count = MIN(count, BATCH_ROWS);
+    if (batch->heap.length <= BATCH_TEXT_BYTES)
+        return count;
+    size_t taken = 0;
+    for (size_t bytes = 0; taken < count && bytes < BATCH_TEXT_BYTES; taken++)
+        bytes += batch_row_text_bytes(batch, rows ? rows[taken] : first + taken);
+    return taken;
+}
+
 const struct column *batch_field(const struct batch *batch, const char *name) {
     for (size_t i = 0; i < batch->field_count; i++)
         if (strcmp(batch->fields[i].name, name) == 0)

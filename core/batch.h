@@ -6,7 +6,8 @@
 #include "core/value.h"
 
 enum {
-    BATCH_ROWS = 4096, /* What producers aim for. Consumers take any size. */
+    BATCH_ROWS = 4096,          /* What producers aim for. Consumers take any size. */
+    BATCH_TEXT_BYTES = 1 << 20, /* The same for its heap. */
     BATCH_MANY_FIELDS = 128,
 };
 
@@ -85,6 +86,14 @@ static inline struct value column_value(const struct batch *batch, const struct 
 
 /* How many records its rows stand for. */
 uint64_t batch_weight(const struct batch *batch);
+
+/* The bytes that a row's fields have in the heap. */
+size_t batch_row_text_bytes(const struct batch *batch, size_t row);
+
+/* How many of `count` rows to pass on at once, by their number and their text: one at least, if
+ * there are any. They are those listed in `rows`, or if that is NULL the run from `first`. */
+size_t batch_count_portion(const struct batch *batch, const uint32_t *rows, size_t first,
+                           size_t count);
 
 /* The field of that name, or NULL. */
 const struct column *batch_field(const struct batch *batch, const char *name);

@@ -210,10 +210,7 @@ size_t builder_row_bytes(size_t field_count) {
 }
 
 size_t batch_row_bytes(const struct batch *batch, size_t row) {
-    size_t bytes = builder_row_bytes(batch->field_count);
-    for (size_t i = 0; i < batch->field_count; i++)
-        bytes += tag_is_in_heap(batch->fields[i].tags[row]) ? batch->fields[i].cells[row] >> 32 : 0;
-    return bytes;
+    return builder_row_bytes(batch->field_count) + batch_row_text_bytes(batch, row);
 }
 
 size_t builder_bytes(const struct builder *builder) {

@@ -61,11 +61,17 @@ static void free_keys(struct keys keys) {
     g_free(keys.ends);
 }
 
-/* Room for any one row, and whatever is put round it. */
-static char *reserve_row(GString *out, const struct batch *batch, struct keys keys) {
-    return buffer_reserve(
-        out, CORE_BYTES + keys.text->len + JSON_ESCAPE_BYTES * batch->heap.length +
-                 (batch->field_count + 1) * (JSON_ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
+/* Room for the row, and whatever is put round it. A large heap may be that of a whole layer. */
+static char *reserve_row(GString *out, const struct batch *batch, size_t row, struct keys keys) {
+    size_t text_bytes = batch->heap.length;
+    if (text_bytes > 2 * BATCH_TEXT_BYTES)
+        text_bytes = batch_row_text_bytes(batch, row) +
+                     (batch->parts & PART_TRACK && tag_is_in_heap(batch->ids.tags[row])
+                          ? heap_text(batch, batch->ids.cells[row]).length
+                          : 0);
+    return buffer_reserve(out, CORE_BYTES + keys.text->len + JSON_ESCAPE_BYTES * text_bytes +
+                                   (batch->field_count + 1) *
+                                       (JSON_ESCAPE_BYTES * SHORT_TEXT_BYTES + 4));
 }
 
 /* A report always has all four; a plain record only those that it came with. */
@@ -109,15 +115,16 @@ static char *write_object(char *out, const struct batch *batch, size_t row, stru
 void jsonl_write(GString *out, const struct batch *batch) {
     struct keys keys = make_keys(batch);
     for (size_t row = 0; row < batch->count; row++)
-        buffer_commit(
-            out, stpcpy(write_object(reserve_row(out, batch, keys), batch, row, keys, true, NULL),
-                        "\n"));
+        buffer_commit(out, stpcpy(write_object(reserve_row(out, batch, row, keys), batch, row, keys,
+                                               true, NULL),
+                                  "\n"));
     free_keys(keys);
 }
 
 void json_write_row(GString *out, const struct batch *batch, size_t row) {
     struct keys keys = make_keys(batch);
-    buffer_commit(out, write_object(reserve_row(out, batch, keys), batch, row, keys, true, NULL));
+    buffer_commit(out,
+                  write_object(reserve_row(out, batch, row, keys), batch, row, keys, true, NULL));
     free_keys(keys);
 }
 
@@ -126,7 +133,7 @@ static void write_features(GString *out, const struct batch *batch, size_t writt
     struct keys keys = make_keys(batch);
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
     for (size_t row = 0; row < batch->count; row++) {
-        char *at = stpcpy(reserve_row(out, batch, keys), written + row > 0 ? "," : "");
+        char *at = stpcpy(reserve_row(out, batch, row, keys), written + row > 0 ? "," : "");
         at = stpcpy(at, "\n{\"type\":\"Feature\"");
         if (!are_reports && (batch->parts & PART_TRACK) && batch->ids.tags[row] != VALUE_ABSENT) {
             at = write_string(stpcpy(at, ",\"id\":"), column_value(batch, &batch->ids, row).text);

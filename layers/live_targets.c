@@ -1,5 +1,6 @@
 #include "layers/live_targets.h"
 
+#include "bolts/common/views.h"
 #include "bolts/grid/requests.h"
 #include "bolts/grid/target_search.h"
 #include "formats/packed.h"
@@ -13,7 +14,7 @@ const struct node *live_targets_grid(const struct run *run) {
 struct errand {
     struct inquiry *inquiry;
     unsigned tasks;
-    const char *cql;
+    const char *cql, *const *fields;
     struct search_cursor cursors[LIMIT_PARALLELISM];
     struct packed_view view;
     bool is_over, is_lost;
@@ -45,7 +46,7 @@ static bool take_slices(struct errand *errand, struct builder *found, struct err
         while (reply.length > 0) {
             if (!packed_take(&errand->view, &reply, error))
                 return false;
-            builder_append(found, &errand->view.batch, NULL, 0, errand->view.batch.count);
+            append_some_fields(found, &errand->view.batch, errand->fields);
         }
     }
     return replies;
@@ -56,8 +57,8 @@ bool live_targets_find(const struct run *run, struct live_search search, struct 
     const struct node *grid = live_targets_grid(run);
     if (!grid)
         return error_set(error, ERROR_CONFIG, "no grid bolt keeps the live targets");
-    struct errand errand = {inquiry_new(run, grid), grid->parallelism,
-                            search.cql ? search.cql : ""};
+    struct errand errand = {inquiry_new(run, grid), grid->parallelism, search.cql ? search.cql : "",
+                            search.fields};
     bool is_answered;
     do {
         for (unsigned i = 0; i < errand.tasks; i++)
@@ -73,7 +74,8 @@ bool live_targets_find(const struct run *run, struct live_search search, struct 
         do
             is_answered = take_slices(&errand, found, error);
         while (is_answered && !errand.is_over && !errand.is_lost &&
-               found->batch.count < search.enough);
+               found->batch.count < search.enough &&
+               (!search.enough_bytes || builder_bytes(found) < search.enough_bytes));
     } while (is_answered && errand.is_lost);
     packed_view_destroy(&errand.view);
     inquiry_free(errand.inquiry);

@@ -10,9 +10,11 @@ const struct node *live_targets_grid(const struct run *run);
 
 struct live_search {
     struct box area;
-    const char *cql; /* A valid filter, or NULL. */
-    size_t enough;   /* It stops once it has this many, and may give more. */
-    size_t stride;   /* Above one for a sample: it looks only at every so many targets. */
+    const char *cql;           /* A valid filter, or NULL. */
+    size_t enough;             /* It stops once it has this many, and may give more. */
+    size_t stride;             /* Above one for a sample: it looks only at every so many targets. */
+    size_t enough_bytes;       /* It also stops once they take this much, unless it is zero. */
+    const char *const *fields; /* To keep, ending with NULL; or NULL for all. */
 };
 
 /* Fills an empty builder, which has all parts or only points, with the newest record of each target

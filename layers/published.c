@@ -78,7 +78,8 @@ static void *open_scan(void *snapshot, const struct layer_query *query, struct e
 
 static enum step next_slice(void *pointer, struct features *features, struct error *error) {
     struct edition_scan *scan = pointer;
-    size_t count = MIN(scan->records->count - scan->next_row, BATCH_ROWS);
+    size_t count = batch_count_portion(scan->records, NULL, scan->next_row,
+                                       scan->records->count - scan->next_row);
     (void)error;
     if (count == 0)
         return STEP_FINISHED;

@@ -11,6 +11,7 @@
 
 enum {
     SAMPLE_TARGETS = 2048,
+    SAMPLE_BYTES = 16 << 20,
     SAMPLE_INTERVAL_MS = 900,
 };
 
@@ -77,9 +78,10 @@ static bool learn_from_targets(struct report_fields *fields, struct live_search 
 static bool take_sample(struct report_fields *fields, struct error *error) {
     const struct run *run = shelf_run(fields->shelf);
     uint64_t targets = grid_status(run, live_targets_grid(run)).gauges.targets;
-    return learn_from_targets(
-        fields, (struct live_search){BOX_WORLD, NULL, SAMPLE_TARGETS, targets / SAMPLE_TARGETS + 1},
-        error);
+    return learn_from_targets(fields,
+                              (struct live_search){BOX_WORLD, NULL, SAMPLE_TARGETS,
+                                                   targets / SAMPLE_TARGETS + 1, SAMPLE_BYTES},
+                              error);
 }
 
 /* Only one at a time, or a task that hangs would hold up every thread of the pool. */

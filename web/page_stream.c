@@ -33,7 +33,7 @@ static enum step write_held(struct page_stream *stream, GString *body, struct er
     struct features features = stream->held;
     size_t most = 1 + MOST_STEP_CELLS / (1 + stream->progress.facts.outline->field_count);
     size_t first = features.batch->count - stream->held_count,
-           count = MIN(stream->held_count, most);
+           count = batch_count_portion(features.batch, NULL, first, MIN(stream->held_count, most));
     if (count < features.batch->count) {
         features = picks_take(&stream->picks, features, PART_ALL, NULL, first, count);
         features.ids = stream->held.ids ? stream->held.ids + first : NULL;

@@ -1,5 +1,6 @@
 /* GET /api/targets and /api/trail, which answer with a table of reports. */
 #include "bolts/common/named_fields.h"
+#include "bolts/common/views.h"
 #include "core/named_column.h"
 #include "core/time.h"
 #include "formats/writers.h"
@@ -11,6 +12,7 @@
 
 enum {
     MOST_ROWS = 10000,
+    MOST_BYTES = 128 << 20,
     MOST_ASKED_FIELDS = 256,
 };
 
@@ -23,9 +25,10 @@ struct table {
     bool is_all_or_none;
 
     const struct option_spec *parameters;
-    struct builder rows;
-    struct past_targets *past; /* Or NULL. */
-    struct trail *trail;       /* Or NULL. */
+    GPtrArray *kept_fields;     /* Those asked for, as a list of names; or NULL for all. */
+    struct builder rows, found; /* The second has those of one step, whole. */
+    struct past_targets *past;  /* Or NULL. */
+    struct trail *trail;        /* Or NULL. */
 };
 
 #define AT(member) offsetof(struct table, member)
@@ -95,6 +98,8 @@ static void free_table(void *state) {
     trail_close(table->trail);
     past_targets_close(table->past);
     builder_destroy(&table->rows);
+    builder_destroy(&table->found);
+    g_clear_pointer(&table->kept_fields, g_ptr_array_unref);
     options_clear(table->parameters, table);
     g_free(table);
 }
@@ -113,10 +118,26 @@ static bool check_table(const struct table *table, struct error *error) {
                      "a given time needs history; start the server with --data");
 }
 
+static const char *const *kept_fields(struct table *table) {
+    if (!table->kept_fields && table->fields->len > 0)
+        table->kept_fields = choose_columns(table);
+    return table->kept_fields ? names_of(table->kept_fields) : NULL;
+}
+
+static bool check_size(const struct table *table, struct error *error) {
+    return builder_bytes(&table->rows) < MOST_BYTES ||
+           error_set(error, ERROR_CONFIG,
+                     "the table takes over %d MiB; ask for fewer rows or fields", MOST_BYTES >> 20);
+}
+
 static enum step search_more(void *state, GString *body, struct error *error) {
     struct table *table = state;
-    enum step step = table->trail ? trail_step(table->trail, &table->rows, error)
-                                  : past_targets_step(table->past, &table->rows, error);
+    enum step step = table->trail ? trail_step(table->trail, &table->found, error)
+                                  : past_targets_step(table->past, &table->found, error);
+    append_some_fields(&table->rows, &table->found.batch, kept_fields(table));
+    builder_recycle(&table->found);
+    if (step != STEP_FAILED && !check_size(table, error))
+        return STEP_FAILED;
     if (step == STEP_FINISHED)
         write_table(table,
                     table->trail ? trail_is_whole(table->trail)
@@ -143,8 +164,11 @@ static bool fill_targets(struct table *table, const struct request *request,
                        ? admit(table, response, error) &&
                              (table->past = past_targets_open(table->server->shelf, search, error))
                        : live_targets_find(table->server->run,
-                                           (struct live_search){area, subject->cql, enough},
-                                           &table->rows, error);
+                                           (struct live_search){area, subject->cql, enough,
+                                                                .enough_bytes = MOST_BYTES,
+                                                                kept_fields(table)},
+                                           &table->rows, error) &&
+                             check_size(table, error);
     filter_free(filter);
     if (is_well && !table->past)
         write_table(table, table->rows.batch.count < enough, response->body);
@@ -167,6 +191,7 @@ static void answer(const struct request *request, const struct option_spec *para
     struct table *table = g_new(struct table, 1);
     *table = (struct table){request->server, .parameters = parameters};
     builder_init(&table->rows, PART_ALL, 1);
+    builder_init(&table->found, PART_ALL, 1);
     bool is_well = request_parse(request, parameters, table, &error) &&
                    check_table(table, &error) && fill(table, request, response, &error);
     if (!response->stream.state)

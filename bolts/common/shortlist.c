@@ -1,11 +1,13 @@
 /* Offers pile up, and are weeded whenever the pile has grown to a few times what was last kept. */
 #include "bolts/common/shortlist.h"
 
+#include "core/array.h"
 #include "core/id_table.h"
 #include "core/row_order.h"
 
 enum {
     MOST_KEPT_BYTES = 512 << 20,
+    MOST_PILED_BYTES = MOST_KEPT_BYTES / 4 * 5,
     FEWEST_BYTES_WORTH_WEEDING = 1 << 20,
     FEWEST_ROWS_WORTH_WEEDING = 64,
 };
@@ -13,28 +15,33 @@ enum {
 struct shortlist {
     size_t most;
     bool is_by_target, has_ended;
-    struct builder pile, spare;
+    struct builder pile, portion;
     GArray *scores;  /* Of the pile's rows, and then of those on offer. */
     GArray *offered; /* Rows. */
+    GArray *best;    /* Rows of the pile, as last ranked. */
     size_t kept_bytes, next_row;
-    int64_t worst_score;
+    int64_t worst_score, portion_scores[BATCH_ROWS];
 };
 
 struct shortlist *shortlist_new(unsigned parts, size_t most, bool is_by_target) {
     struct shortlist *shortlist = g_new(struct shortlist, 1);
-    *shortlist = (struct shortlist){
-        most, is_by_target, .scores = g_array_new(FALSE, FALSE, sizeof(int64_t)),
-        .offered = g_array_new(FALSE, FALSE, sizeof(uint32_t)), .worst_score = INT64_MAX};
+    *shortlist = (struct shortlist){most,
+                                    is_by_target,
+                                    .scores = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+                                    .offered = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                    .best = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                    .worst_score = INT64_MAX};
     builder_init(&shortlist->pile, parts, 1);
-    builder_init(&shortlist->spare, parts, 1);
+    builder_init(&shortlist->portion, parts, 1);
     return shortlist;
 }
 
 void shortlist_free(struct shortlist *shortlist) {
     builder_destroy(&shortlist->pile);
-    builder_destroy(&shortlist->spare);
+    builder_destroy(&shortlist->portion);
     g_array_unref(shortlist->scores);
     g_array_unref(shortlist->offered);
+    g_array_unref(shortlist->best);
     g_free(shortlist);
 }
 
@@ -88,22 +95,10 @@ static size_t pick_for_each_target(const struct shortlist *shortlist, uint32_t *
     return count;
 }
 
-static void keep_only(struct shortlist *shortlist, const uint32_t *rows, size_t count) {
-    g_autofree int64_t *scores = g_new(int64_t, count);
-    for (size_t i = 0; i < count; i++)
-        scores[i] = score_of(shortlist, rows[i]);
-    g_array_append_vals(g_array_set_size(shortlist->scores, 0), scores, (guint)count);
-    struct builder kept = shortlist->spare;
-    builder_append(&kept, &shortlist->pile.batch, rows, 0, count);
-    shortlist->spare = shortlist->pile;
-    shortlist->pile = kept;
-    builder_recycle(&shortlist->spare);
-    shortlist->kept_bytes = builder_bytes(&kept);
-}
-
-static void weed(struct shortlist *shortlist) {
+/* Lists the rows that are to be kept. They are in order if some were too many, or at the end. */
+static void rank(struct shortlist *shortlist) {
     size_t count = shortlist->pile.batch.count;
-    g_autofree uint32_t *rows = g_new(uint32_t, count + 1);
+    uint32_t *rows = array_resize(shortlist->best, count);
     for (uint32_t row = 0; row < count; row++)
         rows[row] = row;
     if (shortlist->is_by_target)
@@ -112,7 +107,26 @@ static void weed(struct shortlist *shortlist) {
         g_qsort_with_data(rows, (int)count, sizeof *rows, best_first, shortlist);
     if (count >= shortlist->most)
         shortlist->worst_score = score_of(shortlist, rows[shortlist->most - 1]);
-    keep_only(shortlist, rows, MIN(count, shortlist->most));
+    array_resize(shortlist->best, MIN(count, shortlist->most));
+}
+
+static void keep_only(struct shortlist *shortlist, const uint32_t *rows, size_t count) {
+    g_autofree int64_t *scores = g_new(int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        scores[i] = score_of(shortlist, rows[i]);
+    g_array_append_vals(g_array_set_size(shortlist->scores, 0), scores, (guint)count);
+    struct builder kept;
+    builder_init(&kept, shortlist->pile.batch.parts, count);
+    builder_append(&kept, &shortlist->pile.batch, rows, 0, count);
+    builder_destroy(&shortlist->pile);
+    shortlist->pile = kept;
+}
+
+static void weed(struct shortlist *shortlist) {
+    rank(shortlist);
+    if (shortlist->best->len < shortlist->pile.batch.count)
+        keep_only(shortlist, (const void *)shortlist->best->data, shortlist->best->len);
+    shortlist->kept_bytes = builder_bytes(&shortlist->pile);
 }
 
 /* History gives a target's reports in a row, so most are weeded out here, before they are copied.
@@ -141,7 +155,8 @@ bool shortlist_take_in(struct shortlist *shortlist, const struct batch *batch,
                    shortlist->offered->len);
     g_array_set_size(shortlist->offered, 0);
     /* A short list is weeded early, since its worst score spares most offers. */
-    if (builder_bytes(&shortlist->pile) >= 2 * shortlist->kept_bytes + FEWEST_BYTES_WORTH_WEEDING ||
+    if (builder_bytes(&shortlist->pile) >=
+            MIN(2 * shortlist->kept_bytes + FEWEST_BYTES_WORTH_WEEDING, MOST_PILED_BYTES) ||
         shortlist->pile.batch.count / 2 > MAX(shortlist->most, FEWEST_ROWS_WORTH_WEEDING))
         weed(shortlist);
     return shortlist->kept_bytes <= MOST_KEPT_BYTES ||
@@ -152,15 +167,18 @@ bool shortlist_take_in(struct shortlist *shortlist, const struct batch *batch,
 struct builder *shortlist_next(struct shortlist *shortlist, const int64_t **scores) {
     if (!shortlist->has_ended) {
         shortlist->has_ended = true;
-        weed(shortlist);
+        rank(shortlist);
     }
-    size_t first = shortlist->next_row,
-           count = MIN(BATCH_ROWS, shortlist->pile.batch.count - first);
-    if (count == 0)
+    if (shortlist->next_row == shortlist->best->len)
         return NULL;
-    builder_recycle(&shortlist->spare);
-    builder_append(&shortlist->spare, &shortlist->pile.batch, NULL, first, count);
+    const uint32_t *rows = &g_array_index(shortlist->best, uint32_t, shortlist->next_row);
+    size_t count = batch_count_portion(&shortlist->pile.batch, rows, 0,
+                                       shortlist->best->len - shortlist->next_row);
+    builder_recycle(&shortlist->portion);
+    builder_append(&shortlist->portion, &shortlist->pile.batch, rows, 0, count);
+    for (size_t i = 0; i < count; i++)
+        shortlist->portion_scores[i] = score_of(shortlist, rows[i]);
     shortlist->next_row += count;
-    *scores = &g_array_index(shortlist->scores, int64_t, first);
-    return &shortlist->spare;
+    *scores = shortlist->portion_scores;
+    return &shortlist->portion;
 }

@@ -9,6 +9,7 @@ enum {
     SLICE_NUMBERS = 1 << 19,
     SLICE_WORK = 16 * BATCH_ROWS, /* In targets looked at. */
     WORK_PER_RECORD = 4,
+    SLICE_BYTES = 4 << 20, /* Of the records looked at, if they are to be given whole. */
 };
 
 struct search {
@@ -17,7 +18,7 @@ struct search {
     struct evaluator *evaluator; /* Or NULL. */
     GPtrArray *probed_fields;
     struct builder probe, points; /* The first has what the filter reads. */
-    size_t work;
+    size_t work, bytes;
     GString *reply;
 };
 
@@ -69,17 +70,31 @@ static void search_by_id(struct search *search, const char *const *ids) {
     search->cursor.left = 0;
 }
 
+/* Puts back the listed targets that the slice has no room for. Returns how many stay. */
+static size_t take_within_bytes(struct search *search, const uint32_t *numbers, size_t count,
+                                size_t *end) {
+    const struct row_store *rows = targets_rows(search->targets);
+    size_t taken = 0;
+    for (; taken < count && search->bytes < SLICE_BYTES; taken++)
+        search->bytes += row_store_bytes(rows, numbers[taken]);
+    *end = taken < count ? (size_t)numbers[taken] + 1 : *end;
+    return taken;
+}
+
 static void search_slice(struct search *search) {
     struct search_cursor *cursor = &search->cursor;
     size_t end = MIN(cursor->left, targets_count(search->targets)),
            first = cursor->is_lost ? 0 : end - MIN(end, SLICE_NUMBERS * cursor->stride);
     if (cursor->left == PASS_START)
         end -= MIN(end, g_random_int() % cursor->stride);
-    while (end > first && cursor->wanted > 0 && (search->work < SLICE_WORK || cursor->is_lost)) {
+    while (end > first && cursor->wanted > 0 &&
+           ((search->work < SLICE_WORK && search->bytes < SLICE_BYTES) || cursor->is_lost)) {
         uint32_t numbers[BATCH_ROWS];
         size_t count =
             targets_list_within(search->targets, cursor->area, first, &end, cursor->stride, numbers,
                                 search->evaluator ? BATCH_ROWS : MIN(BATCH_ROWS, cursor->wanted));
+        if (!cursor->wants_only_points && !cursor->is_lost)
+            count = take_within_bytes(search, numbers, count, &end);
         append_matches(search, numbers, count);
     }
     cursor->left = cursor->wanted > 0 ? end : 0;

@@ -1,9 +1,9 @@
 #include "bolts/join/by_key.h"
 
 #include "bolts/common/memory_budget.h"
+#include "bolts/common/views.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/row_table.h"
-#include "bolts/join/views.h"
 #include "core/named_column.h"
 
 /* What finish() does next. A bucket whose right side cannot be made to fit is loaded a share at a

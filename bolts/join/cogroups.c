@@ -1,8 +1,8 @@
 #include "bolts/join/cogroups.h"
 
 #include "bolts/common/table.h"
+#include "bolts/common/views.h"
 #include "bolts/join/record_lists.h"
-#include "bolts/join/views.h"
 #include "bolts/map/promoter.h"
 #include "core/array.h"
 #include "core/time.h"

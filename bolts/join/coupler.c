@@ -2,7 +2,7 @@
 
 #include "bolts/common/field_watch.h"
 #include "bolts/common/table.h"
-#include "bolts/join/views.h"
+#include "bolts/common/views.h"
 #include "core/names.h"
 #include "core/time.h"
 #include "formats/roles.h"

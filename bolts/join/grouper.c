@@ -1,11 +1,11 @@
 #include "bolts/join/grouper.h"
 
 #include "bolts/common/closing_time.h"
+#include "bolts/common/views.h"
 #include "bolts/join/backlog.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/name_watch.h"
 #include "bolts/join/timely.h"
-#include "bolts/join/views.h"
 #include "core/arithmetic.h"
 #include "core/array.h"
 #include "core/limits.h"

@@ -1,7 +1,7 @@
 #include "bolts/join/pairing.h"
 
 #include "bolts/common/distance.h"
-#include "bolts/join/views.h"
+#include "bolts/common/views.h"
 
 enum {
     FULL_TEXT_BYTES = 256 << 10,

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import struct
+import subprocess
 
 import pytest
 
@@ -214,6 +215,35 @@ def test_a_packed_batch_has_a_greatest_size(tmp_path, shape, is_accepted):
     accepted, losses = parse_account(run_query(path).err)
     assert (accepted, bool(losses)) == (1 + is_accepted, not is_accepted)
     path.unlink()
+
+
+def test_large_records_come_whole_in_slices_until_a_table_is_too_large(serve):
+    server = serve("serve", "--expire", "never")
+    texts = {f"a{i}": str(i).ljust(1_000_000, "x") for i in range(140)}
+    for first in range(0, 140, 14):
+        body = "id,lon,lat,x\n" + "".join(
+            f"{id},1,2,{texts[id]}\n" for id in list(texts)[first:first + 14])
+        assert server.request("/api/reports", body.encode())[0] == 200
+    server.wait_for(targets=140)
+
+    rows = json.loads(server.get("/api/targets?limit=20&field=x"))["rows"]
+    assert len({row[0] for row in rows if row[4] == texts[row[0]]}) == 20
+    page = json.loads(server.get("/ogc/collections/targets/items?limit=5"))["features"]
+    assert [each["properties"]["x"] == texts[each["properties"]["id"]] for each in page] == [1] * 5
+    rows = json.loads(server.get("/api/targets?field=id"))["rows"]
+    assert sorted(row[0] for row in rows) == sorted(texts)
+    status, _, body = server.request("/api/targets")
+    assert status == 400 and b"128 MiB" in body
+
+
+def test_a_large_record_that_trickles_in_is_read_without_more_coming(serve):
+    server = serve("serve", "-", stdin=subprocess.PIPE)
+    point = b'{"lon":1,"lat":2}'
+    line = b'{"type":"LineString","coordinates":[' + b"[1,2]," * 500_000
+    for count, piece in [(1, b"[\n" + point + b",\n" + line), (3, b"[3,4]]},\n" + point + b",\n")]:
+        server.process.stdin.write(piece)
+        server.process.stdin.flush()
+        server.wait_for(received=count)
 
 
 @pytest.mark.parametrize("excess, status", [(0, 0), (1, 2)])

@@ -1,9 +1,8 @@
 /* Views of a batch with other fields. Their columns are kept in `fields`, an array of struct
- * column.
- */
+ * column. */
 #pragma once
 
-#include "core/batch.h"
+#include "core/builder.h"
 
 static inline struct batch view_of_all(const struct batch *batch, GArray *fields) {
     struct batch view = *batch;
@@ -22,6 +21,14 @@ static inline struct batch view_of_some(const struct batch *batch, GArray *field
         if (!g_strv_contains(names, batch->fields[i].name) != are_wanted)
             view.fields[view.field_count++] = batch->fields[i];
     return view;
+}
+
+/* Appends all the rows with only those fields, or if `names` is NULL with all. */
+static inline void append_some_fields(struct builder *builder, const struct batch *batch,
+                                      const char *const *names) {
+    g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(struct column));
+    struct batch view = names ? view_of_some(batch, fields, names, true) : *batch;
+    builder_append(builder, &view, NULL, 0, view.count);
 }
 
 /* As on input, a field whose name is taken has "source_" in front. */
