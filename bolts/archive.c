@@ -4,9 +4,9 @@
 #include "bolts/archive.h"
 
 #include "core/limits.h"
+#include "store/bucket_owner.h"
 #include "store/compaction.h"
 #include "store/history_add.h"
-#include "store/sealing.h"
 #include "topology/worker.h"
 
 #include <errno.h>

@@ -2,9 +2,9 @@
 #include "store/upkeep.h"
 #include "cli/command.h"
 #include "cli/print.h"
+#include "store/bucket_owner.h"
 #include "store/compaction.h"
 #include "store/logbooks.h"
-#include "store/sealing.h"
 
 #include <inttypes.h>
 #include <stdio.h>

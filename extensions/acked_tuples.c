@@ -3,7 +3,7 @@
 
 #include "core/hash.h"
 #include "formats/writers.h"
-#include "io/folder.h"
+#include "io/file.h"
 #include "io/output.h"
 
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 /* A part that is published is removed, never emptied, since a pipe may still refer to its pages. */
 #include "io/held_output.h"
 
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/output.h"
 

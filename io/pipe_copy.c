@@ -1,6 +1,6 @@
 #include "io/pipe_copy.h"
 
-#include "io/folder.h"
+#include "io/file.h"
 #include "io/transfer.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/time.h"
+#include "io/file.h"
 #include "io/output.h"
 #include "io/source.h"
 

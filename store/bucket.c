@@ -1,6 +1,6 @@
 #include "store/bucket.h"
 
-#include "io/folder.h"
+#include "io/file.h"
 #include "store/retention.h"
 
 #include <inttypes.h>

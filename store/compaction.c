@@ -1,5 +1,7 @@
 #include "store/compaction.h"
 
+#include "io/file.h"
+#include "store/bucket_owner.h"
 #include "store/sealing.h"
 
 #include <unistd.h>

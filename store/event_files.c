@@ -1,6 +1,7 @@
 #include "store/event_files.h"
 
 #include "core/value_order.h"
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/output.h"
 #include "store/snapshot.h"

@@ -3,6 +3,7 @@
 #include "core/builder.h"
 #include "core/time.h"
 #include "formats/packed.h"
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/output.h"
 

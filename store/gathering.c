@@ -1,8 +1,9 @@
 #include "store/gathering.h"
 
 #include "core/names.h"
+#include "store/bucket.h"
+#include "store/history.h"
 #include "store/node_folder.h"
-#include "store/sealing.h"
 #include "store/vault.h"
 
 #include <sys/stat.h>

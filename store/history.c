@@ -1,10 +1,11 @@
 #include "store/history.h"
 
 #include "core/lock.h"
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/source.h"
+#include "store/bucket_restore.h"
 #include "store/gathering.h"
-#include "store/sealing.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "store/history_deposit.h"
 
-#include "store/sealing.h"
+#include "store/bucket_owner.h"
 
 #include <unistd.h>
 

@@ -3,6 +3,7 @@
 #include "core/limits.h"
 #include "core/lock.h"
 #include "core/time.h"
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/output.h"
 

@@ -1,7 +1,7 @@
 #include "store/logbooks.h"
 
 #include "core/time.h"
-#include "io/folder.h"
+#include "io/file.h"
 #include "store/event_reader.h"
 #include "store/zone_edits.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/names.h"
 #include "core/value_order.h"
-#include "io/folder.h"
+#include "io/file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

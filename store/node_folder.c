@@ -1,5 +1,7 @@
 #include "store/node_folder.h"
 
+#include "io/file.h"
+
 #define GROUP "queue"
 
 static const char *read_secret(GKeyFile *file, const char *key) {

@@ -1,5 +1,7 @@
 #include "store/segment_check.h"
 
+#include "io/file.h"
+
 static bool is_referred_to(const struct segment *segment, uint32_t target, uint32_t block,
                            uint32_t *next) {
     uint32_t first = segment->targets[target].first_reference,
@@ -52,4 +54,14 @@ bool segment_check(const struct segment *segment, uint64_t *tags, struct error *
     block_reader_free(reader);
     return is_sound && (rows == segment->facts.rows ||
                         segment_blame(segment, "it has the wrong number of reports", error));
+}
+
+GString *segment_write_keys(const char *folder, const struct segment *segment,
+                            struct error *error) {
+    g_autofree uint64_t *tags = g_new0(uint64_t, segment->counts.field_count + 1);
+    g_autofree char *name = segment_file_name(segment->facts.name, KEYS_SUFFIX),
+                    *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GString) keys =
+        segment_check(segment, tags, error) ? segment_keys_file(segment, tags) : NULL;
+    return keys && file_replace(path, buffer_text(keys), error) ? g_steal_pointer(&keys) : NULL;
 }

@@ -6,3 +6,6 @@
 /* The segment has its blocks at hand. `tags` may be NULL; otherwise it starts zeroed, and is filled
  * as a sealed segment's are. */
 bool segment_check(const struct segment *segment, uint64_t *tags, struct error *error);
+
+/* Checks a segment that has its blocks, and writes its keys on the disk. Gives those, or NULL. */
+GString *segment_write_keys(const char *folder, const struct segment *segment, struct error *error);

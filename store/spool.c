@@ -1,6 +1,6 @@
 #include "store/spool.h"
 
-#include "io/folder.h"
+#include "io/file.h"
 #include "io/output.h"
 
 #include <unistd.h>

@@ -1,10 +1,11 @@
 #include "store/upkeep.h"
 
+#include "io/file.h"
 #include "io/folder.h"
+#include "store/bucket_restore.h"
 #include "store/event_files.h"
 #include "store/fetcher.h"
 #include "store/logbooks.h"
-#include "store/sealing.h"
 #include "store/segment_check.h"
 #include "store/zone_edits.h"
 

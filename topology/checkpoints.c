@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "formats/document.h"
+#include "io/file.h"
 #include "io/folder.h"
 #include "io/redis_address.h"
 #include "topology/beginnings.h"

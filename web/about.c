@@ -7,7 +7,7 @@
 #include "store/history.h"
 #include "web/map_requests.h"
 #include "web/status.h"
-#include "web/zones.h"
+#include "web/zone_desk.h"
 
 #include <inttypes.h>
 

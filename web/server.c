@@ -12,7 +12,7 @@
 #include "web/ogc/sha1_trees.h"
 #include "web/query_tap.h"
 #include "web/viewers.h"
-#include "web/zones.h"
+#include "web/zone_desk.h"
 
 #include <netinet/tcp.h>
 #include <sys/resource.h>

@@ -6,6 +6,7 @@
 #include "bolts/fence.h"
 #include "questions/event_output.h"
 #include "web/answers.h"
+#include "web/zone_desk.h"
 #include "web/zones.h"
 
 static void copy_rules(struct fence_bolt_config *config, const struct node *running) {
@@ -30,7 +31,7 @@ static bool build(const void *options, const struct asking *asking, struct topol
         return false;
     answers_hold(asking, config->given_zones);
     if (request->server->zones)
-        copy_rules(config, zone_desk_node(request->server->zones));
+        copy_rules(config, request->server->zones->node);
     events_write(topology, fence, asking->output, false);
     return asking_feed(asking, topology, NULL, fence, error);
 }

@@ -1,13 +1,12 @@
 #include "web/zones.h"
 
 #include "bolts/fence.h"
-#include "cluster/shared_zones.h"
 #include "core/time.h"
 #include "formats/document.h"
 #include "formats/writers.h"
 #include "geo/figure.h"
-#include "store/zone_book.h"
 #include "topology/inquiry.h"
+#include "web/zone_desk.h"
 
 enum {
     MOST_WARNINGS = 100,
@@ -15,91 +14,6 @@ enum {
     SPREADING_PATIENCE_MS = 3000, /* For an edit to reach every node of a cluster. */
     SPREADING_STEP_US = 20000,
 };
-
-struct zone_desk {
-    const struct run *run;
-    const struct node *node;
-    GMutex lock;
-    struct zone_book *book;      /* NULL until it is needed. */
-    struct shared_zones *shared; /* In a cluster. */
-    uint64_t stamp;              /* Of the copy that the book was read from, or zero for a draft. */
-};
-
-struct zone_desk *zone_desk_new(const struct run *run, const struct redis_address *cluster_queue) {
-    EACH_NODE (node, run->topology)
-        if (node->facts.takes_edits)
-            return g_memdup2(
-                &(struct zone_desk){run, node,
-                                    .shared = cluster_queue ? shared_zones_new(run, cluster_queue)
-                                                            : NULL},
-                sizeof(struct zone_desk));
-    return NULL;
-}
-
-void zone_desk_free(struct zone_desk *desk) {
-    if (!desk)
-        return;
-    zone_book_close(desk->book);
-    shared_zones_free(desk->shared);
-    g_free(desk);
-}
-
-const struct node *zone_desk_node(const struct zone_desk *desk) {
-    return desk->node;
-}
-
-static void unlock(struct zone_desk *desk) {
-    g_mutex_unlock(&desk->lock);
-}
-
-/* Returns whether the edit, if there `is_stored` one, is stored for good. */
-static bool unlock_edited(struct zone_desk *desk, bool is_stored, struct error *error) {
-    if (desk->shared) {
-        g_clear_pointer(&desk->book, zone_book_close);
-        is_stored = shared_zones_finish(desk->shared, is_stored, error);
-    }
-    unlock(desk);
-    return is_stored;
-}
-
-/* It stays locked only if its book is open. One who `edits` must use unlock_edited(). */
-static bool lock_book(struct zone_desk *desk, bool edits, struct error *error) {
-    const char *data_folder = desk->run->data_folder;
-    g_mutex_lock(&desk->lock);
-    if (desk->shared) {
-        uint64_t stamp = edits ? 0 : shared_zones_stamp(desk->shared);
-        if (stamp != desk->stamp)
-            g_clear_pointer(&desk->book, zone_book_close);
-        desk->stamp = stamp;
-        data_folder = edits ? shared_zones_begin(desk->shared, error) : data_folder;
-    }
-    g_autofree char *folder =
-        data_folder ? g_build_filename(data_folder, ZONES_FOLDER, NULL) : NULL;
-    if (desk->book || (folder && (desk->book = zone_book_open(folder, desk->run->is_durable,
-                                                              desk->node->traits.zones, error))))
-        return true;
-    if (edits && folder)
-        return unlock_edited(desk, false, error);
-    unlock(desk);
-    return false;
-}
-
-GPtrArray *zone_desk_list(void *pointer, struct error *error) {
-    struct zone_desk *desk = pointer;
-    if (!lock_book(desk, false, error))
-        return NULL;
-    GPtrArray *zones = zone_book_list(desk->book);
-    unlock(desk);
-    return zones;
-}
-
-bool zone_desk_edition(struct zone_desk *desk, struct zone_edition *edition, struct error *error) {
-    if (!lock_book(desk, false, error))
-        return false;
-    *edition = zone_book_edition(desk->book);
-    unlock(desk);
-    return true;
-}
 
 /* With its book open. NULL once it has failed the response. */
 static struct zone_desk *lock_desk(const struct request *request, bool edits,
@@ -112,7 +26,7 @@ static struct zone_desk *lock_desk(const struct request *request, bool edits,
                       "live or replayed input");
         return NULL;
     }
-    if (lock_book(desk, edits, &error))
+    if (zone_desk_lock(desk, edits, &error))
         return desk;
     response_fail_by(response, &error);
     return NULL;
@@ -134,7 +48,7 @@ static GPtrArray *list_zones(const struct request *request, struct response *res
                                        : NULL;
     if (zone)
         g_ptr_array_add(zones, zone_share(zone));
-    unlock(desk);
+    zone_desk_unlock(desk);
     if (!zones)
         fail_unknown(request->name, response);
     return zones;
@@ -239,32 +153,6 @@ void zones_count(const struct request *request, struct response *response) {
     document_print(response->body, answer);
 }
 
-/* Stamps an edit with the time of the slowest task, having first tidied the journal. */
-static struct edit_stamp begin_edit(struct zone_desk *desk) {
-    struct edit_stamp stamp = {0, INT64_MAX, INT64_MAX};
-    uint64_t settled = UINT64_MAX;
-    struct error error;
-    for (unsigned i = 0; i < desk->node->parallelism; i++) {
-        struct task_status status = board_read(desk->run->board, desk->node->first_task + i);
-        bool has_time = status.state != TASK_STARTING;
-        stamp.reported_ms = MIN(stamp.reported_ms, has_time ? status.time_ms : TIME_NONE);
-        stamp.now_ms = MIN(stamp.now_ms, has_time ? status.now_ms : TIME_NONE);
-        settled = MIN(settled, status.gauges.settled_edit);
-    }
-    if (!zone_book_compact(desk->book, settled, &error))
-        log_line("the edits of zones cannot be compacted: %s", error.message);
-    return stamp;
-}
-
-/* Each node of a cluster must first copy it. */
-static bool is_still_spreading(const struct zone_desk *desk, struct edit_stamp stamp) {
-    for (unsigned i = 0; desk->shared && i < desk->node->parallelism; i++)
-        if (board_read(desk->run->board, desk->node->first_task + i).gauges.read_edit <
-            stamp.number)
-            return true;
-    return false;
-}
-
 /* The edit is stored, so it will apply even if the tasks do not say so now. */
 static void finish_edit(const struct request *request, struct edit_stamp stamp, cJSON *answer,
                         struct response *response) {
@@ -276,7 +164,7 @@ static void finish_edit(const struct request *request, struct edit_stamp stamp, 
         is_in_line = replies != NULL;
         for (guint task = 0; replies && task < replies->len; task++)
             is_in_line &= reply_text(replies, task).length == 0;
-        if ((is_spreading = is_still_spreading(request->server->zones, stamp)))
+        if ((is_spreading = zone_desk_is_spreading(request->server->zones, stamp)))
             g_usleep(SPREADING_STEP_US);
     } while (is_in_line && is_spreading && clock_steady_ms() < deadline_ms);
     response->status = is_in_line && !is_spreading ? HTTP_STATUS_OK : STATUS_ACCEPTED;
@@ -309,15 +197,16 @@ void zones_put(const struct request *request, struct response *response) {
     if (!desk)
         return;
     if (desk->node->facts.inflow.is_out_of_order) {
-        unlock(desk);
+        zone_desk_unlock(desk);
         response_fail(response, HTTP_STATUS_CONFLICT, OUT_OF_ORDER_ADVICE);
         return;
     }
     size_t changed = 0;
     for (guint i = 0; i < zones->len; i++)
         changed += zone_book_find(desk->book, ((const struct zone *)zones->pdata[i])->name) != NULL;
-    struct edit_stamp stamp = begin_edit(desk);
-    bool is_stored = unlock_edited(desk, zone_book_put(desk->book, zones, &stamp, &error), &error);
+    struct edit_stamp stamp = zone_desk_begin_edit(desk);
+    bool is_stored =
+        zone_desk_unlock_edited(desk, zone_book_put(desk->book, zones, &stamp, &error), &error);
     if (!is_stored) {
         response_fail_by(response, &error);
         return;
@@ -344,9 +233,9 @@ void zones_delete(const struct request *request, struct response *response) {
     struct error error;
     if (!desk)
         return;
-    struct edit_stamp stamp = begin_edit(desk);
+    struct edit_stamp stamp = zone_desk_begin_edit(desk);
     bool exists = zone_book_find(desk->book, query.name),
-         is_stored = unlock_edited(
+         is_stored = zone_desk_unlock_edited(
              desk, exists && zone_book_remove(desk->book, query.name, &stamp, &error), &error);
     g_autoptr(cJSON) answer = cJSON_CreateObject();
     cJSON_AddNumberToObject(answer, "removed", 1);
