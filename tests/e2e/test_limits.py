@@ -217,14 +217,13 @@ def test_a_packed_batch_has_a_greatest_size(tmp_path, shape, is_accepted):
     path.unlink()
 
 
-def test_large_records_come_whole_in_slices_until_a_table_is_too_large(serve):
-    server = serve("serve", "--expire", "never")
+def test_large_records_come_whole_in_slices_until_a_table_is_too_large(serve, tmp_path):
     texts = {f"a{i}": str(i).ljust(1_000_000, "x") for i in range(140)}
-    for first in range(0, 140, 14):
-        body = "id,lon,lat,x\n" + "".join(
-            f"{id},1,2,{texts[id]}\n" for id in list(texts)[first:first + 14])
-        assert server.request("/api/reports", body.encode())[0] == 200
-    server.wait_for(targets=140)
+    path = tmp_path / "large.csv"
+    path.write_text("id,lon,lat,x\n" + "".join(f"{id},1,2,{x}\n" for id, x in texts.items()))
+    server = serve("serve", path, "--speed", "max", "--no-history")
+    server.wait_for(finished=True, targets=140)
+    path.unlink()
 
     rows = json.loads(server.get("/api/targets?limit=20&field=x"))["rows"]
     assert len({row[0] for row in rows if row[4] == texts[row[0]]}) == 20
