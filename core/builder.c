@@ -133,6 +133,8 @@ bool builder_has_field(const struct builder *builder, const char *name) {
 }
 
 uint64_t builder_store(struct builder *builder, struct text text) {
+    if (G_UNLIKELY(builder->heap->len > UINT32_MAX))
+        g_error("a batch has over 4 GiB of text, which its cells cannot address");
     uint64_t cell = builder->heap->len | (uint64_t)text.length << 32;
     buffer_append(builder->heap, text);
     builder->batch.heap = buffer_text(builder->heap);

@@ -3,6 +3,7 @@
 
 #include "core/array.h"
 #include "core/id_table.h"
+#include "core/pairs.h"
 #include "core/row_order.h"
 
 enum {
@@ -64,17 +65,26 @@ static bool is_better(const struct batch *batch, size_t row, int64_t score, size
                                 : rows_time_order(batch, row, batch, rival) > 0;
 }
 
-static int best_first(const void *left, const void *right, void *context) {
-    const struct shortlist *shortlist = context;
-    const struct batch *pile = &shortlist->pile.batch;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = THREE_WAY(score_of(shortlist, a), score_of(shortlist, b));
-    if (order == 0)
-        order = rows_id_order(pile, a, pile, b);
+static int by_id_then_newest(const void *left, const void *right, void *context) {
+    const struct batch *pile = context;
+    size_t a = (size_t)((const struct pair *)left)->value, b = (size_t)((const struct pair *)right)->value;
+    int order = rows_id_order(pile, a, pile, b);
     /* History does not keep the order in which such reports came. */
     if (order == 0 && !row_has_id(pile, a))
         order = point_order(pile->points[a], pile->points[b]);
     return order ? order : rows_time_order(pile, b, pile, a);
+}
+
+static void put_best_first(struct shortlist *shortlist, uint32_t *rows, size_t count) {
+    g_autofree struct pair *ranks = g_new(struct pair, count);
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = (struct pair){row_id_key(&shortlist->pile.batch, rows[i]), rows[i]};
+    pairs_sort_with(ranks, count, by_id_then_newest, &shortlist->pile.batch);
+    for (size_t i = 0; i < count; i++)
+        ranks[i].key = (uint64_t)score_of(shortlist, (uint32_t)ranks[i].value) ^ UINT64_C(1) << 63;
+    pairs_sort(ranks, count);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (uint32_t)ranks[i].value;
 }
 
 /* Lists the best row of each target, and returns how many. */
@@ -104,7 +114,7 @@ static void rank(struct shortlist *shortlist) {
     if (shortlist->is_by_target)
         count = pick_for_each_target(shortlist, rows);
     if (count >= shortlist->most || shortlist->has_ended)
-        g_qsort_with_data(rows, (int)count, sizeof *rows, best_first, shortlist);
+        put_best_first(shortlist, rows, count);
     if (count >= shortlist->most)
         shortlist->worst_score = score_of(shortlist, rows[shortlist->most - 1]);
     array_resize(shortlist->best, MIN(count, shortlist->most));
