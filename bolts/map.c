@@ -22,7 +22,8 @@ struct map_task {
     struct value_splitter splitter;
     struct promoter *promoter; /* Or NULL. */
     struct field_watch *watch;
-    struct builder pieces, work;
+    struct builder work;
+    struct builder waiting_pieces; /* Only with formulas, which may cut a batch short. */
     struct batch input; /* Its carried fields. Rows from `next_row` on are still to be split. */
     size_t next_row;
     /* For each record to come, the input's row. Those from `next_origin` to `origin_count` wait. */
@@ -81,7 +82,7 @@ static void *open_map(const void *config, struct task *task, struct error *error
         .flags = g_array_new(FALSE, FALSE, sizeof(uint8_t))};
 
     value_splitter_init(&self->splitter, recipe->split_kind, recipe->separator);
-    builder_init(&self->pieces, PART_FIELDS, BATCH_ROWS);
+    builder_init(&self->waiting_pieces, PART_FIELDS, BATCH_ROWS);
     builder_init(&self->work, parts, BATCH_ROWS);
     return self;
 }
@@ -137,7 +138,7 @@ static size_t finish_rows(struct map_task *self, const uint32_t *rows, size_t co
 /* Splits further rows until there are enough pieces for a batch. */
 static void split_rows(struct map_task *self) {
     const struct batch *carried = &self->input;
-    struct builder *pieces = &self->pieces;
+    struct builder *pieces = self->recipe->sets->len > 0 ? &self->waiting_pieces : &self->work;
     size_t row = self->next_row;
     builder_clear(pieces);
     size_t field = builder_field(pieces, recipe_piece_name(self->recipe)), bytes = 0;
@@ -207,8 +208,8 @@ static enum step emit_some(void *state, struct error *error) {
         split_rows(self);
     if (has_waiting_records(self)) {
         size_t first = self->next_origin, count = self->origin_count - first;
-        if (self->whole)
-            builder_append(&self->work, &self->pieces.batch, NULL, first, count);
+        if (self->waiting_pieces.batch.count > 0)
+            builder_append(&self->work, &self->waiting_pieces.batch, NULL, first, count);
         self->next_origin +=
             finish_rows(self, &g_array_index(self->origins, uint32_t, first), count);
     }
@@ -228,7 +229,7 @@ static void close_map(void *state) {
     value_splitter_destroy(&self->splitter);
     promoter_free(self->promoter);
     field_watch_free(self->watch);
-    builder_destroy(&self->pieces);
+    builder_destroy(&self->waiting_pieces);
     builder_destroy(&self->work);
     g_array_unref(self->origins);
     g_array_unref(self->carried);
