@@ -2,12 +2,14 @@
 
 #include "core/array.h"
 
+#define SMALLEST_OPENED_SHARE 0.125 /* Of a cell's radius. */
+
 enum {
     FAN_BITS = 2, /* A cell splits two levels at a time. */
     FAN = 1 << FAN_BITS,
     ROOT_BITS = 32,
     SMALLEST_BITS = 8,
-    PATIENCE = 32, /* Searches of a cell before it splits. */
+    PATIENCE = 12, /* Searches of a cell before it splits. */
     MOST_CANDIDATES = 6,
     SPARE_BYTES = 64 << 20,
     BYTES_PER_POSITION = 256,
@@ -244,7 +246,7 @@ static void set_landmark(struct surroundings *around, const struct branch *leaf,
 static bool is_worth_opening(const struct branch *branch, const struct surroundings *surroundings) {
     return !branch_is_leaf(branch) &&
            chord_between(branch->ends[0], branch->ends[1]) + 2 * branch->thickness >
-               surroundings->radius;
+               surroundings->radius * SMALLEST_OPENED_SHARE;
 }
 
 /* Puts halves in the place of branches, as far as there is room. True if any changed. */
