@@ -67,7 +67,8 @@ static bool is_better(const struct batch *batch, size_t row, int64_t score, size
 
 static int by_id_then_newest(const void *left, const void *right, void *context) {
     const struct batch *pile = context;
-    size_t a = (size_t)((const struct pair *)left)->value, b = (size_t)((const struct pair *)right)->value;
+    size_t a = (size_t)((const struct pair *)left)->value,
+           b = (size_t)((const struct pair *)right)->value;
     int order = rows_id_order(pile, a, pile, b);
     /* History does not keep the order in which such reports came. */
     if (order == 0 && !row_has_id(pile, a))
