@@ -14,7 +14,7 @@ option(UPDRAFT_BENCH "Build the benchmarks' helpers" OFF)
 option(UPDRAFT_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
 set(UPDRAFT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
-add_compile_options(-g -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
+add_compile_options(-g1 -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
   $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<BOOL:${UPDRAFT_WERROR}>:-Werror>
   -fstack-protector-strong
   -fsigned-char # As on x86-64, so that arm64 runs the code that the tests ran.
@@ -22,7 +22,7 @@ add_compile_options(-g -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-fiel
 add_compile_definitions(_GNU_SOURCE UPDRAFT_VERSION="${PROJECT_VERSION}")
 if(UPDRAFT_SANITIZE)
   add_compile_options(-fsanitize=${UPDRAFT_SANITIZE} -fno-sanitize-recover=all
-    -fno-omit-frame-pointer -g1)
+    -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UPDRAFT_SANITIZE})
   add_compile_definitions(UPDRAFT_SANITIZED)
   # As shared libraries, GCC's two runtimes get in each other's way and UBSan ignores log_path.
