@@ -54,6 +54,9 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .passes_rows_on = true,
                               .picks_rows = fit->promoted & PART_POINT,
                               .changes_ids = recipe_changes_ids(recipe),
+                              .changes_times = recipe_changes_times(recipe),
+                              /* A task that got no records would hold time back. */
+                              .is_single = recipe_changes_times(recipe) && inflow->is_endless,
                               .identity = inflow->identity,
                               .fields = fit->fields ? (void *)fit->fields->pdata : NULL,
                               .shared_bytes = field_watch_bytes((void *)recipe->wanted->pdata)};

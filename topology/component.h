@@ -79,6 +79,7 @@ struct traits {
     bool passes_rows_on; /* Its output is its input, so it also needs what its consumers need. */
     bool picks_rows;     /* It passes on only some, so its output has bounds of its own. */
     bool changes_ids;    /* Its output's ids need not be those of its input. */
+    bool changes_times;  /* Nor its times, so stream time starts anew from them, as at a spout. */
     bool is_keyed_by_id; /* All of a target's reports must reach the same task. */
     bool needs_order;    /* Those of a live queue must also come in their order. */
     struct sharing sharing[MOST_SIDES];

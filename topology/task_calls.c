@@ -21,6 +21,9 @@ void task_follow_time(struct task *task, struct stream_time time) {
         return;
     task->counts.mark.time = time;
     task->counts.silence_ms = 0;
+    task->has_run_on = false;
+    if (task->node->traits.changes_times)
+        task->counts.mark.clocks = clocks_all_at(time);
 }
 
 struct stream_time task_cluster_time(const struct task *task) {
@@ -55,12 +58,12 @@ void task_emit(struct task *task, const struct batch *batch) {
     task_show_life(task);
     if ((task_is_spout(task) || task->node->traits.picks_rows) && (batch->parts & PART_POINT))
         extent_add_points(&counts->mark.extent, batch->points, batch->count);
-    if (task_is_spout(task)) {
+    if (task_is_spout(task))
         counts->account.received += batch_weight(batch);
-        if (batch->parts & PART_TRACK)
-            task_set_time(task, source_clock_read(&counts->clock, batch, counts->mark.time,
-                                                  task->node->traits.is_live));
-    }
+    if ((task_is_spout(task) || task->node->traits.changes_times) && (batch->parts & PART_TRACK))
+        task_set_time(
+            task, source_clock_read(&counts->clock, batch, counts->mark.time,
+                                    task->node->traits.is_live || task->facts.inflow.is_endless));
     counts->emitted += batch_weight(batch);
     task->deliver(task, batch, false);
 }

@@ -15,8 +15,20 @@ static void read_clocks(struct task *task, const struct mark *input) {
         struct stream_time *passed_on = &task->counts.mark.clocks.of[clock];
         task->clocks.of[clock] =
             task->facts.own_clocks >> clock & 1 ? input->clocks.of[clock] : input->time;
-        passed_on->now_ms = MIN(passed_on->now_ms, task->clocks.of[clock].now_ms);
+        if (!task->node->traits.changes_times)
+            passed_on->now_ms = MIN(passed_on->now_ms, task->clocks.of[clock].now_ms);
     }
+}
+
+/* Until a newer record comes, its time runs on at the pace of its input's. */
+static void run_on_with(struct task *task, int64_t input_ms) {
+    struct mark *mark = &task->counts.mark;
+    if (task->has_run_on)
+        mark->time.now_ms += MAX(0, input_ms - task->run_on_to_ms);
+    task->has_run_on =
+        task->facts.inflow.is_endless && mark->time.now_ms != TIME_NONE && input_ms != TIME_NONE;
+    task->run_on_to_ms = input_ms;
+    mark->clocks = clocks_all_at(mark->time);
 }
 
 static void follow_input(struct task *task, const struct mark *input) {
@@ -25,10 +37,14 @@ static void follow_input(struct task *task, const struct mark *input) {
         extent_merge(&mark->extent, &input->extent);
     if (task->node->traits.sorts_by_time || mark->has_ended)
         return;
+    mark->is_idle = input->is_idle;
+    if (task->node->traits.changes_times) {
+        run_on_with(task, input->time.now_ms);
+        return;
+    }
     mark->time = within_limit(task, mark->time, input->time);
     for (unsigned clock = 0; clock < CLOCK_COUNT; clock++)
         mark->clocks.of[clock] = within_limit(task, mark->clocks.of[clock], task->clocks.of[clock]);
-    mark->is_idle = input->is_idle;
 }
 
 bool task_consume(struct task *task, const struct batch *batch, const struct mark *input,

@@ -36,6 +36,10 @@ struct task {
 
     struct task_counts counts;
     struct clocks clocks; /* Of its input. */
+    /* If it changes times: its input's time when its own last ran on, unless that has moved since.
+     */
+    bool has_run_on;
+    int64_t run_on_to_ms;
     struct origin origin; /* Of what it is working on. */
     struct task_status status;
     uint64_t taken; /* The last checkpoint that it took part in. */

@@ -111,6 +111,10 @@ bool recipe_changes_ids(const struct recipe *recipe) {
     return assigns(recipe, id) || names_have(recipe->old_names, id) || !is_chosen(recipe, id);
 }
 
+bool recipe_changes_times(const struct recipe *recipe) {
+    return assigns(recipe, role_own_names[ROLE_TIME]) && (recipe->fit->gives & PART_TRACK);
+}
+
 /* What it does to the two fields of a part. */
 struct fate {
     bool is_assigned, is_renamed;

@@ -36,6 +36,7 @@ bool recipe_fit(const struct recipe *recipe, const struct inflow *inflow, struct
 
 /* Whether it sets, renames or leaves out the field id. */
 bool recipe_changes_ids(const struct recipe *recipe);
+bool recipe_changes_times(const struct recipe *recipe); /* After recipe_fit(). */
 /* The name of the pieces that it splits into, or NULL. */
 const char *recipe_piece_name(const struct recipe *recipe);
 /* What a field is called in the output, or NULL if it is not passed on. */

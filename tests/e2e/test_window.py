@@ -219,6 +219,21 @@ def test_a_feed_that_is_behind_lets_go_once_it_is_silent(serve, redis_server, tm
     wait_until(lambda: len(read_output(tmp_path)) == 2, "both windows")
 
 
+@pytest.mark.parametrize("spout_ms", [START_MS - 10**9, START_MS + 10**9])
+def test_stream_time_follows_the_times_that_a_map_sets(serve, redis_server, tmp_path, spout_ms):
+    bolts = [node("map", "map", set=["t=seen"]),
+             window(None, size=0.2, lateness=0.5, aggregate=["n=count()"])]
+    streams = [stream("in", "map"), stream("map", "window")]
+    spouts = [node("in", "redis", url=redis_server.url)]
+    server = serve("run", write_job(tmp_path, spouts, bolts, streams), *OFTEN)
+    for count, seconds in enumerate([0, 100, 200], 1):
+        report = {"t": spout_ms + count, "seen": START_MS + 1000 * seconds, "lon": 1, "lat": 2}
+        redis_server.add(json_lines([report] * count))
+        server.wait_for(received=sum(range(count + 1)))
+    wait_until(lambda: len(read_output(tmp_path)) == 3, "the last window to close in silence")
+    assert [each["n"] for each in read_output(tmp_path)] == [1, 2, 3]
+
+
 @pytest.mark.parametrize("source, grouping", [("in", "all"), ("map", "fields: k")])
 def test_only_one_reader_sends_every_record_to_every_task(updraft, tmp_path, source, grouping):
     spout = node("in", "redis", url="redis://127.0.0.1:1")
