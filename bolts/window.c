@@ -59,12 +59,8 @@ static bool prepare(void *pointer, struct error *error) {
     plan->key_count = config->keys->len;
     names_add(config->inputs, plan->keys);
     names_add(config->inputs, aggregates_inputs(plan->aggregates));
-    if (!slices_check_keys(plan, error) || !(config->result_fields = results_fields(plan, error)))
-        return false;
-    names_add_one(config->result_columns, names_have(config->keys, "id") ? "id" : NULL);
-    names_add_one(config->result_columns, "t");
-    names_append(config->result_columns, config->result_fields);
-    return true;
+    return slices_check_keys(plan, error) &&
+           results_list_columns(plan, config->result_columns, &config->result_fields, error);
 }
 
 static void release(void *pointer) {
@@ -73,7 +69,6 @@ static void release(void *pointer) {
     g_ptr_array_unref(config->keys);
     g_ptr_array_unref(config->inputs);
     g_ptr_array_unref(config->result_columns);
-    g_free(config->result_fields);
 }
 
 static const char *identify(const struct window_plan *plan) {

@@ -30,6 +30,13 @@ static void resize_column(struct column *column, size_t old_rows, size_t rows) {
     g_free(old.cells);
 }
 
+static void clear_column(struct column *column, size_t first, size_t end) {
+    if (first >= end)
+        return;
+    memset(column->tags + first, 0, end - first);
+    memset(column->cells + first, 0, (end - first) * sizeof *column->cells);
+}
+
 static void keep_columns(struct builder *builder, size_t count) {
     while (builder->column_count > count)
         resize_column(&builder->batch.fields[--builder->column_count], 0, 0);
@@ -76,10 +83,8 @@ void builder_make_room(struct builder *builder, size_t count) {
 
 void builder_truncate(struct builder *builder, size_t count) {
     struct batch *batch = &builder->batch;
-    for (size_t i = 0; i < batch->field_count && count < batch->count; i++) {
-        memset(batch->fields[i].tags + count, 0, batch->count - count);
-        memset(batch->fields[i].cells + count, 0, (batch->count - count) * sizeof(uint64_t));
-    }
+    for (size_t i = 0; i < batch->field_count; i++)
+        clear_column(&batch->fields[i], count, batch->count);
     batch->count = count;
 }
 
@@ -90,14 +95,17 @@ void builder_clear(struct builder *builder) {
 
 void builder_reset(struct builder *builder) {
     struct batch *batch = &builder->batch;
-    keep_columns(builder, MOST_SPARE_CELLS / MAX(builder->capacity, 1));
-    for (size_t i = 0; i < batch->field_count; i++)
+    size_t spare_count = MOST_SPARE_CELLS / MAX(builder->capacity, 1);
+    for (size_t i = 0; i < batch->field_count; i++) {
         known_name_of(batch->fields[i].name)->field = 0;
+        if (i < spare_count)
+            clear_column(&batch->fields[i], 0, batch->count);
+    }
+    keep_columns(builder, spare_count);
     if (g_hash_table_size(builder->names) > LIMIT_PACKED_FIELDS)
         g_hash_table_remove_all(builder->names);
-    batch->field_count = MIN(batch->field_count, builder->column_count);
-    builder_clear(builder);
     batch->field_count = 0;
+    builder_clear(builder);
 }
 
 void builder_recycle(struct builder *builder) {

@@ -15,8 +15,8 @@ struct window_config {
     size_t memory_bytes;
 
     GPtrArray *keys, *inputs; /* Lists as in named_fields.h. */
-    const char **result_fields;
-    GPtrArray *result_columns; /* The same, after the core fields that results have. */
+    GPtrArray *result_columns;
+    const char *const *result_fields; /* Those of them after the core ones. */
 };
 
 /* Only for input that ends. */

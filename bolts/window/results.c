@@ -25,22 +25,21 @@ struct results {
     struct spelled_time times[1 << REMEMBERED_BITS];
 };
 
-const char **results_fields(const struct window_plan *plan, struct error *error) {
+bool results_list_columns(const struct window_plan *plan, GPtrArray *names,
+                          const char *const **fields, struct error *error) {
     static const char *const own[] = {"id", "t", "window_start", "window_end", NULL};
     const char *const *lists[] = {own, plan->keys, aggregates_names(plan->aggregates)};
-    g_autoptr(GPtrArray) names = names_new();
     bool has_id_key = false;
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         for (const char *const *name = lists[i]; *name; name++)
-            if (lists[i] == plan->keys && !has_id_key && strcmp(*name, "id") == 0) {
+            if (lists[i] == plan->keys && !has_id_key && strcmp(*name, "id") == 0)
                 has_id_key = true;
-            } else if (!names_add_one(names, *name)) {
-                error_set(error, ERROR_CONFIG, "its results would have two fields called \"%.60s\"",
-                          *name);
-                return NULL;
-            }
-    g_ptr_array_remove_range(names, 0, 2);
-    return (const char **)g_ptr_array_free(g_steal_pointer(&names), FALSE);
+            else if (!names_add_one(names, *name))
+                return error_set(error, ERROR_CONFIG,
+                                 "its results would have two fields called \"%.60s\"", *name);
+    g_ptr_array_remove_range(names, 0, !has_id_key);
+    *fields = names_of(names) + 1 + has_id_key;
+    return true;
 }
 
 struct results *results_new(const struct window_plan *plan, const char *const *fields,

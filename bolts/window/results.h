@@ -3,9 +3,10 @@
 
 #include "bolts/window/slices.h"
 
-/* The fields of a result, ending with NULL; release the array with g_free(). NULL on failure, with
- * an ERROR_CONFIG, if two would share a name. */
-const char **results_fields(const struct window_plan *plan, struct error *error);
+/* Fills an empty list with a result's columns, and points to those after the core ones. Fails with
+ * an ERROR_CONFIG if two would share a name. */
+bool results_list_columns(const struct window_plan *plan, GPtrArray *names,
+                          const char *const **fields, struct error *error);
 
 struct results;
 
