@@ -37,11 +37,16 @@ class Tracks:
     checksum: Checksum
 
     def warm(self) -> None:
-        """Reads the file into the page cache, from which an idle file may have been dropped."""
-        buffer = bytearray(1 << 20)
-        with self.path.open("rb", buffering=0) as file:
-            while file.readinto(buffer):
-                pass
+        warmed(self.path)
+
+
+def warmed(path: Path) -> Path:
+    """Reads the file into the page cache, from which an idle file may have been dropped."""
+    buffer = bytearray(1 << 20)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+    return path
 
 
 @contextlib.contextmanager

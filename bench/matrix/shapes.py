@@ -91,7 +91,7 @@ class Input:
         middle = self._spread[ZONES // 2]
         lon, lat, at_ms = middle["lon"], middle["lat"], time_ms(middle["t"])
         return {
-            "file": str(self.path), "number": self.shape.number, "text": self.shape.text,
+            "number": self.shape.number, "text": self.shape.text,
             "id": middle["id"], "place": f"{lon},{lat}",
             "start": _spelled(at_ms - 600_000), "now": _spelled(at_ms + 1000),
             "box": ",".join(f"{at + reach:.6f}" for reach in (-1, 1) for at in (lon, lat)),

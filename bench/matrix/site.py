@@ -10,7 +10,7 @@ import sys
 import urllib.parse
 from pathlib import Path
 
-from harness import data_directory, live, redis_server, usage
+from harness import data_directory, inputs, live, redis_server, usage
 from harness.processes import run, wait_until
 from harness.settings import BENCH, UPDRAFT
 from harness.usage import Cost
@@ -33,7 +33,9 @@ class Site(contextlib.ExitStack):
     def __getitem__(self, word: str) -> object:
         """What a name in braces stands for."""
         if word in ("csv", "geojson", "packed", "gzip", "zstd"):
-            return self._input.in_format(word)
+            return inputs.warmed(self._input.in_format(word))
+        if word == "file":
+            return inputs.warmed(self._input.path)
         return self._words[word] if word in self._words else getattr(self, word)
 
     python, program = sys.executable, EXAMPLES / "python-bolt" / "flight_levels.py"
@@ -107,7 +109,7 @@ class Site(contextlib.ExitStack):
     def _topology(self, job: Bolt) -> Path:
         sides = [f"side{side}" for side in range(2 if isinstance(job, Pair) else 1)]
         # Python would take most of the run over all the reports.
-        read = {"path": str(self.head if job.name == "bolt shell" else self._input.path)}
+        read = {"path": str(self.head if job.name == "bolt shell" else self["file"])}
         options = json.loads("{" + job.text.format_map(self) + "}")
         path = self._scratch / "topology.json"
         path.write_text(json.dumps({
