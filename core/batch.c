@@ -53,6 +53,13 @@ const struct column *batch_field(const struct batch *batch, const char *name) {
     return NULL;
 }
 
+GHashTable *batch_index_fields(const struct batch *batch) {
+    GHashTable *by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < batch->field_count; i++)
+        g_hash_table_insert(by_name, (void *)batch->fields[i].name, &batch->fields[i]);
+    return by_name;
+}
+
 bool column_is_used(const struct column *column, size_t count) {
     size_t row = 0;
     while (row + 8 <= count && load_word(column->tags + row) == EVERY_BYTE(VALUE_ABSENT))

@@ -97,6 +97,8 @@ size_t batch_count_portion(const struct batch *batch, const uint32_t *rows, size
 
 /* The field of that name, or NULL. */
 const struct column *batch_field(const struct batch *batch, const char *name);
+/* For looking up many: a new table of its columns, by name. */
+GHashTable *batch_index_fields(const struct batch *batch);
 
 /* Whether any of the first `count` rows has the field. */
 bool column_is_used(const struct column *column, size_t count);

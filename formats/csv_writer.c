@@ -101,9 +101,7 @@ static void write_rows(GString *out, const struct batch *batch, size_t core_coun
                        const GPtrArray *names) {
     size_t count = core_count + names->len;
     g_autofree struct origin *origins = g_new(struct origin, count);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < batch->field_count; i++)
-        g_hash_table_insert(by_name, (void *)batch->fields[i].name, &batch->fields[i]);
+    g_autoptr(GHashTable) by_name = batch_index_fields(batch);
     for (size_t i = 0; i < count; i++)
         origins[i] = find_origin(batch, by_name,
                                  i < core_count ? role_own_names[i] : names->pdata[i - core_count]);

@@ -2,6 +2,7 @@
 
 #include "core/named_column.h"
 #include "core/time.h"
+#include "formats/roles.h"
 
 /* GDAL drops a field whose name differs from an earlier one only in its case, so such a name gets
  * an escape that it would not need. */
@@ -200,14 +201,29 @@ static bool write_geometry(struct gml_features *writer, GString *out,
     return true;
 }
 
+/* Lists those that the batch has, which may be few of the layer's, and returns how many. */
+static size_t bind_properties(struct gml_features *writer, const struct batch *batch,
+                              const struct property **present) {
+    g_autoptr(GHashTable) by_name = batch_index_fields(batch);
+    size_t count = 0;
+    for (struct property *property = writer->properties;
+         property < writer->properties + writer->count; property++) {
+        property->column = name_is_core(property->field, batch->parts)
+                               ? named_column_read(&property->reader, batch, property->field)
+                               : g_hash_table_lookup(by_name, property->field);
+        if (property->column)
+            present[count++] = property;
+    }
+    return count;
+}
+
 bool gml_features_write(struct gml_features *writer, GString *out, const struct features *features,
                         const char *opening, const char *closing, struct error *error) {
     const struct batch *batch = features->batch;
     const struct column *geometries = batch_field(batch, GEOMETRY_FIELD);
-    struct property *properties = writer->properties, *end = properties + writer->count;
+    g_autofree const struct property **present = g_new(const struct property *, writer->count);
+    size_t present_count = bind_properties(writer, batch, present);
     struct text before = text_of(opening ? opening : ""), after = text_of(closing ? closing : "");
-    for (struct property *property = properties; property < end; property++)
-        property->column = named_column_read(&property->reader, batch, property->field);
     for (size_t row = 0; row < batch->count; row++) {
         if (opening) {
             char *at = buffer_reserve(out, before.length + features->ids[row].length + 2);
@@ -215,10 +231,10 @@ bool gml_features_write(struct gml_features *writer, GString *out, const struct 
         }
         if (writer->has_geometry && !write_geometry(writer, out, features, geometries, row, error))
             return false;
-        for (const struct property *property = properties; property < end; property++) {
-            struct value value = column_value(batch, property->column, row);
+        for (size_t i = 0; i < present_count; i++) {
+            struct value value = column_value(batch, present[i]->column, row);
             if (!value_is_missing(&value))
-                write_property(out, property, &value);
+                write_property(out, present[i], &value);
         }
         buffer_append(out, after);
     }
