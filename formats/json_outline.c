@@ -7,7 +7,7 @@ enum {
     MOST_WRAPPERS = 8, /* Round one list. */
 };
 
-static const char *skip_space(const char *at, const char *end) {
+const char *json_skip_space_until(const char *at, const char *end) {
     while (at < end && g_ascii_isspace(*at))
         at++;
     return at;
@@ -44,7 +44,7 @@ static char last_byte_before(const char *at) {
 bool json_may_open_document(const char *at, const char *end) {
     static const char *const openings[] = {"\"now\"",  "\"aircraft\"", "\"ac\"",
                                            "\"icao\"", "\"features\"", "\"states\""};
-    struct text rest = text_between(skip_space(at + 1, end), end);
+    struct text rest = text_between(json_skip_space_until(at + 1, end), end);
     for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
         if (text_starts_with(rest, openings[i]))
             return true;
@@ -112,15 +112,15 @@ const char *json_find_value(const char *at, const char *end, struct text *key) {
     if (*at != '"')
         return NULL;
     const char *key_end = find_string_end(at, end),
-               *colon = key_end ? skip_space(key_end, end) : end;
+               *colon = key_end ? json_skip_space_until(key_end, end) : end;
     if (colon == end)
         return end;
     *key = text_between(at + 1, key_end - 1);
-    return *colon == ':' ? skip_space(colon + 1, end) : NULL;
+    return *colon == ':' ? json_skip_space_until(colon + 1, end) : NULL;
 }
 
 char json_first_in_array(const char *at, const char *end) {
-    return (char)(*at == '[' && (at = skip_space(at + 1, end)) < end ? *at : '\0');
+    return (char)(*at == '[' && (at = json_skip_space_until(at + 1, end)) < end ? *at : '\0');
 }
 
 static bool names_position(const struct text *keys, size_t count,

@@ -4,6 +4,7 @@
 
 #include "formats/json_records.h"
 
+const char *json_skip_space_until(const char *at, const char *end);
 /* Past space, commas, and the marks that stand between documents. */
 const char *json_skip_filler(const char *at, const char *end);
 

@@ -225,25 +225,36 @@ static bool learn_opening(struct json_reader *reader, struct text rest) {
     return opening_end != NULL;
 }
 
-/* A collection may also be a feature's property. */
-static bool may_be_nested(struct text before, struct text list_key) {
-    struct text trimmed = text_trim(before);
-    return text_equal(list_key, text_of("features")) && trimmed.length > 0 &&
-           strchr(":[,", text_end(trimmed)[-1]);
+/* The log's next document that starts at `from` or later, as far as it is known to go; or else
+ * nothing, at the end. One that was cut short may have left a string open, so its outline cannot
+ * tell. What is like a document may also be a value in a record, and then stands as values do. */
+static struct text find_next_document(const struct json_reader *reader, struct text bytes,
+                                      const char *from, bool is_last) {
+    const GString *opening = reader->opening;
+    const char *end = text_end(bytes);
+    for (const char *at = from;
+         opening->len > 0 && at < end &&
+         (at = memmem(at, (size_t)(end - at), opening->str, opening->len));) {
+        if (early_list_key(reader, text_between(at, end)).length == 0) {
+            at++;
+            continue;
+        }
+        struct text before = text_trim(text_between(bytes.bytes, at));
+        if (before.length > 0 && !memchr(":[,", text_end(before)[-1], 3))
+            return (struct text){at, 1};
+        const char *value_end = json_find_end(at, end);
+        if (!value_end)
+            break;
+        const char *next = json_skip_space_until(value_end, end);
+        if (next < end ? !memchr(",]}", *next, 3) : is_last)
+            return text_between(at, value_end);
+        at = value_end;
+    }
+    return (struct text){end};
 }
 
-/* Where a log's next document starts, after the first byte; or else the end. One that was cut short
- * may have left a string open, so its outline cannot tell. */
-static const char *find_next_document(const struct json_reader *reader, struct text rest) {
-    const char *end = text_end(rest), *at = rest.bytes;
-    while (
-        reader->opening->len > 0 && at < end &&
-        (at = memmem(at + 1, (size_t)(end - at - 1), reader->opening->str, reader->opening->len))) {
-        struct text list_key = early_list_key(reader, text_between(at, end));
-        if (list_key.length > 0 && !may_be_nested(text_between(rest.bytes, at), list_key))
-            return at;
-    }
-    return end;
+static bool is_between_documents(const struct json_reader *reader) {
+    return !reader->is_in_list && !reader->is_in_wrapper;
 }
 
 static void leave_document(struct json_reader *reader) {
@@ -252,14 +263,20 @@ static void leave_document(struct json_reader *reader) {
 
 static size_t frame_json(void *state, struct text bytes, bool is_last) {
     struct json_reader *reader = state;
-    const char *at = bytes.bytes, *end = text_end(bytes), *stop = find_next_document(reader, bytes);
+    const char *end = text_end(bytes), *at = json_skip_filler(bytes.bytes, end);
+    struct text rest = text_between(at, end),
+                document =
+                    find_next_document(reader, rest, at + is_between_documents(reader), is_last);
     g_array_set_size(reader->parts, 0);
     for (const char *next; (at = json_skip_filler(at, end)) < end; at = next) {
-        if (at >= stop)
+        if (at >= document.bytes) {
             leave_document(reader);
-        bool is_between = !reader->is_in_list && !reader->is_in_wrapper;
-        if ((is_between && learn_opening(reader, text_between(at, end))) || at >= stop)
-            stop = find_next_document(reader, text_between(at, end));
+            document = find_next_document(reader, rest, MAX(at + 1, text_end(document)), is_last);
+        }
+        bool is_between = is_between_documents(reader);
+        if (is_between && learn_opening(reader, text_between(at, end)))
+            document = find_next_document(reader, rest, at + 1, is_last);
+        const char *stop = document.bytes;
         if (!(next = (is_between           ? step_between_documents
                       : reader->is_in_list ? step_in_list
                                            : step_in_wrapper)(reader, text_between(at, stop),
@@ -344,7 +361,7 @@ static void read_json(void *state, struct text block) {
 
 static void finish_json(void *state, struct text end) {
     struct json_reader *reader = state;
-    if ((reader->is_in_list || reader->is_in_wrapper) && !reader->is_cut_short)
+    if (!is_between_documents(reader) && !reader->is_cut_short)
         intake_reject(reader->records.intake, LOSS_MALFORMED, end,
                       "the JSON document ends too soon");
     leave_document(reader);

@@ -302,13 +302,18 @@ def test_a_document_that_is_cut_anywhere_costs_no_other(name, indent):
     document, records = DOCUMENTS[name]
     whole = json.dumps(document, indent=indent)
     marked = whole.replace("8.5", "9.5")
-    # A collection that follows one of these could be a feature's property.
-    cuts = [whole[:end] for end in range(1, len(whole))
-            if name != "a collection" or whole[:end].rstrip()[-1] not in ":[,"]
+    cuts = [whole[:end] for end in range(1, len(whole))]
     result = read(whole + "".join(cut + marked for cut in cuts))
     expected = [each for each in known(read(marked)) if each not in records]
     assert expected and [each for each in known(result) if each not in records] == (
         expected * len(cuts))
+
+
+@pytest.mark.parametrize("value", [{"name": "x", "states": None}, {"name": "x", "features": []},
+                                   [{"name": "x", "states": [[1]]}]])
+def test_a_value_that_starts_as_its_document_does_is_no_document(value):
+    result = read(json.dumps({"name": "layer", "features": [feature(value=value)] * 3000}) * 2)
+    assert [each["value"] for each in known(result)] == [value] * 6000
 
 
 def test_an_array_of_snapshots():
