@@ -31,6 +31,7 @@ struct feed {
     int64_t due_ms; /* By the steady clock: step then at the latest. INT64_MAX for no such time. */
     struct error trouble; /* Has a kind while the feed is down. */
     bool has_connected;
+    bool is_flowing;      /* The latest answer to a poll was handed over before its end. */
     int64_t connected_ms; /* When it last came up. */
     size_t stream_count, streams_ended;
 

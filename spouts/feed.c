@@ -18,6 +18,7 @@ enum {
     OTHER_POLL_MS = 10000,
     /* Of all streams, in unfinished records that are longer than a line may be. */
     MOST_HOARDED_BYTES = 1 << 30,
+    MOST_REMEMBERED_OF_FLOW = 1000 * 1000, /* Reports, of an answer that may never end. */
 };
 
 /* What outlasts a crash. */
@@ -122,7 +123,8 @@ static void open_stream(void *context, int descriptor, const char *sender) {
     epoll_ctl(self->feed.events, EPOLL_CTL_ADD, descriptor,
               &(struct epoll_event){EPOLLIN, {stream}});
     g_ptr_array_add(self->streams, stream);
-    repeats_start_answer(&self->repeats);
+    repeats_start_answer(&self->repeats,
+                         self->feed.is_flowing ? MOST_REMEMBERED_OF_FLOW : SIZE_MAX);
 }
 
 static void free_stream(void *pointer) {
@@ -257,6 +259,10 @@ static bool is_drained(const struct feed_task *self) {
 static enum step produce(void *state, struct error *error) {
     struct feed_task *self = state;
     struct feed *feed = &self->feed;
+    if (is_drained(self) && feed->is_flowing && feed->trouble.kind) {
+        *error = feed->trouble;
+        return STEP_FAILED;
+    }
     if (is_drained(self)) {
         *error = self->first_rejection;
         return error->kind && !self->inlet.has_emitted ? STEP_FAILED : STEP_FINISHED;

@@ -12,7 +12,8 @@ void repeats_destroy(struct repeats *repeats) {
     tally_destroy(&repeats->current);
 }
 
-void repeats_start_answer(struct repeats *repeats) {
+void repeats_start_answer(struct repeats *repeats, size_t most) {
+    repeats->most = most;
     /* An answer that could not be read says nothing about what is new. */
     if (repeats->current.count == 0)
         return;
@@ -31,7 +32,8 @@ static bool note(struct repeats *repeats, uint64_t key, int64_t age_ms) {
         is_new = !earlier_ms || ABS(earlier_ms - age_ms) > JITTER_MS;
         age_ms = is_new ? age_ms : earlier_ms;
     }
-    if (!tally_get(&repeats->current, key, (uint64_t)(age_ms / JITTER_MS)))
+    if (repeats->current.count < repeats->most &&
+        !tally_get(&repeats->current, key, (uint64_t)(age_ms / JITTER_MS)))
         tally_add(&repeats->current, key, (uint64_t)(age_ms / JITTER_MS), age_ms);
     return is_new;
 }

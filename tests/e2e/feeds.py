@@ -124,7 +124,7 @@ class Website(contextlib.AbstractContextManager):
     """An HTTP server that holds each request until the test has given its answer."""
 
     def __init__(self, certificate=None):
-        self.requests, self._answers = [], queue.Queue()
+        self.requests, self._answers, self._streams = [], queue.Queue(), []
         site = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -136,10 +136,16 @@ class Website(contextlib.AbstractContextManager):
 
             def _reply(self, status, headers, body):
                 self.send_response(status)
-                for name, value in {"Content-Length": len(body), **headers}.items():
+                is_whole = isinstance(body, bytes)
+                framing = ("Content-Length", len(body)) if is_whole else (
+                    "Transfer-Encoding", "chunked")
+                for name, value in dict([framing, *headers.items()]).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                if is_whole:
+                    self.wfile.write(body)
+                while not is_whole and (chunk := body.get()) is not None:
+                    self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk.encode()))
 
             def log_message(self, *_):
                 pass
@@ -152,6 +158,12 @@ class Website(contextlib.AbstractContextManager):
     def answer(self, body=b"", status=200, headers=None):
         self._answers.put((status, headers or {}, body.encode() if isinstance(body, str) else body))
 
+    def stream(self):
+        """Answers with the texts that are put in a queue. "" ends it, and None hangs up."""
+        self._streams.append(queue.Queue())
+        self.answer(self._streams[-1])
+        return self._streams[-1]
+
     def request(self, number):
         """Waits for a request. The first is number 1."""
         wait_until(lambda: len(self.requests) >= number, f"request {number}")
@@ -161,6 +173,8 @@ class Website(contextlib.AbstractContextManager):
         self._server.shutdown()
         for _ in self.requests:
             self._answers.put(None)
+        for chunks in self._streams:
+            chunks.put(None)
         self._server.server_close()
 
 

@@ -146,6 +146,29 @@ def test_an_answer_that_breaks_off_is_fetched_whole_again(serve, site):
     server.wait_for(accepted=2, healthy=True)
 
 
+def test_an_answer_that_goes_on_is_read_as_it_comes(serve, site):
+    first, second = site.stream(), site.stream()
+    server = serve("serve", site.url + "/feed", *OFTEN)
+    first.put("id,lon,lat\na,1,1\n")
+    server.wait_for(accepted=1, healthy=True)
+    first.put("".join(f"b{n},2,2\n" for n in range(50_000)) + "cut,3,3")
+    first.put(None)
+    assert server.wait_for(received=50_002)["reasons"] == {"malformed": 1}
+    second.put("id,lon,lat\nc,4,4\nlast,5,5")
+    server.wait_for(accepted=50_002)
+    second.put("")
+    server.wait_for(targets=50_003, rejected=1, healthy=True)
+
+
+def test_query_fails_if_a_stream_breaks_off(site, background):
+    chunks = site.stream()
+    chunks.put(jsonl(FIRST))
+    query = background("query", site.url, "--format", "jsonl")
+    assert json.loads(query.stdout.readline())["id"] == "a"
+    chunks.put(None)
+    assert query.wait() == 1
+
+
 def test_an_answer_that_cannot_be_read_does_not_end_the_feed(serve, site):
     site.answer("<html><body>Back soon</body></html>\n")
     site.answer(b"")
