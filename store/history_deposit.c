@@ -22,20 +22,25 @@ static void add_to_set(GHashTable *set, uint64_t segment) {
 bool history_deposit_open(struct history_deposit *deposit, const char *data_folder,
                           struct error *error) {
     deposit->dropped = new_set();
+    deposit->inherited = new_set();
     if (!read_listing(data_folder, &deposit->stored, error))
         return false;
-    g_autoptr(GHashTable) listed = new_set();
-    if (deposit->stored)
-        EACH_FACTS (facts, deposit->stored)
-            add_to_set(listed, facts->name);
-    /* What an earlier run here has left must not doom objects: Redis may have lost that run. */
     g_autofree char *folder = g_build_filename(data_folder, HISTORY_FOLDER, NULL);
+    g_autoptr(GHashTable) listed = new_set();
+    bool has_bucket = bucket_is_set(folder);
+    if (deposit->stored)
+        EACH_FACTS (facts, deposit->stored) {
+            add_to_set(listed, facts->name);
+            add_to_set(deposit->inherited, has_bucket && !facts->is_sealed ? facts->name : 0);
+        }
+    /* What an earlier run here has left must not doom objects: Redis may have lost that run. */
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         uint64_t keys = segment_number_in(name, KEYS_SUFFIX),
                  mark = segment_number_in(name, DROPPED_SUFFIX);
-        if (keys ? !g_hash_table_contains(listed, &keys) : g_hash_table_contains(listed, &mark))
+        if (g_str_has_prefix(name, DEPOSITED_NAME) ||
+            (keys ? !g_hash_table_contains(listed, &keys) : g_hash_table_contains(listed, &mark)))
             unlink(path);
     }
     return true;
@@ -45,6 +50,7 @@ void history_deposit_close(struct history_deposit *deposit) {
     listing_release(deposit->listed);
     listing_release(deposit->stored);
     g_clear_pointer(&deposit->dropped, g_hash_table_unref);
+    g_clear_pointer(&deposit->inherited, g_hash_table_unref);
 }
 
 static void add(GTree *files, const char *name, GBytes *contents) {
@@ -67,7 +73,8 @@ bool history_deposit_list(struct history_deposit *deposit, const char *data_fold
     }
     if (deposit->stored)
         EACH_FACTS (facts, deposit->stored)
-            add_to_set(deposit->dropped, facts->is_sealed ? facts->name : 0);
+            if (facts->is_sealed || g_hash_table_contains(deposit->inherited, &facts->name))
+                add_to_set(deposit->dropped, facts->name);
     if (!read_listing(data_folder, &deposit->listed, error))
         return false;
     if (!deposit->listed)
@@ -87,11 +94,37 @@ bool history_deposit_list(struct history_deposit *deposit, const char *data_fold
     return true;
 }
 
+/* If this fails, sealing waits for the next try. */
+static void note_deposited(struct history_deposit *deposit, const char *data_folder) {
+    g_autofree char *folder = g_build_filename(data_folder, HISTORY_FOLDER, NULL),
+                    *path = g_build_filename(folder, DEPOSITED_NAME, NULL);
+    if (deposit->noted_version == deposit->stored->version || !bucket_is_set(folder))
+        return;
+    g_autoptr(GString) names = g_string_new(NULL);
+    EACH_FACTS (facts, deposit->stored)
+        if (!facts->is_sealed)
+            buffer_append(names, BYTES_OF(facts->name));
+    if (g_file_set_contents_full(path, names->str, (gssize)names->len, G_FILE_SET_CONTENTS_NONE,
+                                 0600, NULL))
+        deposit->noted_version = deposit->stored->version;
+}
+
+bool history_has_deposited(const char *folder, uint64_t segment) {
+    g_autofree char *path = g_build_filename(folder, DEPOSITED_NAME, NULL), *names = NULL;
+    size_t length = 0;
+    g_file_get_contents(path, &names, &length, NULL);
+    for (size_t at = 0; at + sizeof segment <= length; at += sizeof segment)
+        if (load_word(names + at) == segment)
+            return true;
+    return false;
+}
+
 void history_deposit_confirm(struct history_deposit *deposit, const char *data_folder) {
     if (!deposit->listed)
         return;
     listing_release(deposit->stored);
     deposit->stored = listing_share(deposit->listed);
+    note_deposited(deposit, data_folder);
     g_autoptr(GList) dropped = g_hash_table_get_keys(deposit->dropped);
     for (const GList *link = dropped; link; link = link->next) {
         g_autofree char *name = segment_file_name(load_word(link->data), DROPPED_SUFFIX),

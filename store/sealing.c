@@ -63,6 +63,14 @@ static bool publish(struct bucket_round *round, struct manifest_change change,
     return round_claim(round, error) && round_put_manifest(round, file, error);
 }
 
+/* Until it is sealed, a cluster's history takes Redis's memory, so it need not wait to be due. */
+static bool can_seal(const struct bucket_round *round, const struct segment_facts *facts,
+                     bool is_due) {
+    return round->bucket->member ? (is_due || segment_is_ripe(facts)) &&
+                                       history_has_deposited(round->folder, facts->name)
+                                 : is_due;
+}
+
 /* Files are deleted only once the bucket's manifest lists them, so an owner that has been shut out
  * keeps them. */
 static bool seal_week(struct bucket_round *round, const struct segment_facts *first,
@@ -72,8 +80,7 @@ static bool seal_week(struct bucket_round *round, const struct segment_facts *fi
     size_t count = 0;
     for (const struct segment_facts *facts = first; facts < end && clock_steady_ms() < end_ms;
          facts++) {
-        /* Until it is sealed, a cluster's history takes Redis's memory. */
-        if (facts->is_sealed || !(is_due || (round->bucket->member && segment_is_ripe(facts))))
+        if (facts->is_sealed || !can_seal(round, facts, is_due))
             continue;
         if (!upload_segment(round, facts, error))
             return false;
