@@ -168,9 +168,9 @@ void row_store_copy(const struct row_store *store, const uint32_t *numbers, size
     }
 }
 
-void row_store_copy_field(struct row_store *store, const uint32_t *numbers, size_t count,
-                          const char *name, struct builder *builder) {
-    size_t index = builder_field(builder, name);
+size_t row_store_copy_field(struct row_store *store, const uint32_t *numbers, size_t count,
+                            const char *name, struct builder *builder) {
+    size_t index = builder_field(builder, name), text_bytes = 0;
     struct column to = builder->batch.fields[index];
     uint64_t field_copy = ++store->field_copies;
     for (size_t i = 0; i < count; i++) {
@@ -184,10 +184,15 @@ void row_store_copy_field(struct row_store *store, const uint32_t *numbers, size
         unsigned tag = from ? from->tags[row_of(entry)] : VALUE_ABSENT;
         uint64_t cell = from ? from->cells[row_of(entry)] : 0;
         to.tags[i] = (uint8_t)tag;
-        to.cells[i] = from && tag_is_in_heap(tag)
-                          ? builder_store(builder, heap_text(&chunk->view.batch, cell))
-                          : cell;
+        to.cells[i] = cell;
+        if (!from || !tag_is_in_heap(tag))
+            continue;
+        struct text text = heap_text(&chunk->view.batch, cell);
+        to.cells[i] = builder_store(builder, text);
+        if ((text_bytes += text.length) >= MODERATE_BYTES)
+            return i + 1;
     }
+    return count;
 }
 
 static void move_to_new_chunks(struct row_store *store, const uint32_t *numbers, size_t count) {

@@ -34,9 +34,9 @@ void row_store_copy(const struct row_store *store, const uint32_t *numbers, size
                     struct builder *builder);
 
 /* Sets a field in the first `count` rows of a builder, which has room for them. The numbers may be
- * in any order. */
-void row_store_copy_field(struct row_store *store, const uint32_t *numbers, size_t count,
-                          const char *name, struct builder *builder);
+ * in any order. Returns how many it set: fewer if their text is large, but at least one. */
+size_t row_store_copy_field(struct row_store *store, const uint32_t *numbers, size_t count,
+                            const char *name, struct builder *builder);
 
 /* Batches are also saved whole, which is many times quicker than picking their rows out. After
  * row_store_save(), save each number's place with whatever identifies it; then end with

@@ -9,7 +9,7 @@ enum {
     SLICE_NUMBERS = 1 << 19,
     SLICE_WORK = 16 * BATCH_ROWS, /* In targets looked at. */
     WORK_PER_RECORD = 4,
-    SLICE_BYTES = 4 << 20, /* Of the records looked at, if they are to be given whole. */
+    SLICE_BYTES = 4 << 20, /* Of what the filter reads, and of records to be given whole. */
 };
 
 struct search {
@@ -26,22 +26,24 @@ static void append_records(void *reply, const struct batch *records) {
     packed_append(reply, records, PART_ALL);
 }
 
-static size_t keep_matches(struct search *search, uint32_t *numbers, size_t count) {
-    uint32_t rows[BATCH_ROWS];
+/* Returns how many of the targets fit in the probe. */
+static size_t fill_probe(struct search *search, const uint32_t *numbers, size_t count) {
     builder_clear(&search->probe);
     targets_pick(search->targets, numbers, count, (void *)search->probed_fields->pdata,
                  &search->probe);
-    count = evaluator_select(search->evaluator, &search->probe.batch, rows);
+    search->bytes += search->cursor.wants_only_points ? search->probe.batch.heap.length : 0;
+    return search->probe.batch.count;
+}
+
+static size_t keep_matches(struct search *search, uint32_t *numbers) {
+    uint32_t rows[BATCH_ROWS];
+    size_t count = evaluator_select(search->evaluator, &search->probe.batch, rows);
     for (size_t i = 0; i < count; i++)
         numbers[i] = numbers[rows[i]];
     return count;
 }
 
-/* Of at most BATCH_ROWS targets. */
-static void append_matches(struct search *search, uint32_t *numbers, size_t count) {
-    search->work += count;
-    if (search->evaluator && count > 0)
-        count = keep_matches(search, numbers, count);
+static void append_targets(struct search *search, uint32_t *numbers, size_t count) {
     if ((count = MIN(count, search->cursor.wanted)) == 0)
         return;
     search->cursor.wanted -= count;
@@ -55,6 +57,15 @@ static void append_matches(struct search *search, uint32_t *numbers, size_t coun
     }
 }
 
+/* Of at most BATCH_ROWS targets. Returns how many of the first it has dealt with. */
+static size_t append_matches(struct search *search, uint32_t *numbers, size_t count) {
+    bool filters = search->evaluator && count > 0;
+    count = filters ? fill_probe(search, numbers, count) : count;
+    search->work += count;
+    append_targets(search, numbers, filters ? keep_matches(search, numbers) : count);
+    return count;
+}
+
 static void search_by_id(struct search *search, const char *const *ids) {
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (; *ids; ids++) {
@@ -64,20 +75,18 @@ static void search_by_id(struct search *search, const char *const *ids) {
             targets_list_within(search->targets, search->cursor.area, number, &end, 1, &number, 1))
             g_array_append_val(numbers, number);
     }
-    for (guint first = 0; first < numbers->len; first += BATCH_ROWS)
-        append_matches(search, &g_array_index(numbers, uint32_t, first),
-                       MIN(numbers->len - first, BATCH_ROWS));
+    for (guint first = 0; first < numbers->len;)
+        first += (guint)append_matches(search, &g_array_index(numbers, uint32_t, first),
+                                       MIN(numbers->len - first, BATCH_ROWS));
     search->cursor.left = 0;
 }
 
-/* Puts back the listed targets that the slice has no room for. Returns how many stay. */
-static size_t take_within_bytes(struct search *search, const uint32_t *numbers, size_t count,
-                                size_t *end) {
+/* How many of the listed targets the slice has room for. */
+static size_t take_within_bytes(struct search *search, const uint32_t *numbers, size_t count) {
     const struct row_store *rows = targets_rows(search->targets);
     size_t taken = 0;
     for (; taken < count && search->bytes < SLICE_BYTES; taken++)
         search->bytes += row_store_bytes(rows, numbers[taken]);
-    *end = taken < count ? (size_t)numbers[taken] + 1 : *end;
     return taken;
 }
 
@@ -93,9 +102,11 @@ static void search_slice(struct search *search) {
         size_t count =
             targets_list_within(search->targets, cursor->area, first, &end, cursor->stride, numbers,
                                 search->evaluator ? BATCH_ROWS : MIN(BATCH_ROWS, cursor->wanted));
-        if (!cursor->wants_only_points && !cursor->is_lost)
-            count = take_within_bytes(search, numbers, count, &end);
-        append_matches(search, numbers, count);
+        size_t taken = cursor->wants_only_points || cursor->is_lost
+                           ? count
+                           : take_within_bytes(search, numbers, count);
+        if ((taken = append_matches(search, numbers, taken)) < count)
+            end = (size_t)numbers[taken] + 1;
     }
     cursor->left = cursor->wanted > 0 ? end : 0;
 }

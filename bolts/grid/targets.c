@@ -421,7 +421,7 @@ void targets_pick(const struct targets *targets, const uint32_t *numbers, size_t
     struct batch *batch = &builder->batch;
     builder_make_room(builder, count);
     for (; *fields; fields++)
-        row_store_copy_field(targets->rows, numbers, count, *fields, builder);
+        count = row_store_copy_field(targets->rows, numbers, count, *fields, builder);
     for (size_t row = 0; (batch->parts & PART_POINT) && row < count; row++)
         batch->points[row] = targets->all[numbers[row]].point;
     for (; (batch->parts & PART_TRACK) && batch->count < count; batch->count++) {

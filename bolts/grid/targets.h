@@ -71,7 +71,8 @@ void targets_export(const struct targets *targets, uint32_t *numbers, size_t cou
                     void (*take)(void *context, const struct batch *records), void *context);
 
 /* Fills an empty builder with a row for each number, in that order: the point and the track if it
- * has those parts, and only the named fields, which end with NULL. */
+ * has those parts, and only the named fields, which end with NULL. If those are large, it
+ * takes only the first few numbers. */
 void targets_pick(const struct targets *targets, const uint32_t *numbers, size_t count,
                   const char *const *fields, struct builder *builder);
 
