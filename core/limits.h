@@ -15,5 +15,7 @@ enum {
     LIMIT_HOSTS = 32,
 
     LIMIT_SPOUTS = 256,
+    LIMIT_BOLTS = 1024,
+    LIMIT_STREAMS = 4096,
     LIMIT_PARALLELISM = 64,
 };

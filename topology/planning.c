@@ -1,8 +1,13 @@
 /* Orders and checks a graph, and works out what each of its nodes is to do. */
 #include "topology/topology.h"
 
+#include "core/names.h"
 #include "geo/measure.h"
 #include "io/redis_address.h"
+
+enum {
+    MOST_REPEATS_IN_IDENTITY = 256
+};
 
 static bool blame_node(const struct node *node, struct error *error) {
     return error_prefix(error, "%s \"%s\"", component_kind(node->component), node->id);
@@ -111,10 +116,34 @@ static void add_to_side(struct side_inflow *side, const struct stream *stream) {
                                     : from->traits.fields;
 }
 
+/* It names a source once for each way from there, and checkpoints store it so. But every fork that
+ * joins again doubles the ways, so too many repeats are left out. */
+static const char *identity_of_inflow(const struct topology *topology, const struct node *node) {
+    g_autoptr(GPtrArray) inputs = names_new();
+    EACH_STREAM (stream, topology)
+        if (stream->to == node)
+            g_ptr_array_add(
+                inputs,
+                (void *)(stream->from->traits.identity ? stream->from->traits.identity : ""));
+    if (inputs->len <= 1)
+        return g_intern_string(inputs->pdata[0]);
+    g_autofree char *whole = g_strjoinv(" + ", (char **)inputs->pdata);
+    g_auto(GStrv) parts = g_strsplit(whole, " + ", -1);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) distinct = names_new();
+    for (char **part = parts; *part; part++)
+        if (g_hash_table_add(seen, *part))
+            g_ptr_array_add(distinct, *part);
+    g_autofree char *shortened = g_strjoinv(" + ", (char **)distinct->pdata);
+    return g_intern_string(
+        g_strv_length(parts) > MOST_REPEATS_IN_IDENTITY * distinct->len ? shortened : whole);
+}
+
 static bool describe_node(const struct topology *topology, struct node *node, struct error *error) {
     struct inflow *inflow = &node->facts.inflow;
     unsigned inputs = 0;
     inflow->parts = PART_ALL;
+    inflow->identity = identity_of_inflow(topology, node);
     EACH_STREAM (stream, topology) {
         const struct node *from = stream->from;
         node->facts.inflow.has_consumers |= from == node && !stream->output;
@@ -122,10 +151,6 @@ static bool describe_node(const struct topology *topology, struct node *node, st
         if (stream->to != node)
             continue;
         bool is_only = ++inputs == 1;
-        g_autofree char *identity =
-            g_strjoin(is_only ? "" : " + ", is_only ? "" : inflow->identity,
-                      from->traits.identity ? from->traits.identity : "", NULL);
-        inflow->identity = g_intern_string(identity);
         struct side_inflow *side = &inflow->sides[stream->side];
         add_to_side(side, stream);
         inflow->parts &= side->parts;

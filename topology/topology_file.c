@@ -121,8 +121,6 @@ static bool read_host(struct topology *topology, const cJSON *object, int index,
     };
     struct host host = {0};
     g_autoptr(GPtrArray) taken = list_placements(topology);
-    if (index == LIMIT_HOSTS)
-        return error_set(error, ERROR_CONFIG, "there may be at most %d hosts", LIMIT_HOSTS);
     if (!read_object(table, NULL, object, (struct destination){&host}, error) ||
         !check_id(host.name, error))
         return false;
@@ -224,6 +222,7 @@ static bool read_topology(struct topology *topology, const cJSON *document,
         STREAMS
     };
     static const char *const sections[] = {"hosts", "spouts", "bolts", "streams", NULL};
+    static const int longest[] = {LIMIT_HOSTS, LIMIT_SPOUTS, LIMIT_BOLTS, LIMIT_STREAMS};
     if (!document_check_keys(document, sections, error))
         return false;
     for (int section = 0; sections[section]; section++) {
@@ -232,9 +231,10 @@ static bool read_topology(struct topology *topology, const cJSON *document,
             continue;
         if (!list || !cJSON_IsArray(list))
             return error_set(error, ERROR_CONFIG, "%s: must be a list", sections[section]);
-        /* Planning would refuse them too, but reading each looks through all before it. */
-        if (section == SPOUTS && cJSON_GetArraySize(list) > LIMIT_SPOUTS)
-            return error_set(error, ERROR_CONFIG, "spouts: there may be at most %d", LIMIT_SPOUTS);
+        /* Reading, planning and starting each item look through all the others. */
+        if (cJSON_GetArraySize(list) > longest[section])
+            return error_set(error, ERROR_CONFIG, "%s: there may be at most %d", sections[section],
+                             longest[section]);
         int index = 0;
         for (const cJSON *item = list->child; item; item = item->next, index++) {
             if (section == HOSTS ? read_host(topology, item, index, error)

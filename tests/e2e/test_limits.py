@@ -231,6 +231,9 @@ def test_large_records_come_whole_in_slices_until_a_table_is_too_large(serve, tm
     assert [each["properties"]["x"] == texts[each["properties"]["id"]] for each in page] == [1] * 5
     rows = json.loads(server.get("/api/targets?field=id"))["rows"]
     assert sorted(row[0] for row in rows) == sorted(texts)
+    wanted = {id for id, x in texts.items() if x.startswith("1")}
+    rows = json.loads(server.get("/api/targets?field=id&filter=x%20LIKE%20'1%25'"))["rows"]
+    assert sorted(row[0] for row in rows) == sorted(wanted)
     status, _, body = server.request("/api/targets")
     assert status == 400 and b"128 MiB" in body
 
@@ -246,12 +249,14 @@ def test_a_large_record_that_trickles_in_is_read_without_more_coming(serve):
 
 
 @pytest.mark.parametrize("excess, status", [(0, 0), (1, 2)])
-@pytest.mark.parametrize("what, limit", [("hosts", 32), ("spouts", 256), ("tasks", 64)])
+@pytest.mark.parametrize("what, limit",
+                         [("hosts", 32), ("spouts", 256), ("bolts", 1024), ("tasks", 64)])
 def test_a_topology_has_a_greatest_size(updraft, tmp_path, what, limit, excess, status):
-    counts = {"hosts": 0, "spouts": 1, "tasks": 1, what: limit + excess}
+    counts = {"hosts": 0, "spouts": 1, "bolts": 1, "tasks": 1, what: limit + excess}
     url = "redis+unix:///absent?stream="
     spouts = [node(f"in{i}", "redis", url=f"{url}{i}") for i in range(counts["spouts"])]
-    path = write_topology(tmp_path, spouts, [node("grid", "grid", counts["tasks"])])
+    bolts = [node(f"grid{i}", "grid", counts["tasks"]) for i in range(counts["bolts"])]
+    path = write_topology(tmp_path, spouts, bolts)
     hosts = [
         {"id": f"h{i}", "address": f"127.0.0.1:{7000 + 100 * i}", "public_key": f"{i:064x}"}
         for i in range(counts["hosts"])
@@ -259,6 +264,23 @@ def test_a_topology_has_a_greatest_size(updraft, tmp_path, what, limit, excess, 
     if hosts:
         path.write_text(json.dumps({"hosts": hosts, **json.loads(path.read_text())}))
     assert (str(limit) in updraft("check", path, status=status).err) == bool(excess)
+
+
+def test_too_many_streams_are_refused_unread(updraft, tmp_path):
+    path = write_topology(tmp_path, [], [], [stream("a", "b")] * 4097)
+    assert "streams: there may be at most 4096" in updraft("check", path, status=2).err
+
+
+def test_forks_that_join_again_do_not_multiply_the_work(updraft, tmp_path):
+    (tmp_path / "in.csv").write_text("lon,lat\n1,2\n-1,2\n0,2\n")
+    bolts, streams = [node("40", "records", count=True)], [stream("in", "0")]
+    for i in range(40):
+        bolts.append(node(f"{i}", "union"))
+        for side, test in [(f"east{i}", "lon > 0"), (f"west{i}", "lon < 0")]:
+            bolts.append(node(side, "filter", filter=test))
+            streams += [stream(f"{i}", side), stream(side, f"{i + 1}")]
+    path = write_topology(tmp_path, [node("in", "file", path=tmp_path / "in.csv")], bolts, streams)
+    assert updraft("run", path).out == "2\n"
 
 
 def test_clients_that_never_finish_a_request_are_dropped(server, idlers):
