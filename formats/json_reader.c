@@ -240,13 +240,13 @@ static struct text find_next_document(const struct json_reader *reader, struct t
             continue;
         }
         struct text before = text_trim(text_between(bytes.bytes, at));
-        if (before.length > 0 && !memchr(":[,", text_end(before)[-1], 3))
+        if (before.length > 0 && !strchr(":[,", text_end(before)[-1]))
             return (struct text){at, 1};
         const char *value_end = json_find_end(at, end);
         if (!value_end)
             break;
         const char *next = json_skip_space_until(value_end, end);
-        if (next < end ? !memchr(",]}", *next, 3) : is_last)
+        if (next < end ? !strchr(",]}", *next) : is_last)
             return text_between(at, value_end);
         at = value_end;
     }
