@@ -305,6 +305,16 @@ static void apply_hemispheres(struct csv_reader *reader) {
     }
 }
 
+/* The first loop calls nothing, so its constants stay in registers. */
+WIDE_LOOP static void type_cells(struct csv_reader *reader) {
+    const uint16_t *used = reader->used, *end = used + reader->used_count;
+    char point = reader->decimal_point;
+    while (used < end && read_short_decimal(reader->cells[*used], point, &reader->values[*used]))
+        used++;
+    for (; used < end; used++)
+        value_from_untyped(reader->cells[*used], point, &reader->values[*used]);
+}
+
 WIDE_LOOP static void read_csv(void *state, struct text block) {
     struct csv_reader *reader = state;
     struct intake *intake = reader->intake;
@@ -314,8 +324,6 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
     for (size_t i = 0; i < reader->used_count; i++)
         wanted = MAX(wanted, reader->used[i] + 1u);
     row.unwanted = reader->shapes ? 0 : columns - wanted;
-    const uint16_t *used_end = reader->used + reader->used_count;
-    char point = reader->decimal_point;
     bool is_utf8 = text_is_utf8(block);
     if (reader->doubt)
         intake_warn(intake, NULL, reader->doubt);
@@ -338,8 +346,7 @@ WIDE_LOOP static void read_csv(void *state, struct text block) {
         } else if (G_UNLIKELY(reader->shapes)) {
             csv_shapes_take(reader->shapes, reader->cells, reader->dialect.delimiter, record);
         } else {
-            for (const uint16_t *used = reader->used; used < used_end; used++)
-                value_from_untyped(reader->cells[*used], point, &reader->values[*used]);
+            type_cells(reader);
             if (G_UNLIKELY(reader->hemisphere_columns[0] | reader->hemisphere_columns[1]))
                 apply_hemispheres(reader);
             intake_record(intake, &reader->layout, reader->values, record);
