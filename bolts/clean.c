@@ -83,8 +83,7 @@ static bool can_reach(const struct clean_task *self, struct fix from, struct fix
     /* Along the meridian and then the equator is never shorter, and needs no trigonometry. */
     int64_t detour_e7 = ABS((int64_t)to.point.lon_e7 - from.point.lon_e7) +
                         ABS((int64_t)to.point.lat_e7 - from.point.lat_e7);
-    return span_ms > FORGET_AFTER_MS ||
-           (double)detour_e7 * (EARTH_RADIUS_M * DEGREE_RADIANS / DEGREE_E7) <= reach_m ||
+    return span_ms > FORGET_AFTER_MS || (double)detour_e7 * E7_M <= reach_m ||
            great_circle_distance_m(from.point, to.point) <= reach_m;
 }
 

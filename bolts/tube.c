@@ -3,6 +3,7 @@
 
 #include "bolts/common/distance.h"
 #include "bolts/common/legs.h"
+#include "core/array.h"
 #include "core/row_order.h"
 #include "filter/selection.h"
 
@@ -126,8 +127,8 @@ static bool is_own(const struct tube_bolt_config *config, const struct batch *ba
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct tube_task *self = state;
-    uint32_t *rows = (void *)g_array_set_size(self->rows, (guint)batch->count)->data;
-    int64_t *distances_mm = (void *)g_array_set_size(self->distances_mm, (guint)batch->count)->data;
+    uint32_t *rows = array_resize(self->rows, batch->count);
+    int64_t *distances_mm = array_resize(self->distances_mm, batch->count);
     int64_t farthest_mm = distance_rounded_mm(self->config->distance_m);
     bool gives_distances = self->passed.batch.parts & PART_FIELDS;
     struct corridor_walk walk = {gives_distances ? 0 : (double)farthest_mm / METRE_MM};
@@ -146,8 +147,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
     }
     if (count == 0)
         return true;
-    builder_recycle(&self->passed);
-    builder_append(&self->passed, batch, rows, 0, count);
+    builder_refill(&self->passed, batch, rows, 0, count);
     distances_set(&self->passed, distances_mm);
     task_emit(self->task, &self->passed.batch);
     return true;

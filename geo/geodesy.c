@@ -1,7 +1,5 @@
 #include "geo/geodesy.h"
 
-#define E7_RADIANS (DEGREE_RADIANS / DEGREE_E7)
-
 struct vector vector_from_point(struct point point) {
     double lon = point.lon_e7 * E7_RADIANS, lat = point.lat_e7 * E7_RADIANS;
     /* At a pole this is tiny but not zero, which keeps the longitude. */

@@ -8,6 +8,8 @@
 
 #define EARTH_RADIUS_M 6371008.8 /* The mean radius of WGS84. */
 #define DEGREE_RADIANS (M_PI / 180)
+#define E7_RADIANS (DEGREE_RADIANS / DEGREE_E7)
+#define E7_M (EARTH_RADIUS_M * DEGREE_RADIANS / DEGREE_E7) /* Along a great circle. */
 
 /* From the centre of the globe, in its radii: x towards (0,0), y towards (90,0), z north. */
 struct vector {

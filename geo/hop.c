@@ -2,8 +2,6 @@
 
 #include "geo/proximity.h"
 
-#define E7_RADIANS (DEGREE_RADIANS / DEGREE_E7)
-
 enum {
     /* So short a piece is straight enough to have only one nearest point. */
     PIECE_E7 = DEGREE_E7,

@@ -1,5 +1,7 @@
 #include "store/short_runs.h"
 
+#include "core/array.h"
+
 enum {
     KEPT_ROWS = 1 << 19, /* Between all the segments. */
     MOST_WINDOW_TARGETS = 64 << 10,
@@ -57,9 +59,9 @@ static void move_window(struct short_runs *runs, struct target_block which,
         block_sink_init(&window->sink, runs->parts, NULL);
     }
     window->first_target = which.target;
-    g_array_set_size(
-        g_array_set_size(window->runs, 0),
-        (guint)CLAMP(targets, 1, MIN(MOST_WINDOW_TARGETS, reader->names->target_count)));
+    array_resize(window->runs, 0);
+    array_resize(window->runs,
+                 CLAMP(targets, 1, MIN(MOST_WINDOW_TARGETS, reader->names->target_count)));
     block_sink_clear(&window->sink);
 }
 

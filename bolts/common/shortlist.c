@@ -185,8 +185,7 @@ struct builder *shortlist_next(struct shortlist *shortlist, const int64_t **scor
     const uint32_t *rows = &g_array_index(shortlist->best, uint32_t, shortlist->next_row);
     size_t count = batch_count_portion(&shortlist->pile.batch, rows, 0,
                                        shortlist->best->len - shortlist->next_row);
-    builder_recycle(&shortlist->portion);
-    builder_append(&shortlist->portion, &shortlist->pile.batch, rows, 0, count);
+    builder_refill(&shortlist->portion, &shortlist->pile.batch, rows, 0, count);
     for (size_t i = 0; i < count; i++)
         shortlist->portion_scores[i] = score_of(shortlist, rows[i]);
     shortlist->next_row += count;

@@ -179,8 +179,7 @@ static double find_beyond_margin(const struct passage_judge *judge, const struct
     if (margin_m == 0 || !judge->passage.is_joined)
         return first;
     first = MAX(first, 0);
-    double most_m = hypot(judge->hop.east_e7, judge->hop.north_e7) * (last - first) *
-                    (EARTH_RADIUS_M * DEGREE_RADIANS / DEGREE_E7);
+    double most_m = hypot(judge->hop.east_e7, judge->hop.north_e7) * (last - first) * E7_M;
     int steps = (int)MIN(ceil(most_m / margin_m), MOST_MARGIN_STEPS);
     for (int step = 1; step < steps; step++)
         if (!is_within_margin(judge, visit, first + (last - first) * step / steps))
