@@ -1,10 +1,10 @@
 #include "geo/atlas.h"
 
+#include "geo/quadtree.h"
+
 enum {
-    FAN_BITS = 2, /* A cell splits two levels at a time. */
-    FAN = 1 << FAN_BITS,
-    ROOT_BITS = 32,
     SMALLEST_BITS = 4,
+    MARGIN_E7 = 2,
     FEW_HITS = 2,
     MANY_HITS = 64, /* These are mostly small figures, which are quick to share out. */
     FEW_TO_PASS_OVER = 6,
@@ -40,13 +40,6 @@ struct atlas {
     uint64_t search;
     atlas_hit *found;
     size_t found_count;
-};
-
-/* A cell, and where it is. */
-struct square {
-    uint32_t index;
-    unsigned bits;
-    int64_t west_e7, south_e7;
 };
 
 #define ROOT ((struct square){0, ROOT_BITS, INT32_MIN, INT32_MIN})
@@ -145,18 +138,8 @@ static inline struct square child_of(const struct atlas *atlas, struct square sq
                            square.south_e7 + ((int64_t)row << bits)};
 }
 
-/* With a margin, and cut to the globe, so it may be empty. */
-static struct envelope envelope_of(struct square square) {
-    double size_e7 = (double)((int64_t)1 << square.bits), west_e7 = (double)square.west_e7,
-           south_e7 = (double)square.south_e7;
-    return (struct envelope){MAX((west_e7 - 2) / DEGREE_E7, -180),
-                             MAX((south_e7 - 2) / DEGREE_E7, -90),
-                             MIN((west_e7 + size_e7 + 1) / DEGREE_E7, 180),
-                             MIN((south_e7 + size_e7 + 1) / DEGREE_E7, 90)};
-}
-
 static enum location locate_square(struct figure *figure, struct square square) {
-    struct envelope envelope = envelope_of(square);
+    struct envelope envelope = square_envelope(square, MARGIN_E7);
     return envelope.west > envelope.east || envelope.south > envelope.north
                ? LOCATION_OUTSIDE
                : figure_locate_envelope(figure, envelope);
@@ -275,16 +258,14 @@ static inline void begin_search(struct atlas *atlas) {
 /* The last cell below the square that holds a point and has at least so many bits. */
 static inline struct square descend(const struct atlas *atlas, struct square square,
                                     struct point point, unsigned fewest_bits) {
-    uint32_t x = (uint32_t)point.lon_e7 ^ 1u << 31, y = (uint32_t)point.lat_e7 ^ 1u << 31,
-             index = square.index;
+    uint32_t index = square.index;
     unsigned bits = square.bits;
     for (int32_t children;
          (children = cell_at(atlas, index)->children) > 0 && bits >= fewest_bits + FAN_BITS;) {
         bits -= FAN_BITS;
-        index = (uint32_t)children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
+        index = (uint32_t)children + quadtree_child(point, bits);
     }
-    return (struct square){index, bits, INT32_MIN + ((int64_t)x >> bits << bits),
-                           INT32_MIN + ((int64_t)y >> bits << bits)};
+    return square_around(point, index, bits);
 }
 
 size_t atlas_find_point(struct atlas *atlas, struct point point, const atlas_hit **hits) {
@@ -310,10 +291,7 @@ static inline void descend_together(const struct atlas *atlas, const struct poin
         size_t kept = 0;
         for (size_t at = 0; at < left; at++) {
             size_t i = sinking[kept] = sinking[at];
-            uint32_t x = (uint32_t)points[i].lon_e7 ^ 1u << 31,
-                     y = (uint32_t)points[i].lat_e7 ^ 1u << 31;
-            numbers[i] =
-                (uint32_t)cells[numbers[i]].children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
+            numbers[i] = (uint32_t)cells[numbers[i]].children + quadtree_child(points[i], bits);
             kept += cells[numbers[i]].children > 0;
         }
         left = kept;

@@ -1,13 +1,11 @@
 #include "geo/gazetteer.h"
 
 #include "core/array.h"
+#include "geo/quadtree.h"
 
 #define SMALLEST_OPENED_SHARE 0.125 /* Of a cell's radius. */
 
 enum {
-    FAN_BITS = 2, /* A cell splits two levels at a time. */
-    FAN = 1 << FAN_BITS,
-    ROOT_BITS = 32,
     SMALLEST_BITS = 8,
     PATIENCE = 12, /* Searches of a cell before it splits. */
     MOST_CANDIDATES = 6,
@@ -303,16 +301,6 @@ static struct candidates narrowed(struct gazetteer *gazetteer, const struct cand
     return own;
 }
 
-/* Of the cell with so many bits that holds a point, cut to the globe. */
-static struct envelope envelope_of_cell(struct point point, unsigned bits) {
-    double size_e7 = (double)((int64_t)1 << bits);
-    double west_e7 = (double)(((int64_t)point.lon_e7 - INT32_MIN) >> bits << bits) + INT32_MIN,
-           south_e7 = (double)(((int64_t)point.lat_e7 - INT32_MIN) >> bits << bits) + INT32_MIN;
-    return (struct envelope){MAX(west_e7 / DEGREE_E7, -180), MAX(south_e7 / DEGREE_E7, -90),
-                             MIN((west_e7 + size_e7) / DEGREE_E7, 180),
-                             MIN((south_e7 + size_e7) / DEGREE_E7, 90)};
-}
-
 static void split(struct gazetteer *gazetteer, uint32_t index, struct candidates own) {
     GArray *cells = gazetteer->cells;
     struct cell child = {0, gazetteer->candidates->len};
@@ -326,19 +314,19 @@ static void split(struct gazetteer *gazetteer, uint32_t index, struct candidates
 static struct candidates candidates_at(struct gazetteer *gazetteer, uint32_t group,
                                        struct point point) {
     struct cell *cells = &g_array_index(gazetteer->cells, struct cell, 0);
-    uint32_t x = (uint32_t)point.lon_e7 ^ 1u << 31, y = (uint32_t)point.lat_e7 ^ 1u << 31,
-             index = group;
+    uint32_t index = group;
     unsigned bits = ROOT_BITS;
     while (cells[index].children > 0) {
         bits -= FAN_BITS;
-        index = (uint32_t)cells[index].children + (y >> bits) % FAN * FAN + (x >> bits) % FAN;
+        index = (uint32_t)cells[index].children + quadtree_child(point, bits);
     }
     struct candidates candidates =
         cells[index].candidates
             ? g_array_index(gazetteer->candidates, struct candidates, cells[index].candidates)
             : whole_group(gazetteer, group);
     if (!candidates.is_final && --cells[index].children <= -PATIENCE) {
-        candidates = narrowed(gazetteer, &candidates, envelope_of_cell(point, bits));
+        candidates =
+            narrowed(gazetteer, &candidates, square_envelope(square_around(point, index, bits), 0));
         candidates.is_final |= bits <= SMALLEST_BITS;
         split(gazetteer, index, candidates);
     }
