@@ -31,8 +31,6 @@ struct tracks_scan {
     struct filter_bounds limits; /* On the times at which wanted runs have reports. */
     struct scan_plan plan;       /* It owns nothing. */
     GPtrArray *feature_targets;  /* The ids in the query's feature ids. */
-    GPtrArray *timely_segments;  /* Those within the limits, and where their ids have got to. */
-    uint32_t *next_targets;
     struct scan *scan;
     const struct batch *reports;
     size_t next_report;
@@ -78,24 +76,15 @@ static void keep_wanted_runs(void *context, GArray *blocks) {
     g_array_set_size(blocks, kept);
 }
 
-static bool next_id(void *context, struct text *id) {
-    struct tracks_scan *self = context;
-    return segments_take_id(self->timely_segments, self->next_targets, id);
+static bool is_timely(const void *self, const struct segment_facts *facts) {
+    return times_may_match(self, facts->first_ms, facts->last_ms);
 }
 
 /* `ids` may be NULL for all. */
 static void start_scan(struct tracks_scan *self, const char *const *ids) {
-    const GPtrArray *segments = self->plan.view.segments;
-    self->timely_segments = g_ptr_array_new();
-    self->next_targets = g_new0(uint32_t, segments->len);
-    for (guint i = 0; i < segments->len; i++) {
-        struct segment *segment = segments->pdata[i];
-        if (times_may_match(self, segment->facts.first_ms, segment->facts.last_ms))
-            g_ptr_array_add(self->timely_segments, segment);
-    }
     self->plan.bounds.limits.ids = self->plan.bounds.shape_limits.ids = ids;
     self->scan =
-        scan_new(&self->plan, (struct scan_request){LEG_PARTS, .next_id = ids ? NULL : next_id,
+        scan_new(&self->plan, (struct scan_request){LEG_PARTS, .id_segments = {self, is_timely},
                                                     .thin = keep_wanted_runs, .context = self});
 }
 
@@ -164,8 +153,6 @@ static void close_scan(void *pointer) {
     leg_joiner_free(self->joiner);
     builder_destroy(&self->lines);
     g_ptr_array_unref(self->feature_targets);
-    g_ptr_array_unref(self->timely_segments);
-    g_free(self->next_targets);
     g_free(self);
 }
 

@@ -139,35 +139,86 @@ static int compare_first_times(const void *a, const void *b) {
     return THREE_WAY(a_ms, b_ms);
 }
 
-void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,
-                       struct text id, uint32_t *places, GArray *blocks, struct search_cost *cost) {
-    for (uint32_t rank = 0; rank < view->segments->len && id.length > 0; rank++) {
-        const struct segment *segment = view->segments->pdata[rank];
-        uint32_t target = segment_seek(segment, places ? places[rank] : 0, id);
-        bool is_there = segment_has_at(segment, target, id);
-        if (places)
-            places[rank] = target + is_there;
-        if (!is_there)
-            continue;
-        uint32_t count =
-            segment->targets[target + 1].first_reference - segment->targets[target].first_reference;
-        cost->keys += count;
-        if (cost->ranges++ < RANGES_SHOWN && cost->range_text)
-            g_string_append_printf(cost->range_text,
-                                   "  id %.*s in segment %016" PRIx64 ": %" PRIu32 " keys\n",
-                                   TEXT_QUOTE(id), segment->facts.name, count);
-        EACH_REFERENCE (block, segment, target) {
-            struct block_bounds key = key_bounds(segment->facts.week, &segment->keys[*block]);
-            if (block_may_match(bounds, key))
-                g_array_append_vals(
-                    blocks, &(struct target_block){rank, target, *block, key.first_ms, key.last_ms},
-                    1);
-        }
-    }
+static void sort_by_first_times(GArray *blocks) {
     const struct target_block *listed = (void *)blocks->data;
     for (guint i = 1; i < blocks->len; i++)
         if (listed[i].first_ms < listed[i - 1].first_ms) {
             g_array_sort(blocks, compare_first_times);
             break;
         }
+}
+
+struct id_walk {
+    const GPtrArray *segments;
+    const char *const *ids; /* Those yet to come, or NULL. */
+    GPtrArray *leaders;     /* The segments that give the ids, with NULL for each other one. */
+    uint32_t next_targets[];
+};
+
+struct id_walk *id_walk_new(const struct history_view *view, const char *const *ids,
+                            struct segment_test test) {
+    const GPtrArray *segments = view->segments;
+    struct id_walk *walk = g_malloc0(sizeof *walk + segments->len * sizeof *walk->next_targets);
+    walk->segments = segments;
+    walk->ids = ids;
+    walk->leaders = g_ptr_array_sized_new(segments->len);
+    for (guint rank = 0; rank < segments->len; rank++) {
+        struct segment *segment = segments->pdata[rank];
+        g_ptr_array_add(walk->leaders,
+                        !ids && test.is_wanted(test.context, &segment->facts) ? segment : NULL);
+    }
+    return walk;
+}
+
+void id_walk_free(struct id_walk *walk) {
+    if (walk)
+        g_ptr_array_unref(walk->leaders);
+    g_free(walk);
+}
+
+static bool take_id(struct id_walk *walk, struct text *id) {
+    if (!walk->ids)
+        return segments_find_least_id(walk->leaders, walk->next_targets, id);
+    if (!*walk->ids)
+        return false;
+    *id = text_of(*walk->ids++);
+    return true;
+}
+
+static void add_blocks(const struct search_bounds *bounds, const struct segment *segment,
+                       uint32_t rank, uint32_t target, GArray *blocks, struct search_cost *cost) {
+    uint32_t count =
+        segment->targets[target + 1].first_reference - segment->targets[target].first_reference;
+    cost->keys += count;
+    if (cost->ranges++ < RANGES_SHOWN && cost->range_text)
+        g_string_append_printf(cost->range_text,
+                               "  id %.*s in segment %016" PRIx64 ": %" PRIu32 " keys\n",
+                               TEXT_QUOTE(segment_id(segment, target)), segment->facts.name, count);
+    EACH_REFERENCE (block, segment, target) {
+        struct block_bounds key = key_bounds(segment->facts.week, &segment->keys[*block]);
+        if (block_may_match(bounds, key))
+            g_array_append_vals(
+                blocks, &(struct target_block){rank, target, *block, key.first_ms, key.last_ms}, 1);
+    }
+}
+
+bool id_walk_next(struct id_walk *walk, const struct search_bounds *bounds, GArray *blocks,
+                  struct search_cost *cost) {
+    struct text id;
+    if (!take_id(walk, &id))
+        return false;
+    for (uint32_t rank = 0; rank < walk->segments->len; rank++) {
+        const struct segment *segment = walk->segments->pdata[rank];
+        uint32_t *next = &walk->next_targets[rank];
+        if (blocks && !walk->leaders->pdata[rank])
+            *next = segment_seek(segment, *next, id);
+        if (!segment_has_at(segment, *next, id))
+            continue;
+        if (blocks && id.length > 0)
+            add_blocks(bounds, segment, rank, *next, blocks, cost);
+        ++*next;
+    }
+    if (blocks)
+        sort_by_first_times(blocks);
+    return true;
 }

@@ -30,7 +30,16 @@ struct target_block {
     int64_t first_ms, last_ms;
 };
 
-/* Appends an id's blocks that may match, in order of their first times. For ids that come in
- * order, `places` keeps where the search has got to in each segment. It may be NULL. */
-void find_blocks_by_id(const struct search_bounds *bounds, const struct history_view *view,
-                       struct text id, uint32_t *places, GArray *blocks, struct search_cost *cost);
+/* Goes through a view's targets in the order of their ids' bytes. */
+struct id_walk;
+
+/* Through `ids`, which are in that order and end with NULL; or if there is no such list, through
+ * all ids of the segments that pass the test. The view and the list must outlive it. */
+struct id_walk *id_walk_new(const struct history_view *view, const char *const *ids,
+                            struct segment_test test);
+void id_walk_free(struct id_walk *walk); /* NULL is allowed. */
+
+/* Moves on by one id. Unless `blocks` is NULL, that empty array gets those of the id's blocks, from
+ * any segment, that may match, in order of their first times. False at the end. */
+bool id_walk_next(struct id_walk *walk, const struct search_bounds *bounds, GArray *blocks,
+                  struct search_cost *cost);

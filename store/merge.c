@@ -10,15 +10,15 @@ enum {
 
 struct input {
     struct segment *segment;
-    uint32_t first_target, end_target; /* Of the slice. */
-    uint32_t *slice_of_block;          /* That last read it. */
-    size_t short_run_rows;             /* On average. */
+    uint32_t first_target;    /* Of the slice. */
+    uint32_t *slice_of_block; /* That last read it. */
+    size_t short_run_rows;    /* On average. */
 };
 
 struct merge {
     struct input *inputs;
-    GPtrArray *segments;    /* Theirs. */
-    uint32_t *next_targets; /* In each. */
+    GPtrArray *segments;   /* Theirs. */
+    uint32_t *end_targets; /* Of the slice, in each. */
     size_t count, slice_rows, slice_ids;
     uint32_t slice;
     struct block_reader *reader;
@@ -46,16 +46,18 @@ static bool open_input(struct input *input, struct history *history,
 /* Adds the next id to the slice. Returns about how many rows it has, or 0 at the end. */
 static size_t take_next_id(struct merge *merge) {
     size_t rows = 0;
-    if (!segments_take_id(merge->segments, merge->next_targets, &(struct text){0}))
+    struct text id;
+    if (!segments_find_least_id(merge->segments, merge->end_targets, &id))
         return 0;
     for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++) {
-        if (input->end_target == merge->next_targets[input - merge->inputs])
+        uint32_t *end = &merge->end_targets[input - merge->inputs];
+        if (!segment_has_at(input->segment, *end, id))
             continue;
-        EACH_REFERENCE (block, input->segment, input->end_target)
+        EACH_REFERENCE (block, input->segment, *end)
             rows += input->segment->keys[*block].flags & BLOCK_IS_MIXED
                         ? input->short_run_rows
                         : input->segment->keys[*block].rows;
-        input->end_target++;
+        ++*end;
         rows++;
     }
     return rows;
@@ -70,8 +72,8 @@ static bool is_too_large(const struct merge *merge) {
 static bool read_slice(struct merge *merge, size_t rank, struct error *error) {
     struct input *input = &merge->inputs[rank];
     const struct segment *segment = input->segment;
-    uint32_t rows[BLOCK_MOST_ROWS];
-    for (uint32_t target = input->first_target; target < input->end_target; target++)
+    uint32_t rows[BLOCK_MOST_ROWS], end = merge->end_targets[rank];
+    for (uint32_t target = input->first_target; target < end; target++)
         EACH_REFERENCE (block, segment, target) {
             if (input->slice_of_block[*block] == merge->slice || is_too_large(merge))
                 continue;
@@ -80,9 +82,8 @@ static bool read_slice(struct merge *merge, size_t rank, struct error *error) {
                 return false;
             struct row_choice choice = {NULL, merge->reader->count};
             if (merge->reader->stretch_count > 1)
-                choice = (struct row_choice){rows, block_rows_of_targets(merge->reader,
-                                                                         input->first_target,
-                                                                         input->end_target, rows)};
+                choice = (struct row_choice){
+                    rows, block_rows_of_targets(merge->reader, input->first_target, end, rows)};
             if (!segment_append(segment, rank, *block, merge->reader, choice, 0, &merge->sink,
                                 error))
                 return false;
@@ -118,9 +119,11 @@ static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_boo
             if (!read_slice(merge, rank, error))
                 return false;
         bool fits = !is_too_large(merge);
-        for (struct input *input = merge->inputs; input < merge->inputs + merge->count; input++)
-            merge->next_targets[input - merge->inputs] = input->first_target = input->end_target =
-                fits ? input->end_target : input->first_target;
+        for (size_t rank = 0; rank < merge->count; rank++)
+            if (fits)
+                merge->inputs[rank].first_target = merge->end_targets[rank];
+            else
+                merge->end_targets[rank] = merge->inputs[rank].first_target;
         wanted_rows = fits ? MIN(wanted_rows + wanted_rows / 8 + 1, merge->slice_rows)
                            : MIN(rows, wanted_rows) / 4 + 1;
         if (fits)
@@ -132,8 +135,8 @@ static bool write_slices(struct merge *merge, int64_t first_ms, const atomic_boo
 bool history_merge(struct history *history, const struct segment_facts *inputs, size_t count,
                    int64_t first_ms, const atomic_bool *stops, struct error *error) {
     g_autoptr(GPtrArray) segments = g_ptr_array_new_with_free_func(segment_release);
-    g_autofree uint32_t *next_targets = g_new0(uint32_t, count);
-    struct merge merge = {g_new0(struct input, count), segments, next_targets, count,
+    g_autofree uint32_t *end_targets = g_new0(uint32_t, count);
+    struct merge merge = {g_new0(struct input, count), segments, end_targets, count,
                           .reader = block_reader_new()};
     struct block_writer *blocks = block_writer_new();
     struct segment_writer *writer = segment_writer_new(inputs->week, blocks);

@@ -25,18 +25,17 @@ struct scan {
     struct scan_request request;
     struct evaluator *evaluator;
     struct grid grid;
-    const char *const *ids; /* That the filter names, or NULL. */
-    bool goes_by_id, has_ended, summaries_are_out;
+    struct id_walk *id_walk; /* NULL if it goes by place. */
+    bool has_ended, summaries_are_out;
 
     size_t next_list; /* The segment, or id, whose blocks are to be listed next. */
     GArray *found;    /* In one segment, by place. */
     GArray *blocks;   /* This share's. */
     size_t next_block, local_blocks_found, sealed_bytes_found;
     bool has_sealed;
-    struct fetcher *fetcher; /* Its steps are indexes in `blocks`. */
-    uint32_t *id_places;     /* These two only if the request gives the ids. */
-    struct short_runs *short_runs;
-    struct sort *sort; /* While an id's blocks overlap in time. */
+    struct fetcher *fetcher;       /* Its steps are indexes in `blocks`. */
+    struct short_runs *short_runs; /* Or NULL. */
+    struct sort *sort;             /* While an id's blocks overlap in time. */
 
     struct block_reader *reader;
     struct block_sink probe; /* What the filter reads of a block. */
@@ -81,16 +80,17 @@ static void start_probe(struct scan *scan) {
 struct scan *scan_new(const struct scan_plan *plan, struct scan_request request) {
     struct scan *scan = g_new(struct scan, 1);
     const GPtrArray *fields = plan->view.listing->fields;
-    *scan =
-        (struct scan){plan, request, .ids = plan->bounds.limits.ids, .reader = block_reader_new(),
-                      .cost = {.range_text = request.explains ? g_string_new(NULL) : NULL}};
+    const char *const *ids = plan->bounds.limits.ids;
+    *scan = (struct scan){plan, request, .reader = block_reader_new(),
+                          .cost = {.range_text = request.explains ? g_string_new(NULL) : NULL}};
     scan->request.share_count = MAX(request.share_count, 1);
     for (guint i = 0; i < plan->view.segments->len; i++) {
         scan->has_sealed |= !segment_at(scan, i)->blocks;
         if (segment_at(scan, i)->facts.has_shapes)
-            scan->ids = plan->bounds.shape_limits.ids;
+            ids = plan->bounds.shape_limits.ids;
     }
-    scan->goes_by_id = scan->ids || request.next_id;
+    if (ids || request.id_segments.is_wanted)
+        scan->id_walk = id_walk_new(&plan->view, ids, request.id_segments);
     scan->found = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     scan->blocks = g_array_new(FALSE, FALSE, sizeof(struct target_block));
     scan->fetcher = fetcher_new();
@@ -99,12 +99,11 @@ struct scan *scan_new(const struct scan_plan *plan, struct scan_request request)
     start_probe(scan);
     block_sink_init(&scan->output,
                     (request.parts & PART_ALL) |
-                        (scan->goes_by_id && (request.parts & PART_TRACK) ? PART_ORDER : 0),
+                        (scan->id_walk && (request.parts & PART_TRACK) ? PART_ORDER : 0),
                     request.fields);
-    if (request.next_id) {
-        scan->id_places = g_new0(uint32_t, plan->view.segments->len);
+    /* Ids that a filter names are too far apart to gain by it. */
+    if (scan->id_walk && !ids)
         scan->short_runs = short_runs_new(&plan->view, scan->output.builder.batch.parts);
-    }
     /* So that records have their fields in the order in which they first came. */
     for (guint i = 0;
          (request.parts & PART_FIELDS) && fields->len <= BATCH_MANY_FIELDS && i < fields->len; i++)
@@ -122,7 +121,7 @@ void scan_free(struct scan *scan) {
     g_array_unref(scan->found);
     g_array_unref(scan->blocks);
     fetcher_free(scan->fetcher);
-    g_free(scan->id_places);
+    id_walk_free(scan->id_walk);
     short_runs_free(scan->short_runs);
     sort_free(scan->sort);
     block_reader_free(scan->reader);
@@ -205,14 +204,14 @@ static struct judgement judge_block(struct scan *scan, struct target_block which
     const struct block_key *key = &segment->keys[which.block];
     struct block_bounds bounds = key_bounds(segment->facts.week, key);
     struct filter_region region = {bounds.box, bounds.first_ms, bounds.last_ms};
-    if (scan->goes_by_id)
+    if (scan->id_walk)
         region.id = segment_id(segment, which.target);
     else if (scan->evaluator && filter_reads_id(scan->plan->filter))
         region.id = segment_block_id(segment, which.block);
     enum filter_verdict verdict = !scan->evaluator    ? FILTER_ALL
                                   : bounds.has_shapes ? FILTER_SOME
                                                       : evaluator_judge(scan->evaluator, &region);
-    bool has_others = scan->goes_by_id && (key->flags & BLOCK_IS_MIXED);
+    bool has_others = scan->id_walk && (key->flags & BLOCK_IS_MIXED);
     bool is_settled = verdict == FILTER_ALL && !has_others &&
                       (only_counts(scan) || (key->rows >= 2 && is_coarse_enough(scan, bounds)));
     return (struct judgement){bounds, verdict, has_others, verdict != FILTER_NONE && !is_settled};
@@ -309,35 +308,35 @@ static void announce_reads(struct scan *scan) {
     }
 }
 
-static bool find_next_id(const struct scan *scan, struct text *id) {
-    if (!scan->ids)
-        return scan->request.next_id(scan->request.context, id);
-    if (scan->ids[scan->next_list])
-        *id = text_of(scan->ids[scan->next_list]);
-    return scan->ids[scan->next_list];
+static bool list_next_segments(struct scan *scan) {
+    if (scan->next_list == scan->plan->view.segments->len)
+        return false;
+    do
+        list_by_place(scan);
+    while (lists_next_along(scan));
+    return true;
+}
+
+static bool list_next_id(struct scan *scan) {
+    const struct scan_request *request = &scan->request;
+    bool is_own = scan->next_list++ % request->share_count == request->share;
+    if (!id_walk_next(scan->id_walk, &scan->plan->bounds, is_own ? scan->blocks : NULL,
+                      &scan->cost))
+        return false;
+    if (request->thin)
+        request->thin(request->context, scan->blocks);
+    if ((request->parts & PART_TRACK) && !request->summary.is_welcome &&
+        blocks_overlap(scan->blocks))
+        scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
+    return true;
 }
 
 /* False at the end. */
 static bool list_more_blocks(struct scan *scan) {
-    const struct scan_plan *plan = scan->plan;
-    struct text id = {NULL};
-    if (scan->goes_by_id ? !find_next_id(scan, &id) : scan->next_list == plan->view.segments->len)
-        return false;
     scan->next_block = 0;
     g_array_set_size(scan->blocks, 0);
-    if (!scan->goes_by_id) {
-        do
-            list_by_place(scan);
-        while (lists_next_along(scan));
-    } else if (scan->next_list++ % scan->request.share_count == scan->request.share) {
-        find_blocks_by_id(&plan->bounds, &plan->view, id, scan->id_places, scan->blocks,
-                          &scan->cost);
-    }
-    if (scan->goes_by_id && scan->request.thin)
-        scan->request.thin(scan->request.context, scan->blocks);
-    if (scan->goes_by_id && (scan->request.parts & PART_TRACK) &&
-        !scan->request.summary.is_welcome && blocks_overlap(scan->blocks))
-        scan->sort = sort_new(SORT_BY_TIME, scan->output.builder.batch.parts);
+    if (!(scan->id_walk ? list_next_id(scan) : list_next_segments(scan)))
+        return false;
     if (scan->has_sealed)
         announce_reads(scan);
     return true;
@@ -417,7 +416,7 @@ static bool count_next_block(struct scan *scan, size_t *count, struct error *err
 bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error *error) {
     /* By the clock, since the cost of a block depends so much on the filter. */
     int64_t end_ms = clock_steady_ms() + SKIP_STEP_MS;
-    *can_go_on = !scan->goes_by_id;
+    *can_go_on = !scan->id_walk;
     for (size_t count; *can_go_on && clock_steady_ms() < end_ms;) {
         if (scan->next_block == scan->blocks->len) {
             *can_go_on = list_more_blocks(scan);
@@ -434,7 +433,7 @@ bool scan_skip(struct scan *scan, uint64_t *most, bool *can_go_on, struct error 
 double scan_fraction_done(const struct scan *scan) {
     size_t rank = scan->next_block < scan->blocks->len ? listed_block(scan, scan->next_block).rank
                                                        : scan->next_list - (scan->next_list > 0);
-    return scan->goes_by_id ? 0 : (double)rank / MAX(scan->plan->view.segments->len, 1);
+    return scan->id_walk ? 0 : (double)rank / MAX(scan->plan->view.segments->len, 1);
 }
 
 void scan_explain(const struct scan *scan, GString *out) {
@@ -442,7 +441,7 @@ void scan_explain(const struct scan *scan, GString *out) {
     const GString *ranges = scan->cost.range_text;
     g_string_append_printf(
         out, "index: %s\nranges: %" PRIu64 " in %u of %u segments\n%s%s",
-        scan->goes_by_id                              ? "id"
+        scan->id_walk                                 ? "id"
         : search_bounds_are_open(&scan->plan->bounds) ? "none"
                                                       : "z3",
         scan->cost.ranges, view->segments->len, view->listing->segments->len, ranges->str,

@@ -25,10 +25,10 @@ struct scan_request {
         share_count; /* Scans with the same count split the work between them. 0 is as 1. */
     bool explains;
     const char *const *fields; /* The only ones to decode, ending with NULL; or NULL for all. */
-    /* Optional, for a scan with no filter and no fields: the ids to go by, in the order of their
-     * bytes. False at the end. */
-    bool (*next_id)(void *context, struct text *id);
-    /* Optional. It may remove some of an id's blocks, as from find_blocks_by_id(). */
+    /* Optional, for a scan with no filter and no fields. Unless the plan's bounds have ids, it goes
+     * by those of the segments that pass. */
+    struct segment_test id_segments;
+    /* Optional. It may remove some of an id's blocks, as from id_walk_next(). */
     void (*thin)(void *context, GArray *blocks);
     void *context;
 };

@@ -217,18 +217,16 @@ uint32_t segment_seek(const struct segment *segment, uint32_t from, struct text 
     return (uint32_t)low;
 }
 
-bool segments_take_id(const GPtrArray *segments, uint32_t *next, struct text *id) {
+bool segments_find_least_id(const GPtrArray *segments, const uint32_t *next, struct text *id) {
     bool is_found = false;
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = segments->pdata[i];
-        if (next[i] < segment->counts.target_count &&
+        if (segment && next[i] < segment->counts.target_count &&
             (!is_found || text_order(segment_id(segment, next[i]), *id) < 0)) {
             *id = segment_id(segment, next[i]);
             is_found = true;
         }
     }
-    for (guint i = 0; is_found && i < segments->len; i++)
-        next[i] += segment_has_at(segments->pdata[i], next[i], *id);
     return is_found;
 }
 

@@ -118,9 +118,9 @@ static inline bool segment_has_at(const struct segment *segment, uint32_t target
     return target < segment->counts.target_count && text_equal(segment_id(segment, target), id);
 }
 
-/* Goes through the ids of several segments side by side. `next` has a target of each. Finds the
- * least of their ids, and moves on those that have it. False once all are at their ends. */
-bool segments_take_id(const GPtrArray *segments, uint32_t *next, struct text *id);
+/* For going through the ids of several segments side by side: `next` has a target of each, and this
+ * finds the least of their ids. NULL segments are passed over. False once all are at their ends. */
+bool segments_find_least_id(const GPtrArray *segments, const uint32_t *next, struct text *id);
 
 #define EACH_REFERENCE(reference, segment, target)                                                 \
     for (const uint32_t *reference =                                                               \

@@ -53,8 +53,10 @@ static void search_keys(struct segment *segment) {
     struct search_cost cost = {.range_text = ranges};
     g_ptr_array_add(segments, segment);
     find_blocks_by_place(&bounds, segment, by_place, &cost);
-    find_blocks_by_id(&bounds, &(struct history_view){.segments = segments}, text_of("b"), NULL,
-                      by_id, &cost);
+    struct id_walk *walk = id_walk_new(&(struct history_view){.segments = segments},
+                                       (const char *[]){"b", NULL}, (struct segment_test){0});
+    id_walk_next(walk, &bounds, by_id, &cost);
+    id_walk_free(walk);
     for (guint i = 0; i < by_place->len; i++)
         g_assert(g_array_index(by_place, uint32_t, i) < segment->counts.key_count);
     for (guint i = 0; i < by_id->len; i++)
