@@ -1,10 +1,8 @@
 #include "topology/checkpoints.h"
 
 #include "core/limits.h"
-#include "formats/document.h"
 #include "io/file.h"
 #include "io/folder.h"
-#include "io/redis_address.h"
 #include "topology/beginnings.h"
 
 #include <errno.h>
@@ -122,10 +120,6 @@ bool checkpoints_open(struct checkpoints *checkpoints, const char *data_folder, 
     return load_store_id(checkpoints, new_id, error);
 }
 
-static const char *identity_of(const struct node *node) {
-    return node->traits.identity ? node->traits.identity : "";
-}
-
 bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
                       const struct topology *topology, unsigned host, struct error *error) {
     g_autoptr(cJSON) manifest = cJSON_CreateObject();
@@ -139,7 +133,7 @@ bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
         cJSON *entry = cJSON_CreateObject();
         cJSON_AddStringToObject(entry, "id", node->id);
         cJSON_AddStringToObject(entry, "type", node->component->name);
-        cJSON_AddStringToObject(entry, "identity", identity_of(node));
+        cJSON_AddStringToObject(entry, "identity", node_identity(node));
         if (node->traits.paths && checkpoints->beginnings[node->facts.source])
             cJSON_AddRawToObject(entry, "beginnings", checkpoints->beginnings[node->facts.source]);
         cJSON_AddNumberToObject(entry, "first_task", node->first_task);
@@ -166,81 +160,45 @@ bool checkpoints_seal(struct checkpoints *checkpoints, uint64_t checkpoint,
     return sealed;
 }
 
-/* Takes the first saved node that fits out of the list. */
-static cJSON *take_match(cJSON *saved_nodes, const struct node *node, bool by_id,
-                         bool by_identity) {
-    cJSON *saved;
-    cJSON_ArrayForEach (saved, saved_nodes)
-        if (strcmp(text_member(saved, "type"), node->component->name) == 0 &&
-            (!by_id || strcmp(text_member(saved, "id"), node->id) == 0) &&
-            (!by_identity || strcmp(text_member(saved, "identity"), identity_of(node)) == 0))
-            return cJSON_DetachItemViaPointer(saved_nodes, saved);
+/* A cluster's files are only looked up in, and each node has its own copies. */
+void checkpoints_note_beginnings(struct checkpoints *checkpoints, const struct topology *topology) {
+    EACH_NODE (node, topology) {
+        if (!checkpoints->is_durable || checkpoints->deposit || !node->is_restored ||
+            !node->traits.paths || checkpoints->beginnings[node->facts.source])
+            continue;
+        g_autoptr(cJSON) beginnings = beginnings_describe(node->traits.paths);
+        g_autoptr(GString) text = g_string_new(NULL);
+        document_print(text, beginnings);
+        checkpoints->beginnings[node->facts.source] = g_intern_string(text->str);
+    }
+}
+
+cJSON *checkpoints_saved_nodes(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                               struct error *error) {
+    g_autoptr(cJSON) manifest = NULL;
+    if (!read_manifest(checkpoints, checkpoint, &manifest, error))
+        return NULL;
+    if (whole_member(manifest, "checkpoint", 1e15) == (int64_t)checkpoint)
+        return cJSON_DetachItemFromObjectCaseSensitive(manifest, "nodes");
+    error_set(error, ERROR_IO, "checkpoint %" PRIu64 " has gone from %s", checkpoint,
+              checkpoints->data_folder);
     return NULL;
 }
 
-/* A saved source that has read some of the same input as this one will, or NULL. */
-static const cJSON *find_overlap(const cJSON *saved_nodes, const struct node *node) {
-    g_auto(GStrv) parts = g_strsplit(identity_of(node), " + ", -1);
-    const cJSON *saved;
-    cJSON_ArrayForEach (saved, saved_nodes) {
-        if (node->traits.queue && strcmp(text_member(saved, "type"), node->component->name) == 0 &&
-            redis_identities_overlap(text_member(saved, "identity"), identity_of(node)))
-            return saved;
-        g_auto(GStrv) saved_parts = g_strsplit(text_member(saved, "identity"), " + ", -1);
-        for (char **part = parts; *part; part++)
-            if (strcmp(*part, PIPE_IDENTITY) != 0 &&
-                g_strv_contains((const char **)saved_parts, *part))
-                return saved;
-    }
-    return NULL;
-}
-
-/* Fails if starting afresh would throw state away, or count input twice. */
-static bool check_newcomer(const struct checkpoints *checkpoints, cJSON *saved_nodes,
-                           const struct node *node, struct error *error) {
-    const cJSON *overlap = node_is_source(node) ? find_overlap(saved_nodes, node) : NULL;
-    if (overlap && node->traits.queue)
-        return error_set(error, ERROR_CONFIG,
-                         "%s has already counted %s; read the queue as before, or use another data "
-                         "directory",
-                         checkpoints->data_folder, text_member(overlap, "identity"));
-    if (overlap)
-        return error_set(
-            error, ERROR_CONFIG,
-            "%s has already counted %s, at another speed or among other files; name only new "
-            "files, or use another data directory",
-            checkpoints->data_folder, text_member(overlap, "identity"));
-    cJSON_ArrayForEach (overlap, saved_nodes) {
-        const char *path =
-            node->traits.paths
-                ? beginnings_find(document_member(overlap, "beginnings"), node->traits.paths)
-                : NULL;
-        if (path)
-            return error_set(error, ERROR_CONFIG,
-                             "%s has already counted how %s begins, when it read %s; name only new "
-                             "files, or use another data directory",
-                             checkpoints->data_folder, path, text_member(overlap, "identity"));
-    }
-    g_autoptr(cJSON) changed = node_is_source(node) || !node->traits.gives
-                                   ? NULL
-                                   : take_match(saved_nodes, node, true, false);
-    return !changed || error_set(error, ERROR_CONFIG,
-                                 "bolt \"%s\": %s holds its state for %s, not %s; change it back, "
-                                 "or use another data directory",
-                                 node->id, checkpoints->data_folder,
-                                 text_member(changed, "identity"), identity_of(node));
-}
-
-static struct heritage heritage_of(const cJSON *saved) {
-    return (struct heritage){(unsigned)whole_member(saved, "first_task", INT32_MAX),
-                             (unsigned)whole_member(saved, "tasks", INT32_MAX),
-                             (uint64_t)MAX(0, whole_member(saved, "set_aside_from", 1e15))};
+struct saved_node saved_node_of(const cJSON *entry) {
+    return (struct saved_node){text_member(entry, "id"),
+                               text_member(entry, "type"),
+                               text_member(entry, "identity"),
+                               document_member(entry, "beginnings"),
+                               {(unsigned)whole_member(entry, "first_task", INT32_MAX),
+                                (unsigned)whole_member(entry, "tasks", INT32_MAX),
+                                (uint64_t)MAX(0, whole_member(entry, "set_aside_from", 1e15))}};
 }
 
 /* Copies a saved node's snapshots out of the place that later checkpoints write over. */
 static bool set_aside(const struct checkpoints *checkpoints, uint64_t checkpoint, cJSON *saved,
                       struct error *error) {
-    struct heritage heritage = heritage_of(saved);
+    struct heritage heritage = saved_node_of(saved).heritage;
     for (unsigned task = heritage.first_task; task < heritage.first_task + heritage.task_count;
          task++) {
         g_autofree char *from = checkpoints_snapshot_path(checkpoints, checkpoint, task);
@@ -256,53 +214,9 @@ static bool set_aside(const struct checkpoints *checkpoints, uint64_t checkpoint
     return true;
 }
 
-/* A cluster's files are only looked up in, and each node has its own copies. */
-static void note_beginnings(struct checkpoints *checkpoints, const struct topology *topology) {
-    EACH_NODE (node, topology) {
-        if (!checkpoints->is_durable || checkpoints->deposit || !node->is_restored ||
-            !node->traits.paths || checkpoints->beginnings[node->facts.source])
-            continue;
-        g_autoptr(cJSON) beginnings = beginnings_describe(node->traits.paths);
-        g_autoptr(GString) text = g_string_new(NULL);
-        document_print(text, beginnings);
-        checkpoints->beginnings[node->facts.source] = g_intern_string(text->str);
-    }
-}
-
-bool checkpoints_match(struct checkpoints *checkpoints, uint64_t checkpoint,
-                       const struct topology *topology, bool explains, struct heritage *heritages,
-                       struct error *error) {
-    g_autoptr(cJSON) manifest = NULL;
-    memset(heritages, 0, topology->task_count * sizeof *heritages);
-    checkpoints->set_aside = NULL;
-    note_beginnings(checkpoints, topology);
-    if (checkpoint == 0)
-        return true;
-    if (!read_manifest(checkpoints, checkpoint, &manifest, error))
-        return false;
-    if (whole_member(manifest, "checkpoint", 1e15) != (int64_t)checkpoint)
-        return error_set(error, ERROR_IO, "checkpoint %" PRIu64 " has gone from %s", checkpoint,
-                         checkpoints->data_folder);
-    cJSON *saved_nodes = cJSON_GetObjectItemCaseSensitive(manifest, "nodes"), *left;
-    /* A node that has only been renamed keeps its state. */
-    for (int by_id = 1; by_id >= 0; by_id--)
-        EACH_NODE (node, topology) {
-            struct heritage *heritage = &heritages[node->first_task];
-            g_autoptr(cJSON) saved = node->is_restored && heritage->task_count == 0
-                                         ? take_match(saved_nodes, node, by_id, true)
-                                         : NULL;
-            if (saved)
-                *heritage = heritage_of(saved);
-        }
-    EACH_NODE (node, topology) {
-        if (!node->is_restored || heritages[node->first_task].task_count > 0)
-            continue;
-        if (!check_newcomer(checkpoints, saved_nodes, node, error))
-            return false;
-        if (explains)
-            log_line("%s is not in the checkpoint, so it starts %s", node->id,
-                     node_is_source(node) ? "at the beginning of its input" : "empty");
-    }
+bool checkpoints_set_aside(struct checkpoints *checkpoints, uint64_t checkpoint, cJSON *saved_nodes,
+                           bool explains, struct error *error) {
+    cJSON *left;
     cJSON_ArrayForEach (left, saved_nodes) {
         if (document_member(left, "set_aside_from"))
             continue;

@@ -4,6 +4,7 @@
  * is never written over. A checkpoint is whole once its manifest is there. */
 #pragma once
 
+#include "formats/document.h"
 #include "topology/topology.h"
 
 struct checkpoints {
@@ -42,9 +43,28 @@ struct heritage {
 char *checkpoints_aside_path(const struct checkpoints *checkpoints, uint64_t checkpoint,
                              unsigned task);
 
-/* Matches today's nodes with those that a checkpoint saved, and fills `heritages`, which is indexed
- * by each node's first task. Saved nodes that none matches are set aside, and stay in every later
- * checkpoint until a run has them again. With `explains` it logs what does not match. */
-bool checkpoints_match(struct checkpoints *checkpoints, uint64_t checkpoint,
-                       const struct topology *topology, bool explains, struct heritage *heritages,
-                       struct error *error);
+/* As a manifest has it. */
+static inline const char *node_identity(const struct node *node) {
+    return node->traits.identity ? node->traits.identity : "";
+}
+
+/* Notes how the spouts' files begin, for the manifests to come, unless that has been done. */
+void checkpoints_note_beginnings(struct checkpoints *checkpoints, const struct topology *topology);
+
+/* The list in a checkpoint's manifest, which the caller frees. NULL on failure. */
+cJSON *checkpoints_saved_nodes(const struct checkpoints *checkpoints, uint64_t checkpoint,
+                               struct error *error);
+
+/* An entry of that list, into which it points. */
+struct saved_node {
+    const char *id, *type, *identity;
+    const cJSON *beginnings; /* Or NULL. */
+    struct heritage heritage;
+};
+
+struct saved_node saved_node_of(const cJSON *entry);
+
+/* Keeps what is left in the list in every later checkpoint, until a run has those nodes again. With
+ * `explains` it logs those that are newly set aside. */
+bool checkpoints_set_aside(struct checkpoints *checkpoints, uint64_t checkpoint, cJSON *saved_nodes,
+                           bool explains, struct error *error);

@@ -1,6 +1,7 @@
 #include "topology/steward.h"
 
 #include "core/time.h"
+#include "topology/inheritance.h"
 
 #include <signal.h>
 
@@ -86,8 +87,8 @@ static void halt_tasks(struct steward *self, const struct orders *orders) {
 static bool start_tasks(struct steward *self, const struct orders *orders, struct error *error) {
     struct run *run = self->run;
     if (self->checkpoints &&
-        !checkpoints_match(self->checkpoints, orders->restore_from, run->topology,
-                           !self->has_ever_started, self->heritages, error))
+        !inheritance_settle(self->checkpoints, orders->restore_from, run->topology,
+                            !self->has_ever_started, self->heritages, error))
         return false;
     run->generation = orders->generation;
     run->restore_from = orders->restore_from;

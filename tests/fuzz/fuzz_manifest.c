@@ -3,7 +3,7 @@
 #include "io/folder.h"
 #include "spouts/redis.h"
 #include "tests/fuzz/support.h"
-#include "topology/checkpoints.h"
+#include "topology/inheritance.h"
 
 static struct topology *plan_topology(void) {
     struct topology *topology = topology_new();
@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
         g_error("%s", error.message);
     write_scratch_file(path, input_text(bytes, length));
     if (checkpoints_open(&checkpoints, scratch_folder(), false, NULL, &error) &&
-        checkpoints_match(&checkpoints, checkpoints.held[1], topology, true, heritages, &error))
+        inheritance_settle(&checkpoints, checkpoints.held[1], topology, true, heritages, &error))
         for (unsigned task = 0; task < topology->task_count; task++)
             g_assert(heritages[task].task_count <= LIMIT_PARALLELISM);
     return 0;
