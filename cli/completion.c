@@ -2,7 +2,6 @@
 
 #include "cli/catalogue.h"
 #include "cli/help.h"
-#include "formats/format.h"
 
 struct offers {
     GString *out;
@@ -45,8 +44,8 @@ static void offer_topics(const struct offers *offers, const struct command *cons
 
 /* In a placeholder such as FILE|never, a word in lower case stands for itself. */
 static void offer_values(const struct offers *offers, const struct option_spec *spec) {
-    g_autofree const char **formats = spec->parse == format_parse ? format_names() : NULL;
-    for (const char *const *choice = formats ? formats : spec->choices; choice && *choice; choice++)
+    for (const char *const *choice = spec->list_values ? spec->list_values() : spec->choices;
+         choice && *choice; choice++)
         offer(offers, *choice, NULL);
     g_auto(GStrv) forms = g_strsplit(spec->placeholder ? spec->placeholder : "", "|", -1);
     for (char **form = forms; *form; form++)

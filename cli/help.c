@@ -50,6 +50,10 @@ char *option_synopsis(const struct option_spec *spec, bool is_flag) {
 
 char *option_meaning(const struct option_spec *spec) {
     GString *meaning = g_string_new(spec->help);
+    if (spec->list_values) {
+        g_autofree char *values = g_strjoinv(", ", (char **)spec->list_values());
+        g_string_append_printf(meaning, " One of %s.", values);
+    }
     if (spec->required)
         g_string_append(meaning, " Required.");
     if (spec->default_text)

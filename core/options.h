@@ -33,6 +33,8 @@ struct option_spec {
     const char *const *choices; /* Ends with NULL. */
     /* On failure the message says what the value must be. */
     bool (*parse)(const char *text, void *value, struct error *error);
+    /* Optional, for help and completion: all that parse() takes, ending with NULL. */
+    const char *const *(*list_values)(void);
     const struct option_spec *group;
     const char *help;
 };

@@ -5,17 +5,20 @@ static const struct format *const formats[] = {
 #include "formats/formats.inc"
 };
 
-const char **format_names(void) {
-    const char **names = g_new0(const char *, G_N_ELEMENTS(formats) + 1);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        names[i] = formats[i]->name;
+const char *const *format_names(void) {
+    static const char *names[G_N_ELEMENTS(formats) + 1];
+    static gsize is_listed;
+    if (g_once_init_enter(&is_listed)) {
+        for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+            names[i] = formats[i]->name;
+        g_once_init_leave(&is_listed, 1);
+    }
     return names;
 }
 
 bool format_parse(const char *text, void *format, struct error *error) {
-    g_autofree const char **names = format_names();
     int index;
-    if (!choice_find(names, text, &index, error))
+    if (!choice_find(format_names(), text, &index, error))
         return false;
     *(const struct format **)format = formats[index];
     return true;

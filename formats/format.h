@@ -52,8 +52,8 @@ struct format {
 #include "formats/formats.inc"
 #undef FORMAT
 
-/* The caller frees the array, which ends with NULL, but not the names. */
-const char **format_names(void);
+/* They end with NULL. */
+const char *const *format_names(void);
 /* An option parser: a format's name into a const struct format *. */
 bool format_parse(const char *text, void *format, struct error *error);
 

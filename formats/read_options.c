@@ -28,9 +28,9 @@ unsigned read_options_parts(const struct read_options *options) {
 
 const struct option_spec read_option_table[] = {
     {"input_format", OPTION_CUSTOM, AT(format), .parse = format_parse, .placeholder = "FORMAT",
-     .help = "csv, jsonl, json, sbs, nmea, gpx, gpx-points, wkt, osm, osm-pbf, packed, or text for "
-             "plain records with the field line. By default it is recognised from the first "
-             "record or the name."},
+     .list_values = format_names,
+     .help = "By default it is recognised from the first record or the name. With text, each line "
+             "is a plain record with the field line."},
     {"plain", OPTION_FLAG, AT(is_plain),
      .help = "The records have no position. Only fields that are called id and t, or that are "
              "named as the id and the time, are taken for those."},
