@@ -1,9 +1,10 @@
 /* Counts how often a field has each of its values. */
 #include "bolts/distinct.h"
 
-#include "bolts/common/field.h"
+#include "bolts/common/named_fields.h"
 #include "bolts/common/ranking.h"
 #include "bolts/common/table.h"
+#include "core/named_column.h"
 #include "core/pairs.h"
 #include "core/tally.h"
 
@@ -30,7 +31,8 @@ struct entry {
 struct distinct_task {
     const struct distinct_bolt_config *config;
     struct task *task;
-    struct field field;
+    struct field_watch *watch;
+    struct named_column values;
     GArray *entries;
     struct tally indexes; /* Of the entries, plus one. */
     GArray *ranking;      /* Once the input has ended: pairs whose values are the indexes. */
@@ -55,7 +57,7 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                               .is_single = true,
                               .holds_input = true,
                               .identity = g_intern_static_string("distinct")};
-    return field_describe(config->field, inflow, &traits->needs, error);
+    return named_values_describe(config->names, inflow, traits, error);
 }
 
 static void *open_distinct(const void *config, struct task *task, struct error *error) {
@@ -64,7 +66,7 @@ static void *open_distinct(const void *config, struct task *task, struct error *
     *self = (struct distinct_task){config, task,
                                    .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
                                    .texts = g_string_chunk_new(TEXT_CHUNK_BYTES)};
-    field_init(&self->field, self->config->field, &task_facts(task)->inflow);
+    self->watch = field_watch_new(task, self->config->names);
     table_init(&self->table, PART_FIELDS, column_names);
     return self;
 }
@@ -97,13 +99,13 @@ static int64_t index_of(struct distinct_task *self, const struct value *value, u
 }
 
 /* In three passes, so that the rows' cache misses overlap. */
-static void count_stretch(struct distinct_task *self, const struct batch *batch, size_t first,
-                          size_t count) {
+static void count_stretch(struct distinct_task *self, const struct batch *batch,
+                          const struct column *column, size_t first, size_t count) {
     struct value values[STRETCH];
     uint64_t subkeys[STRETCH];
     int64_t indexes[STRETCH];
     for (size_t i = 0; i < count; i++) {
-        values[i] = value_plainest(field_value(&self->field, batch, first + i));
+        values[i] = value_plainest(column_value(batch, column, first + i));
         subkeys[i] =
             tag_is_in_heap(values[i].tag) ? hash_text(values[i].text) : (uint64_t)values[i].number;
         tally_prefetch(&self->indexes, values[i].tag, subkeys[i]);
@@ -116,9 +118,10 @@ static void count_stretch(struct distinct_task *self, const struct batch *batch,
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct distinct_task *self = state;
-    field_meet(&self->field, batch);
+    const struct column *column = named_column_read(&self->values, batch, self->config->field);
+    named_fields_see(self->config->names, self->watch, batch, "distinct");
     for (size_t first = 0; first < batch->count; first += STRETCH)
-        count_stretch(self, batch, first, MIN(STRETCH, batch->count - first));
+        count_stretch(self, batch, column, first, MIN(STRETCH, batch->count - first));
     return (self->entries->len <= MOST_VALUES && self->text_bytes <= MOST_TEXT_BYTES) ||
            error_set(error, ERROR_CONFIG,
                      "%.60s has over %d values or %d MB of them; select fewer records",
@@ -149,7 +152,7 @@ static void rank_entries(struct distinct_task *self) {
 static enum step produce(void *state, struct error *error) {
     struct distinct_task *self = state;
     struct builder *table = &self->table;
-    if (!field_check(&self->field, self->config->is_filtered, error))
+    if (!named_values_end(self->config->names, self->watch, self->config->is_filtered, error))
         return STEP_FAILED;
     if (!self->ranking)
         rank_entries(self);
@@ -167,7 +170,8 @@ static enum step produce(void *state, struct error *error) {
 
 static void close_distinct(void *state) {
     struct distinct_task *self = state;
-    field_destroy(&self->field);
+    field_watch_free(self->watch);
+    named_column_destroy(&self->values);
     g_array_unref(self->entries);
     g_clear_pointer(&self->ranking, g_array_unref);
     tally_destroy(&self->indexes);

@@ -5,7 +5,7 @@
 struct distinct_bolt_config {
     const char *field;
     int64_t top;          /* Zero for all. */
-    bool is_filtered;     /* Only code sets this. See field_check(). */
+    bool is_filtered;     /* Only code sets this. See named_values_end(). */
     const char *names[2]; /* The field and NULL, once prepared. */
 };
 

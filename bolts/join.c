@@ -100,8 +100,7 @@ static bool prepare_pairs(void *pointer, struct error *error) {
             (const char *[]){config->within_ms >= 0 ? "t" : NULL, NULL});
     config->named_of_pairs =
         name_lists_join(formulas_fields(config->formulas), fields_of(config->pair_filter), NULL);
-    config->own_shared_bytes =
-        whole_words(field_watch_bytes((const char *const *)config->named_of_pairs));
+    config->own_shared_bytes = field_watch_bytes((const char *const *)config->named_of_pairs);
     config->right.read.is_plain = !is_spatial && config->right.path &&
                                   join_reads_plainly(config, SIDE_RIGHT, config->right.path,
                                                      &config->right.read, config->right.filter);

@@ -1,9 +1,9 @@
 /* Records pile up in the order of their arrival, and now and then are sifted down to the newest. */
 #include "bolts/layer.h"
 
-#include "bolts/common/field.h"
 #include "bolts/common/key_table.h"
 #include "bolts/common/memory_budget.h"
+#include "bolts/common/named_fields.h"
 #include "core/time.h"
 #include "core/value_order.h"
 #include "formats/packed.h"
@@ -21,7 +21,7 @@ struct layer_task {
     uint64_t last_serial;
     GBytes *saved_serials; /* Between two pieces. */
     size_t sifted_count, most_bytes;
-    struct field keys[MOST_KEY_FIELDS];
+    struct field_watch *watch;
     bool has_warned;
 };
 
@@ -41,10 +41,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         .needs = inflow->parts, .is_single = true, .identity = g_intern_string(identity)};
     if (config->keys->len > MOST_KEY_FIELDS)
         return error_set(error, ERROR_CONFIG, "key: at most %d fields", MOST_KEY_FIELDS);
-    for (guint i = 0; i < config->keys->len; i++)
-        if (!field_describe(config->keys->pdata[i], inflow, &traits->needs, error))
-            return error_prefix(error, "key");
-    return true;
+    return named_values_describe(names_of(config->keys), inflow, traits, error) ||
+           error_prefix(error, "key");
 }
 
 static void *open_layer(const void *pointer, struct task *task, struct error *error) {
@@ -55,8 +53,7 @@ static void *open_layer(const void *pointer, struct task *task, struct error *er
     *self = (struct layer_task){config, &task_facts(task)->inflow,
                                 .most_bytes = MIN(config->memory_bytes / 3, MOST_BYTES)};
     builder_init(&self->records, self->inflow->parts | PART_WEIGHT, BATCH_ROWS);
-    for (guint i = 0; i < config->keys->len; i++)
-        field_init(&self->keys[i], config->keys->pdata[i], self->inflow);
+    self->watch = field_watch_new(task, names_of(config->keys));
     return self;
 }
 
@@ -134,8 +131,6 @@ static void sift(struct layer_task *self) {
 static void add_records(struct layer_task *self, const struct batch *batch,
                         const uint64_t *serials) {
     size_t first = self->records.batch.count;
-    for (guint i = 0; i < self->config->keys->len; i++)
-        field_meet(&self->keys[i], batch);
     builder_append(&self->records, batch, NULL, 0, batch->count);
     for (size_t row = 0; row < batch->count; row++)
         self->records.batch.weights[first + row] = serials ? serials[row] : ++self->last_serial;
@@ -145,19 +140,19 @@ static void add_records(struct layer_task *self, const struct batch *batch,
 }
 
 static bool consume(void *state, const struct batch *batch, struct error *error) {
+    struct layer_task *self = state;
     (void)error;
-    add_records(state, batch, NULL);
+    named_fields_see(names_of(self->config->keys), self->watch, batch, "layer");
+    add_records(self, batch, NULL);
     return true;
 }
 
 static enum step check_keys(void *state, struct error *error) {
     struct layer_task *self = state;
-    for (guint i = 0; i < self->config->keys->len; i++)
-        if (!field_check(&self->keys[i], self->inflow->is_endless, error)) {
-            error_prefix(error, "key");
-            return STEP_FAILED;
-        }
-    return STEP_FINISHED;
+    if (named_values_end(names_of(self->config->keys), self->watch, false, error))
+        return STEP_FINISHED;
+    error_prefix(error, "key");
+    return STEP_FAILED;
 }
 
 static bool answer(void *state, struct text request, GString *reply) {
@@ -198,8 +193,7 @@ static bool restore(void *state, struct piece piece, struct error *error) {
 
 static void close_layer(void *state) {
     struct layer_task *self = state;
-    for (guint i = 0; i < self->config->keys->len; i++)
-        field_destroy(&self->keys[i]);
+    field_watch_free(self->watch);
     builder_destroy(&self->records);
     g_clear_pointer(&self->saved_serials, g_bytes_unref);
     g_free(self);

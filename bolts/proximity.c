@@ -2,10 +2,11 @@
  */
 #include "bolts/proximity.h"
 
-#include "bolts/common/field.h"
+#include "bolts/common/named_fields.h"
 #include "bolts/fence/waiting_room.h"
 #include "bolts/grid.h"
 #include "bolts/proximity/saved.h"
+#include "core/named_column.h"
 #include "core/row_order.h"
 
 #define SHORTEST_DISTANCE_M 0.01
@@ -28,7 +29,8 @@ struct proximity_task {
     struct task *task;
     struct traffic traffic;
     struct waiting_room *room;
-    struct field height;
+    const char *named_fields[2]; /* Any vertical field, and NULL. */
+    struct field_watch *watch;
     struct builder trackable;
     size_t most_targets;
     struct clocks clocks, swept;
@@ -55,8 +57,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         return error_set(error, ERROR_CONFIG,
                          "a vertical limit needs both its field and its size, as in "
                          "--vertical-field alt --vertical-limit 1000");
-    return !config->vertical_field ||
-           field_describe(config->vertical_field, inflow, &traits->needs, error);
+    return named_values_describe((const char *[]){config->vertical_field, NULL}, inflow, traits,
+                                 error);
 }
 
 static void count_verdict(struct proximity_task *self, enum verdict verdict) {
@@ -85,8 +87,7 @@ static double in_thousandths(double height) {
 static double height_of(struct proximity_task *self, const struct waiting_report *report) {
     if (!self->config->vertical_field)
         return NAN;
-    field_meet(&self->height, report->batch);
-    struct value value = field_value(&self->height, report->batch, report->row);
+    struct value value = named_value(report->batch, self->config->vertical_field, report->row);
     int64_t height;
     return value_rescale(&value, HEIGHT_PLACES, &height) &&
                    fabs((double)height) <= in_thousandths(GREATEST_HEIGHT)
@@ -117,6 +118,7 @@ static void *open_proximity(const void *pointer, struct task *task, struct error
                          config->distance_m + config->margin_m,
                          in_thousandths(config->vertical_limit + config->vertical_margin)),
                      (size_t)config->max_near, llround(config->gap_s * SECOND_MS)}},
+        .named_fields = {config->vertical_field},
         .most_targets = most_targets_of_task(config->max_targets, facts),
         .clocks = CLOCKS_START,
         .swept = CLOCKS_START};
@@ -124,8 +126,7 @@ static void *open_proximity(const void *pointer, struct task *task, struct error
     traffic_start(traffic, task);
     self->room =
         room_new(&traffic->roster, traffic->lateness_ms, (struct room_door){self, take_report});
-    if (config->vertical_field)
-        field_init(&self->height, config->vertical_field, &facts->inflow);
+    self->watch = field_watch_new(task, self->named_fields);
     builder_init(&self->trackable, facts->input_parts, BATCH_ROWS);
     return self;
 }
@@ -134,7 +135,7 @@ static void close_proximity(void *state) {
     struct proximity_task *self = state;
     room_free(self->room);
     traffic_destroy(&self->traffic);
-    field_destroy(&self->height);
+    field_watch_free(self->watch);
     builder_destroy(&self->trackable);
     g_free(self);
 }
@@ -150,9 +151,7 @@ static const struct batch *pick_trackable(struct proximity_task *self, const str
             count_verdict(self, VERDICT_UNTRACKED);
     if (count == batch->count)
         return batch;
-    builder_recycle(&self->trackable);
-    builder_append(&self->trackable, batch, rows, 0, count);
-    return &self->trackable.batch;
+    return builder_refill(&self->trackable, batch, rows, 0, count);
 }
 
 static bool consume(void *state, const struct batch *whole, struct error *error) {
@@ -162,6 +161,7 @@ static bool consume(void *state, const struct batch *whole, struct error *error)
     (void)error;
     if (batch->count == 0)
         return true;
+    named_fields_see(self->named_fields, self->watch, batch, "proximity");
     g_autofree uint32_t *numbers = g_new(uint32_t, batch->count);
     roster_number(&self->traffic.roster, batch, self->most_targets, numbers);
     for (size_t row = 0; row < batch->count; row++)
@@ -226,8 +226,9 @@ static enum step produce(void *state, struct error *error) {
     room_empty(self->room);
     sweep(self);
     settle(self);
-    return field_check(&self->height, self->config->is_filtered, error) ? STEP_FINISHED
-                                                                        : STEP_FAILED;
+    return named_values_end(self->named_fields, self->watch, self->config->is_filtered, error)
+               ? STEP_FINISHED
+               : STEP_FAILED;
 }
 
 static void save(void *state, struct snapshot *snapshot) {

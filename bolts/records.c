@@ -1,7 +1,7 @@
 /* Writes records to a file or standard output. */
 #include "bolts/records.h"
 
-#include "bolts/common/field.h"
+#include "bolts/common/named_fields.h"
 #include "core/names.h"
 #include "formats/format.h"
 #include "formats/packed.h"
@@ -113,9 +113,8 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
         return error_set(
             error, ERROR_CONFIG,
             "columns: they are for CSV; in other formats, keep fields with a map bolt");
-    for (guint i = 0; i < named_columns(config)->len; i++)
-        if (!field_describe(named_columns(config)->pdata[i], inflow, &(unsigned){0}, error))
-            return error_prefix(error, "columns");
+    if (!named_fields_describe(names_of(named_columns(config)), inflow, error))
+        return error_prefix(error, "columns");
     *traits = (struct traits){.needs = config->counts ? 0 : inflow->parts & PART_REPORT,
                               .is_single = true,
                               /* Otherwise its output appears only at the end, all at once. */

@@ -2,10 +2,11 @@
  * and one for each field that is asked for. */
 #include "bolts/stats.h"
 
-#include "bolts/common/field.h"
+#include "bolts/common/named_fields.h"
 #include "bolts/common/table.h"
 #include "bolts/stats/moments.h"
 #include "core/limits.h"
+#include "core/named_column.h"
 #include "core/time.h"
 
 enum {
@@ -38,7 +39,7 @@ struct range {
 #define RANGE_EMPTY ((struct range){0, INT64_MAX, INT64_MIN})
 
 struct field_stats {
-    struct field field;
+    const char *name;
     uint64_t count;
     struct moments moments;
     struct range
@@ -53,6 +54,8 @@ struct stats_task {
     struct range times_ms, lons_e7, lats_e7;
     size_t field_count;
     struct field_stats *fields;
+    struct field_watch *watch;
+    struct named_column values;
 };
 
 static bool prepare(void *pointer, struct error *error) {
@@ -79,10 +82,7 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .is_single = true,
                               .holds_input = true,
                               .identity = g_intern_static_string("stats")};
-    for (char **name = names; *name; name++)
-        if (!field_describe(*name, inflow, &traits->needs, error))
-            return false;
-    return true;
+    return named_values_describe(traits->needed_fields, inflow, traits, error);
 }
 
 static void *open_stats(const void *config, struct task *task, struct error *error) {
@@ -90,9 +90,10 @@ static void *open_stats(const void *config, struct task *task, struct error *err
     (void)error;
     *self = (struct stats_task){config, task, 0, RANGE_EMPTY, RANGE_EMPTY, RANGE_EMPTY};
     self->field_count = g_strv_length(self->config->names);
+    self->watch = field_watch_new(task, (void *)self->config->names);
     self->fields = g_new0(struct field_stats, self->field_count);
     for (size_t i = 0; i < self->field_count; i++) {
-        field_init(&self->fields[i].field, self->config->names[i], &task_facts(task)->inflow);
+        self->fields[i].name = self->config->names[i];
         for (size_t places = 0; places <= DECIMAL_DIGITS; places++)
             self->fields[i].decimals[places] = RANGE_EMPTY;
         self->fields[i].least.text = g_string_new(NULL);
@@ -136,10 +137,10 @@ static void widen_extremes(struct field_stats *stats, struct value value) {
         extreme_set(&stats->greatest, &value);
 }
 
-static void add_field(struct field_stats *stats, const struct batch *batch) {
-    field_meet(&stats->field, batch);
+static void add_field(struct field_stats *stats, const struct batch *batch,
+                      const struct column *column) {
     for (size_t row = 0; row < batch->count; row++) {
-        struct value value = field_value(&stats->field, batch, row);
+        struct value value = column_value(batch, column, row);
         if (value_is_missing(&value))
             continue;
         stats->count++;
@@ -158,9 +159,11 @@ static void add_field(struct field_stats *stats, const struct batch *batch) {
 static bool consume(void *state, const struct batch *batch, struct error *error) {
     struct stats_task *self = state;
     (void)error;
+    named_fields_see((void *)self->config->names, self->watch, batch, "stats");
     add_core_fields(self, batch);
     for (size_t i = 0; i < self->field_count; i++)
-        add_field(&self->fields[i], batch);
+        add_field(&self->fields[i], batch,
+                  named_column_read(&self->values, batch, self->fields[i].name));
     return true;
 }
 
@@ -194,7 +197,7 @@ static void add_field_row(const struct stats_task *self, struct builder *table,
             widen_extremes(stats, value_decimal(stats->decimals[places].least, places));
             widen_extremes(stats, value_decimal(stats->decimals[places].greatest, places));
         }
-    start_row(self, table, stats->field.name, stats->count);
+    start_row(self, table, stats->name, stats->count);
     table_set(table, COLUMN_MIN, value_plainest(stats->least.value));
     table_set(table, COLUMN_MAX, value_plainest(stats->greatest.value));
     table_set_count(table, COLUMN_NUMBERS, stats->moments.count);
@@ -210,9 +213,9 @@ static void add_field_row(const struct stats_task *self, struct builder *table,
 static enum step produce(void *state, struct error *error) {
     struct stats_task *self = state;
     struct builder table;
-    for (size_t i = 0; i < self->field_count; i++)
-        if (!field_check(&self->fields[i].field, self->config->is_filtered, error))
-            return STEP_FAILED;
+    if (!named_values_end((void *)self->config->names, self->watch, self->config->is_filtered,
+                          error))
+        return STEP_FAILED;
     table_init(&table, PART_FIELDS, column_names);
     start_row(self, &table, "*", self->count);
     table.batch.count++;
@@ -229,12 +232,13 @@ static enum step produce(void *state, struct error *error) {
 static void close_stats(void *state) {
     struct stats_task *self = state;
     for (size_t i = 0; i < self->field_count; i++) {
-        field_destroy(&self->fields[i].field);
         moments_destroy(&self->fields[i].moments);
         g_string_free(self->fields[i].least.text, TRUE);
         g_string_free(self->fields[i].greatest.text, TRUE);
     }
     g_free(self->fields);
+    field_watch_free(self->watch);
+    named_column_destroy(&self->values);
     g_free(self);
 }
 

@@ -4,7 +4,7 @@
 
 struct stats_bolt_config {
     const char *fields; /* Names with commas between, or NULL. */
-    bool is_filtered;   /* Only code sets this. See field_check(). */
+    bool is_filtered;   /* Only code sets this. See named_values_end(). */
     GStrv names;        /* Once prepared. */
 };
 

@@ -3,10 +3,6 @@
 #include "filter/resolve.h"
 #include "formats/roles.h"
 
-enum {
-    MOST_LISTED_BYTES = 520 /* Of known properties, so that the whole error fits. */
-};
-
 /* `firsts` has a node for each field so far, and `by_name` finds them. */
 static void survey_properties(struct filter *filter, struct node *node, GPtrArray *firsts,
                               GHashTable *by_name) {
@@ -151,28 +147,15 @@ const char *const *filter_fields(const struct filter *filter) {
 
 static bool fail_unknown(struct place place, const char *name, unsigned parts,
                          const char *const *known, struct error *error) {
-    g_autoptr(GString) list = g_string_new(NULL);
+    g_autofree char *phrase = known_fields_phrase(parts, known);
     enum role role = role_claim_of(name, &(struct read_options){0}).role;
     const char *alike = role < ROLE_END && (parts & PART_POINT) ? role_own_names[role] : NULL;
-    size_t left_out = 0;
-    for (size_t i = 0; (parts & PART_POINT) && i < PROPERTY_FIELD; i++)
-        g_string_append_printf(list, ", %s", core_property_names[i]);
-    for (; *known; known++) {
+    for (; *known; known++)
         if (g_ascii_strcasecmp(*known, name) == 0)
             alike = *known;
-        if (name_is_core(*known, parts))
-            continue;
-        if (list->len + strlen(*known) < MOST_LISTED_BYTES)
-            g_string_append_printf(list, ", %s", *known);
-        else
-            left_out++;
-    }
-    if (left_out > 0)
-        g_string_append_printf(list, " and %zu more", left_out);
     g_autofree char *hint = alike ? g_strdup_printf(" (did you mean \"%.60s\"?)", alike) : NULL;
-    return place_fail(place, error, "unknown property \"%.60s\"%s; the known ones are %s%s", name,
-                      hint ? hint : "", list->len ? list->str + 2 : "none",
-                      core_names_caveat(parts));
+    return place_fail(place, error, "unknown property \"%.60s\"%s; %s", name, hint ? hint : "",
+                      phrase);
 }
 
 bool filter_check_fields_of(const struct filter *filter, unsigned parts, const char *const *known,

@@ -76,6 +76,33 @@ bool name_is_core(const char *name, unsigned parts) {
            ((parts & PART_POINT) && strcmp(name, GEOMETRY_FIELD) == 0);
 }
 
+char *known_fields_phrase(unsigned parts, const char *const *known) {
+    enum {
+        MOST_LISTED_BYTES = 520
+    };
+    g_autoptr(GString) list = g_string_new(NULL);
+    size_t left_out = 0;
+    for (enum role role = 0; (parts & PART_POINT) && role < ROLE_END; role++)
+        if (parts & role_part(role))
+            g_string_append_printf(list, ", %s", role_own_names[role]);
+    if (parts & PART_POINT)
+        g_string_append(list, ", " GEOMETRY_FIELD);
+    for (; *known; known++) {
+        if (name_is_core(*known, parts))
+            continue;
+        if (list->len + strlen(*known) < MOST_LISTED_BYTES)
+            g_string_append_printf(list, ", %s", *known);
+        else
+            left_out++;
+    }
+    if (left_out > 0)
+        g_string_append_printf(list, " and %zu more", left_out);
+    /* Plain records may or may not have those two. */
+    bool leaves_out_track = (parts & (PART_POINT | PART_TRACK)) == PART_TRACK;
+    return g_strconcat("the known ones are ", list->len ? list->str + 2 : "none",
+                       leaves_out_track ? " (apart from any id and t)" : "", NULL);
+}
+
 bool batch_shows_core_field(const struct batch *batch, enum role role) {
     if ((batch->parts & PART_POINT) || !(batch->parts & role_part(role)))
         return batch->parts & role_part(role);

@@ -28,11 +28,9 @@ bool name_is_core(const char *name, unsigned parts);
 /* Which core field a name means in such records, or else ROLE_END. */
 enum role role_of_core_name(const char *name, unsigned parts);
 
-/* To end a list of known fields that leaves out id and t, since records with these parts may or may
- * not have them. It is empty for others. */
-static inline const char *core_names_caveat(unsigned parts) {
-    return (parts & (PART_POINT | PART_TRACK)) == PART_TRACK ? " (apart from any id and t)" : "";
-}
+/* For an error about a wrong name: "the known ones are", the core fields of those parts, and as
+ * many of `known`, which end with NULL, as leave room for the rest of it. The caller frees it. */
+char *known_fields_phrase(unsigned parts, const char *const *known);
 
 /* Reports always show id, t, lon and lat; plain records only what some of them have. */
 bool batch_shows_core_field(const struct batch *batch, enum role role);

@@ -5,6 +5,7 @@
 
 enum {
     MOST_KNOWN_FIELDS = 4096,
+    EXAMPLE_BYTES = 1024,
     LIVE_ROWS_BEFORE_HINT = 100,
 };
 
@@ -18,6 +19,7 @@ struct standing {
 /* The tasks tell one another which of the wanted fields they have seen. */
 struct shared {
     struct standing all;
+    char examples[EXAMPLE_BYTES]; /* Of known names, each ending with a zero. */
     bool has_seen_core[G_N_ELEMENTS(core_names)];
     bool has_seen[];
 };
@@ -25,6 +27,8 @@ struct shared {
 struct field_watch {
     struct task *task;
     const char *const *wanted;
+    unsigned parts; /* That the input offers. */
+    size_t offset_bytes;
     bool is_watching, includes_core, has_ended;
     GPtrArray *known;
     GHashTable *known_set;
@@ -32,7 +36,7 @@ struct field_watch {
 };
 
 size_t field_watch_bytes(const char *const *wanted) {
-    return sizeof(struct shared) + g_strv_length((char **)wanted);
+    return whole_words(sizeof(struct shared) + g_strv_length((char **)wanted));
 }
 
 void field_watch_free(struct field_watch *watch) {
@@ -50,30 +54,39 @@ static void learn(struct field_watch *watch, const char *name) {
     g_hash_table_add(watch->known_set, watch->known->pdata[watch->known->len - 1]);
 }
 
-/* Of a join, the left side gives the core fields. */
-static unsigned offered_parts(const struct task_facts *facts) {
-    return facts->inflow.sides[0].parts;
-}
-
-struct field_watch *field_watch_new(struct task *task, const char *const *wanted) {
-    const struct task_facts *facts = task_facts(task);
-    bool includes_core = !(offered_parts(facts) & PART_POINT) && !facts->is_resuming;
+static struct field_watch *start_watch(struct task *task, const char *const *wanted, unsigned parts,
+                                       const char *const *fields, size_t offset_bytes) {
+    bool is_resuming = task_facts(task)->is_resuming;
+    bool includes_core = !(parts & PART_POINT) && !is_resuming;
     struct field_watch *watch = g_new(struct field_watch, 1);
     *watch = (struct field_watch){task,
                                   wanted,
-                                  includes_core ||
-                                      (*wanted && !facts->inflow.fields && !facts->is_resuming),
+                                  parts,
+                                  offset_bytes,
+                                  includes_core || (*wanted && !fields && !is_resuming),
                                   includes_core,
                                   .known = names_new_owning(),
                                   g_hash_table_new(g_str_hash, g_str_equal)};
-    for (const char *const *name = facts->inflow.fields; includes_core && name && *name; name++)
-        learn(watch, *name);
+    for (; includes_core && fields && *fields; fields++)
+        learn(watch, *fields);
     return watch;
+}
+
+struct field_watch *field_watch_new(struct task *task, const char *const *wanted) {
+    const struct inflow *inflow = &task_facts(task)->inflow;
+    /* Of a join, the left side gives the core fields. */
+    return start_watch(task, wanted, inflow->sides[0].parts, inflow->fields, 0);
+}
+
+struct field_watch *field_watch_new_of_side(struct task *task, const char *const *wanted,
+                                            unsigned side, size_t offset_bytes) {
+    struct side_inflow inflow = task_facts(task)->inflow.sides[side];
+    return start_watch(task, wanted, inflow.parts, inflow.fields, offset_bytes);
 }
 
 unsigned field_watch_trusted_parts(const struct field_watch *watch) {
     const struct task_facts *facts = task_facts(watch->task);
-    return offered_parts(facts) & ~(watch->includes_core ? facts->input_parts & PART_TRACK : 0);
+    return watch->parts & ~(watch->includes_core ? facts->input_parts & PART_TRACK : 0);
 }
 
 const char *const *field_watch_see(struct field_watch *watch, const struct batch *batch) {
@@ -96,12 +109,25 @@ static void trade_names(struct field_watch *watch, const char *const *names, boo
             learn(watch, names[i]);
 }
 
+/* So that a task which has had no records can list the known fields too. */
+static void trade_examples(struct field_watch *watch, struct shared *shared) {
+    char *at = shared->examples, *end = at + EXAMPLE_BYTES;
+    if (watch->rows_seen == 0)
+        for (; *at; at += strlen(at) + 1)
+            learn(watch, at);
+    else if (!shared->all.has_rows)
+        for (const char *const *name = names_of(watch->known); *name; name++)
+            if (**name && strlen(*name) + 1 < (size_t)(end - at))
+                at = g_stpcpy(at, *name) + 1;
+}
+
 /* Trades what has been seen with the other tasks, and returns how they stand. */
 static struct standing trade(struct field_watch *watch) {
-    struct shared *shared = task_lock_shared(watch->task);
+    struct shared *shared = (void *)((char *)task_lock_shared(watch->task) + watch->offset_bytes);
     trade_names(watch, watch->wanted, shared->has_seen);
     if (watch->includes_core)
         trade_names(watch, core_names, shared->has_seen_core);
+    trade_examples(watch, shared);
     shared->all.has_rows |= watch->rows_seen > 0;
     shared->all.tasks_ended += !watch->has_ended;
     watch->has_ended = true;

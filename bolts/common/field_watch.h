@@ -10,6 +10,10 @@ struct field_watch;
 size_t field_watch_bytes(const char *const *wanted);
 /* The names must outlive it. */
 struct field_watch *field_watch_new(struct task *task, const char *const *wanted);
+/* For one side of a bolt that has several watches. Its shared bytes follow `offset_bytes` others.
+ */
+struct field_watch *field_watch_new_of_side(struct task *task, const char *const *wanted,
+                                            unsigned side, size_t offset_bytes);
 void field_watch_free(struct field_watch *watch);
 
 /* The parts whose core fields must be taken on trust. Unless the input is reports, the known fields

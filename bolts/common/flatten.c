@@ -1,23 +1,22 @@
 #include "bolts/common/flatten.h"
 
-#include "bolts/common/field.h"
 #include "bolts/common/table.h"
+#include "core/named_column.h"
 #include "formats/number_scan.h"
 #include "formats/roles.h"
 
 static void append_core_field(struct builder *builder, const struct batch *from,
                               const uint32_t *rows, size_t count, const char *name) {
-    struct field field;
+    struct named_column named = {0};
+    const struct column *values = named_column_read(&named, from, name);
     size_t first = builder->batch.count, column = builder_field(builder, name);
-    field_init(&field, name, &(struct inflow){.parts = from->parts});
-    field_meet(&field, from);
     for (size_t i = 0; i < count; i++, builder->batch.count++) {
-        struct value value = value_trim_zeros(field_value(&field, from, rows ? rows[i] : i));
+        struct value value = value_trim_zeros(column_value(from, values, rows ? rows[i] : i));
         if (!value_is_missing(&value))
             table_set(builder, column, value);
     }
     builder->batch.count = first;
-    field_destroy(&field);
+    named_column_destroy(&named);
 }
 
 void flatten_append(struct builder *builder, const struct batch *from, const uint32_t *rows,

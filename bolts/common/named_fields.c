@@ -1,7 +1,9 @@
 #include "bolts/common/named_fields.h"
 
+#include "bolts/common/field.h"
 #include "bolts/common/key_table.h"
 #include "core/named_column.h"
+#include "formats/roles.h"
 
 const char *name_unquote(struct text text) {
     if (text.length >= 2 && text.bytes[0] == '"' && text_end(text)[-1] == '"')
@@ -24,27 +26,21 @@ bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *erro
     return true;
 }
 
-static bool is_core(const char *name, unsigned parts) {
-    return strcmp(name, GEOMETRY_FIELD) == 0
-               ? parts & PART_POINT
-               : named_columns_parts((const char *[]){name, NULL}, parts) != PART_FIELDS;
+static const char *find_unknown(const char *const *names, const char *const *known,
+                                unsigned parts) {
+    for (; known && *names; names++)
+        if (!name_is_core(*names, parts) && !g_strv_contains(known, *names))
+            return *names;
+    return NULL;
 }
 
 bool named_fields_check(const char *const *names, const char *const *known, unsigned parts,
                         struct error *error) {
-    for (; known && *names; names++) {
-        if (is_core(*names, parts) || g_strv_contains(known, *names))
-            continue;
-        g_autoptr(GPtrArray) all = names_new();
-        if (parts & PART_POINT)
-            names_add(all, (const char *[]){"id", "t", "lon", "lat", GEOMETRY_FIELD, NULL});
-        names_add(all, known);
-        g_autofree char *listed = g_strjoinv(", ", (char **)names_of(all));
-        return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"%s%s%s", *names,
-                         strchr(*names, ',') ? " (give several as a JSON list)" : "",
-                         *listed ? "; the known ones are " : "", listed);
-    }
-    return true;
+    const char *unknown = find_unknown(names, known, parts);
+    if (unknown && strchr(unknown, ','))
+        return error_set(error, ERROR_CONFIG,
+                         "no record has a field \"%.60s\" (give several as a JSON list)", unknown);
+    return !unknown || field_refuse(unknown, parts, known, error);
 }
 
 bool named_fields_describe(const char *const *names, const struct inflow *inflow,
@@ -71,4 +67,32 @@ void named_fields_see(const char *const *names, struct field_watch *watch,
     if (!named_fields_check(names, field_watch_see(watch, batch), field_watch_trusted_parts(watch),
                             &hint))
         log_line("%s: so far, %s", bolt_name, hint.message);
+}
+
+static bool check_values(const char *const *names, const char *const *known, unsigned parts,
+                         struct error *error) {
+    const char *unknown = find_unknown(names, known, parts);
+    if (unknown)
+        return field_refuse(unknown, parts, known, error);
+    return !known || !g_strv_contains(names, GEOMETRY_FIELD) ||
+           g_strv_contains(known, GEOMETRY_FIELD) ||
+           error_set(error, ERROR_CONFIG, "only shapes have a value for geom; use lon and lat");
+}
+
+bool named_values_describe(const char *const *names, const struct inflow *inflow,
+                           struct traits *traits, struct error *error) {
+    traits->needs |= named_columns_parts(names, inflow->parts);
+    traits->shared_bytes = field_watch_bytes(names);
+    return check_values(names, inflow->fields, inflow->parts, error);
+}
+
+bool named_values_end(const char *const *names, struct field_watch *watch, bool are_filtered,
+                      struct error *error) {
+    struct error warning;
+    if (check_values(names, field_watch_end(watch), field_watch_trusted_parts(watch),
+                     are_filtered ? &warning : error))
+        return true;
+    if (are_filtered)
+        log_line("of those selected, %s", warning.message);
+    return are_filtered;
 }

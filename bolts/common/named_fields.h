@@ -28,3 +28,12 @@ enum step named_fields_settle(const char *const *names, struct field_watch *watc
 /* Shows a batch to a watch for those names, and logs any hint. */
 void named_fields_see(const char *const *names, struct field_watch *watch,
                       const struct batch *batch, const char *bolt_name);
+
+/* These two are for a bolt with one task that reads the fields as in core/named_column.h, where a
+ * point has no geom. This is for describe(), and also sets what the traits need for the watch. */
+bool named_values_describe(const char *const *names, const struct inflow *inflow,
+                           struct traits *traits, struct error *error);
+/* Once the input has ended: fails if there were records and none had one of the fields. If they
+ * `are_filtered`, it only warns, since those left out may have had it. */
+bool named_values_end(const char *const *names, struct field_watch *watch, bool are_filtered,
+                      struct error *error);

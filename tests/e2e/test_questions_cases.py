@@ -199,6 +199,12 @@ def test_statistics_are_precise_in_any_order(spellings):
     assert row == other and found == pytest.approx(list(map(float, expected)), rel=1e-14)
 
 
+@pytest.mark.parametrize("arguments", [["distinct", "--field=geom"], ["stats", "--fields=geom"]])
+def test_points_have_no_value_for_geom(arguments):
+    result = run_updraft(*arguments, "-", stdin=lines(("a", 0, 0, 0)), status=2)
+    assert "only shapes have a value for geom" in result.err
+
+
 def test_a_formula_stays_text():
     text = lines(("=1+1", 0, 0, 0, {"@name": "-cmd"}))
     for arguments in ["tracks"], ["state", "--at=0"], ["distinct", "--field=id"]:
