@@ -138,7 +138,7 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
         if (!track || (batch->flags[row] & (REPORT_END | REPORT_MISDATED)) ||
             fix.time_ms == TIME_NONE || !point_is_set(fix.point) || accepts(self, track, fix))
             rows[count++] = (uint32_t)row;
-        else
+        else if (!task_lose_in_flood(self->task, LOSS_TOO_FAST))
             drop_jump(self, track, batch, row);
     }
     builder_recycle(&self->passed);

@@ -143,7 +143,8 @@ static void drop_row(struct grid_task *self, const struct batch *batch, size_t r
 static void count_batch(struct grid_task *self, const struct batch *batch) {
     const uint32_t *numbers = density_consume(self->view.density, batch);
     for (size_t row = 0; numbers && row < batch->count; row++)
-        if (G_UNLIKELY(numbers[row] == ID_REFUSED))
+        if (G_UNLIKELY(numbers[row] == ID_REFUSED) &&
+            !task_lose_in_flood(self->task, LOSS_TOO_MANY_TARGETS))
             drop_row(self, batch, row);
     if (self->held)
         density_drain(self->view.density, self->time);

@@ -163,6 +163,8 @@ static void drop(struct updraft_task *face, size_t row, const char *cause) {
         fail(face, "it called drop() without a row of its input");
         return;
     }
+    if (task_lose_in_flood(self->task, LOSS_FAILED))
+        return;
     g_autoptr(GString) record = g_string_new(NULL);
     json_write_row(record, self->batch, row);
     task_lose(self->task, LOSS_FAILED, self->name, cause, buffer_text(record));

@@ -68,15 +68,18 @@ void intake_flush(struct intake *intake) {
 
 void intake_reject(struct intake *intake, enum loss loss, struct text record, const char *format,
                    ...) {
+    const struct reader_output *output = &intake->reading.output;
+    intake->arrival.position++;
+    if (intake->rejections++ > 0 && output->only_counts &&
+        output->only_counts(output->context, loss))
+        return;
     char cause[512], place[32];
     va_list arguments;
     va_start(arguments, format);
     g_vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    intake->arrival.position++;
-    intake->rejections++;
     intake->locator.locate(intake->locator.context, record, place, sizeof place);
-    intake->reading.output.reject(intake->reading.output.context, loss, place, cause, record);
+    output->reject(output->context, loss, place, cause, record);
 }
 
 void intake_warn(struct intake *intake, const struct text *record, const char *cause) {

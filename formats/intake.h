@@ -20,6 +20,9 @@ struct reader_output {
     void (*pass_over)(void *context, enum loss loss);
     /* Of something that was read all the same. If it is NULL, that is logged. */
     void (*warn)(void *context, const char *place, const char *cause);
+    /* Asked before each rejection but a reader's first, unless it is NULL. True means that it has
+     * counted the record, and wants no place or cause. */
+    bool (*only_counts)(void *context, enum loss loss);
 };
 
 /* For an output that takes no notice of those two. */

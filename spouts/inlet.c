@@ -9,6 +9,10 @@ static void pass_over(void *inlet, enum loss loss) {
     task_pass_over(((struct inlet *)inlet)->task, loss);
 }
 
+static bool only_counts(void *inlet, enum loss loss) {
+    return task_lose_in_flood(((struct inlet *)inlet)->task, loss);
+}
+
 bool inlet_describe(const struct read_options *options, struct traits *traits,
                     struct error *error) {
     traits->gives = read_options_parts(options);
@@ -26,7 +30,7 @@ void inlet_init(struct inlet *inlet, struct task *task, const struct read_option
                              facts->output_parts,
                              facts->source,
                              recall_new(),
-                             {inlet, emit, reject, pass_over}}};
+                             {inlet, emit, reject, pass_over, .only_counts = only_counts}}};
 }
 
 void inlet_destroy(struct inlet *inlet) {

@@ -244,9 +244,14 @@ bool task_input_is_combined(const struct task *task);
 unsigned task_side(const struct task *task);
 bool task_side_has_ended(const struct task *task, unsigned side);
 
-/* Counts a record that is lost, logs it unless there is a flood, and keeps it as a dead letter. */
+/* Counts a record that is lost, and unless there is a flood, logs it and keeps it as a dead letter.
+ */
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record);
+
+/* In a flood of such losses, counts one and returns true. That spares describing it for
+ * task_lose(), which would do no more. */
+bool task_lose_in_flood(struct task *task, enum loss loss);
 
 /* Only counts records that are lost as a matter of routine. */
 void task_pass_over_many(struct task *task, enum loss loss, uint64_t count);

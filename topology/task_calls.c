@@ -4,8 +4,13 @@
 #include "topology/task_inside.h"
 #include "topology/task_place.h"
 
+#include <time.h>
+
 enum {
-    LOSSES_LOGGED_IN_FULL = 100
+    LOSSES_LOGGED_IN_FULL = 100,
+    /* Of one reason. That still renews the dead letters about once a second. */
+    LOSSES_DESCRIBED_AT_ONCE = 50000,
+    LOSSES_DESCRIBED_PER_MS = 10,
 };
 
 void task_set_time(struct task *task, int64_t time_ms) {
@@ -94,8 +99,26 @@ void task_pass_over_many(struct task *task, enum loss loss, uint64_t count) {
     task->counts.account.losses[loss] += count;
 }
 
+/* Turns to describe a loss come at a steady rate, and may be taken some way ahead. The exact clock
+ * would cost more than all the rest of a loss that is only counted. */
+static int64_t current_turn(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (now.tv_sec * SECOND_MS + now.tv_nsec / 1000000) * LOSSES_DESCRIBED_PER_MS;
+}
+
+bool task_lose_in_flood(struct task *task, enum loss loss) {
+    bool is_flood = task->losses_booked[loss] >= current_turn() + LOSSES_DESCRIBED_AT_ONCE;
+    task_pass_over_many(task, loss, is_flood);
+    return is_flood;
+}
+
 void task_lose(struct task *task, enum loss loss, const char *place, const char *cause,
                struct text record) {
+    if (task_lose_in_flood(task, loss))
+        return;
+    int64_t turn = current_turn();
+    task->losses_booked[loss] = MAX(task->losses_booked[loss], turn) + 1;
     task_pass_over(task, loss);
     task_show_life(task);
     if (task->is_quiet ||

@@ -51,6 +51,7 @@ struct task {
     bool is_quiet; /* It counts its losses, but shows none. */
     uint64_t losses_seen;
     int64_t loss_logged_ms;
+    int64_t losses_booked[LOSS_COUNT]; /* The last turn taken by one that was described. */
 
     int wait_descriptor;
     int64_t wait_timeout_ms;

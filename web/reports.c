@@ -39,21 +39,30 @@ static void count_loss(void *context, enum loss loss) {
     verdict->account.losses[loss]++;
 }
 
+static bool only_counts(void *context, enum loss loss) {
+    struct verdict *verdict = context;
+    if (cJSON_GetArraySize(verdict->errors) < MOST_ERRORS)
+        return false;
+    count_loss(verdict, loss);
+    return true;
+}
+
 static void note_rejection(void *context, enum loss loss, const char *place, const char *cause,
                            struct text record) {
     struct verdict *verdict = context;
     (void)record;
-    count_loss(verdict, loss);
-    if (cJSON_GetArraySize(verdict->errors) == MOST_ERRORS)
+    if (only_counts(verdict, loss))
         return;
+    count_loss(verdict, loss);
     g_autofree char *message = g_strconcat(place, *place ? ": " : "", cause, NULL);
     cJSON_AddItemToArray(verdict->errors, document_message(message));
 }
 
 static void judge(const struct read_options *options, struct text body, int64_t time_ms,
                   struct verdict *verdict) {
-    struct reading reading = {options, .recall = recall_new(),
-                              .output = {verdict, count_reports, note_rejection, count_loss}};
+    struct reading reading = {
+        options, .recall = recall_new(),
+        .output = {verdict, count_reports, note_rejection, count_loss, .only_counts = only_counts}};
     struct entry_reader *reader = entry_reader_new(&reading);
     entry_reader_start(reader, (struct arrival){.time_ms = time_ms});
     entry_reader_payload(reader, body);

@@ -52,7 +52,7 @@ void aggregates_report_unusable(const struct aggregates *aggregates, const struc
     g_autoptr(GString) cause = g_string_new(NULL);
     for (size_t row = 0; row < batch->count; row++) {
         const struct aggregate *aggregate = refusals[row];
-        if (!aggregate)
+        if (!aggregate || task_lose_in_flood(task, LOSS_UNUSABLE_VALUE))
             continue;
         json_write_row(g_string_truncate(record, 0), batch, row);
         const char *shown_end;

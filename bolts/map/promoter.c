@@ -50,6 +50,8 @@ static struct value spelled_value_of(const struct promoter *self, enum role role
 }
 
 static bool reject(const struct promoter *self, size_t row, enum loss loss, const char *cause) {
+    if (task_lose_in_flood(self->task, loss))
+        return false;
     g_autoptr(GString) record = g_string_new(NULL);
     json_write_row(record, self->batch, row);
     struct text text = buffer_text(record);

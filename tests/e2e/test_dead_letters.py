@@ -43,6 +43,19 @@ def test_only_the_newest_dead_letters_are_kept(serve_queue, redis_server, data):
     assert len(server.log().splitlines()) < 200
 
 
+def test_a_flood_is_counted_in_full_and_hides_no_other_reason(serve):
+    server = serve("serve", "--max-targets", 1, "--no-history")
+    bad = '{"lon":1,"lat":91}\n'
+    answer = json.loads(server.request("/api/reports", (bad + "x\n" * 300_000 + bad).encode())[2])
+    assert (answer["rejected"], len(answer["errors"])) == (300_002, 10)
+    server.wait_for(rejected=300_002)
+    assert letters_of(server)[-1]["place"] == "POST 1, line 300002"
+
+    server.request("/api/reports", b"lon,lat\n" + b"1,2\n" * 300_000)
+    assert server.wait_for(received=600_002, accepted=1)["reasons"] == {
+        "bad_position": 2, "malformed": 300_000, "too_many_targets": 299_999}
+
+
 def test_the_newest_letters_of_one_reason(serve, tmp_path):
     path = tmp_path / "reports.csv"
     path.write_text("lon,lat\n1,91\n1,92\n1,93\n1,\n1,2\n")
