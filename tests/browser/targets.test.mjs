@@ -55,7 +55,11 @@ const EARLIER = [
   { ...NORTH, lon: 179.9, alt: 0 },
 ];
 
-const at = (seconds, report) => JSON.stringify({ t: START + 1000 * seconds, ...report });
+// A double cannot hold it.
+const SERIAL = "9007199254740993";
+
+const at = (seconds, report) =>
+  JSON.stringify({ t: START + 1000 * seconds, ...report }).replace("{", `{"serial":${SERIAL},`);
 
 async function serveTargets(context) {
   const flags = ["--data", await temporaryFolder(context), "--port", "0"];
@@ -139,6 +143,7 @@ test("live targets, from their symbols to following one", async (context) => {
     await context.test("a click gives the fields, and a trail in the key's colours", async () => {
       await page.mouse.click(north.x, north.y);
       await waitForTexts(page, field("alt"), ["9999"]);
+      await waitForTexts(page, field("serial"), [SERIAL]);
       await waitForTexts(page, field("t"), ["2023-11-14 10:05:00 UTC"]);
       await waitForTexts(page, "#value-ticks span", ["0", "5K", "10K"]);
       const [low, high] = [179.75, 180].map((lon) => place({ lon, lat: NORTH.lat }));

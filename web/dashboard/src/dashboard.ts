@@ -1,7 +1,8 @@
 import type { Map as MapLibreMap } from "maplibre-gl";
 import { byId, showText } from "./dom";
+import { addAddresses } from "./files/addresses";
 import { DroppedFiles } from "./files/dropped-files";
-import { addAddresses, Exports } from "./files/export";
+import { Exports } from "./files/export";
 import { FilterBox } from "./filter/filter-box";
 import { FlightControls } from "./flights/controls";
 import { Heat } from "./heat/heat";
@@ -47,10 +48,7 @@ function eventVisitor(
   };
   return ({ lon, lat, t }, isPast) => {
     if (typeof lon !== "number" || typeof lat !== "number") return;
-    if (isPast && t && scene.storedSpan) {
-      scene.isPlaying.value = false;
-      scene.moment.value = instant(Date.parse(t));
-    }
+    if (isPast && t && scene.storedSpan) scene.goTo(instant(Date.parse(t)));
     overlay.isFollowing.value = false;
     autoFit.approach(lon, lat);
     pin({ longitude: lon, latitude: lat });

@@ -1,15 +1,10 @@
 import type { Map as MapLibreMap, Point } from "maplibre-gl";
+import { createShape } from "../dom";
 import type { Arrow } from "./arrow";
 
 const HEAD_PIXELS = 11;
 const HEAD_RADIANS = 0.5;
 const RING_PIXELS = 7;
-
-function createShape(name: string, attributes: Record<string, string | number>): SVGElement {
-  const shape = document.createElementNS("http://www.w3.org/2000/svg", name);
-  for (const [key, value] of Object.entries(attributes)) shape.setAttribute(key, String(value));
-  return shape;
-}
 
 const pair = ({ x, y }: Point) => `${x},${y}`;
 

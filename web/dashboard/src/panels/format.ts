@@ -1,3 +1,5 @@
+import type { Span } from "../state/moment";
+
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
@@ -45,7 +47,7 @@ export function formatTime(time: number): string {
   return new Date(time).toISOString().replace("T", " ").slice(0, -5);
 }
 
-export function formatRange({ from, until }: { from: number; until: number }): string {
+export function formatRange({ from, until }: Span): string {
   const [first, last] = [formatTime(from), formatTime(until)];
   return `${first} – ${last.startsWith(first.slice(0, 10)) ? last.slice(11) : last}`;
 }

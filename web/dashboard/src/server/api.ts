@@ -30,7 +30,7 @@ export function bytesReceived(): number {
   return receivedBytes;
 }
 
-export function addressOf(path: string, query: Query = {}): string {
+function addressOf(path: string, query: Query = {}): string {
   const pairs = Object.entries(query).flatMap(([name, given]) =>
     [given ?? []].flat().flatMap((value) => (value === "" ? [] : [[name, String(value)]])),
   );
@@ -130,12 +130,24 @@ async function fetchText(path: string, query?: Query, options?: Options): Promis
   return text;
 }
 
+/** A whole number that a double would round becomes text, if the browser tells how it was spelt. */
+function parseJson<Body>(text: string): Body {
+  const keepDigits = (_: string, value: unknown, context?: { source?: string }): unknown =>
+    typeof value === "number" &&
+    !Number.isSafeInteger(value) &&
+    /^-?\d+$/.test(context?.source ?? "")
+      ? context?.source
+      : value;
+  // A reviver makes parsing several times slower.
+  return JSON.parse(text, /[:,[]-?\d{16}/.test(text) ? keepDigits : undefined);
+}
+
 export async function fetchJson<Body>(
   path: string,
   query?: Query,
   options?: Options,
 ): Promise<Body> {
-  return JSON.parse(await fetchText(path, query, options));
+  return parseJson(await fetchText(path, query, options));
 }
 
 export async function fetchLines<Line>(

@@ -1,7 +1,7 @@
 // Pieces of CQL. Whatever users or their data supply is quoted, so that it stays text.
 import type { Area } from "../geometry";
 
-export function quoteText(text: string): string {
+function quoteText(text: string): string {
   return `'${text.replaceAll("\\", "\\\\").replaceAll("'", "''")}'`;
 }
 

@@ -49,8 +49,7 @@ export class Address {
     } else if (!this.autoFit.isFollowing) {
       this.autoFit.resume();
     }
-    scene.isPlaying.value = false;
-    scene.moment.value = parseMoment(given.get("time") ?? "");
+    scene.goTo(parseMoment(given.get("time") ?? ""));
     scene.measure.value = MEASURES.find((measure) => measure === given.get("measure"));
     scene.allowsTargets.value = given.get("targets") !== "off";
     scene.selected.value = given.get("target") || undefined;

@@ -1,8 +1,12 @@
-/** The time that the map shows, in milliseconds since 1970. A range includes both its ends. */
+/** In milliseconds since 1970. It includes both its ends. */
+export interface Span {
+  from: number;
+  until: number;
+}
+
+/** The time that the map shows. */
 export type Moment =
-  | { kind: "live" }
-  | { kind: "instant"; at: number }
-  | { kind: "range"; from: number; until: number };
+  { kind: "live" } | { kind: "instant"; at: number } | ({ kind: "range" } & Span);
 
 export const LIVE: Moment = { kind: "live" };
 
@@ -40,9 +44,6 @@ export function parseMoment(text: string): Moment {
 }
 
 /** The server's `from` and `until` for a range. Its `until` leaves out the end. */
-export function boundsOf({ from, until }: { from: number; until: number }): {
-  from: string;
-  until: string;
-} {
+export function boundsOf({ from, until }: Span): { from: string; until: string } {
   return { from: spellTime(from), until: spellTime(until + 1) };
 }

@@ -1,5 +1,5 @@
 import type { About, Measure, Status } from "../server/protocol";
-import { LIVE, type Moment, spellMoment } from "./moment";
+import { LIVE, type Moment, type Span, spellMoment } from "./moment";
 import { Signal } from "./signal";
 
 // As the server judges the reports of a file.
@@ -41,6 +41,12 @@ export class Scene {
     });
   }
 
+  /** Stops any playing there. */
+  goTo(moment: Moment): void {
+    this.isPlaying.value = false;
+    this.moment.value = moment;
+  }
+
   /** The end of the moment. Live, it is stream time, which a replay has in the midst of history. */
   get shownTime(): number {
     const moment = this.moment.value;
@@ -52,7 +58,7 @@ export class Scene {
    * The times of the reports that the heat adds up, unless it is all of them. A replay's history
    * holds what is still to come.
    */
-  get countedSpan(): { from: number; until: number } | undefined {
+  get countedSpan(): Span | undefined {
     const [moment, status, stored] = [this.moment.value, this.status.value, this.storedSpan];
     if (moment.kind !== "live") return moment.kind === "range" ? moment : undefined;
     if (!stored || this.shownMeasure.value === "occupancy") return undefined;
@@ -75,7 +81,7 @@ export class Scene {
   }
 
   /** The first and last time in history, if there is any. A misdated report is not its end. */
-  get storedSpan(): { from: number; until: number } | undefined {
+  get storedSpan(): Span | undefined {
     const history = this.about.value?.history;
     if (!history?.first || !history.last) return undefined;
     const [from, last] = [Date.parse(history.first), Date.parse(history.last)];

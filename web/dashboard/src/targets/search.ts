@@ -78,10 +78,7 @@ export class Search {
   private suggest({ id, label, time, longitude, latitude }: Report, isPast: boolean): Suggestion {
     const notes = [label === id ? "" : id, isPast ? formatTime(time) : ""];
     const choose = (): void => {
-      if (isPast) {
-        this.scene.isPlaying.value = false;
-        this.scene.moment.value = instant(time);
-      }
+      if (isPast) this.scene.goTo(instant(time));
       this.scene.selected.value = id || undefined;
       this.autoFit.approach(longitude, latitude);
       this.input.value = "";

@@ -1,9 +1,5 @@
 import { formatTime } from "../panels/format";
-
-export interface Span {
-  from: number;
-  until: number;
-}
+import type { Span } from "../state/moment";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const STEPS = [

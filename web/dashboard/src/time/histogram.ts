@@ -1,10 +1,10 @@
 import { byId } from "../dom";
 import { fetchLines } from "../server/api";
 import { Poller } from "../server/poller";
-import { boundsOf } from "../state/moment";
+import { boundsOf, type Span } from "../state/moment";
 import type { Scene } from "../state/scene";
 import type { Signal } from "../state/signal";
-import { type Span, shareOf, stepFor } from "./axis";
+import { shareOf, stepFor } from "./axis";
 
 const BAR_PIXELS = 4;
 const GAP_SHARE = 0.2;

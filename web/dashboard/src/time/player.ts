@@ -1,9 +1,8 @@
 import { byId } from "../dom";
 import { roundUp } from "../geometry";
-import { instant, LIVE, type Moment, range } from "../state/moment";
+import { instant, LIVE, type Moment, range, type Span } from "../state/moment";
 import type { Scene } from "../state/scene";
 import { type Signal, watch } from "../state/signal";
-import type { Span } from "./axis";
 
 // Unless the user sets a speed, it is one that takes at most this long through the timeline.
 const USUAL_MILLISECONDS = 180_000;

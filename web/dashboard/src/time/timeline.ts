@@ -1,10 +1,10 @@
 import { byId, create, showText } from "../dom";
 import { clamp } from "../geometry";
 import { formatRange, formatTime } from "../panels/format";
-import { instant, LIVE, type Moment, range } from "../state/moment";
+import { instant, LIVE, type Moment, range, type Span } from "../state/moment";
 import type { Scene } from "../state/scene";
 import { Signal, watch } from "../state/signal";
-import { type Span, shareOf, stepFor, ticksOf, timeAt } from "./axis";
+import { shareOf, stepFor, ticksOf, timeAt } from "./axis";
 import { Histogram } from "./histogram";
 import { Player, shifted } from "./player";
 
@@ -39,7 +39,7 @@ export class Timeline {
     new Histogram(scene, domain, zoom);
     watch([scene.about, scene.moment], () => {
       // With no timeline there would be no way back.
-      if (scene.about.value?.history === null) this.choose(LIVE);
+      if (scene.about.value?.history === null) this.scene.goTo(LIVE);
     });
     watch([scene.about, scene.status, zoom], () => {
       const stored = scene.storedSpan;
@@ -56,7 +56,7 @@ export class Timeline {
     track.onpointerdown = (event) => this.press(event);
     track.onkeydown = (event) => this.pressKey(event);
     track.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
-    byId("go-live").onclick = () => this.choose(LIVE);
+    byId("go-live").onclick = () => this.scene.goTo(LIVE);
     byId("zoom-time").onclick = () => {
       const moment = scene.moment.value;
       zoom.value = moment.kind === "range" && !zoom.value ? this.widened(moment, 0.1) : undefined;
@@ -66,11 +66,6 @@ export class Timeline {
   private widened({ from, until }: Span, share = 0): Span {
     const more = Math.max((until - from) * share, (LEAST_SPAN_MILLISECONDS - (until - from)) / 2);
     return { from: Math.round(from - more), until: Math.round(until + more) };
-  }
-
-  private choose(moment: Moment): void {
-    this.scene.isPlaying.value = false;
-    this.scene.moment.value = moment;
   }
 
   /** To a whole second, unless a pixel is less. */
@@ -109,9 +104,9 @@ export class Timeline {
     this.scene.isDraggingTime.value = true;
     track.onpointermove = (event) => {
       hasDragged ||= Math.abs(event.clientX - down.clientX) > DRAG_PIXELS;
-      if (hasDragged) this.choose(drag(this.timeUnder(event, domain)));
+      if (hasDragged) this.scene.goTo(drag(this.timeUnder(event, domain)));
     };
-    track.onpointerup = () => hasDragged || this.choose(instant(start));
+    track.onpointerup = () => hasDragged || this.scene.goTo(instant(start));
     track.onlostpointercapture = () => {
       track.onpointermove = null;
       track.onpointerup = null;
@@ -130,12 +125,12 @@ export class Timeline {
     if (steps && event.shiftKey) {
       const { from, until } = moment.kind === "range" ? moment : { from: end, until: end };
       if (this.anchor !== until) this.anchor = from;
-      this.choose(range(this.anchor, stepped(this.anchor === until ? from : until)));
+      this.scene.goTo(range(this.anchor, stepped(this.anchor === until ? from : until)));
     } else if (steps) {
       const time = stepped(end);
-      this.choose(moment.kind === "range" ? shifted(moment, time - end) : instant(time));
-    } else if (event.key === "Home") this.choose(instant(domain.from));
-    else if (event.key === "End") this.choose(LIVE);
+      this.scene.goTo(moment.kind === "range" ? shifted(moment, time - end) : instant(time));
+    } else if (event.key === "Home") this.scene.goTo(instant(domain.from));
+    else if (event.key === "End") this.scene.goTo(LIVE);
     else if (event.key === " ") this.player.toggle();
     else return;
     event.preventDefault();

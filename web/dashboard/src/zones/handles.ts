@@ -1,7 +1,7 @@
 import type { Feature, Position } from "geojson";
 import { type Map as MapLibreMap, Marker } from "maplibre-gl";
 import { create } from "../dom";
-import { wrapLongitude } from "../geometry";
+import { parallelScale, wrapLongitude } from "../geometry";
 import { type Line, linesOf, metresBetween, radiusOf, travel } from "./shapes";
 
 const MOST_CORNERS = 200;
@@ -30,7 +30,7 @@ function circleHandles(feature: Feature, centre: Position): Handle[] {
   let bearing = Math.PI / 2;
   const moveEdge = (place: Position): void => {
     const [[x = 0, y = 0], [toX = 0, toY = 0]] = [centre, place];
-    bearing = Math.atan2((toX - x) * Math.cos((y * Math.PI) / 180), toY - y);
+    bearing = Math.atan2((toX - x) * parallelScale(y), toY - y);
     const radius = Math.max(Math.round(metresBetween(centre, place)), 1);
     feature.properties = { ...feature.properties, radius };
   };

@@ -92,7 +92,9 @@ export class Zones {
     this.zones = new Map();
     for (const feature of features) {
       const name = String(feature.id);
-      this.zones.set(name, [...(this.zones.get(name) ?? []), feature]);
+      const parts = this.zones.get(name) ?? [];
+      parts.push(feature);
+      this.zones.set(name, parts);
     }
     this.labelPlaces = new Map(
       [...this.zones].map(([name, parts]) => {
