@@ -4,7 +4,6 @@ The exit status is 1 if a benchmark fails or, at full size, misses a target.
 """
 
 import argparse
-import os
 import signal
 import sys
 
@@ -12,7 +11,7 @@ from benchmarks import BENCHMARKS
 from harness import table
 from harness.failure import Failure
 from harness.processes import exit_on_signals
-from harness.settings import BUILD, UPDRAFT, Settings, say
+from harness.settings import BUILD, CORES, UPDRAFT, Settings, say
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -67,7 +66,7 @@ def main() -> int:
     if settings.is_quick:
         print("**Quick run on small inputs: not comparable with the peers or the targets.**\n")
     print(table.markdown(rows))
-    print(f"\n{len(os.sched_getaffinity(0))} cores. M/s is million reports a second.")
+    print(f"\n{CORES} cores. M/s is million reports a second.")
     bad_verdicts = {table.FAILED} if settings.is_quick else {table.FAILED, table.MISSED}
     return int(any(row.verdict() in bad_verdicts for row in rows))
 

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import time
 from collections.abc import Iterator
 
 from harness import inputs
@@ -11,6 +10,7 @@ from harness.inputs import Tracks
 from harness.processes import Command, run
 from harness.settings import UPDRAFT, Settings, say
 from harness.table import Peer, Row, at_least
+from harness.timing import best_process
 
 REPORT_TYPES = "1,2,3,9,18,19,27"  # Updraft writes no others, so gpsdecode need not either.
 UNITS_PER_DEGREE = 600_000
@@ -33,12 +33,8 @@ def _positions(job: Command, tracks: Tracks) -> list[Position]:
 
 
 def _best_millions_per_s(settings: Settings, job: Command, tracks: Tracks) -> float:
-    def time_s() -> float:
-        start_s = time.monotonic()
-        run(_redirected(job, tracks.path, ">/dev/null"))
-        return time.monotonic() - start_s
-
-    return tracks.records / min(time_s() for _ in range(settings.repeats)) / 1e6
+    seconds, _ = best_process(settings, _redirected(job, tracks.path, ">/dev/null"))
+    return tracks.records / seconds / 1e6
 
 
 def _gpsdecode(settings: Settings, tracks: Tracks, our_positions: list[Position]) -> Peer:

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from harness.processes import run
 from harness.queries import Answers, Query
 from harness.settings import Settings
 from harness.table import Peer, Row, at_least, at_most
+from harness.timing import time_s
 
 JOBS = {  # Each one's name, and the share of DuckDB's time that it may take.
     "box": ("box and hour", 1 / 2),
@@ -25,9 +25,7 @@ JOBS = {  # Each one's name, and the share of DuckDB's time that it may take.
 
 def _import_s(tracks: Tracks, data: Path) -> float:
     shutil.rmtree(data, ignore_errors=True)
-    start_s = time.monotonic()
-    run(history.import_command(tracks.path, data))
-    return time.monotonic() - start_s
+    return time_s(lambda: run(history.import_command(tracks.path, data)))
 
 
 def _import_row(settings: Settings, tracks: Tracks, data: Path, databases: Path) -> Row:

@@ -13,6 +13,7 @@ from harness.history import Fleet
 from harness.processes import Command, run, started
 from harness.settings import UPDRAFT, Settings, say
 from harness.table import Peer, Row, at_most
+from harness.timing import time_s
 
 WEEKS = 20
 TIMELESS_BOXES = 11
@@ -49,9 +50,8 @@ def _seal(source: Command, local: Path, sealed: Path, environment: Mapping[str, 
         with started(history.import_command("-", local), source=generator) as importer:
             importer.finish()
     run([UPDRAFT, "backup", local, "--to", sealed])
-    start_s = time.monotonic()
-    run([UPDRAFT, "compact", sealed, "--bucket", f"s3://{seaweedfs.BUCKET}"], environment)
-    return time.monotonic() - start_s
+    command = [UPDRAFT, "compact", sealed, "--bucket", f"s3://{seaweedfs.BUCKET}"]
+    return time_s(lambda: run(command, environment))
 
 
 def _compare(
@@ -91,9 +91,9 @@ def measure(settings: Settings) -> Iterator[Row]:
     with seaweedfs.private_store() as environment, data_directory.on_disk() as folder:
         local, sealed = folder / "local", folder / "sealed"
         say(f"importing {fleet.reports:,} reports")
-        time_s = _seal(fleet.generator(), local, sealed, environment)
+        sealing_s = _seal(fleet.generator(), local, sealed, environment)
         whole_bytes = data_directory.size_bytes(local)
-        yield Row("history-s3: sealing, with its checks", whole_bytes / 1e6 / time_s, "MB/s")
+        yield Row("history-s3: sealing, with its checks", whole_bytes / 1e6 / sealing_s, "MB/s")
         left = 100 * data_directory.size_bytes(sealed) / whole_bytes
         yield Row("history-s3: left on the disk", left, "%")
         yield from _compare(kinds, local, sealed, environment)

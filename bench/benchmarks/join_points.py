@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness import conda, joins
+from harness import conda, inputs, joins
 from harness.failure import Failure
-from harness.joins import THREADS, Outcome
+from harness.joins import Outcome
 from harness.processes import run, run_for_json
-from harness.settings import BENCH, CACHE, Settings, say
+from harness.settings import BENCH, CACHE, CORES, Settings, say
 from harness.table import Peer, Row, at_least
+from harness.timing import best_process
 
 PREFIX = CACHE / "shapely"
 PACKAGES = ["shapely=2", "numpy", "pyarrow"]
@@ -22,9 +23,9 @@ def measure(settings: Settings) -> Iterator[Row]:
         raise Failure("shapely also makes the inputs")
     count = settings.choose(full=5_000_000, quick=200_000)
     maker = [*PYTHON, BENCH / "peers" / "shapely_inputs.py", ATLAS, count]
-    folder = joins.cached_folder(f"join-points-{count}", lambda into: run([*maker, into]))
+    folder = inputs.cached_folder(f"join-points-{count}", lambda into: run([*maker, into]))
     files = folder / "points.csv", folder / "countries.geojson"
-    shapely = [*PYTHON, BENCH / "peers" / "shapely_join.py", *files, THREADS]
+    shapely = [*PYTHON, BENCH / "peers" / "shapely_join.py", *files, CORES]
 
     def row(name: str, ours: Outcome, theirs: Outcome) -> Row:
         ours.require_same(theirs)
@@ -37,6 +38,6 @@ def measure(settings: Settings) -> Iterator[Row]:
     yield replace(row("in memory", ours, theirs), target=at_least(5, times_peer=True))
     peer = Peer("shapely", 1000 * theirs.index_seconds)
     yield Row("join-points, index", 1000 * ours.index_seconds, "ms", peer)
-    seconds, output = joins.best_process(settings, [*shapely, 1, answer["method"]])
+    seconds, output = best_process(settings, [*shapely, 1, answer["method"]])
     theirs = replace(Outcome.from_json(json.loads(output)), seconds=seconds)
     yield row("end to end", joins.end_to_end(settings, *files), theirs)

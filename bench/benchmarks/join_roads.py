@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import city, joins, postgis
-from harness.joins import THREADS, Outcome
-from harness.settings import Settings, say
+from harness import city, inputs, joins, postgis
+from harness.joins import Outcome
+from harness.settings import CORES, Settings, say
 from harness.table import Peer, Row, at_most
 
 TABLES = ["roads", "buildings"]
@@ -14,7 +14,7 @@ QUERY = "SELECT count(*), sum(b.id) FROM roads r JOIN buildings b ON ST_Intersec
 ARGUMENT_ORDERS = ["r.geom, b.geom", "b.geom, r.geom"]
 EVERY_CORE = (
     "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; "
-    f"SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = {THREADS - 1}"
+    f"SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = {CORES - 1}"
 )
 
 
@@ -68,7 +68,7 @@ def _row(name: str, ours: Outcome, theirs: Outcome | None) -> Row:
 
 def measure(settings: Settings) -> Iterator[Row]:
     buildings = settings.choose(full=200_000, quick=10_000)
-    folder = joins.cached_folder(f"city-{buildings}", lambda into: city.write(into, buildings))
+    folder = inputs.cached_folder(f"city-{buildings}", lambda into: city.write(into, buildings))
     files = folder / "roads.geojson", folder / "buildings.geojson"
     programs = postgis.find_programs()
     warm, cold = _peer(settings, programs, folder) if programs else (None, None)

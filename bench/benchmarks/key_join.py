@@ -1,17 +1,17 @@
 """Orders joined to their customers and summed by region, beside Spark and DuckDB."""
 
+import contextlib
 import csv
-import json
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import duckdb, joins, spark
+from harness import duckdb, inputs, spark
 from harness.failure import require_equal
-from harness.joins import THREADS
-from harness.processes import run
-from harness.settings import UPDRAFT, Settings
+from harness.processes import Command, run
+from harness.settings import CORES, UPDRAFT, Settings
 from harness.table import Peer, Row, at_least, at_most
+from harness.timing import Answer, best_process
+from harness.topologies import in_a_row, node
 from harness.usage import run_for_peak_memory
 
 ORDERS_PER_CUSTOMER = 5
@@ -52,7 +52,7 @@ def _write_inputs(folder: Path, orders: int) -> None:
 
 
 def _inputs(orders: int) -> dict[str, Path]:
-    folder = joins.cached_folder(f"key-join-{orders}", lambda into: _write_inputs(into, orders))
+    folder = inputs.cached_folder(f"key-join-{orders}", lambda into: _write_inputs(into, orders))
     return {name: folder / f"{name}.csv" for name in TYPES}
 
 
@@ -60,25 +60,15 @@ def _millions(orders: int) -> float:
     return (orders + orders // ORDERS_PER_CUSTOMER) / 1e6
 
 
-def _command(folder: str, files: dict[str, Path], tasks: int, **options: object) -> list[object]:
-    def node(name: str, kind: str, count: int, **own: object) -> object:
-        return {"id": name, "type": kind, "parallelism": count, "options": own}
-
-    ends = [("orders", "join"), ("customers", "join"), ("join", "sums"), ("sums", "out")]
-    topology = {
-        "spouts": [
-            node(name, "file", tasks, path=str(path), plain=True) for name, path in files.items()
-        ],
-        "bolts": [
-            node("join", "join", tasks, on="customer", right_fields="region,credit", **options),
-            node("sums", "reduce", 1, by="right_region", aggregate=AGGREGATES),
-            node("out", "records", 1),
-        ],
-        "streams": [{"from": source, "to": target} for source, target in ends],
-    }
-    path = Path(folder, "join.json")
-    path.write_text(json.dumps(topology))
-    return [UPDRAFT, "run", path]
+@contextlib.contextmanager
+def _job(files: dict[str, Path], tasks: int, **options: object) -> Iterator[Command]:
+    with in_a_row(
+        [node(name, "file", tasks, path=path, plain=True) for name, path in files.items()],
+        node("join", "join", tasks, on="customer", right_fields="region,credit", **options),
+        node("sums", "reduce", by="right_region", aggregate=AGGREGATES),
+        node("out", "records"),
+    ) as topology:
+        yield [UPDRAFT, "run", topology]
 
 
 def _checksum(output: bytes) -> dict[str, int]:
@@ -89,13 +79,13 @@ def _checksum(output: bytes) -> dict[str, int]:
     }
 
 
-def _spark(settings: Settings, files: dict[str, Path]) -> list[duckdb.Answer]:
+def _spark(settings: Settings, files: dict[str, Path]) -> list[Answer]:
     views = [spark.csv_view(name, path, TYPES[name], True) for name, path in files.items()]
     queries = [QUERY.format(hint=hint, **{name: name for name in files}) for hint in SPARK_HINTS]
     return [spark.best(settings, views, query, CHECKSUM) for query in queries]
 
 
-def _duckdb(settings: Settings, files: dict[str, Path]) -> list[duckdb.Answer]:
+def _duckdb(settings: Settings, files: dict[str, Path]) -> list[Answer]:
     options = "auto_detect = false, header = true"
     tables = {
         name: f"read_csv({duckdb.literal(path)}, {options}, columns = {TYPES[name]})"
@@ -104,9 +94,10 @@ def _duckdb(settings: Settings, files: dict[str, Path]) -> list[duckdb.Answer]:
     return [duckdb.best(settings, [QUERY.format(hint="", **tables)], CHECKSUM)]
 
 
-def _beside_peers(settings: Settings, folder: str, orders: int) -> Iterator[Row]:
+def _beside_peers(settings: Settings, orders: int) -> Iterator[Row]:
     files = _inputs(orders)
-    seconds, output = joins.best_process(settings, _command(folder, files, THREADS))
+    with _job(files, CORES) as command:
+        seconds, output = best_process(settings, command)
     for name, peer, ask in ("Spark", spark, _spark), ("DuckDB", duckdb, _duckdb):
         answers = ask(settings, files) if peer.is_available() else []
         for answer in answers:
@@ -116,23 +107,24 @@ def _beside_peers(settings: Settings, folder: str, orders: int) -> Iterator[Row]
         yield Row("key-join", _millions(orders) / seconds, "M/s", Peer(name, best), target)
 
 
-def _spilling(settings: Settings, folder: str, orders: int) -> Iterator[Row]:
+def _spilling(settings: Settings, orders: int) -> Iterator[Row]:
     """Each task has batches on their way whatever the budget, so their number is fixed."""
     files = _inputs(orders)
     budget_bytes = sum(path.stat().st_size for path in files.values()) // 10
-    expected = _checksum(run(_command(folder, files, SPILLING_TASKS, memory="2G")))
-    idle = _command(folder, _inputs(ORDERS_PER_CUSTOMER), SPILLING_TASKS)
-    idle_bytes, _ = run_for_peak_memory(idle)
-    command = _command(folder, files, SPILLING_TASKS, memory=budget_bytes)
-    peak_bytes, output = run_for_peak_memory(command)
+    with _job(files, SPILLING_TASKS, memory="2G") as roomy:
+        expected = _checksum(run(roomy))
+    with _job(_inputs(ORDERS_PER_CUSTOMER), SPILLING_TASKS) as idle:
+        idle_bytes, _ = run_for_peak_memory(idle)
+    with _job(files, SPILLING_TASKS, memory=budget_bytes) as command:
+        peak_bytes, output = run_for_peak_memory(command)
+        seconds, _ = best_process(settings, command)
     require_equal("the checksum after spilling", _checksum(output), expected)
     name = "key-join, inputs of ten times the budget"
-    yield Row(name, _millions(orders) / joins.best_process(settings, command)[0], "M/s")
+    yield Row(name, _millions(orders) / seconds, "M/s")
     limit = settings.choose(full=at_most(budget_bytes / 2**20), quick=None)
     yield Row(f"{name}, peak over idle", (peak_bytes - idle_bytes) / 2**20, "MiB", target=limit)
 
 
 def measure(settings: Settings) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield from _beside_peers(settings, folder, settings.choose(full=5_000_000, quick=200_000))
-        yield from _spilling(settings, folder, settings.choose(full=10_000_000, quick=200_000))
+    yield from _beside_peers(settings, settings.choose(full=5_000_000, quick=200_000))
+    yield from _spilling(settings, settings.choose(full=10_000_000, quick=200_000))

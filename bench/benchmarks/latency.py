@@ -16,6 +16,7 @@ from harness.processes import run_for_json
 from harness.redis_server import Queue, private_queue
 from harness.settings import Settings, helper
 from harness.table import Row, at_least, at_most
+from harness.timing import time_s
 
 FRAME_RATE_HZ = 20
 WEST, SOUTH, EAST, NORTH = -128, 20, -64, 52
@@ -75,9 +76,7 @@ def _pan(server: Server, seed: int, is_over: threading.Event) -> list[float]:
     """Asks for heat tiles over the flights, back to back. Returns the milliseconds of each."""
     rng, times_ms = random.Random(seed), list[float]()
     while not is_over.is_set():
-        start_s = time.monotonic()
-        server.get(_tile_path(rng))
-        times_ms.append((time.monotonic() - start_s) * 1e3)
+        times_ms.append(1e3 * time_s(lambda: server.get(_tile_path(rng))))
     return times_ms
 
 

@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from harness.inputs import TRACK_COLUMNS, Tracks
 from harness.processes import run
 from harness.settings import BENCH, UPDRAFT, Settings
 from harness.table import Peer, Row
+from harness.timing import Answer, best_process
+from harness.topologies import Node, in_a_row, node
 
 EXAMPLES = BENCH.parent / "examples"
 PROGRAM = [sys.executable, "-E", str(EXAMPLES / "python-bolt" / "flight_levels.py")]
@@ -23,39 +24,26 @@ CLIMBS = """
           FROM read_csv({}, header = false, names = {}))"""
 
 
-def _best(
-    settings: Settings, folder: Path, tracks: Tracks, bolt: dict[str, object], *aggregates: str
-) -> duckdb.Answer:
+def _best(settings: Settings, tracks: Tracks, bolt: Node, *aggregates: str) -> Answer:
     """Times the whole process. Its summary is the aggregates of what the bolt emits."""
-    read = {"path": str(tracks.path), "columns": TRACK_COLUMNS}
-    ids = ["file", "mine", "reduce", "out"]
-    bolt["id"] = "mine"
-    topology = {
-        "spouts": [{"id": "file", "type": "file", "options": read}],
-        "bolts": [
-            bolt,
-            {"id": "reduce", "type": "reduce", "options": {"aggregate": aggregates}},
-            {"id": "out", "type": "records", "options": {"format": "jsonl"}},
-        ],
-        "streams": [{"from": source, "to": target} for source, target in zip(ids, ids[1:])],
-    }
-    (folder / "topology.json").write_text(json.dumps(topology))
-    tracks.warm()
-    answers = []
-    for _ in range(settings.repeats):
-        start_s = time.monotonic()
-        output = run([UPDRAFT, "run", folder / "topology.json"])
-        answers.append(duckdb.Answer(time.monotonic() - start_s, json.loads(output)))
-    return min(answers, key=lambda answer: answer.seconds)
+    with in_a_row(
+        [node("file", "file", path=tracks.path, columns=TRACK_COLUMNS)],
+        bolt,
+        node("reduce", "reduce", aggregate=aggregates),
+        node("out", "records", format="jsonl"),
+    ) as topology:
+        tracks.warm()
+        seconds, output = best_process(settings, [UPDRAFT, "run", topology])
+    return Answer(seconds, json.loads(output))
 
 
 def _plugin(settings: Settings, folder: Path) -> Row:
     library, source = folder / "climb.so", EXAMPLES / "plugin" / "climb.c"
     run(["cc", "-O2", "-shared", "-fPIC", "-I", BENCH.parent / "include", source, "-o", library])
     tracks = inputs.tracks(TARGETS, settings.choose(full=5_000_000, quick=200_000), "csv")
-    options = {"library": str(library), "keys": "id", "emits": "climb"}
+    bolt = node("mine", "plugin", library=library, keys="id", emits="climb")
     aggregates = "n=count()", "net=sum(climb)", "steepest=max(climb)"
-    ours = _best(settings, folder, tracks, {"type": "plugin", "options": options}, *aggregates)
+    ours = _best(settings, tracks, bolt, *aggregates)
     peer_rate = None
     if duckdb.is_available():
         query = CLIMBS.format(duckdb.literal(tracks.path), TRACK_COLUMNS.split(","))
@@ -67,7 +55,7 @@ def _plugin(settings: Settings, folder: Path) -> Row:
                Peer("DuckDB", peer_rate))
 
 
-def _program_alone(settings: Settings, folder: Path, tracks: Tracks) -> duckdb.Answer:
+def _program_alone(settings: Settings, folder: Path, tracks: Tracks) -> Answer:
     """From one file of messages to another, which no engine can beat."""
     messages, answers = folder / "messages", folder / "answers"
     reports = run([UPDRAFT, "query", tracks.path, "--columns", TRACK_COLUMNS, "--format", "jsonl"])
@@ -77,18 +65,16 @@ def _program_alone(settings: Settings, folder: Path, tracks: Tracks) -> duckdb.A
             message = {"id": str(number), "comp": "file", "stream": "default", "task": 1,
                        "tuple": [report["id"], report["t"], report["alt"]]}
             print(json.dumps(message, separators=(",", ":")), "end", sep="\n", file=file)
-    times_s = []
-    for _ in range(settings.repeats):
-        start_s = time.monotonic()
-        run(["sh", "-c", 'exec <"$1" >"$2"; shift 2; exec "$@"', "sh", messages, answers, *PROGRAM])
-        times_s.append(time.monotonic() - start_s)
-    return duckdb.Answer(min(times_s), {"n": answers.read_bytes().count(b'"emit"')})
+    redirected = ["sh", "-c", 'exec <"$1" >"$2"; shift 2; exec "$@"', "sh", messages, answers]
+    seconds, _ = best_process(settings, [*redirected, *PROGRAM])
+    return Answer(seconds, {"n": answers.read_bytes().count(b'"emit"')})
 
 
 def _program(settings: Settings, folder: Path) -> Row:
     tracks = inputs.tracks(TARGETS, settings.choose(full=500_000, quick=50_000), "csv")
-    options = {"command": PROGRAM, "fields": ["id", "t", "alt"], "emits": ["id", "t", "level"]}
-    ours = _best(settings, folder, tracks, {"type": "shell", "options": options}, "n=count()")
+    fields, emits = ["id", "t", "alt"], ["id", "t", "level"]
+    bolt = node("mine", "shell", command=PROGRAM, fields=fields, emits=emits)
+    ours = _best(settings, tracks, bolt, "n=count()")
     alone = _program_alone(settings, folder, tracks)
     require_equal("the tuples of the program alone", alone.summary, ours.summary)
     return Row("Python bolt over multilang, one task", tracks.reports / ours.seconds / 1e3, "k/s",

@@ -1,17 +1,15 @@
 """A CSV file to four aggregates for each key, beside Spark and DuckDB."""
 
-import json
-import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import Path
 
-from harness import duckdb, inputs, joins, spark
+from harness import duckdb, inputs, spark
 from harness.failure import require_equal
 from harness.inputs import TRACK_COLUMNS, Tracks
-from harness.joins import THREADS
-from harness.settings import UPDRAFT, Settings
+from harness.settings import CORES, UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
+from harness.timing import Answer, best_process
+from harness.topologies import in_a_row, node
 
 TYPES = dict(zip(TRACK_COLUMNS.split(","), "INT BIGINT DOUBLE DOUBLE INT DOUBLE DOUBLE".split()))
 AGGREGATES = ["n=count()", "height=sum(alt)", "fastest=max(speed)", "course=mean(heading)"]
@@ -26,19 +24,6 @@ CHECKSUM = """
     FROM answer"""
 
 
-def _topology(tracks: Tracks) -> object:
-    read = {"path": str(tracks.path), "columns": TRACK_COLUMNS, "plain": True}
-    reduce = {"by": "id", "aggregate": AGGREGATES}
-    return {
-        "spouts": [{"id": "file", "type": "file", "parallelism": THREADS, "options": read}],
-        "bolts": [
-            {"id": "reduce", "type": "reduce", "parallelism": THREADS, "options": reduce},
-            {"id": "out", "type": "records"},
-        ],
-        "streams": [{"from": "file", "to": "reduce"}, {"from": "reduce", "to": "out"}],
-    }
-
-
 def _checksum(csv: bytes) -> dict[str, int]:
     sums = dict.fromkeys(["keys", "n", "height", "fastest", "course"], 0)
     for line in csv.decode().splitlines()[1:]:
@@ -49,23 +34,25 @@ def _checksum(csv: bytes) -> dict[str, int]:
     return sums
 
 
-def _best(settings: Settings, tracks: Tracks) -> duckdb.Answer:
+def _best(settings: Settings, tracks: Tracks) -> Answer:
     """Times the whole process, which also prints the result."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "reduce.json")
-        path.write_text(json.dumps(_topology(tracks)))
-        seconds, csv = joins.best_process(settings, [UPDRAFT, "run", path])
-    return duckdb.Answer(seconds, _checksum(csv))
+    with in_a_row(
+        [node("file", "file", CORES, path=tracks.path, columns=TRACK_COLUMNS, plain=True)],
+        node("reduce", "reduce", CORES, by="id", aggregate=AGGREGATES),
+        node("out", "records"),
+    ) as topology:
+        seconds, csv = best_process(settings, [UPDRAFT, "run", topology])
+    return Answer(seconds, _checksum(csv))
 
 
-def _spark(settings: Settings, tracks: Tracks) -> duckdb.Answer | None:
+def _spark(settings: Settings, tracks: Tracks) -> Answer | None:
     if not spark.is_available():
         return None
     views = [spark.csv_view("tracks", tracks.path, TYPES)]
     return spark.best(settings, views, QUERY.format("tracks"), CHECKSUM)
 
 
-def _duckdb(settings: Settings, tracks: Tracks) -> duckdb.Answer | None:
+def _duckdb(settings: Settings, tracks: Tracks) -> Answer | None:
     if not duckdb.is_available():
         return None
     table = f"read_csv({duckdb.literal(tracks.path)}, auto_detect = false, columns = {TYPES})"

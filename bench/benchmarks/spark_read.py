@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import data_directory, history, queries, spark
-from harness.duckdb import Answer
 from harness.failure import require_equal
 from harness.history import Fleet
 from harness.inputs import TRACK_COLUMNS
@@ -14,6 +13,7 @@ from harness.processes import run, started
 from harness.queries import DEGREE_E5
 from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row
+from harness.timing import Answer
 
 COLUMN_SETS = {"all 7 columns": TRACK_COLUMNS, "lon and lat": "lon,lat", "one field": "alt"}
 

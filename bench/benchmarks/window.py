@@ -1,29 +1,17 @@
 """A file of JSON lines to each target's count and greatest altitude per minute, beside Flink."""
 
-import json
-import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness import flink, inputs
 from harness.failure import require_equal
-from harness.inputs import Tracks
-from harness.processes import run
-from harness.settings import UPDRAFT, Settings
+from harness.settings import CORES, UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
+from harness.timing import best_process
+from harness.topologies import in_a_row, node
 
 OPTIONS = {"size": "1m", "by": "id", "aggregate": ["reports=count()", "highest=max(alt)"]}
-
-
-def _topology(tracks: Tracks, out: Path) -> str:
-    tasks = len(os.sched_getaffinity(0))
-    spout = dict(id="in", type="file", parallelism=tasks, options={"path": str(tracks.path)})
-    window = dict(id="window", type="window", parallelism=tasks, options=OPTIONS)
-    sink = dict(id="out", type="records", options={"out": str(out)})
-    streams = [{"from": "in", "to": "window"}, {"from": "window", "to": "out"}]
-    return json.dumps({"spouts": [spout], "bolts": [window, sink], "streams": streams})
 
 
 def _checksum(csv: bytes) -> dict[str, int]:
@@ -37,22 +25,20 @@ def _checksum(csv: bytes) -> dict[str, int]:
     return {"results": results, "events": events, "moment": moment}
 
 
-def _time_s(topology: Path) -> float:
-    """Of the whole process, which unlike the peer also writes every result to a file."""
-    start_s = time.monotonic()
-    run([UPDRAFT, "run", topology])
-    return time.monotonic() - start_s
-
-
 def measure(settings: Settings) -> Iterator[Row]:
     reports = settings.choose(full=10_000_000, quick=1_000_000)
     targets = settings.target_counts[0]
     tracks = inputs.tracks(targets, reports)
     with tempfile.TemporaryDirectory() as folder:
-        topology, out = Path(folder, "window.json"), Path(folder, "windows.csv")
-        topology.write_text(_topology(tracks, out))
-        tracks.warm()
-        seconds = min(_time_s(topology) for _ in range(settings.repeats))
+        out = Path(folder, "windows.csv")
+        with in_a_row(
+            [node("in", "file", CORES, path=tracks.path)],
+            node("window", "window", CORES, **OPTIONS),
+            node("out", "records", out=out),
+        ) as topology:
+            tracks.warm()
+            # Of the whole process, which unlike the peer also writes every result to a file.
+            seconds, _ = best_process(settings, [UPDRAFT, "run", topology])
         checksum, peer_rate = _checksum(out.read_bytes()), None
     require_equal("the number of reports in Updraft's windows", checksum["events"], reports)
     if flink.is_available():

@@ -3,7 +3,6 @@
 import itertools
 import os
 import random
-import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -12,9 +11,9 @@ from pathlib import Path
 
 from harness import flink
 from harness.failure import require_equal
-from harness.processes import run
 from harness.settings import BENCH, CACHE, UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
+from harness.timing import best_process
 
 TOPOLOGY = BENCH.parent / "examples" / "word-count" / "topology.json"
 VOCABULARY = 50_000
@@ -55,13 +54,12 @@ def _write_text(path: Path, parts: int) -> Totals:
     return _totals({word: count * parts for word, count in counts.items()})
 
 
-def _time_s(path: Path, expected: Totals) -> float:
-    start_s = time.monotonic()
-    csv = run([UPDRAFT, "run", TOPOLOGY], {**os.environ, "INPUT": str(path)})
-    elapsed_s = time.monotonic() - start_s
+def _best_s(settings: Settings, path: Path, expected: Totals) -> float:
+    environment = {**os.environ, "INPUT": str(path)}
+    seconds, csv = best_process(settings, [UPDRAFT, "run", TOPOLOGY], environment)
     rows = (line.split(",") for line in csv.decode().splitlines()[1:])
     require_equal("Updraft's counts", _totals({word: int(n) for word, n in rows}), expected)
-    return elapsed_s
+    return seconds
 
 
 def _flink(settings: Settings, path: Path, expected: Totals) -> Peer:
@@ -79,7 +77,7 @@ def measure(settings: Settings) -> Iterator[Row]:
     try:
         expected = _write_text(path, settings.choose(full=80, quick=4))
         peer = _flink(settings, path, expected)
-        best_s = min(_time_s(path, expected) for _ in range(settings.repeats))
+        best_s = _best_s(settings, path, expected)
     finally:
         path.unlink(missing_ok=True)
     name = f"word count, {expected.words:,} words"

@@ -5,21 +5,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from harness import conda
 from harness.processes import Command, run, run_for_json
 from harness.queries import split_tables
 from harness.settings import BENCH, CACHE, Settings, say
+from harness.timing import Answer
 
 PREFIX = CACHE / "duckdb"
 PACKAGES = ["python-duckdb=1.5", "pyarrow", "numpy"]
-
-
-@dataclass(frozen=True)
-class Answer:
-    seconds: float
-    summary: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from harness.live import Server
 from harness.processes import Command, run, started
 from harness.queries import Answers, Grid, Query, split_tables
 from harness.settings import UPDRAFT, Settings, helper
+from harness.timing import time_s
 
 INTERVAL_S = 10
 COLUMN_OPTIONS = ["--columns", TRACK_COLUMNS]
@@ -77,13 +77,11 @@ def _question(query: Query) -> tuple[str, dict[str, object]]:
 
 
 def _timed(ask: Callable[[Query], bytes], queries: Sequence[Query], passes: int) -> Answers:
-    def time_s(query: Query) -> float:
-        start_s = time.monotonic()
-        ask(query)
-        return time.monotonic() - start_s
+    def query_s(query: Query) -> float:
+        return time_s(lambda: ask(query))
 
     tables = list(map(ask, queries))
-    medians_s = [statistics.median(map(time_s, queries)) for _ in range(passes)]
+    medians_s = [statistics.median(map(query_s, queries)) for _ in range(passes)]
     return Answers.of(queries, tables, min(medians_s))
 
 

@@ -1,9 +1,9 @@
-"""Files of reports from peers/tracks.c and feeds/, made once and cached."""
+"""Inputs that are made once and cached, chiefly reports from peers/tracks.c and feeds/."""
 
 import contextlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -50,17 +50,31 @@ def warmed(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _written(path: Path, command: Command) -> Iterator[Child]:
-    """Saves the command's output, which gets its name only once the block has ended well."""
+def _unfinished(path: Path) -> Iterator[Path]:
+    """What is made there becomes `path` only once the block has ended well."""
     say(f"making {path}")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        unfinished = Path(folder, path.name)
-        with started(command) as writer, unfinished.open("wb") as file:
-            file.writelines(writer.chunks())
-            writer.finish()
-            yield writer
-        unfinished.rename(path)
+        yield Path(folder, path.name)
+        Path(folder, path.name).rename(path)
+
+
+@contextlib.contextmanager
+def _written(path: Path, command: Command) -> Iterator[Child]:
+    """Saves the command's output, unless the block fails."""
+    with _unfinished(path) as unfinished, started(command) as writer, unfinished.open("wb") as file:
+        file.writelines(writer.chunks())
+        writer.finish()
+        yield writer
+
+
+def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
+    folder = CACHE / "inputs" / name
+    if not folder.exists():
+        with _unfinished(folder) as unfinished:
+            unfinished.mkdir()
+            fill(unfinished)
+    return folder
 
 
 def saved(name: str, command: Command) -> Path:

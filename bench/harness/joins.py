@@ -1,19 +1,14 @@
-"""Updraft's side of the join benchmarks, and their inputs' place in the cache."""
+"""Updraft's side of the join benchmarks."""
 
 import csv
-import os
-import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.failure import require_equal
-from harness.processes import Command, run, run_for_json
-from harness.settings import CACHE, UPDRAFT, Settings, helper, say
-
-THREADS = len(os.sched_getaffinity(0))
+from harness.processes import run_for_json
+from harness.settings import CORES, UPDRAFT, Settings, helper
+from harness.timing import best_process
 
 
 @dataclass(frozen=True)
@@ -32,32 +27,8 @@ class Outcome:
         require_equal(what, (self.matches, self.index_sum), (peer.matches, peer.index_sum))
 
 
-def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
-    folder = CACHE / "inputs" / name
-    if not folder.exists():
-        say(f"making {folder}")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            unfinished = Path(scratch, name)
-            unfinished.mkdir()
-            fill(unfinished)
-            unfinished.rename(folder)
-    return folder
-
-
-def best_process(settings: Settings, command: Command) -> tuple[float, bytes]:
-    """The seconds from start to exit, and the output."""
-
-    def once() -> tuple[float, bytes]:
-        start_s = time.monotonic()
-        output = run(command)
-        return time.monotonic() - start_s, output
-
-    return min(once() for _ in range(settings.repeats))
-
-
 def in_memory(settings: Settings, kind: str, left: Path, right: Path) -> Outcome:
-    command = [helper("join_features"), kind, left, right, THREADS, settings.repeats]
+    command = [helper("join_features"), kind, left, right, CORES, settings.repeats]
     return Outcome.from_json(run_for_json(command))
 
 

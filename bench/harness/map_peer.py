@@ -10,9 +10,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from harness import mapserver, postgis
-from harness.joins import THREADS
 from harness.ogc_requests import Parameters
-from harness.settings import BENCH
+from harness.settings import BENCH, CORES
 
 Ask = Callable[[Parameters], bytes]
 
@@ -96,5 +95,5 @@ def publishing(reports: Path, buildings: Path) -> Iterator[list[Ask]]:
         connection = f"{database.connection} options=--max_parallel_workers_per_gather"
         yield [
             _publish(server, Path(folder, str(workers)), f"{connection}={workers}")
-            for workers in (0, max(1, THREADS - 1))
+            for workers in (0, max(1, CORES - 1))
         ]

@@ -10,6 +10,7 @@ BENCH = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("UPDRAFT_BUILD") or BENCH.parent / "build").resolve()
 UPDRAFT = BUILD / "updraft"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "updraft"
+CORES = len(os.sched_getaffinity(0))
 
 Value = TypeVar("Value")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harness import conda
-from harness.duckdb import Answer
 from harness.processes import run_for_json
 from harness.settings import BENCH, CACHE, UPDRAFT, Settings, say
+from harness.timing import Answer
 
 PREFIX = CACHE / "spark"
 PACKAGE = "pyspark=4.1"

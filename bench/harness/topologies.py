@@ -1,9 +1,11 @@
-"""Topology files in which the Redis spout and the grid bolt are a process each."""
+"""Topology files."""
 
 import contextlib
+import itertools
 import json
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 from harness import density
 from harness.redis_server import Queue
@@ -11,17 +13,30 @@ from harness.redis_server import Queue
 SPOUT, GRID = "queue", "grid"
 BY_ID = {"from": SPOUT, "to": GRID, "grouping": "fields", "fields": ["id"]}
 
+Node = dict[str, object]
 
-def _process(name: str, component: str, **options: object) -> object:
-    return dict(id=name, type=component, options=options, parallelism=1, placement="process")
+
+def node(name: str, component: str, tasks: int = 1, **options: object) -> Node:
+    return {"id": name, "type": component, "parallelism": tasks, "options": options}
+
+
+def _process(name: str, component: str, **options: Any) -> Node:
+    return {**node(name, component, **options), "placement": "process"}
 
 
 @contextlib.contextmanager
 def _file(**topology: object) -> Iterator[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump(topology, file)
+        json.dump(topology, file, default=str)
         file.flush()
         yield file.name
+
+
+def in_a_row(spouts: list[Node], *bolts: Node) -> contextlib.AbstractContextManager[str]:
+    """The spouts feed the first bolt, and each bolt the next."""
+    ends = [*((spout, bolts[0]) for spout in spouts), *itertools.pairwise(bolts)]
+    streams = [{"from": source["id"], "to": target["id"]} for source, target in ends]
+    return _file(spouts=spouts, bolts=bolts, streams=streams)
 
 
 def draining(queue: Queue) -> contextlib.AbstractContextManager[str]:
