@@ -11,6 +11,7 @@ import threading
 import websockets
 
 from harness import PATIENCE_S, node, stream, wait_until, write_topology
+from spelling import parse_lines
 from web_client import secure
 
 KEY = bytes(range(32))
@@ -23,10 +24,6 @@ def records(first, last):
         f'{{"id":"t{n % 50}","t":{1700000000 + n},"lon":1,"lat":2,"n":{n}}}\n'
         for n in range(first, last + 1)
     )
-
-
-def parse_lines(text):
-    return [json.loads(line) for line in text.splitlines()]
 
 
 def read_log(server, query="after=0", headers=None):

@@ -9,6 +9,7 @@ import subprocess
 import psutil
 
 from harness import BINARY, PATIENCE_S, node, run_updraft, stream, wait_until, write_topology
+from spelling import json_lines
 
 SHAPES = [(1, "thread"), (4, "thread"), (4, "process")]  # Parallelism and placement.
 
@@ -34,10 +35,6 @@ def random_records(seed, count, keys=200):
             if (luck := rng.random()) > 0.03:
                 records[-1][name] = value if luck > 0.08 else None
     return records
-
-
-def json_lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def plain_spout(folder, id, records, parallelism=1, placement="thread"):

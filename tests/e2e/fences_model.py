@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import pytest
 
+from globe import EARTH_RADIUS_M, distance_m
 from model import START_MS
 
-EARTH_RADIUS_M = 6371008.8
 DEGREE_M = math.radians(EARTH_RADIUS_M)
 GAP_S = 1800
 FILTERS = {
@@ -48,12 +48,6 @@ class Fix(NamedTuple):
 def track(*steps, id="a"):
     """Of (seconds, lon, lat)."""
     return [Fix(id, *step) for step in steps]
-
-
-def distance_m(a, b):
-    (lon_a, lat_a), (lon_b, lat_b) = map(math.radians, a), map(math.radians, b)
-    across = math.cos(lat_a) * math.cos(lat_b) * math.sin((lon_b - lon_a) / 2) ** 2
-    return 2 * EARTH_RADIUS_M * math.asin(math.sqrt(math.sin((lat_b - lat_a) / 2) ** 2 + across))
 
 
 def wrap(lon):

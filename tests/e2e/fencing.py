@@ -6,6 +6,7 @@ import urllib.parse
 from fences_model import collection, seconds
 from harness import run_updraft
 from model import jsonl
+from spelling import parse_lines
 from web_client import bearer
 
 
@@ -18,7 +19,7 @@ def write_zones(folder, zones):
 def run_fences(*arguments, **options):
     """As run_updraft(), and the result also has the `events`."""
     result = run_updraft("fences", *arguments, **options)
-    result.events = [json.loads(line) for line in result.out.splitlines()]
+    result.events = parse_lines(result.out)
     return result
 
 

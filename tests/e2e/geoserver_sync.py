@@ -14,8 +14,9 @@ import math
 import re
 import urllib.parse
 import xml.etree.ElementTree as ElementTree
-from datetime import datetime, timedelta, timezone
 from xml.sax.saxutils import escape
+
+from spelling import epoch_ms
 
 MOST_ROUNDS = 21
 GML_ID = "{http://www.opengis.net/gml}id"
@@ -36,13 +37,8 @@ def java_double(text):
     return f"{'-' * sign}{first}.{''.join(rest) or 0}E{exponent + len(rest)}"
 
 
-def epoch_ms(text):
-    since = datetime.fromisoformat(text) - datetime(1970, 1, 1, tzinfo=timezone.utc)
-    return str(since // timedelta(milliseconds=1))
-
-
 JAVA_TEXT = {"xsd:string": str, "xsd:boolean": str, "xsd:long": lambda text: str(int(text)),
-             "xsd:double": java_double, "xsd:dateTime": epoch_ms}
+             "xsd:double": java_double, "xsd:dateTime": lambda text: str(epoch_ms(text))}
 
 
 def sync_call(attributes, message):

@@ -17,6 +17,8 @@ import urllib.request
 import psutil
 import redis
 
+from spelling import parse_lines
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BINARY = os.path.abspath(os.environ.get("UPDRAFT_BINARY", ROOT / "build" / "updraft"))
 PATIENCE_S = int(os.environ.get("UPDRAFT_PATIENCE_S", 60))
@@ -78,7 +80,7 @@ def run_density(*arguments, **options):
 def run_query(*arguments, **options):
     """As run_updraft(), and the result also has the `records`."""
     result = run_updraft("query", *arguments, "--format", "jsonl", **options)
-    result.records = [json.loads(line) for line in result.stdout.splitlines()]
+    result.records = parse_lines(result.stdout)
     return result
 
 

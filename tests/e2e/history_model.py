@@ -6,26 +6,16 @@ import math
 import random
 import re
 from collections import Counter
-from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Callable, NamedTuple
 
+from globe import EARTH_RADIUS_M
 from harness import parse_account, run_updraft
 from model import DEGREE, Report, degrees, density, jsonl, units
+from spelling import epoch_ms, iso
 
-EPOCH = datetime(1970, 1, 1)
-MS = timedelta(milliseconds=1)
 HOUR_MS = 3_600_000
 WEEK_MS = 168 * HOUR_MS
-EARTH_RADIUS_M = 6371008.8
-
-
-def iso(ms):
-    return (EPOCH + ms * MS).isoformat(timespec="milliseconds") + "Z"
-
-
-def epoch_ms(text):
-    return (datetime.fromisoformat(text.rstrip("Z")) - EPOCH) // MS
 
 
 class Row(NamedTuple):

@@ -3,24 +3,15 @@
 Each returns text whose lines end in CRLF. `when` is in epoch milliseconds, or None for no time.
 """
 
-from datetime import datetime, timedelta
 from functools import reduce
 from operator import xor
+
+from spelling import clock
 
 SBS_FIELDS = [
     "callsign", "altitude", "ground_speed", "track", "lat", "lon", "vertical_rate", "squawk",
     "alert", "emergency", "spi", "on_ground",
 ]
-
-
-def clock(when):
-    """What a clock in UTC shows, as a datetime with no zone."""
-    return datetime(1970, 1, 1) + timedelta(milliseconds=when)
-
-
-def iso(when):
-    """A time as `query` writes it."""
-    return clock(when).isoformat(timespec="milliseconds" if when % 1000 else "seconds") + "Z"
 
 
 def sbs_message(type, hex, when=None, **fields):

@@ -1,7 +1,6 @@
 """Nodes that share a queue, a stream for them to work on, and what one host makes of the same."""
 
 import contextlib
-import json
 import os
 import random
 import signal
@@ -16,6 +15,7 @@ from harness import Server, free_port, run_query, run_updraft, wait_until
 from model import jsonl, report
 from network import Loopback
 from recovery import GLOBE
+from spelling import parse_lines
 
 PARTITIONS = 6
 EXPIRE_S, STEP_S = 600, 10
@@ -164,7 +164,7 @@ def assert_equals_one_host(fleet, reports, redis_server, watch):
         viewer = watch(one)
         viewer.look(GLOBE, [1024, 512], "reports")
         report_cells = dict(viewer.cells)
-    events = [json.loads(line) for line in run_updraft("events", data).out.splitlines()]
+    events = parse_lines(run_updraft("events", data).out)
     events = by_target({k: v for k, v in event.items() if k != "number"} for event in events)
     history = history_of(data)
     assert {"moved", "ended", "expired"} <= {event["reason"] for event in events}

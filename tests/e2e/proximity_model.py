@@ -7,9 +7,8 @@ import math
 import random
 from dataclasses import dataclass
 
+from globe import EARTH_RADIUS_M
 from model import START_MS
-
-EARTH_RADIUS_M = 6371008.8
 
 
 @dataclass(frozen=True)

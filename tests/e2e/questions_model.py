@@ -8,32 +8,14 @@ import collections
 import itertools
 import math
 import statistics
-from datetime import datetime, timedelta
 from decimal import Decimal
 
-RADIUS_M = 6371008.8
-
-
-def iso(time_ms):
-    if time_ms is None:
-        return None
-    time = datetime(1970, 1, 1) + timedelta(milliseconds=time_ms)
-    return time.isoformat(timespec="milliseconds" if time_ms % 1000 else "seconds") + "Z"
+from globe import distance_m
+from spelling import iso
 
 
 def place(record):
     return record["lon"], record["lat"]
-
-
-def distance_m(a, b):
-    """By Vincenty's formula for a sphere."""
-    east, first, second = map(math.radians, (b[0] - a[0], a[1], b[1]))
-    sin, cos = math.sin, math.cos
-    across = math.hypot(
-        cos(second) * sin(east), cos(first) * sin(second) - sin(first) * cos(second) * cos(east)
-    )
-    along = sin(first) * sin(second) + cos(first) * cos(second) * cos(east)
-    return RADIUS_M * math.atan2(across, along)
 
 
 def eastward(a, b):

@@ -13,6 +13,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from harness import PATIENCE_S, Server, run_density, run_query, wait_until
+from spelling import json_lines, parse_lines
 from web_client import bearer
 
 ODD_TEXT = "O'Neil \"Zoë\" <b> & 東京"
@@ -129,7 +130,7 @@ class Scene:
 
     def add(self, reports):
         """Returns once history has them."""
-        lines = "".join(json.dumps(report) + "\n" for report in reports).encode()
+        lines = json_lines(reports).encode()
         status, _, body = self.request("/api/reports", lines)
         assert status < 300, body
         self.reports += reports
@@ -137,7 +138,7 @@ class Scene:
                    "history")
 
     def events(self):
-        return [json.loads(line) for line in self.get("/api/events", after=0).splitlines()]
+        return parse_lines(self.get("/api/events", after=0))
 
     def records(self, layer, cql=None):
         """What `updraft query` finds in history, targets, events, zones or a loaded file."""
@@ -145,7 +146,7 @@ class Scene:
         if layer in ("targets", "events"):
             latest = {report["id"]: report for report in self.reports}.values()
             records = self.events() if layer == "events" else latest
-            lines = "".join(json.dumps(record) + "\n" for record in records)
+            lines = json_lines(records)
             return run_query("-", *selection, stdin=lines).records
         return run_query(self.data if layer == "history" else self.files[layer], *selection).records
 

@@ -6,8 +6,10 @@ from decimal import Decimal
 import pytest
 
 from harness import parse_account, run_density, run_query
-from messages import ais_position, ais_sentences, ais_static, bits, checked, iso, pghp, tag_block
+from messages import ais_position, ais_sentences, ais_static, bits, checked, pghp, tag_block
 from model import START_MS, WORLD, Report, density, units
+from reading import column, known, read
+from spelling import iso
 
 SHIP, OTHER = 219000001, 257000002
 LINE = ais_position(SHIP, 8.5, 47.25)
@@ -15,19 +17,6 @@ BARE = LINE.strip()
 RECORD = {"id": str(SHIP), "lon": 8.5, "lat": 47.25, "message_type": 1}
 HULL = {"ship_type": 70, "length": 399, "width": 59}
 VOYAGE = {"callsign": "OXAB2", "imo": 9811000, "draught": 14.5, "destination": "NL RTM", **HULL}
-
-
-def known(result):
-    """The records, without their nulls."""
-    return [{k: v for k, v in each.items() if v is not None} for each in result.records]
-
-
-def read(*lines, flags=()):
-    return run_query("-", *flags, stdin="".join(lines), env={"TZ": "Asia/Tokyo"})
-
-
-def column(result, name):
-    return [each.get(name) for each in result.records]
 
 
 def at(mmsi=SHIP, when=None, **fields):

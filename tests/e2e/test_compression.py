@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from harness import parse_account, run_density, run_query
-from messages import ais_position, iso, sbs_position
+from messages import ais_position, sbs_position
 from model import START_MS, WORLD, density, jsonl, report
+from spelling import iso
 
 
 def zstd(data):

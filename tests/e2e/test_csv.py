@@ -6,8 +6,8 @@ import io
 import pytest
 
 from harness import parse_account, run_query
-from messages import clock, iso
 from model import START_MS
+from spelling import clock, iso
 
 NAMES = ["vehicle_id", "timestamp", "longitude", "latitude", "speed", "note"]
 # 14 November, and then 2 December, which alone could be read in either order.

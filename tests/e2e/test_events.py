@@ -13,10 +13,9 @@ import urllib.parse
 import pytest
 import websockets
 
-from consumers import (
-    follow, log_topology, numbers, parse_lines, read_log, records, upto, wait_for_last
-)
+from consumers import follow, log_topology, numbers, read_log, records, upto, wait_for_last
 from harness import node, wait_until
+from spelling import parse_lines
 from web_client import bearer, open_socket, read_to_end
 
 OFTEN = ["--checkpoint-interval", 0.02]

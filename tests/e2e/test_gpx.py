@@ -3,8 +3,9 @@
 import pytest
 
 from harness import parse_account, run_density, run_query
-from messages import iso
 from model import START_MS, WORLD, units
+from reading import column
+from spelling import iso
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 RECORD = {"id": "Walk", "t": iso(START_MS), "lon": 8.5, "lat": 47.25, "segment": 1}
@@ -27,10 +28,6 @@ def gpx(*parts):
 
 def read(text, *flags, **options):
     return run_query("-", *flags, stdin=text, env={"TZ": "Asia/Tokyo"}, **options)
-
-
-def column(result, name):
-    return [each.get(name) for each in result.records]
 
 
 WALK = gpx(track(point()))

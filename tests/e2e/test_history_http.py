@@ -12,10 +12,11 @@ import pytest
 from PIL import Image
 
 from harness import Server, parse_cells, run_updraft, wait_until
-from history_model import (HOUR_MS, MOMENTS, cells, fleet, history_files, import_rows, iso,
-                           parse_rows, world)
+from history_model import (HOUR_MS, MOMENTS, cells, fleet, history_files, import_rows, parse_rows,
+                           world)
 from model import MEASURES, WORLD, jsonl, report
 from recovery import OFTEN
+from spelling import iso
 from web_client import ask, bearer, connect
 
 pytest_plugins = ["recovery_fixtures"]

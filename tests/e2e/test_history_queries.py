@@ -13,9 +13,10 @@ from collections import Counter
 import pytest
 
 from harness import node, parse_cells, run_density, run_updraft, stream, write_topology
-from history_model import (HOUR_MS, MOMENTS, WEEK_MS, Row, cells, count, epoch_ms, explain, fleet,
-                           import_rows, iso, parse_rows, read_rows, some_condition, stored, world)
+from history_model import (HOUR_MS, MOMENTS, WEEK_MS, Row, cells, count, explain, fleet,
+                           import_rows, parse_rows, read_rows, some_condition, stored, world)
 from model import MEASURES, WORLD, Grid, jsonl, scene, units
+from spelling import epoch_ms, iso
 
 SEED = int(os.environ.get("UPDRAFT_SEED", 1))
 QUERIES = int(os.environ.get("UPDRAFT_QUERIES", 50))

@@ -15,10 +15,11 @@ from collections import Counter
 import pytest
 
 from harness import BINARY, PATIENCE_S, run_updraft, wait_until
-from history_model import (HOUR_MS, WEEK_MS, Row, count, fleet, history_files, import_rows, iso,
+from history_model import (HOUR_MS, WEEK_MS, Row, count, fleet, history_files, import_rows,
                            parse_rows, some_condition, stored, world)
 from model import DEGREE, jsonl
 from object_store import BUCKET, CREDENTIALS, NO_WEED, WEED, Proxy, SeaweedFS
+from spelling import iso
 from web_client import make_certificate
 
 pytestmark = pytest.mark.skipif(not WEED, reason=NO_WEED)

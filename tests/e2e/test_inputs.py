@@ -8,13 +8,14 @@ import pytest
 
 from harness import node, wait_until, write_topology
 from model import START_MS, jsonl, report
+from spelling import parse_lines
 
 HOUR_S = 3600
 FLEET = [report(f"ship{i}", 0, i, 0) for i in range(50)]
 
 
 def records(result):
-    return [json.loads(line) for line in result.out.splitlines()]
+    return parse_lines(result.out)
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import random
 import pytest
 
 from harness import parse_account, run_density, run_query
-from messages import iso
 from model import START_MS, WORLD, units
+from reading import known
+from spelling import iso
 
 NOW = START_MS // 1000
 RECORD = {"id": "a", "t": iso(START_MS), "lon": 8.5, "lat": 47.25}
@@ -15,11 +16,6 @@ LINE = json.dumps(RECORD)
 AWKWARD = {**RECORD, "id": "b", "note": '}],"[{\\', "cargo": [{"lon": 1, "lat": 2}, []]}
 POINT = {"type": "Point", "coordinates": [8.5, 47.25]}
 ROAD = {"type": "LineString", "coordinates": [[1, 2], [3, 4.123456789]]}
-
-
-def known(result):
-    """The records, without their nulls."""
-    return [{k: v for k, v in each.items() if v is not None} for each in result.records]
 
 
 def read(document, *flags, **options):

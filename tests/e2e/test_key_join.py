@@ -9,10 +9,11 @@ from datetime import datetime
 
 import pytest
 
-from dataflow import (SHAPES, json_lines, plain_spout, random_records, read_output, refusal,
-                      run_job, run_job_with_a_kill, sql, unordered, write_job)
+from dataflow import (SHAPES, plain_spout, random_records, read_output, refusal, run_job,
+                      run_job_with_a_kill, sql, unordered, write_job)
 from harness import BINARY, PATIENCE_S, node, run_updraft, stream, wait_until, write_topology
 from model import START_MS
+from spelling import json_lines
 
 FIELDS = ["n", "k", "word", "v", "x"]
 PAIR = ", ".join([*(f"l.{name}" for name in FIELDS),

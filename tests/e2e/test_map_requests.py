@@ -19,6 +19,7 @@ from harness import (
     write_topology,
 )
 from model import MEASURES, START_MS
+from spelling import json_lines
 from viewer import DELTA, SNAPSHOT, FrameReader
 
 EXPIRE_S = 45
@@ -59,7 +60,7 @@ REPORTS = make_reports()
 
 
 def post(server, reports):
-    body = "".join(json.dumps(report) + "\n" for report in reports).encode()
+    body = json_lines(reports).encode()
     assert server.request("/api/reports", body)[0] == 200
 
 

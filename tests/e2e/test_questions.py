@@ -5,15 +5,15 @@ import json
 import math
 import random
 import urllib.parse
-from datetime import datetime, timezone
 
 
 import pytest
 
 import questions_model as model
+from globe import distance_m
 from harness import Server, run_updraft
 from model import units
-from questions_model import iso
+from spelling import epoch_ms, iso
 
 WEEK_EDGE_MS = 2635 * 7 * 86400000
 START_MS = WEEK_EDGE_MS - 900000
@@ -123,7 +123,7 @@ def check_tracks(ask, gap_ms, **options):
         places = [model.place(record) for record in leg]
         parts = model.line_parts(places)
         geometry = found.pop("geom")
-        length_m = pytest.approx(sum(map(model.distance_m, places, places[1:])), abs=0.002)
+        length_m = pytest.approx(sum(map(distance_m, places, places[1:])), abs=0.002)
         times = dict(t=iso(leg[0]["t"]), end_time=iso(leg[-1]["t"]))
         summary = dict(id=id, **times, leg=number, reports=len(leg), length_m=length_m)
         assert without_nulls(found) == without_nulls(summary)
@@ -281,12 +281,6 @@ def test_a_request_cannot_name_a_file(ask):
     assert ask.server.request(f"/api/history/tube?track_file={ask.path}")[0] == 400
 
 
-def epoch_ms(text):
-    if text.isdigit():
-        return int(text)
-    return round(datetime.fromisoformat(text).replace(tzinfo=timezone.utc).timestamp() * 1000)
-
-
 def read_sample(path, core_names):
     """History keeps one of several equal rows, so this does too."""
 
@@ -300,7 +294,8 @@ def read_sample(path, core_names):
     records = []
     for row in csv.DictReader([header, *lines]):
         id, t, lon, lat = (row.pop(name) for name in core_names)
-        core = dict(id=id, t=epoch_ms(t), lon=units(lon) / 1e7, lat=units(lat) / 1e7)
+        time_ms = int(t) if t.isdigit() else epoch_ms(t)
+        core = dict(id=id, t=time_ms, lon=units(lon) / 1e7, lat=units(lat) / 1e7)
         records.append({**core, **{name: typed(text) for name, text in row.items()}})
     return [header, *lines], records
 

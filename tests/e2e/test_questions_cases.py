@@ -8,6 +8,7 @@ from fractions import Fraction
 import pytest
 
 from harness import node, parse_account, run_updraft, stream, write_topology
+from spelling import parse_lines
 
 SHAPE = '{"type":"Feature","geometry":{"type":"LineString","coordinates":[[0,0],[1,1]]}}\n'
 
@@ -22,7 +23,7 @@ def lines(*reports):
 
 def ask(question, text, *flags):
     result = run_updraft(question, "-", "--format", "jsonl", *flags, stdin=text)
-    return [json.loads(line) for line in result.out.splitlines()]
+    return parse_lines(result.out)
 
 
 def column(records, name):

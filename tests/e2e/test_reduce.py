@@ -7,9 +7,10 @@ from decimal import Decimal
 
 import pytest
 
-from dataflow import (SHAPES, comparable, json_lines, plain_spout, random_records, read_output,
-                      refusal, run_job, run_job_with_a_kill, sql, unordered, write_job)
+from dataflow import (SHAPES, comparable, plain_spout, random_records, read_output, refusal,
+                      run_job, run_job_with_a_kill, sql, unordered, write_job)
 from harness import ROOT, node, parse_account, run_updraft, stream, wait_until
+from spelling import json_lines
 
 RECORDS = random_records(1, 20_000, keys=3000)
 AGGREGATES = {

@@ -3,22 +3,17 @@
 import csv
 import functools
 import json
-from datetime import datetime, timezone
 from typing import NamedTuple
 
 import pytest
 
 from harness import parse_account, run_density, run_query
 from model import MEASURES, WORLD, Grid, Report, density, units
-
-
-def iso(text):
-    time = datetime.fromisoformat(text)
-    return round(time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp() * 1000)
+from spelling import epoch_ms
 
 
 def day_first(text):
-    return iso(f"{text[6:10]}-{text[3:5]}-{text[:2]}{text[10:]}")
+    return epoch_ms(f"{text[6:10]}-{text[3:5]}-{text[:2]}{text[10:]}")
 
 
 class Sample(NamedTuple):
@@ -36,13 +31,13 @@ SAMPLES = [
     Sample("aircraft/switzerland_2018-08-01.csv", 139098, 842,
            ("icao24", "timestamp", "longitude", "latitude"), int),
     Sample("ships/marinecadastre_nyharbor_2020.csv", 8689, 295,
-           ("MMSI", "BaseDateTime", "LON", "LAT"), iso),
+           ("MMSI", "BaseDateTime", "LON", "LAT"), epoch_ms),
     Sample("ships/dma_ferry_2022.csv", 735, 1, DANISH, day_first),
     Sample("ships/dma_mixed.csv", 99, 63, DANISH, day_first, ("--date-order", "dmy")),
     Sample("ships/suez_2021_bom_dayfirst.csv", 22287, 256,
            ("ID", "ais_pos_timestamp", "longitude", "latitude"), day_first),
-    Sample("vehicles/austin_bus_2015-03-08.csv", 12354, 140, AUSTIN, iso),
-    Sample("vehicles/austin_bus_2016-02-07.csv", 49081, 163, AUSTIN, iso),
+    Sample("vehicles/austin_bus_2015-03-08.csv", 12354, 140, AUSTIN, epoch_ms),
+    Sample("vehicles/austin_bus_2016-02-07.csv", 49081, 163, AUSTIN, epoch_ms),
 ]
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.path)
 
@@ -70,7 +65,7 @@ def test_density_equals_the_model(samples, sample, measure):
 def test_query_gives_every_row_in_order(samples, sample):
     result = run_query(samples / sample.path, *sample.flags)
     reports = [
-        Report(each["id"], iso(each["t"]), units(each["lon"]), units(each["lat"]))
+        Report(each["id"], epoch_ms(each["t"]), units(each["lon"]), units(each["lat"]))
         for each in result.records
     ]
     assert reports == read_reports(samples, sample)
@@ -137,7 +132,7 @@ def test_counts_ids_times_and_boxes(samples, feed):
     result = run_query(samples / feed.path, *feed.flags)
     ids, times, lons, lats = ([each[name] for each in result.records]
                               for name in ("id", "t", "lon", "lat"))
-    times = sorted(filter(None, times), key=iso)
+    times = sorted(filter(None, times), key=epoch_ms)
 
     assert parse_account(result.err) == (feed.reports, feed.losses)
     assert (len(ids), len(set(ids))) == (feed.reports, feed.targets)

@@ -5,25 +5,14 @@ import random
 import pytest
 
 from harness import parse_account, run_density, run_query
-from messages import iso, sbs_message, sbs_position
+from messages import sbs_message, sbs_position
 from model import START_MS, WORLD, Report, density, units
+from reading import column, known, read
+from spelling import iso
 
 MINUTE, HOUR = 60_000, 3_600_000
 LINE = sbs_position("4B1A2C", 8.5, 47.25, START_MS, altitude=9000)
 RECORD = {"id": "4B1A2C", "t": iso(START_MS), "lon": 8.5, "lat": 47.25, "altitude": 9000}
-
-
-def known(result):
-    """The records, without their nulls."""
-    return [{k: v for k, v in each.items() if v is not None} for each in result.records]
-
-
-def read(*lines, flags=()):
-    return run_query("-", *flags, stdin="".join(lines), env={"TZ": "Asia/Tokyo"})
-
-
-def column(result, name):
-    return [each.get(name) for each in result.records]
 
 
 def at(ms, hex="4B1A2C", **fields):

@@ -12,6 +12,7 @@ from PIL import Image
 
 from consumers import log_topology, records as numbered_lines
 from harness import Server, node, run_density, run_query, run_updraft, write_topology
+from spelling import json_lines
 
 START_MS = 1_700_000_000_000
 HOUR_MS = 3_600_000
@@ -43,10 +44,6 @@ def make_reports():
              "lon": round(chance.uniform(8, 9), 4), "lat": round(chance.uniform(47, 48), 4),
              "speed": chance.randrange(100), **({"tags": {"n": [n]}} if n % 3 else {})}
             for n in range(40) for step in range(8)]
-
-
-def lines_of(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def sync(server, layer, folder, *options):
@@ -81,8 +78,8 @@ def unordered(records):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("copies")
-    (folder / "reports.jsonl").write_text(lines_of(make_reports()))
-    (folder / "zones.geojson").write_text(lines_of(ZONES))
+    (folder / "reports.jsonl").write_text(json_lines(make_reports()))
+    (folder / "zones.geojson").write_text(json_lines(ZONES))
     return folder
 
 
@@ -194,7 +191,7 @@ def test_a_folder_that_comes_to_hold_another_kind_is_refused(origin, folder, ser
 @pytest.mark.parametrize("is_plain", [False, True])
 def test_a_gap_and_a_layer_with_no_geometry(serve, tmp_path, data, is_plain):
     path, copy = tmp_path / "records.jsonl", tmp_path / "copy"
-    path.write_text(lines_of({"n": n} for n in range(1100)) if is_plain
+    path.write_text(json_lines({"n": n} for n in range(1100)) if is_plain
                     else numbered_lines(1, 1100))
     topology = log_topology(tmp_path, node("in", "file", path=path, plain=is_plain))
     run_updraft("run", topology, "--data", data)

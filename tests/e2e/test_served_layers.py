@@ -11,6 +11,7 @@ import pytest
 
 from consumers import log_topology, records as numbered_lines
 from harness import Server, node, run_query, run_updraft, stream, write_topology
+from spelling import json_lines
 
 START_MS = 1_700_000_000_000
 KINDS = {"whole": [1, 2], "wide": [1, 1234567890123456789], "huge": [1, 10 ** 30],
@@ -19,10 +20,6 @@ KINDS = {"whole": [1, 2], "wide": [1, 1234567890123456789], "huge": [1, 10 ** 30
 
 def report(id, seconds, lon, lat, **fields):
     return {"id": id, "t": START_MS + 1000 * seconds, "lon": lon, "lat": lat, **fields}
-
-
-def lines_of(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def make_reports():
@@ -56,7 +53,7 @@ def server(tmp_path_factory):
     data, shapes = folder / "data", folder / "shapes.geojson"
     reports = make_reports()
     for half in reports[::2], reports[1::2]:
-        run_updraft("import", "-", "--data", data, stdin=lines_of(half))
+        run_updraft("import", "-", "--data", data, stdin=json_lines(half))
     shapes.write_text(json.dumps({"type": "FeatureCollection", "features": list(make_shapes())}))
     server = Server("serve", data, "--speed", "max", "--layer", f"shapes={shapes}")
     server.inputs = {"history": data, "shapes": shapes}

@@ -1,7 +1,6 @@
 """updraft sim, as a user runs it."""
 
 import json
-import math
 import re
 import signal
 import subprocess
@@ -11,11 +10,11 @@ from itertools import pairwise
 
 import pytest
 
+from globe import distance_m
 from harness import BINARY, PATIENCE_S, ROOT, wait_until
 
 EXAMPLE_TRACKS = ROOT / "examples" / "tracks.jsonl"
 CHANNEL = "updraft:flights:0:reports"
-EARTH_RADIUS_M = 6371008.8
 
 
 @pytest.fixture
@@ -66,15 +65,6 @@ def position(report):
     return [report["lon"], report["lat"]]
 
 
-def distance_m(a, b):
-    (lon_a, lat_a), (lon_b, lat_b) = (map(math.radians, position(end)) for end in (a, b))
-    haversine = (
-        math.sin((lat_b - lat_a) / 2) ** 2
-        + math.cos(lat_a) * math.cos(lat_b) * math.sin((lon_b - lon_a) / 2) ** 2
-    )
-    return 2 * EARTH_RADIUS_M * math.asin(math.sqrt(haversine))
-
-
 def assert_orderly(reports):
     """In time order, and each flight ends once, with its last report."""
     assert all(seconds_between(a, b) >= 0 for a, b in pairwise(reports))
@@ -123,7 +113,8 @@ def test_speed_agrees_with_the_motion(updraft, speed):
     for flight in flights_of(reports).values():
         for a, b in pairwise(flight):
             assert 190 < a["speed"] / speed < 270 and 0 <= a["heading"] < 360
-            assert distance_m(a, b) / seconds_between(a, b) == pytest.approx(a["speed"], rel=0.01)
+            moved_per_s = distance_m(position(a), position(b)) / seconds_between(a, b)
+            assert moved_per_s == pytest.approx(a["speed"], rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +163,8 @@ def test_a_track_over_the_antimeridian_goes_the_short_way(updraft, tmp_path):
     tracks = tmp_path / "tracks.jsonl"
     tracks.write_bytes(b'\xef\xbb\xbf\r\n{"id":"x","start":[179.9,0],"end":[-179.9,0]}\r\n \r\n')
     flight = simulate(updraft, "--tracks", tracks, "--steps", 50)
-    assert sum(distance_m(a, b) for a, b in pairwise(flight)) == pytest.approx(22239, abs=1)
+    length_m = sum(distance_m(a, b) for a, b in pairwise(map(position, flight)))
+    assert length_m == pytest.approx(22239, abs=1)
 
 
 def test_a_track_too_brief_for_its_steps_is_stretched(updraft, tmp_path):

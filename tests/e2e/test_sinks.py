@@ -8,8 +8,9 @@ import urllib.parse
 import psutil
 import pytest
 
-from dataflow import (json_lines, plain_spout, random_records, refusal, run_job, sql, unordered)
+from dataflow import plain_spout, random_records, refusal, run_job, sql, unordered
 from harness import PATIENCE_S, node, stream, wait_until, write_topology
+from spelling import json_lines
 
 RECORDS = random_records(3, 9000)
 NEWEST_OF_EACH_KEY = "SELECT * FROM r WHERE n IN (SELECT max(n) FROM r GROUP BY k) ORDER BY n"

@@ -15,8 +15,9 @@ from feeds import (
     Link, Receiver, finish, port_of, port_of_command, read_line, wait_for_map, wait_for_outage,
 )
 from harness import node, parse_account, parse_cells, write_topology
-from messages import ais_position, ais_static, iso, sbs_message, sbs_position
+from messages import ais_position, ais_static, sbs_message, sbs_position
 from model import START_MS, WORLD, density, jsonl, report
+from spelling import iso
 
 HOUR_MS = 3_600_000
 AS_LINES = ["--format", "jsonl"]

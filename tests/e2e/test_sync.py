@@ -24,10 +24,11 @@ from consumers import log_topology, records as numbered_lines
 from harness import (BINARY, PATIENCE_S, ROOT, Server, free_port, node, run_query, run_updraft,
                      wait_until, write_topology)
 from recovery import OFTEN
+from spelling import json_lines
 from syncing import Link, root_of_file
 from test_served_layers import make_shapes, unordered
 from test_stored_data import STORED
-from test_targets_layer import lines, post, read, record, varied_fields
+from test_targets_layer import post, read, record, varied_fields
 
 STEPS = int(os.environ.get("UPDRAFT_SYNC_STEPS", 21))
 SEED = int(os.environ.get("UPDRAFT_SYNC_SEED", 1))
@@ -136,7 +137,7 @@ def link(live):
 def still(tmp_path_factory):
     folder = tmp_path_factory.mktemp("layers")
     run_updraft("import", "-", "--data", folder / "data",
-                stdin=lines(ODD_RECORDS + fleet(300, 3) + fleet(300, 4, 2)))
+                stdin=json_lines(ODD_RECORDS + fleet(300, 3) + fleet(300, 4, 2)))
     shapes = list(make_shapes())[:300]
     shapes[0].update(id=ODD, properties={"n": 0, ODD: {"nested": [ODD, None]}})
     (folder / "shapes").write_text(json.dumps({"type": "FeatureCollection", "features": shapes},

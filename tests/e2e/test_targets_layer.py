@@ -11,6 +11,7 @@ import pytest
 from harness import node, stream, wait_until, write_topology
 from model import START_MS
 from recovery import NEVER_AGAIN, OFTEN
+from spelling import json_lines, parse_lines
 from test_stored_data import STORED
 
 EXPIRE_S = 100_000  # Far more than the silence that a test can add to stream time.
@@ -22,13 +23,9 @@ def record(id, seconds, lon=1, **fields):
             **fields}
 
 
-def lines(records):
-    return "".join(json.dumps(each) + "\n" for each in records)
-
-
 def read(server, layer="targets", **parameters):
     body = server.get(f"/api/layers/{layer}?{urllib.parse.urlencode(parameters)}")
-    return [json.loads(line) for line in body.splitlines()]
+    return parse_lines(body)
 
 
 def by_id(records):
@@ -50,7 +47,7 @@ def listing(server):
 
 def post(server, records):
     received = server.status()["received"]
-    status, _, body = server.request("/api/reports", lines(records).encode())
+    status, _, body = server.request("/api/reports", json_lines(records).encode())
     assert status < 300, body
     server.wait_for(received=received + len(records))
 
@@ -115,7 +112,7 @@ def test_records_that_outlive_their_batches_stay_whole(serve):
 def test_more_field_names_than_a_batch_may_store_outlast_a_restart(tmp_path, serve):
     records = [record(str(n), 0, **{f"{n} {i}": i for i in range(700)}) for n in range(6)]
     arguments = ["--data", tmp_path / "data", "--no-history", "--expire", "never"]
-    (tmp_path / "in.jsonl").write_text(lines(records))
+    (tmp_path / "in.jsonl").write_text(json_lines(records))
     for _ in range(2):
         server = serve("serve", tmp_path / "in.jsonl", "--parallelism", 1, *arguments)
         server.wait_for(targets=6)

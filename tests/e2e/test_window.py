@@ -2,27 +2,20 @@
 
 import itertools
 import random
-from datetime import datetime, timedelta
 
 import pytest
 
-from dataflow import (
-    SHAPES, json_lines, plain_spout, random_records, read_output, refusal, run_job,
-    run_job_with_a_kill, sql, unordered, write_job,
-)
+from dataflow import (SHAPES, plain_spout, random_records, read_output, refusal, run_job,
+                      run_job_with_a_kill, sql, unordered, write_job)
 from harness import node, parse_account, stream, wait_until, write_topology
 from model import START_MS
 from recovery import OFTEN
+from spelling import iso, json_lines
 
 AGGREGATES = ["rows=count()", "total=sum(v)", "least=min(x)", "words=count_distinct(word)"]
 COLUMNS = "count(*) rows, sum(v) total, min(x) least, count(DISTINCT word) words"
 KINDS = {"tumbling": {"size": 60}, "sliding": {"size": 100, "slide": 15}, "session": {"gap": 20}}
 YEAR_2099_MS = 4070908800000
-
-
-def iso(time_ms):
-    moment = datetime(1970, 1, 1) + timedelta(milliseconds=time_ms)
-    return moment.isoformat(timespec="milliseconds").removesuffix(".000") + "Z"
 
 
 def timed(records):
