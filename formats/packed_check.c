@@ -18,7 +18,7 @@ static bool heap_value_is_valid(struct value_check *check, unsigned tag, uint64_
         return false;
     struct text text = heap_text(check->batch, cell);
     check->heap_budget -= text.length;
-    if (text.length > (check->is_id ? LIMIT_ID_BYTES : LIMIT_DOCUMENT_PART_BYTES))
+    if (check->is_id && text.length > LIMIT_ID_BYTES)
         return false;
     if (tag == VALUE_TEXT)
         return text.length > SHORT_TEXT_BYTES && text_is_utf8(text);

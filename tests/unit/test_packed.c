@@ -94,12 +94,23 @@ static void test_what_survives_damage_is_still_valid(void **state) {
     assert_in_range(refusals, 1000, 9999);
 }
 
+/* Checkpoints and the event log can hold such values, as a plug-in's keyed state in Base64. */
+static void test_a_value_may_be_larger_than_any_input(void **state) {
+    (void)state;
+    g_autofree char *text = g_strnfill(LIMIT_PACKED_BYTES + 1, 'x');
+    struct column field = {"state", &(uint8_t){VALUE_TEXT}, &(uint64_t){strlen(text) << 32}};
+    struct batch batch = {1, PART_FIELDS, .field_count = 1, .fields = &field,
+                          .heap = text_of(text)};
+    assert_true(packed_check_values(&batch, &(struct error){0}));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_kind_of_value_comes_back),
         cmocka_unit_test(test_the_layout_is_as_documented),
         cmocka_unit_test(test_a_batch_cut_short_is_rejected),
         cmocka_unit_test(test_what_survives_damage_is_still_valid),
+        cmocka_unit_test(test_a_value_may_be_larger_than_any_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
