@@ -1,5 +1,6 @@
 #include "bolts/event_log/courier.h"
 
+#include "core/builder.h"
 #include "core/time.h"
 
 #include <inttypes.h>
@@ -12,6 +13,8 @@ enum {
     FIRST_PAUSE_MS = 100,
     UNWATCHED_LOOK_MS = 200,
     ENDING_STEP_MS = 10,
+    MOST_GATHERED_FRAMES = 1024,
+    FULL_DELIVERY_BYTES = 512 << 10, /* Servers refuse bodies that are too large. */
 };
 
 struct courier {
@@ -34,11 +37,45 @@ static bool rest(const struct courier *self, int descriptor, int64_t timeout_ms)
     return !events[0].revents;
 }
 
+/* Events that trickled in lie in many small frames, and should still go in few deliveries. `run` is
+ * left with what follows them and must go alone, such as a gap, or else with no batch. */
+static enum step gather(const struct courier *self, struct event_reader *reader,
+                        struct builder *gathered, struct event_place *at, struct event_run *run,
+                        struct error *error) {
+    size_t most_rows = self->consumer.most_rows, frames = 0;
+    for (; frames < MOST_GATHERED_FRAMES && gathered->batch.count < most_rows &&
+           builder_bytes(gathered) < FULL_DELIVERY_BYTES;
+         frames++) {
+        if (!event_reader_next(reader, most_rows - gathered->batch.count, run, error))
+            return STEP_FAILED;
+        if (!run->batch || run->missing ||
+            (gathered->batch.count > 0 && run->batch->parts != gathered->batch.parts))
+            break;
+        if (gathered->batch.count == 0) {
+            builder_destroy(gathered);
+            builder_init(gathered, run->batch->parts, MAX(run->batch->count, 1));
+            builder_field(gathered, EVENT_NUMBER_FIELD);
+        }
+        builder_append(gathered, run->batch, NULL, 0, run->batch->count);
+        at->number = event_reader_place(reader);
+        run->batch = NULL;
+    }
+    return frames > 0 ? STEP_WORKED : STEP_WAITING;
+}
+
+static bool hand_over(struct courier *self, const struct batch *batch, struct event_place place,
+                      int64_t *pause_ms, struct error *error) {
+    if (!self->consumer.deliver(self->consumer.state, batch, place, self->stop, pause_ms, error))
+        return false;
+    self->delivered = place.number;
+    return true;
+}
+
 /* A log has no name before its first event, and then there is nothing to resume. */
 static enum step carry(struct courier *self, struct event_reader **reader, struct event_place *at,
                        int64_t *pause_ms, struct error *error) {
     const struct consumer *consumer = &self->consumer;
-    struct event_run run;
+    struct event_run run = {0};
     if (!*reader) {
         if (!event_log_head(self->data_folder, at, error))
             return STEP_FAILED;
@@ -49,18 +86,21 @@ static enum step carry(struct courier *self, struct event_reader **reader, struc
         *reader = event_reader_new(self->data_folder, at->number, consumer->filter);
         self->delivered = at->number;
     }
-    if (!event_reader_next(*reader, consumer->most_rows, &run, error))
-        return STEP_FAILED;
-    if (!run.batch)
-        return STEP_WAITING;
+    struct builder gathered;
+    builder_init(&gathered, PART_FIELDS, 1);
+    enum step step = gather(self, *reader, &gathered, at, &run, error);
+    if (step == STEP_WORKED && !hand_over(self, &gathered.batch, *at, pause_ms, error))
+        step = STEP_FAILED;
+    builder_destroy(&gathered);
+    if (step == STEP_FAILED || !run.batch)
+        return step;
     at->number = event_reader_place(*reader);
-    if (!consumer->deliver(consumer->state, run.batch, *at, self->stop, pause_ms, error))
+    if (!hand_over(self, run.batch, *at, pause_ms, error))
         return STEP_FAILED;
     if (run.missing)
         log_line("%s has missed %" PRIu64 " events that are gone from the log, and has been told",
                  consumer->label, run.missing);
     self->missed += run.missing;
-    self->delivered = at->number;
     return STEP_WORKED;
 }
 

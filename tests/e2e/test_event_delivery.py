@@ -93,6 +93,19 @@ def test_a_webhook_is_told_what_retention_took_first(serve, tmp_path):
         wait_for_consumer(server, "hook", backlog=0, missed=gap["missing"])
 
 
+def test_events_that_trickled_in_go_in_full_batches(serve, tmp_path):
+    with Receiver(500) as receiver:
+        hook = webhook("hook", receiver, batch=5, filter="n <> 3")
+        server = serve("run", log_topology(tmp_path, POST, hook), *OFTEN)
+        for number in range(1, 9):
+            post(server, number, number)
+        failures = consumer(server.status(), "hook")["failures"]
+        server.wait_until(lambda status: consumer(status, "hook")["failures"] > failures + 1)
+        receiver.status = 200
+        receiver.wait_for(8)
+        assert [numbers(body) for body in receiver.bodies] == [[1, 2, 4, 5, 6], [7, 8]]
+
+
 def test_a_job_delivers_before_it_ends_or_fails(updraft, tmp_path):
     path = tmp_path / "records.jsonl"
     path.write_text(records(1, 200))
