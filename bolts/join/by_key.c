@@ -1,6 +1,5 @@
 #include "bolts/join/by_key.h"
 
-#include "bolts/common/memory_budget.h"
 #include "bolts/common/views.h"
 #include "bolts/join/buckets.h"
 #include "bolts/join/row_table.h"
@@ -71,7 +70,7 @@ static bool take_right(void *state, const struct batch *batch, struct error *err
     row_table_add(self->table, batch, NULL);
     if (task_facts(self->task)->inflow.is_endless)
         return row_table_bytes(self->table) <= self->budget_bytes ||
-               memory_budget_refuse(self->config->memory_bytes, "its right records", error);
+               sides_refuse(self->config->memory_bytes, self->task, "its right records", error);
     if (!is_full(self))
         return true;
     self->buckets =

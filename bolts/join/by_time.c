@@ -1,7 +1,6 @@
 #include "bolts/join/by_time.h"
 
 #include "bolts/common/closing_time.h"
-#include "bolts/common/memory_budget.h"
 #include "bolts/join/entrance.h"
 #include "bolts/join/row_table.h"
 #include "bolts/join/timely.h"
@@ -148,8 +147,8 @@ static enum step catch_up(void *state, struct error *error) {
         return STEP_WORKED;
     }
     return held_bytes(self) <= sides_budget_share(self->config->memory_bytes, self->task) ||
-                   memory_budget_refuse(self->config->memory_bytes, "the records within its span",
-                                        error)
+                   sides_refuse(self->config->memory_bytes, self->task,
+                                "the records within its span", error)
                ? STEP_FINISHED
                : STEP_FAILED;
 }

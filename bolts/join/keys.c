@@ -65,8 +65,20 @@ GStrv name_lists_join(const char *const *first, const char *const *second,
     return g_strv_builder_end(all);
 }
 
+#define MOST_TASK_BYTES ((size_t)3 << 30)
+
 size_t sides_budget_share(size_t budget_bytes, const struct task *task) {
-    return MIN(memory_budget_share(budget_bytes, task), (size_t)3 << 30);
+    return MIN(memory_budget_share(budget_bytes, task), MOST_TASK_BYTES);
+}
+
+bool sides_refuse(size_t budget_bytes, const struct task *task, const char *what,
+                  struct error *error) {
+    return memory_budget_share(budget_bytes, task) < MOST_TASK_BYTES
+               ? memory_budget_refuse(budget_bytes, what, error)
+               : error_set(error, ERROR_INPUT,
+                           "%s have outgrown the %zu GiB that one task can hold, and input that "
+                           "does not end cannot spill; raise its parallelism",
+                           what, MOST_TASK_BYTES >> 30);
 }
 
 bool sides_have_ended_for_good(const struct task *task) {

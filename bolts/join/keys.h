@@ -48,6 +48,9 @@ GStrv name_lists_join(const char *const *first, const char *const *second,
 
 /* A task's share of the budget, up to what one batch can address. */
 size_t sides_budget_share(size_t budget_bytes, const struct task *task);
+/* As memory_budget_refuse(), once that share is outgrown. */
+bool sides_refuse(size_t budget_bytes, const struct task *task, const char *what,
+                  struct error *error);
 
 /* Both have ended, and no later run will take them up again from a data directory. */
 bool sides_have_ended_for_good(const struct task *task);
