@@ -1,6 +1,5 @@
 #include "bolts/common/named_fields.h"
 
-#include "bolts/common/field.h"
 #include "bolts/common/key_table.h"
 #include "core/named_column.h"
 #include "formats/roles.h"
@@ -24,6 +23,14 @@ bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *erro
                              "a geometry cannot be a key; use lon and lat, or a name");
     }
     return true;
+}
+
+bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error) {
+    g_autofree char *phrase = known_fields_phrase(parts, known);
+    /* A bolt that names only core fields is not sent the others. */
+    bool knows_any = *known || (parts & PART_POINT);
+    return error_set(error, ERROR_CONFIG, "no record has a field \"%.60s\"%s%s", name,
+                     knows_any ? "; " : "", knows_any ? phrase : "");
 }
 
 static const char *find_unknown(const char *const *names, const char *const *known,

@@ -12,6 +12,9 @@ const char *name_unquote(struct text text);
  * a key table takes. */
 bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *error);
 
+/* Fails for a name that no record has, listing the core fields of those parts and then `known`. */
+bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error);
+
 /* For describe(): fails, listing the known ones, if the input is known not to have one of them. */
 bool named_fields_describe(const char *const *names, const struct inflow *inflow,
                            struct error *error);

@@ -1,6 +1,6 @@
 #include "bolts/map/recipe.h"
 
-#include "bolts/common/field.h"
+#include "bolts/common/named_fields.h"
 #include "core/limits.h"
 #include "core/names.h"
 #include "formats/roles.h"
