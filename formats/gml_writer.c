@@ -3,7 +3,7 @@
 
 enum {
     TAGS_BYTES = 256, /* Room for the tags, and the numbers of a point. */
-    POSITION_BYTES = 2 * G_ASCII_DTOSTR_BUF_SIZE,
+    POSITION_BYTES = 2 * COORDINATE_BYTES,
     METRE_PLACES = 3,
 };
 
@@ -28,13 +28,12 @@ static char *write_attributes(struct gml_writer *writer, char *out, bool is_oute
     return stpcpy(out, ">");
 }
 
-/* Degrees read back as they are. Most have few places, and printf is slow. */
+/* Degrees read back as they are, and metres are rounded. */
 static char *write_coordinate(char *out, double number, bool is_metres) {
-    unsigned places = is_metres ? METRE_PLACES : 12;
-    double scale = (double)powers_of_ten[places], digits = rint(number * scale);
-    if (fabs(digits) < 1e15 && (is_metres || digits / scale == number))
-        return decimal_write_trimmed(out, (int64_t)digits, places);
-    return out + strlen(g_ascii_dtostr(out, G_ASCII_DTOSTR_BUF_SIZE, number));
+    double scale = (double)powers_of_ten[METRE_PLACES], digits = rint(number * scale);
+    return is_metres && fabs(digits) < 1e15
+               ? decimal_write_trimmed(out, (int64_t)digits, METRE_PLACES)
+               : coordinate_write(out, number);
 }
 
 static void write_positions(const struct gml_writer *writer, GString *out,

@@ -101,6 +101,14 @@ struct shape *shape_from_box(double west, double south, double east, double nort
 struct shape *shape_from_point(struct point point);
 void shape_free(struct shape *shape); /* NULL is allowed. */
 
+enum {
+    COORDINATE_BYTES = G_ASCII_DTOSTR_BUF_SIZE
+};
+
+/* Writes the fewest digits that read back as the number, in at most COORDINATE_BYTES. Returns the
+ * end. */
+char *coordinate_write(char *out, double number);
+
 /* Append a GeoJSON geometry, or well-known text, whose numbers read back as they are. */
 void shape_write_geojson(GString *out, const struct shape *shape);
 void shape_write_wkt(GString *out, const struct shape *shape);

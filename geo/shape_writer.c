@@ -1,10 +1,22 @@
 #include "geo/shape.h"
 
-static void write_coordinate(GString *out, double degrees) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
-        g_ascii_dtostr(text, sizeof text, degrees);
-    g_string_append(out, text);
+#include "core/value.h"
+
+enum {
+    USUAL_PLACES = 12
+};
+
+/* Most have few places, and printf is slow. */
+char *coordinate_write(char *out, double number) {
+    static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
+    double scale = (double)powers_of_ten[USUAL_PLACES], digits = rint(number * scale);
+    if (fabs(digits) < 1e15 && digits / scale == number)
+        return decimal_write_trimmed(out, (int64_t)digits, USUAL_PLACES);
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_ascii_strtod(g_ascii_formatd(out, COORDINATE_BYTES, formats[i], number), NULL) ==
+            number)
+            break;
+    return out + strlen(out);
 }
 
 static void write_wkt_contents(GString *out, const struct shape *shape) {
@@ -18,8 +30,8 @@ static void write_wkt_contents(GString *out, const struct shape *shape) {
             write_wkt_contents(out, part);
         } else {
             struct position position = part ? *part->positions : shape->positions[i];
-            write_coordinate(out, position.lon);
-            write_coordinate(g_string_append_c(out, ' '), position.lat);
+            char *at = coordinate_write(buffer_reserve(out, 2 * COORDINATE_BYTES), position.lon);
+            buffer_commit(out, coordinate_write(stpcpy(at, " "), position.lat));
         }
     }
     g_string_append_c(out, ')');
@@ -34,11 +46,19 @@ void shape_write_wkt(GString *out, const struct shape *shape) {
         write_wkt_contents(out, shape);
 }
 
+/* This spelling is stored, and history tells repeats by it. */
+static void write_geojson_coordinate(GString *out, double degrees) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
+        g_ascii_dtostr(text, sizeof text, degrees);
+    g_string_append(out, text);
+}
+
 static void write_geojson_contents(GString *out, const struct shape *shape) {
     g_string_append(out, shape->type == SHAPE_POINT ? "" : "[");
     for (size_t i = 0; i < shape->position_count; i++) {
-        write_coordinate(g_string_append(out, i > 0 ? ",[" : "["), shape->positions[i].lon);
-        write_coordinate(g_string_append_c(out, ','), shape->positions[i].lat);
+        write_geojson_coordinate(g_string_append(out, i > 0 ? ",[" : "["), shape->positions[i].lon);
+        write_geojson_coordinate(g_string_append_c(out, ','), shape->positions[i].lat);
         g_string_append_c(out, ']');
     }
     for (size_t i = 0; i < shape->part_count; i++)

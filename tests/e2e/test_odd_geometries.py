@@ -46,15 +46,19 @@ def test_an_invalid_polygon_in_a_record_counts_as_its_repair(updraft, data, poly
         assert [each["geom"] for each in result.records] == [polygon]
 
 
-def test_wkt_keeps_every_digit_of_any_number(updraft, serve, data):
+def test_wkt_and_gml_keep_the_digits_of_any_number(updraft, serve, data):
     geometry = {"type": "GeometryCollection", "geometries": [
         {"type": "LineString", "coordinates": [[1e300, 0], [1e-20, 0.00012345678901234567]]},
         {"type": "MultiPoint", "coordinates": [[1, 2], [3, 4]]},
-        {"type": "Point", "coordinates": [1, 2]},
+        {"type": "Point", "coordinates": [4.857142857142857, 7.1234567890123]},
         {"type": "MultiPolygon", "coordinates": [[SQUARE]]},
     ]}
     updraft("import", "-", "--data", data, stdin=lines(geometry))
-    table = serve("serve", "--data", data).get("/ogc/collections/history/items?f=csv")
+    server = serve("serve", "--data", data)
+    table = server.get("/ogc/collections/history/items?f=csv")
     assert [row["geom"] for row in csv.DictReader(io.StringIO(table))] == [
         "GEOMETRYCOLLECTION (LINESTRING (1e+300 0, 1e-20 0.00012345678901234567), "
-        "MULTIPOINT (1 2, 3 4), POINT (1 2), MULTIPOLYGON (((0 0, 2 0, 2 2, 0 2, 0 0))))"]
+        "MULTIPOINT (1 2, 3 4), POINT (4.857142857142857 7.1234567890123), "
+        "MULTIPOLYGON (((0 0, 2 0, 2 2, 0 2, 0 0))))"]
+    assert ">7.1234567890123 4.857142857142857<" in server.get(
+        "/ows?service=WFS&version=2.0.0&request=GetFeature&typeNames=history")
