@@ -3,6 +3,7 @@
 
 #include "bolts/common/distance.h"
 #include "bolts/common/shortlist.h"
+#include "core/names.h"
 #include "core/row_order.h"
 #include "geo/hop.h"
 #include "geo/proximity.h"
@@ -19,8 +20,7 @@ struct nearest_task {
 
 static bool prepare(void *config, struct error *error) {
     (void)error;
-    ((struct nearest_bolt_config *)config)->field_names =
-        g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    ((struct nearest_bolt_config *)config)->field_names = names_new();
     return true;
 }
 

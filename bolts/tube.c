@@ -4,6 +4,7 @@
 #include "bolts/common/distance.h"
 #include "bolts/common/legs.h"
 #include "core/array.h"
+#include "core/names.h"
 #include "core/row_order.h"
 #include "filter/selection.h"
 
@@ -85,7 +86,7 @@ struct corridor *tube_corridor_from_text(const struct tube_bolt_config *config,
 
 static bool prepare(void *pointer, struct error *error) {
     struct tube_bolt_config *config = pointer;
-    config->field_names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    config->field_names = names_new();
     config->own_corridor = config->corridor ? NULL : tube_corridor_from_text(config, error);
     if (!config->corridor)
         config->corridor = config->own_corridor;

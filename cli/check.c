@@ -6,8 +6,6 @@
 #include "layers/shelf.h"
 #include "topology/topology_file.h"
 
-#include <stdio.h>
-
 static bool run(const struct invocation *invocation, struct error *error) {
     g_autoptr(owned_topology) topology = topology_load(invocation->operands[0], catalogue, error);
     g_autoptr(GString) graph = g_string_new(NULL);

@@ -2,8 +2,6 @@
 #include "cli/print.h"
 #include "topology/keys.h"
 
-#include <stdio.h>
-
 static bool run(const struct invocation *invocation, struct error *error) {
     char public_key[KEY_TEXT_BYTES + 1];
     return keys_generate(invocation->operands[0], public_key, error) &&

@@ -2,8 +2,6 @@
 #include "cli/print.h"
 #include "layers/history.h"
 
-#include <stdio.h>
-
 static bool run(const struct invocation *invocation, struct error *error) {
     g_autoptr(GString) types = g_string_new(NULL);
     return history_print_types(invocation->operands[0], types, error) &&

@@ -7,7 +7,6 @@
 #include "store/logbooks.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 struct upkeep_options {
     bool discards;

@@ -63,7 +63,8 @@ struct envelope envelope_reach(struct envelope envelope, double distance_m) {
     return reach;
 }
 
-bool envelope_is_in_reach(struct envelope reach, struct envelope envelope) {
+/* Whether an envelope meets such a reach, on either side of 180. */
+static bool envelope_is_in_reach(struct envelope reach, struct envelope envelope) {
     if (envelope.south > reach.north || envelope.north < reach.south)
         return false;
     return (envelope.west <= reach.east && envelope.east >= reach.west) ||

@@ -51,8 +51,6 @@ double envelope_radius_m(struct envelope envelope);
 
 /* Holds all that is within a distance of an envelope. It may stick out past 180 or a pole. */
 struct envelope envelope_reach(struct envelope envelope, double distance_m);
-/* Whether an envelope meets such a reach, on either side of 180. */
-bool envelope_is_in_reach(struct envelope reach, struct envelope envelope);
 
 /* Whether its coordinates can be degrees. Nothing is near a shape whose cannot. */
 bool shape_is_on_globe(const struct shape *shape);

@@ -83,14 +83,14 @@ static inline void set_box(struct node *nodes, size_t index, struct swept_box bo
     }
 }
 
-#define BOX_EMPTY                                                                                  \
+#define SWEPT_BOX_EMPTY                                                                            \
     ((struct swept_box){INT64_MAX,                                                                 \
                         INT64_MIN,                                                                 \
                         {INT32_MAX, INT32_MAX, INT32_MAX},                                         \
                         {INT32_MIN, INT32_MIN, INT32_MIN}})
 
 static inline struct swept_box box_round(const struct node *node) {
-    struct swept_box box = BOX_EMPTY;
+    struct swept_box box = SWEPT_BOX_EMPTY;
     for (size_t i = 0; i < FAN; i++) {
         box.first_ms = MIN(box.first_ms, node->first_ms[i]);
         box.last_ms = MAX(box.last_ms, node->last_ms[i]);
@@ -154,7 +154,7 @@ static void build_upper_levels(struct tree *tree) {
                     *nodes = tree->nodes + tree->level_starts[level];
         size_t count = (size_t)(nodes - below);
         for (size_t i = 0; i < count || i % FAN > 0; i++)
-            set_box(nodes, i, i < count ? box_round(&below[i]) : BOX_EMPTY);
+            set_box(nodes, i, i < count ? box_round(&below[i]) : SWEPT_BOX_EMPTY);
     }
 }
 
@@ -180,7 +180,7 @@ void stride_index_free(struct stride_index *index) {
 void stride_index_add(struct stride_index *index, const struct swept_box *box, void *owner) {
     struct tree *fresh = &index->fresh;
     for (size_t i = 0; fresh->leaf_count % FAN == 0 && i < FAN; i++)
-        set_box(fresh->nodes, fresh->leaf_count + i, BOX_EMPTY);
+        set_box(fresh->nodes, fresh->leaf_count + i, SWEPT_BOX_EMPTY);
     add_leaf(fresh, *box, owner);
     fresh->mean_last_ms += (double)box->last_ms / SMALLEST_TREE;
     if (fresh->leaf_count < SMALLEST_TREE)

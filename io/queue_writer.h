@@ -7,8 +7,6 @@
 #include "core/batch.h"
 #include "io/redis_address.h"
 
-#include <stdlib.h>
-
 struct queue_writer;
 
 struct queue_patience {

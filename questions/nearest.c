@@ -1,6 +1,7 @@
 #include "bolts/nearest.h"
 #include "bolts/common/distance.h"
 #include "core/id_table.h"
+#include "core/names.h"
 #include "core/row_order.h"
 #include "geo/geodesy.h"
 #include "questions/narrowing.h"
@@ -56,7 +57,7 @@ static void count_neighbours(struct search *search, const struct batch *found) {
 }
 
 static void settle_targets(struct search *search, const struct batch *found, double outer_m) {
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+    g_autoptr(GPtrArray) ids = names_new_owning();
     size_t bytes = search->settled->len;
     for (size_t row = 0; row < found->count; row++) {
         struct text id = row_has_id(found, row) ? row_id(found, row) : (struct text){""};
@@ -66,7 +67,7 @@ static void settle_targets(struct search *search, const struct batch *found, dou
     }
     if (ids->len == 0)
         return;
-    narrow_to_targets(g_string_append(search->settled, "(id IS NULL OR NOT "), (void *)ids->pdata);
+    narrow_to_targets(g_string_append(search->settled, "(id IS NULL OR NOT "), names_of(ids));
     narrow_to_circle(g_string_append(search->settled, " OR "), search->config->to, outer_m);
     g_string_append(search->settled, ") AND ");
 }

@@ -62,7 +62,7 @@ struct route {
     bool takes_form; /* One that is posted goes into the query. */
 };
 
-/* Ends its stream, and answers with {"error":  …}. */
+/* Ends its stream, and answers with {"error": …}. */
 void response_fail(struct response *response, unsigned status, const char *message);
 
 /* 400 if the error is the asker's, 503 if it may pass, and otherwise 500. */

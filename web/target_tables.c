@@ -62,10 +62,10 @@ static GPtrArray *choose_columns(const struct table *table) {
     GPtrArray *names = names_new();
     names_add(names, (const char *[]){"id", "t", "lon", "lat", NULL});
     for (guint i = 0; i < table->fields->len; i++)
-        names_add(names, (const char *[]){table->fields->pdata[i], NULL});
+        names_add_one(names, table->fields->pdata[i]);
     for (size_t i = 0; table->fields->len == 0 && i < batch->field_count; i++)
         if (column_is_used(&batch->fields[i], batch->count))
-            names_add(names, (const char *[]){batch->fields[i].name, NULL});
+            names_add_one(names, batch->fields[i].name);
     return names;
 }
 

@@ -75,12 +75,6 @@ static void weigh_feature(struct pairing *pairing, uint32_t number, struct load 
     load->first_fields = load->first_fields ? load->first_fields : load->fields;
 }
 
-static void weigh_row(const struct batch *batch, size_t row, struct load *load) {
-    for (size_t i = 0; batch->heap.length > 0 && i < batch->field_count; i++)
-        if (tag_is_in_heap(batch->fields[i].tags[row]))
-            load->text_bytes += heap_text(batch, batch->fields[i].cells[row]).length;
-}
-
 /* Makes a column for each name that weighing has marked. */
 static void add_columns(struct pairing *pairing, bool is_feature) {
     const struct right_side *right = pairing->right;
@@ -146,7 +140,8 @@ void pairing_emit(struct pairing *pairing, const struct batch *left, struct matc
     size_t first = matches->first, limit = MIN(matches->count, first + BATCH_ROWS);
     size_t end = has_fields ? first : limit;
     for (struct load load = {0}; end < limit && !is_full(load); end++) {
-        weigh_row(left, matches->rows[end], &load);
+        if (left->heap.length > 0)
+            load.text_bytes += batch_row_text_bytes(left, matches->rows[end]);
         weigh_feature(pairing, matches->features[end], &load);
     }
     builder_append(&pairing->out, &view, matches->rows + first, 0, end - first);
