@@ -211,7 +211,7 @@ bool id_walk_next(struct id_walk *walk, const struct search_bounds *bounds, GArr
         const struct segment *segment = walk->segments->pdata[rank];
         uint32_t *next = &walk->next_targets[rank];
         if (blocks && !walk->leaders->pdata[rank])
-            *next = segment_seek(segment, *next, id);
+            *next = segment_seek(segment, walk->ids ? 0 : *next, id);
         if (!segment_has_at(segment, *next, id))
             continue;
         if (blocks && id.length > 0)

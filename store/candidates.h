@@ -30,11 +30,12 @@ struct target_block {
     int64_t first_ms, last_ms;
 };
 
-/* Goes through a view's targets in the order of their ids' bytes. */
+/* Goes through a view's targets, one id at a time. */
 struct id_walk;
 
-/* Through `ids`, which are in that order and end with NULL; or if there is no such list, through
- * all ids of the segments that pass the test. The view and the list must outlive it. */
+/* Through `ids`, which may be in any order and end with NULL; or if there is no such list, through
+ * all ids of the segments that pass the test, in the order of their bytes. The view and the list
+ * must outlive it. */
 struct id_walk *id_walk_new(const struct history_view *view, const char *const *ids,
                             struct segment_test test);
 void id_walk_free(struct id_walk *walk); /* NULL is allowed. */
