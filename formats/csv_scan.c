@@ -101,7 +101,7 @@ split_plainly(char delimiter, char quote, const char *start, size_t wanted, stru
     return false;
 }
 
-void csv_split_line(char delimiter, const char *at, struct csv_row *row) {
+WIDE_LOOP void csv_split_line(char delimiter, const char *at, struct csv_row *row) {
     if (split_plainly(delimiter, '\n', at, row->room, row))
         return;
     row->count = 0;
