@@ -14,9 +14,10 @@ enum {
     BLOCK_ROWS = 224,
     FEWEST_ROWS_ALONE = 48, /* Shorter runs share a block with their neighbours. */
     MIXED_BLOCK_ROWS = 160,
-    /* Neighbours are sought among so many rows in order of id, so that merging, which goes by id,
-     * reads few blocks twice. */
+    /* Neighbours are sought among so many rows in order of id, so that merging, which takes a slice
+     * of ids at a time, reads few blocks twice. */
     NEIGHBOURHOOD_ROWS = 64 << 10,
+    NEIGHBOURHOOD_BYTES = 16 << 20,
     BLOCK_TEXT_BYTES = 1 << 20,
     WRITE_BYTES = 1 << 20,
 };
@@ -177,7 +178,8 @@ void segment_writer_add(struct segment_writer *writer, const struct batch *batch
         return;
     }
     g_array_append_val(writer->short_runs, stretch);
-    if ((writer->short_rows += run.count) >= NEIGHBOURHOOD_ROWS)
+    if ((writer->short_rows += run.count) >=
+        MIN(NEIGHBOURHOOD_ROWS, NEIGHBOURHOOD_BYTES / builder_row_bytes(batch->field_count)))
         pack_short_runs(writer);
 }
 
