@@ -211,13 +211,10 @@ static bool has_room(const struct archive_task *self, const struct batch *batch)
     size_t fields = gathered->field_count;
     for (size_t i = 0; i < batch->field_count; i++)
         fields += !builder_has_field(&self->gathered, batch->fields[i].name);
-    /* With many fields most cells are often absent, and not worth their memory. */
-    size_t share_bytes =
-        fields > BATCH_MANY_FIELDS ? 0 : GATHERED_BYTES / task_facts(self->task)->count;
     return gathered->count == 0 ||
            (fields <= LIMIT_PACKED_FIELDS &&
             (gathered->count + batch->count) * builder_row_bytes(fields) + gathered->heap.length <
-                MAX(share_bytes, FEWEST_GATHERED_BYTES));
+                MAX(GATHERED_BYTES / task_facts(self->task)->count, FEWEST_GATHERED_BYTES));
 }
 
 static bool make_room(struct archive_task *self, struct error *error) {
