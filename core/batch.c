@@ -61,12 +61,7 @@ GHashTable *batch_index_fields(const struct batch *batch) {
 }
 
 bool column_is_used(const struct column *column, size_t count) {
-    size_t row = 0;
-    while (row + 8 <= count && load_word(column->tags + row) == EVERY_BYTE(VALUE_ABSENT))
-        row += 8;
-    while (row < count && column->tags[row] == VALUE_ABSENT)
-        row++;
-    return row < count;
+    return tags_find_used(column->tags, 0, count) < count;
 }
 
 bool name_is_reserved(const char *name) {

@@ -100,6 +100,18 @@ const struct column *batch_field(const struct batch *batch, const char *name);
 /* For looking up many: a new table of its columns, by name. */
 GHashTable *batch_index_fields(const struct batch *batch);
 
+/* The first row from `row` on that has the field, or else `count`. */
+static inline size_t tags_find_used(const uint8_t *tags, size_t row, size_t count) {
+    if (row < count && tags[row] != VALUE_ABSENT)
+        return row;
+    for (; row + 8 <= count; row += 8)
+        if (load_word(tags + row) != EVERY_BYTE(VALUE_ABSENT))
+            return row + first_marked_byte(load_word(tags + row));
+    while (row < count && tags[row] == VALUE_ABSENT)
+        row++;
+    return row;
+}
+
 /* Whether any of the first `count` rows has the field. */
 bool column_is_used(const struct column *column, size_t count);
 

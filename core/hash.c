@@ -25,15 +25,25 @@ static uint64_t hash_value(const struct value *value) {
     return tag_is_in_heap(value->tag) ? hash_text(value->text) : (uint64_t)value->number;
 }
 
+static inline uint64_t cell_word(const struct batch *batch, const struct column *column,
+                                 size_t row) {
+    if (tag_is_short_text(column->tags[row]))
+        return column->cells[row];
+    struct value value = column_value(batch, column, row);
+    return hash_value(&value);
+}
+
+void hash_add_present(const struct batch *batch, const struct column *column, uint64_t salt,
+                      uint64_t *hashes) {
+    for (size_t row = 0; (row = tags_find_used(column->tags, row, batch->count)) < batch->count;
+         row++)
+        if (column->tags[row] != VALUE_NULL)
+            hashes[row] += hash_word(salt + cell_word(batch, column, row));
+}
+
 void hash_column(const struct batch *batch, const struct column *column, uint64_t *hashes) {
-    for (size_t row = 0; row < batch->count; row++) {
-        uint64_t word = column->cells[row];
-        if (!tag_is_short_text(column->tags[row])) {
-            struct value value = column_value(batch, column, row);
-            word = hash_value(&value);
-        }
-        hashes[row] = hash_word(hashes[row] + word);
-    }
+    for (size_t row = 0; row < batch->count; row++)
+        hashes[row] = hash_word(hashes[row] + cell_word(batch, column, row));
 }
 
 /* What an id of that spelling adds to a hash. Inlined, it draws false warnings of bounds. */

@@ -19,6 +19,10 @@ uint64_t hash_text(struct text text);
  * spelled, and an absent value as null. */
 void hash_column(const struct batch *batch, const struct column *column, uint64_t *hashes);
 
+/* Adds a hash of the salt and the value, to only those rows that have one that is not null. */
+void hash_add_present(const struct batch *batch, const struct column *column, uint64_t salt,
+                      uint64_t *hashes);
+
 /* Each row's hash by those fields, which may be core ones and end with NULL. Streams are grouped by
  * it. A number or a time hashes as the id that spells it in the shortest way, and an id as in
  * hash_column(). */

@@ -12,7 +12,7 @@ struct search {
     size_t duplicate_count;
     struct tally
         distinct; /* Suspects plus one, by hash and by how many before them have that hash. */
-    uint64_t hashes[BATCH_ROWS + BLOCK_MOST_ROWS], field_hashes[BATCH_ROWS + BLOCK_MOST_ROWS];
+    uint64_t hashes[BATCH_ROWS + BLOCK_MOST_ROWS];
 };
 
 static bool values_are_equal(struct value a, struct value b) {
@@ -34,11 +34,13 @@ static bool rows_are_equal(const struct batch *rows, size_t row, const struct ba
                      !((rows->flags[row] ^ other->flags[other_row]) & REPORT_END) &&
                      values_are_equal(column_value(rows, &rows->ids, row),
                                       column_value(other, &other->ids, other_row));
-    for (size_t i = 0; are_equal && i < other->field_count; i++)
-        are_equal =
-            values_are_equal(i < rows->field_count ? column_value(rows, &rows->fields[i], row)
-                                                   : (struct value){VALUE_ABSENT},
-                             column_value(other, &other->fields[i], other_row));
+    for (size_t i = 0; are_equal && i < other->field_count; i++) {
+        const struct column *theirs = &other->fields[i];
+        are_equal = i < rows->field_count && rows->fields[i].tags[row] != VALUE_ABSENT
+                        ? values_are_equal(column_value(rows, &rows->fields[i], row),
+                                           column_value(other, theirs, other_row))
+                        : theirs->tags[other_row] <= VALUE_NULL;
+    }
     return are_equal;
 }
 
@@ -47,14 +49,8 @@ static void hash_rows(struct search *search, const struct batch *batch) {
         search->hashes[row] =
             hash_word((uint64_t)batch->times_ms[row]) + load_word(&batch->points[row]);
     hash_column(batch, &batch->ids, search->hashes);
-    for (size_t i = 0; i < MIN(batch->field_count, search->rows->field_count); i++) {
-        for (size_t row = 0; row < batch->count; row++)
-            search->field_hashes[row] = i;
-        hash_column(batch, &batch->fields[i], search->field_hashes);
-        for (size_t row = 0; row < batch->count; row++)
-            search->hashes[row] +=
-                batch->fields[i].tags[row] > VALUE_NULL ? search->field_hashes[row] : 0;
-    }
+    for (size_t i = 0; i < MIN(batch->field_count, search->rows->field_count); i++)
+        hash_add_present(batch, &batch->fields[i], i, search->hashes);
 }
 
 /* The suspect that equals a row which has been hashed, plus one; else zero, and `rivals` is set. */
