@@ -8,6 +8,7 @@ struct block_writer {
     GString *section;
     int64_t lengths[BLOCK_MOST_ROWS], numbers[BLOCK_MOST_ROWS];
     uint8_t tags[BLOCK_MOST_ROWS];
+    uint32_t rows[BLOCK_MOST_ROWS]; /* Of the batch, if the block has several stretches. */
 };
 
 #define EACH_STRETCH(stretch, stretches, count)                                                    \
@@ -49,16 +50,25 @@ static void end_section(struct block_writer *writer, GString *out) {
     g_string_truncate(writer->section, 0);
 }
 
-/* The stretches' rows of an array, end to end; in place if there is only one. */
-static const void *gather(const void *array, size_t row_bytes, const struct stretch *stretches,
-                          size_t count, void *room) {
-    char *at = room;
-    if (count == 1)
-        return (const char *)array + stretches->first * row_bytes;
-    EACH_STRETCH (stretch, stretches, count)
-        at = mempcpy(at, (const char *)array + stretch->first * row_bytes,
-                     stretch->count * row_bytes);
-    return room;
+/* These two give the block's rows of an array, end to end; in place if it is one stretch. */
+static const uint8_t *gather_bytes(struct block_writer *writer, const uint8_t *bytes,
+                                   const struct stretch *stretches, size_t rows) {
+    if (stretches->count == rows)
+        return bytes + stretches->first;
+    for (size_t i = 0; i < rows; i++)
+        writer->tags[i] = bytes[writer->rows[i]];
+    return writer->tags;
+}
+
+/* With `tags`, the words of absent rows are not fetched, and are left as they happen to be. */
+static const void *gather_words(struct block_writer *writer, const void *array, const uint8_t *tags,
+                                const struct stretch *stretches, size_t rows) {
+    const int64_t *words = array;
+    if (stretches->count == rows)
+        return words + stretches->first;
+    for (size_t i = 0; (i = tags ? tags_find_used(tags, i, rows) : i) < rows; i++)
+        writer->numbers[i] = words[writer->rows[i]];
+    return writer->numbers;
 }
 
 static void write_core(struct block_writer *writer, const struct batch *batch,
@@ -76,11 +86,9 @@ static void write_core(struct block_writer *writer, const struct batch *batch,
         integers_write(writer->section, writer->numbers, rows, pieces);
         end_section(writer, out);
     }
-    integers_write(
-        writer->section,
-        gather(batch->times_ms, sizeof(int64_t), stretches, pieces.count, writer->numbers), rows,
-        pieces);
-    const uint8_t *flags = gather(batch->flags, 1, stretches, pieces.count, writer->tags);
+    integers_write(writer->section, gather_words(writer, batch->times_ms, NULL, stretches, rows),
+                   rows, pieces);
+    const uint8_t *flags = gather_bytes(writer, batch->flags, stretches, rows);
     size_t flag_count =
         memcmp(flags, flags + 1, rows - 1) == 0 ? 1 : rows; /* A constant's count is not written. */
     for (size_t row = 0; row < flag_count; row++)
@@ -97,6 +105,8 @@ void block_write(struct block_writer *writer, const struct batch *batch,
     g_string_set_size(out, start + sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
         writer->numbers[i] = stretches[i].target;
+        for (uint32_t row = 0; count > 1 && row < stretches[i].count; row++)
+            writer->rows[rows + row] = stretches[i].first + row;
         rows += (size_t)(writer->lengths[i] = stretches[i].count);
     }
     varint_write(out, count == 1 ? (uint64_t)stretches->target << 1 : count << 1 | 1);
@@ -106,13 +116,12 @@ void block_write(struct block_writer *writer, const struct batch *batch,
     }
     write_core(writer, batch, stretches, pieces, rows, out);
     for (size_t column = 0; column < batch->field_count; column++) {
-        const uint8_t *tags = gather(batch->fields[column].tags, 1, stretches, count, writer->tags);
+        const uint8_t *tags = gather_bytes(writer, batch->fields[column].tags, stretches, rows);
         if (!column_is_used(&(struct column){.tags = (uint8_t *)tags}, rows))
             continue;
         column_write(writer->coder, writer->section, tags,
-                     gather(batch->fields[column].cells, sizeof(uint64_t), stretches, count,
-                            writer->numbers),
-                     rows, batch->heap, pieces);
+                     gather_words(writer, batch->fields[column].cells, tags, stretches, rows), rows,
+                     batch->heap, pieces);
         varint_write(out, numbering.number_of(numbering.context, column));
         end_section(writer, out);
     }

@@ -76,6 +76,30 @@ static void scatter(void *array, size_t row_bytes, size_t count, const uint32_t 
     memcpy(array, spare, count * row_bytes);
 }
 
+/* Moves only the values that there are. False, with nothing done, unless they are few. */
+static bool scatter_rare(struct column *column, size_t count, const uint32_t *places, void *spare) {
+    enum {
+        RARE_ONE_IN = 16
+    };
+    struct move {
+        uint64_t cell;
+        uint32_t row;
+        uint8_t tag;
+    } *moves = spare, *end = moves;
+    for (size_t row = 0; (row = tags_find_used(column->tags, row, count)) < count; row++) {
+        if (end == moves + count / RARE_ONE_IN)
+            return false;
+        *end++ = (struct move){column->cells[row], (uint32_t)row, column->tags[row]};
+    }
+    for (const struct move *move = moves; move < end; move++)
+        column->cells[move->row] = column->tags[move->row] = VALUE_ABSENT;
+    for (const struct move *move = moves; move < end; move++) {
+        column->tags[places[move->row]] = move->tag;
+        column->cells[places[move->row]] = move->cell;
+    }
+    return true;
+}
+
 static void fill_ids(struct batch *batch, const GArray *runs, const uint32_t *old_rows) {
     g_autofree struct pair *ids = g_new(struct pair, runs->len);
     for (guint i = 0; i < runs->len; i++)
@@ -99,6 +123,8 @@ static void move_rows(struct batch *batch, const uint32_t *places, const GArray 
             scatter(batch_array_get(batch, array), array->row_bytes, batch->count, places, spare);
     for (size_t i = 0; i < batch->field_count; i++) {
         struct column *column = &batch->fields[i];
+        if (scatter_rare(column, batch->count, places, spare))
+            continue;
         scatter(column->tags, sizeof *column->tags, batch->count, places, spare);
         scatter(column->cells, sizeof *column->cells, batch->count, places, spare);
     }

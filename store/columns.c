@@ -10,6 +10,9 @@ enum {
     COMPRESSION_LEVEL = 1,
     MOST_TEXT_BYTES = 2 * LIMIT_DOCUMENT_PART_BYTES,
     NO_COMMON_PLACES = DECIMAL_DIGITS + 1, /* Stored. The digits stand as they are. */
+    RARE_MARK = 64, /* Stored, where a tag would be. The rows that have the field are listed. */
+    RARE_ONE_IN = 8,
+    MOST_RARE_ROWS = INTEGERS_MOST / RARE_ONE_IN,
 };
 
 struct column_coder {
@@ -145,8 +148,9 @@ static void write_text(struct column_coder *coder, GString *out, const uint8_t *
     write_words(coder, out);
 }
 
-void column_write(struct column_coder *coder, GString *out, const uint8_t *tags,
-                  const uint64_t *cells, size_t count, struct text heap, struct pieces pieces) {
+static void write_values(struct column_coder *coder, GString *out, const uint8_t *tags,
+                         const uint64_t *cells, size_t count, struct text heap,
+                         struct pieces pieces) {
     bool is_uniform = memcmp(tags, tags + 1, count - 1) == 0;
     size_t tag_count = is_uniform ? 1 : count;
     for (size_t row = 0; row < tag_count; row++)
@@ -161,6 +165,42 @@ void column_write(struct column_coder *coder, GString *out, const uint8_t *tags,
         write_numbers(coder, out, cells, count, census, pieces);
     if (census.has_text)
         write_text(coder, out, tags, cells, count, heap);
+}
+
+/* The rows of a block that have a rare field, and values for some of them. */
+struct rare_rows {
+    size_t count;
+    uint32_t rows[MOST_RARE_ROWS];
+    uint8_t tags[MOST_RARE_ROWS];
+    uint64_t cells[MOST_RARE_ROWS];
+};
+
+/* False if the field is not rare. */
+static bool find_rare_rows(const uint8_t *tags, const uint64_t *cells, size_t count,
+                           struct rare_rows *rare) {
+    rare->count = 0;
+    for (size_t row = 0; (row = tags_find_used(tags, row, count)) < count; row++) {
+        if (rare->count == count / RARE_ONE_IN)
+            return false;
+        rare->rows[rare->count] = (uint32_t)row;
+        rare->tags[rare->count] = tags[row];
+        rare->cells[rare->count++] = cells[row];
+    }
+    return rare->count > 0;
+}
+
+void column_write(struct column_coder *coder, GString *out, const uint8_t *tags,
+                  const uint64_t *cells, size_t count, struct text heap, struct pieces pieces) {
+    struct rare_rows rare;
+    if (!find_rare_rows(tags, cells, count, &rare)) {
+        write_values(coder, out, tags, cells, count, heap, pieces);
+        return;
+    }
+    varint_write(out, RARE_MARK);
+    varint_write(out, rare.count);
+    for (size_t i = 0, next = 0; i < rare.count; next = rare.rows[i++] + 1)
+        varint_write(out, rare.rows[i] - next);
+    write_values(coder, out, rare.tags, rare.cells, rare.count, heap, ONE_PIECE);
 }
 
 static bool read_words(struct column_coder *coder, struct text bytes, size_t length,
@@ -221,19 +261,39 @@ static bool read_tags(struct column_coder *coder, struct text *bytes, size_t cou
     return *common_tag || integers_read(bytes, coder->tags, count, ONE_PIECE);
 }
 
+/* After the mark. */
+static bool read_rare_rows(struct text *bytes, size_t count, struct rare_rows *rare) {
+    uint64_t listed, skipped;
+    if (!varint_read(bytes, &listed) || listed - 1 >= count / RARE_ONE_IN)
+        return false;
+    rare->count = listed;
+    for (size_t i = 0, next = 0; i < listed; next = rare->rows[i++] + 1) {
+        if (!varint_read(bytes, &skipped) || skipped >= count - next)
+            return false;
+        rare->rows[i] = (uint32_t)(next + skipped);
+    }
+    return true;
+}
+
 bool column_add_tags(struct column_coder *coder, struct text bytes, size_t count, uint64_t *tags) {
     uint64_t common_tag;
+    if (text_take(&bytes, RARE_MARK)) {
+        struct rare_rows rare;
+        if (!read_rare_rows(&bytes, count, &rare))
+            return false;
+        *tags |= UINT64_C(1) << VALUE_ABSENT;
+        count = rare.count;
+    }
     if (!read_tags(coder, &bytes, count, &common_tag))
         return false;
     *tags |= tag_set(coder->tags, common_tag ? 1 : count);
     return true;
 }
 
-bool column_read(struct column_coder *coder, struct text bytes, size_t count, struct pieces pieces,
-                 struct row_choice choice, struct builder *builder, struct column *column,
-                 size_t *text_bytes) {
-    uint8_t *tags = column->tags + builder->batch.count;
-    uint64_t *cells = column->cells + builder->batch.count, common_tag, places = NO_COMMON_PLACES;
+static bool read_values(struct column_coder *coder, struct text bytes, size_t count,
+                        struct pieces pieces, struct row_choice choice, struct builder *builder,
+                        uint8_t *tags, uint64_t *cells, size_t *text_bytes) {
+    uint64_t common_tag, places = NO_COMMON_PLACES;
     if (!read_tags(coder, &bytes, count, &common_tag))
         return false;
     struct census census = take_census(coder->tags, common_tag ? 1 : count);
@@ -270,6 +330,43 @@ bool column_read(struct column_coder *coder, struct text bytes, size_t count, st
         }
         tags[i] = (uint8_t)tag;
         cells[i] = (uint64_t)cell;
+    }
+    return true;
+}
+
+/* Lists which of the rare rows are chosen, and where each is in the choice. Returns how many. */
+static size_t choose_rare_rows(const struct rare_rows *rare, struct row_choice choice,
+                               uint32_t *chosen, uint32_t *places) {
+    size_t count = 0;
+    for (uint32_t i = 0, place = 0; i < rare->count; i++) {
+        uint32_t row = rare->rows[i];
+        while (choice.rows && place < choice.count && choice.rows[place] < row)
+            place++;
+        chosen[count] = i;
+        places[count] = choice.rows ? place : row;
+        count += places[count] < choice.count && (!choice.rows || choice.rows[place] == row);
+    }
+    return count;
+}
+
+bool column_read(struct column_coder *coder, struct text bytes, size_t count, struct pieces pieces,
+                 struct row_choice choice, struct builder *builder, struct column *column,
+                 size_t *text_bytes) {
+    uint8_t *tags = column->tags + builder->batch.count;
+    uint64_t *cells = column->cells + builder->batch.count;
+    if (!text_take(&bytes, RARE_MARK))
+        return read_values(coder, bytes, count, pieces, choice, builder, tags, cells, text_bytes);
+    struct rare_rows rare;
+    uint32_t chosen[MOST_RARE_ROWS], places[MOST_RARE_ROWS];
+    if (!read_rare_rows(&bytes, count, &rare))
+        return false;
+    size_t chosen_count = choose_rare_rows(&rare, choice, chosen, places);
+    if (!read_values(coder, bytes, rare.count, ONE_PIECE, (struct row_choice){chosen, chosen_count},
+                     builder, rare.tags, rare.cells, text_bytes))
+        return false;
+    for (size_t i = 0; i < chosen_count; i++) {
+        tags[places[i]] = rare.tags[i];
+        cells[places[i]] = rare.cells[i];
     }
     return true;
 }

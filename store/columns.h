@@ -10,11 +10,11 @@ struct column_coder;
 struct column_coder *column_coder_new(void);
 void column_coder_free(struct column_coder *coder);
 
-/* Cells with text point into `heap`. */
+/* Cells with text point into `heap`. Those of absent rows are not read. */
 void column_write(struct column_coder *coder, GString *out, const uint8_t *tags,
                   const uint64_t *cells, size_t count, struct text heap, struct pieces pieces);
 
-/* Some rows of a block: those listed, in order, or with no list the first `count`. */
+/* Some rows of a block: those listed, which must rise, or with no list the first `count`. */
 struct row_choice {
     const uint32_t *rows;
     size_t count;

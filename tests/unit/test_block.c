@@ -137,11 +137,12 @@ static struct value some_value(GRand *random, unsigned kind, int64_t number) {
     }
 }
 
-/* Each field mixes up to three kinds of value. */
+/* Each field mixes up to three kinds of value, and may be rare. */
 static void make_field(GRand *random, struct builder *builder, struct column *column,
                        size_t count) {
     static int64_t numbers[INTEGERS_MOST];
     unsigned kinds[3];
+    uint64_t one_in = g_rand_boolean(random) ? 1 : (uint64_t)random_between(random, 4, 40);
     int64_t last_kind = random_between(random, 0, G_N_ELEMENTS(kinds) - 1);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         kinds[i] = (unsigned)random_between(random, 0, KIND_COUNT - 1);
@@ -149,7 +150,8 @@ static void make_field(GRand *random, struct builder *builder, struct column *co
     for (builder->batch.count = 0; builder->batch.count < count; builder->batch.count++) {
         struct value value = some_value(random, kinds[random_between(random, 0, last_kind)],
                                         numbers[builder->batch.count]);
-        builder_set(builder, column, &value);
+        if (random_word(random) % one_in == 0)
+            builder_set(builder, column, &value);
     }
 }
 
