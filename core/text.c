@@ -62,3 +62,9 @@ bool text_is_utf8(struct text text) {
     }
     return true;
 }
+
+/* GLib sets up its C locale at the first number that it reads. A thread that has to wait for that
+ * may be left with an errno, for which g_ascii_string_to_unsigned() refuses a sound number. */
+__attribute__((constructor)) static void prepare_to_read_numbers(void) {
+    (void)g_ascii_strtoull("0", NULL, 10);
+}
