@@ -60,6 +60,16 @@ GHashTable *batch_index_fields(const struct batch *batch) {
     return by_name;
 }
 
+size_t tags_list_used(const uint8_t *tags, size_t count, uint32_t *rows, size_t most) {
+    size_t listed = 0;
+    for (size_t row = 0; (row = tags_find_used(tags, row, count)) < count; row++) {
+        if (listed == most)
+            return most + 1;
+        rows[listed++] = (uint32_t)row;
+    }
+    return listed;
+}
+
 bool column_is_used(const struct column *column, size_t count) {
     return tags_find_used(column->tags, 0, count) < count;
 }

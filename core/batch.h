@@ -100,6 +100,19 @@ const struct column *batch_field(const struct batch *batch, const char *name);
 /* For looking up many: a new table of its columns, by name. */
 GHashTable *batch_index_fields(const struct batch *batch);
 
+/* Copies the listed rows of an array of bytes or of 8-byte words, or with no list the first. */
+static inline void gather_rows(void *restrict to, const void *restrict from, size_t row_bytes,
+                               const uint32_t *rows, size_t count) {
+    if (!rows)
+        memcpy(to, from, count * row_bytes);
+    else if (row_bytes == 1)
+        for (size_t i = 0; i < count; i++)
+            ((uint8_t *)to)[i] = ((const uint8_t *)from)[rows[i]];
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy((char *)to + 8 * i, (const char *)from + (size_t)8 * rows[i], 8);
+}
+
 /* The first row from `row` on that has the field, or else `count`. */
 static inline size_t tags_find_used(const uint8_t *tags, size_t row, size_t count) {
     if (row < count && tags[row] != VALUE_ABSENT)
@@ -111,6 +124,10 @@ static inline size_t tags_find_used(const uint8_t *tags, size_t row, size_t coun
         row++;
     return row;
 }
+
+/* Lists the rows that have the field, and returns how many. It gives up once there are more than
+ * `most`, and returns `most + 1`. */
+size_t tags_list_used(const uint8_t *tags, size_t count, uint32_t *rows, size_t most);
 
 /* Whether any of the first `count` rows has the field. */
 bool column_is_used(const struct column *column, size_t count);

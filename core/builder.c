@@ -156,14 +156,8 @@ struct selection {
 
 static void gather(void *restrict to, const void *restrict from, size_t row_bytes,
                    struct selection selection) {
-    if (!selection.rows)
-        memcpy(to, (const char *)from + selection.first * row_bytes, selection.count * row_bytes);
-    else if (row_bytes == 1)
-        for (size_t i = 0; i < selection.count; i++)
-            ((uint8_t *)to)[i] = ((const uint8_t *)from)[selection.rows[i]];
-    else
-        for (size_t i = 0; i < selection.count; i++)
-            memcpy((char *)to + 8 * i, (const char *)from + (size_t)8 * selection.rows[i], 8);
+    size_t skipped_bytes = selection.rows ? 0 : selection.first * row_bytes;
+    gather_rows(to, (const char *)from + skipped_bytes, row_bytes, selection.rows, selection.count);
 }
 
 static void append_column(struct builder *builder, struct column *to, const struct batch *batch,

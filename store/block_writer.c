@@ -55,8 +55,7 @@ static const uint8_t *gather_bytes(struct block_writer *writer, const uint8_t *b
                                    const struct stretch *stretches, size_t rows) {
     if (stretches->count == rows)
         return bytes + stretches->first;
-    for (size_t i = 0; i < rows; i++)
-        writer->tags[i] = bytes[writer->rows[i]];
+    gather_rows(writer->tags, bytes, 1, writer->rows, rows);
     return writer->tags;
 }
 

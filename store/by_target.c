@@ -79,23 +79,23 @@ static void scatter(void *array, size_t row_bytes, size_t count, const uint32_t 
 /* Moves only the values that there are. False, with nothing done, unless they are few. */
 static bool scatter_rare(struct column *column, size_t count, const uint32_t *places, void *spare) {
     enum {
-        RARE_ONE_IN = 16
+        FEW_ONE_IN = 16
     };
-    struct move {
-        uint64_t cell;
-        uint32_t row;
-        uint8_t tag;
-    } *moves = spare, *end = moves;
-    for (size_t row = 0; (row = tags_find_used(column->tags, row, count)) < count; row++) {
-        if (end == moves + count / RARE_ONE_IN)
-            return false;
-        *end++ = (struct move){column->cells[row], (uint32_t)row, column->tags[row]};
+    size_t most = count / FEW_ONE_IN;
+    uint64_t *cells = spare;
+    uint32_t *rows = (uint32_t *)(cells + most);
+    uint8_t *tags = (uint8_t *)(rows + most);
+    size_t used = tags_list_used(column->tags, count, rows, most);
+    if (used > most)
+        return false;
+    for (size_t i = 0; i < used; i++) {
+        tags[i] = column->tags[rows[i]];
+        cells[i] = column->cells[rows[i]];
+        column->cells[rows[i]] = column->tags[rows[i]] = VALUE_ABSENT;
     }
-    for (const struct move *move = moves; move < end; move++)
-        column->cells[move->row] = column->tags[move->row] = VALUE_ABSENT;
-    for (const struct move *move = moves; move < end; move++) {
-        column->tags[places[move->row]] = move->tag;
-        column->cells[places[move->row]] = move->cell;
+    for (size_t i = 0; i < used; i++) {
+        column->tags[places[rows[i]]] = tags[i];
+        column->cells[places[rows[i]]] = cells[i];
     }
     return true;
 }

@@ -178,15 +178,12 @@ struct rare_rows {
 /* False if the field is not rare. */
 static bool find_rare_rows(const uint8_t *tags, const uint64_t *cells, size_t count,
                            struct rare_rows *rare) {
-    rare->count = 0;
-    for (size_t row = 0; (row = tags_find_used(tags, row, count)) < count; row++) {
-        if (rare->count == count / RARE_ONE_IN)
-            return false;
-        rare->rows[rare->count] = (uint32_t)row;
-        rare->tags[rare->count] = tags[row];
-        rare->cells[rare->count++] = cells[row];
-    }
-    return rare->count > 0;
+    rare->count = tags_list_used(tags, count, rare->rows, count / RARE_ONE_IN);
+    if (rare->count == 0 || rare->count > count / RARE_ONE_IN)
+        return false;
+    gather_rows(rare->tags, tags, sizeof *tags, rare->rows, rare->count);
+    gather_rows(rare->cells, cells, sizeof *cells, rare->rows, rare->count);
+    return true;
 }
 
 void column_write(struct column_coder *coder, GString *out, const uint8_t *tags,
@@ -246,10 +243,7 @@ static bool read_dictionary(struct column_coder *coder, struct text bytes, size_
 static void copy_uniform_numbers(const int64_t *numbers, uint8_t tag, struct row_choice choice,
                                  uint8_t *tags, uint64_t *cells) {
     memset(tags, tag, choice.count);
-    if (!choice.rows)
-        memcpy(cells, numbers, choice.count * sizeof *cells);
-    for (size_t i = 0; choice.rows && i < choice.count; i++)
-        cells[i] = (uint64_t)numbers[choice.rows[i]];
+    gather_rows(cells, numbers, sizeof *cells, choice.rows, choice.count);
 }
 
 /* With a common tag, only the first is set. */
