@@ -5,6 +5,7 @@
 enum {
     KEPT_ROWS = 1 << 19, /* Between all the segments. */
     MOST_WINDOW_TARGETS = 64 << 10,
+    PREFETCH_AHEAD = 4,
 };
 
 /* Some of a segment's targets, in a row. Each has at most one shared block there. */
@@ -82,9 +83,24 @@ bool short_runs_take(struct short_runs *runs, struct target_block which,
                           (struct row_choice){rows, count}, source, &window->sink, error);
 }
 
+/* Runs lie in order of place, so each is far from the one before, in every array. */
+static void prefetch_row(const struct batch *batch, size_t row) {
+    for (const struct batch_array *array = batch_arrays; array < batch_arrays + BATCH_ARRAY_COUNT;
+         array++)
+        if (batch->parts & array->part)
+            __builtin_prefetch((char *)batch_array_get(batch, array) + row * array->row_bytes);
+    if (batch->parts & PART_TRACK) {
+        __builtin_prefetch(&batch->ids.tags[row]);
+        __builtin_prefetch(&batch->ids.cells[row]);
+    }
+}
+
 void short_runs_append(const struct short_runs *runs, struct target_block which,
                        struct builder *out) {
     const struct window *window = &runs->windows[which.rank];
-    const struct target_run *run = run_of(window, which.target);
+    const struct target_run *run = run_of(window, which.target),
+                            *later = run_of(window, which.target + PREFETCH_AHEAD);
+    if (later)
+        prefetch_row(&window->sink.builder.batch, later->first);
     builder_append(out, &window->sink.builder.batch, NULL, run->first, run->count);
 }
