@@ -20,14 +20,21 @@ static void read_clocks(struct task *task, const struct mark *input) {
     }
 }
 
-/* Until a newer record comes, its time runs on at the pace of its input's. */
-static void run_on_with(struct task *task, int64_t input_ms) {
+/* Until a newer record comes, it is silent as a spout is. Only what both the clock and its input's
+ * time have moved counts: the input's may leap, and stands still while records are held up. */
+static void run_on_with(struct task *task, const struct mark *input) {
     struct mark *mark = &task->counts.mark;
-    if (task->has_run_on)
-        mark->time.now_ms += MAX(0, input_ms - task->run_on_to_ms);
+    int64_t input_ms = input->time.now_ms, steady_ms = clock_steady_ms();
+    int64_t silent_ms = task->has_run_on ? CLAMP(input_ms - task->run_on_input_ms, 0,
+                                                 steady_ms - task->run_on_steady_ms)
+                                         : 0;
+    task->counts.silence_ms += silent_ms;
+    task->run_on_steady_ms = task->has_run_on ? task->run_on_steady_ms + silent_ms : steady_ms;
+    task->run_on_input_ms = input_ms;
     task->has_run_on =
         task->facts.inflow.is_endless && mark->time.now_ms != TIME_NONE && input_ms != TIME_NONE;
-    task->run_on_to_ms = input_ms;
+    if (task->has_run_on && input->is_idle)
+        task_let_time_run_on(task);
     mark->clocks = clocks_all_at(mark->time);
 }
 
@@ -39,7 +46,7 @@ static void follow_input(struct task *task, const struct mark *input) {
         return;
     mark->is_idle = input->is_idle;
     if (task->node->traits.changes_times) {
-        run_on_with(task, input->time.now_ms);
+        run_on_with(task, input);
         return;
     }
     mark->time = within_limit(task, mark->time, input->time);

@@ -36,10 +36,10 @@ struct task {
 
     struct task_counts counts;
     struct clocks clocks; /* Of its input. */
-    /* If it changes times: its input's time when its own last ran on, unless that has moved since.
-     */
+    /* If it changes times: how far its silence is counted, by its input's time and by the clock.
+     * Neither is set after a newer record. */
     bool has_run_on;
-    int64_t run_on_to_ms;
+    int64_t run_on_input_ms, run_on_steady_ms;
     struct origin origin; /* Of what it is working on. */
     struct task_status status;
     uint64_t taken; /* The last checkpoint that it took part in. */

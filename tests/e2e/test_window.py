@@ -227,6 +227,20 @@ def test_stream_time_follows_the_times_that_a_map_sets(serve, redis_server, tmp_
     assert [each["n"] for each in read_output(tmp_path)] == [1, 2, 3]
 
 
+def test_a_leap_of_the_times_that_a_map_replaces_makes_nothing_late(serve, redis_server, tmp_path):
+    bolts = [node("map", "map", set=["t=seen"]),
+             window(None, size=60, lateness=600, aggregate=["n=count()"])]
+    streams = [stream("in", "map"), stream("map", "window")]
+    spouts = [node("in", "redis", url=redis_server.url)]
+    server = serve("run", write_job(tmp_path, spouts, bolts, streams), *OFTEN)
+    for count, (spout_s, seen_s) in enumerate([(0, 0), (9000, 0), (9001, 1), (9002, 2000)], 1):
+        redis_server.add(json_lines([{"t": START_MS + 1000 * spout_s, "lon": 1, "lat": 2,
+                                      "seen": START_MS + 1000 * seen_s}]))
+        server.wait_for(received=count)
+    wait_until(lambda: read_output(tmp_path), "the first window")
+    assert [each["n"] for each in read_output(tmp_path)] == [3]
+
+
 @pytest.mark.parametrize("source, grouping", [("in", "all"), ("map", "fields: k")])
 def test_only_one_reader_sends_every_record_to_every_task(updraft, tmp_path, source, grouping):
     spout = node("in", "redis", url="redis://127.0.0.1:1")
