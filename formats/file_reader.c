@@ -251,10 +251,29 @@ static void parse_unseen(struct file_reader *reader) {
     file_reader_parse(reader, &(struct arrival){.time_ms = TIME_NONE});
 }
 
+/* Forgets what has been parsed, so that the head can be read anew. */
+static void close_format(struct file_reader *reader) {
+    g_clear_pointer(&reader->state, reader->format->close);
+    reader->intake.rejections = 0;
+    reader->intake.has_emitted = false;
+    reader->intake.times.ambiguous_dates = 0;
+}
+
+/* For a head that cannot be read until more has come, which on a slow feed could take minutes. */
+static enum file_outcome wait_for_more(struct file_reader *reader, const struct error *error) {
+    if (reader->nature != FILE_STORED && !reader->has_told_of_wait)
+        log_line("%s: nothing can be read so far: %s", source_name(reader->source), error->message);
+    reader->has_told_of_wait = true;
+    return FILE_WAITING;
+}
+
 /* Reads ahead until the file's dates show whether the day or the month comes first. A pipe can be
- * read only once, so there its first block must tell. */
-static bool survey_dates(struct file_reader *reader, struct text head, bool is_all,
-                         struct error *error) {
+ * read only once, so there its first block must tell, however slowly that comes. */
+static enum file_outcome survey_dates(struct file_reader *reader, struct text head,
+                                      struct source_view view, struct error *error) {
+    bool may_grow = !view.is_last && view.length < BLOCK_BYTES;
+    if (may_grow && text_trim(text_after(head, reader->header_bytes)).length == 0)
+        return FILE_WAITING;
     struct date_survey survey;
     struct file_cursor cursor = reader->block_start =
         (struct file_cursor){reader->header_bytes, reader->header_lines};
@@ -263,7 +282,8 @@ static bool survey_dates(struct file_reader *reader, struct text head, bool is_a
     memset(buffer_reserve(kept, SOURCE_PADDING), 0, SOURCE_PADDING);
     date_survey_start(&survey, &reader->intake);
     reader->block = text_after(buffer_text(kept), reader->header_bytes);
-    reader->block.length = reader->format->frame(reader->state, reader->block, is_all);
+    reader->block.length =
+        reader->format->frame(reader->state, reader->block, view.is_last && !view.is_cut);
     cursor.offset += reader->block.length;
     cursor.lines += text_count(reader->block, '\n');
     enum file_outcome outcome = FILE_BLOCK;
@@ -274,12 +294,13 @@ static bool survey_dates(struct file_reader *reader, struct text head, bool is_a
     struct error unsettled;
     if (!date_survey_finish(&survey, outcome == FILE_FAILED ? &unsettled : error) ||
         outcome == FILE_FAILED)
-        return false;
-    reader->format->close(reader->state);
-    reader->intake.rejections = 0;
-    reader->intake.has_emitted = false;
-    return (reader->state = reader->format->open(&reader->intake, buffer_text(kept),
-                                                 &reader->header_bytes, error)) != NULL;
+        return may_grow && outcome != FILE_FAILED && survey.ambiguous_date.kind
+                   ? wait_for_more(reader, error)
+                   : FILE_FAILED;
+    close_format(reader);
+    reader->state =
+        reader->format->open(&reader->intake, buffer_text(kept), &reader->header_bytes, error);
+    return reader->state ? FILE_BLOCK : FILE_FAILED;
 }
 
 /* After a crash, a document's reader must pass through all that came before the cursor. A file
@@ -348,11 +369,7 @@ static enum file_outcome open_format(struct file_reader *reader, struct source_v
                   source_damage(reader->source));
     if (view.is_last || view.length >= TITLE_BYTES || error->kind != ERROR_INPUT)
         return FILE_FAILED;
-    /* A slow feed could take minutes to send that much. */
-    if (reader->nature != FILE_STORED && !reader->has_told_of_wait)
-        log_line("%s: nothing can be read so far: %s", source_name(reader->source), error->message);
-    reader->has_told_of_wait = true;
-    return FILE_WAITING;
+    return wait_for_more(reader, error);
 }
 
 enum file_outcome file_reader_start(struct file_reader *reader, struct file_cursor *cursor,
@@ -392,10 +409,15 @@ enum file_outcome file_reader_start(struct file_reader *reader, struct file_curs
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
     if (cursor->date_order)
         reader->intake.times.order = cursor->date_order - 1;
-    else if (is_text(reader) && !survey_dates(reader, head, view.is_last && !view.is_cut, error))
-        return FILE_FAILED;
-    cursor->date_order = reader->intake.times.order + 1;
-    return FILE_BLOCK;
+    else if (is_text(reader))
+        outcome = survey_dates(reader, head, view, error);
+    if (outcome == FILE_BLOCK)
+        cursor->date_order = reader->intake.times.order + 1;
+    if (outcome == FILE_WAITING) {
+        close_format(reader);
+        g_string_truncate(reader->head, 0);
+    }
+    return outcome;
 }
 
 enum file_outcome file_reader_take(struct file_reader *reader, struct file_cursor *cursor,

@@ -160,6 +160,15 @@ def test_an_answer_that_goes_on_is_read_as_it_comes(serve, site):
     server.wait_for(targets=50_003, rejected=1, healthy=True)
 
 
+def test_the_dates_of_a_slow_answer_settle_their_order(serve, site):
+    chunks = site.stream()
+    chunks.put("id,t,lon,lat\na,01/02/2021 10:00,1,1\n")
+    server = serve("serve", site.url + "/feed", *OFTEN)
+    server.wait_for_log("--date-order")
+    chunks.put("b,25/02/2021 10:00,2,2\n")
+    server.wait_for(accepted=2, rejected=0)
+
+
 def test_query_fails_if_a_stream_breaks_off(site, background):
     chunks = site.stream()
     chunks.put(jsonl(FIRST))
