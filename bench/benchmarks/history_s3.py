@@ -66,9 +66,12 @@ def _compare(
             warm.append(_ask(sealed, question, environment))
             if not on_disk[-1].lines == cold[-1].lines == warm[-1].lines:
                 raise Failure(f"the bucket gives another answer to {question}")
+        requests = max(cost.requests for cost in cold)
+        if most_requests != 0 and requests == 0:
+            raise Failure(f"{job} shows no request to the bucket, so it was not cold")
         name = f"history-s3: {job}"
         target = None if most_requests is None else at_most(most_requests)
-        yield Row(f"{name}, most requests", max(cost.requests for cost in cold), target=target)
+        yield Row(f"{name}, most requests", requests, target=target)
         yield Row(f"{name}, read", statistics.median(cost.megabytes for cost in cold), "MB")
         peer = Peer("on the disk", statistics.median(cost.time_ms for cost in on_disk))
         for state, costs in ("cold", cold), ("cached", warm):

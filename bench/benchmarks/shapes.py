@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
 
-from harness.failure import Failure
+from harness.failure import Failure, require_equal
 from harness.settings import BUILD, Settings, say
 from harness.table import MISSED, Peer, Row, at_most
 from harness.usage import Cost
@@ -45,12 +45,20 @@ def _neighbours(job: Job, shape: Shape) -> list[Cell]:
     return [(job.name, PLAIN)] * (shape != PLAIN) + [(job.sibling, shape)] * bool(job.sibling)
 
 
+def _expected_count(reports: Input, job: Job, sibling: list[Trial]) -> int:
+    if job.expected != SAME:
+        return reports.facts[job.expected]
+    for trial in sibling:
+        if trial.reports == reports.reports:
+            return trial.count
+    raise Failure(f"{job.sibling} gave no count to check it by")
+
+
 def _try(site: Site, reports: Input, job: Job, sibling: list[Trial]) -> Trial:
     cost, answer = site.do(job)
     count = job.count(answer)
-    known = {**reports.facts, **{SAME: t.count for t in sibling if t.reports == reports.reports}}
-    if count != known.get(job.expected, count):
-        raise Failure(f"it counts {count}, not {known[job.expected]}")
+    if job.expected:
+        require_equal("its count", count, _expected_count(reports, job, sibling))
     share = reports.facts["targets"] / reports.reports if job.is_live else 1
     if job.name == "read geojson":
         share = reports.in_format("geojson").stat().st_size / reports.size_bytes
@@ -145,6 +153,8 @@ def measure(settings: Settings) -> Iterator[Row]:
         if re.search(settings.only, _name((job.name, shape))) and job.refuses != shape.name
     }
     needed = set(chosen).union(*chosen.values())
+    needed |= {(job.sibling, shape) for job in JOBS for name, shape in needed
+               if name == job.name and job.expected == SAME}
     trials: Trials = {}
     for shape in shapes.available():
         if jobs := [job for job in JOBS if (job.name, shape) in needed]:
