@@ -11,9 +11,9 @@ import time
 from collections.abc import Iterator
 
 from harness import data_directory, density, topologies
-from harness.batches import batches, delayed
+from harness.batches import Laps
 from harness.failure import Failure
-from harness.inputs import INTERVAL_S, Tracks, main_tracks
+from harness.inputs import main_tracks
 from harness.processes import PATIENCE_S, started
 from harness.redis_server import private_queue
 from harness.settings import UPDRAFT, Settings
@@ -27,19 +27,6 @@ FEWEST_CHECKPOINTS = 3
 class Drain:
     seconds: float
     checkpoints: int
-
-
-class Laps:
-    """The same reports several times over, each time later, so the grid ends the same."""
-
-    def __init__(self, tracks: Tracks, count: int) -> None:
-        self.tracks = dataclasses.replace(tracks, reports=tracks.reports * count)
-        self._batches, self._count = list(batches(tracks)), count
-        self._lap_ms = (tracks.reports // tracks.targets + 1) * INTERVAL_S * 1000
-
-    def __iter__(self) -> Iterator[bytes]:
-        for lap in range(self._count):
-            yield from (delayed(batch, lap * self._lap_ms) for batch in self._batches)
 
 
 def _drain(laps: Laps, interval_s: float) -> Drain:

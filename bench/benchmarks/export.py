@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from benchmarks import latency
 from harness import data_directory, history
 from harness.failure import require_equal
 from harness.history import Fleet
 from harness.live import Server, serving
 from harness.ogc_requests import CSV, GEOJSON, GML, get_feature
+from harness.probes import under_load
 from harness.processes import PATIENCE_S, run
 from harness.queries import FIRST_MS, Period
 from harness.settings import Settings
@@ -87,7 +87,7 @@ def measure(settings: Settings) -> Iterator[Row]:
         with serving("--data", data) as server:
             yield from _alone(settings, server, fleet)
         with (
-            latency.under_load(settings, settings.target_counts[0], "--data", data) as trial,
+            under_load(settings, settings.target_counts[0], "--data", data) as trial,
             ThreadPoolExecutor(1) as thread,
         ):
             probing = thread.submit(lambda: list(trial.rows("export, live meanwhile")))

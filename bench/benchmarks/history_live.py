@@ -29,9 +29,8 @@ class Drain:
 
 def _has_all(server: Server, tracks: Tracks) -> bool:
     """Reports can be counted only once they have been synced to the disk."""
-    tasks = server.status()["tasks"]
     return (
-        sum(task["consumed"] for task in tasks if task.get("type") == "grid") >= tracks.reports
+        sum(server.task_counts("grid", "consumed")) >= tracks.reports
         and int(server.get("/api/history/query", count="true")) >= tracks.reports
     )
 
@@ -56,7 +55,7 @@ def _drain(tracks: Tracks) -> Drain:
             status = server.status()
             require_equal("the number of reports accepted", status["accepted"], tracks.reports)
             require_equal("the number of targets on the map", status["targets"], tracks.targets)
-            require_equal("the number of restarts", status["restarts"], 0)
+            server.require_restarts(0)
             history.require_whole(data, tracks.reports)
             return Drain(seconds, history.bytes_per_row(data))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import city, inputs, joins, postgis
+from harness import city, joins, postgis
 from harness.joins import Outcome
 from harness.settings import CORES, Settings, say
 from harness.table import Peer, Row, at_most
@@ -67,8 +67,7 @@ def _row(name: str, ours: Outcome, theirs: Outcome | None) -> Row:
 
 
 def measure(settings: Settings) -> Iterator[Row]:
-    buildings = settings.choose(full=200_000, quick=10_000)
-    folder = inputs.cached_folder(f"city-{buildings}", lambda into: city.write(into, buildings))
+    folder = city.folder_of(buildings=settings.choose(full=200_000, quick=10_000))
     files = folder / "roads.geojson", folder / "buildings.geojson"
     programs = postgis.find_programs()
     warm, cold = _peer(settings, programs, folder) if programs else (None, None)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 from harness import data_directory
 from harness.live import Server, feeding, take_counts
+from harness.ports import free_ports
 from harness.processes import run, started, wait_until
-from harness.redis_server import Queue, free_port, private_queue
+from harness.redis_server import Queue, private_queue
 from harness.settings import UPDRAFT, Settings, helper
 from harness.table import Peer, Row, at_most
 from harness.usage import ProcessorMeter
@@ -66,7 +67,7 @@ class Use:
 @contextmanager
 def _site(node_count: int) -> Iterator[Site]:
     with private_queue() as queue, data_directory.on_disk() as data, ExitStack() as stack:
-        ports = [free_port() for _ in range(node_count)]
+        ports = free_ports(node_count)
         run([UPDRAFT, "keygen", data / "key"])
         queue.url += f"?partitions={PARTITIONS}" if ports else ""
         flags: list[list[object]] = [

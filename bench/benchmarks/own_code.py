@@ -6,17 +6,16 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import duckdb, inputs
+from harness import duckdb, examples, inputs
 from harness.failure import require_equal
 from harness.inputs import TRACK_COLUMNS, Tracks
 from harness.processes import run
-from harness.settings import BENCH, UPDRAFT, Settings
+from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row
 from harness.timing import Answer, best_process
 from harness.topologies import Node, in_a_row, node
 
-EXAMPLES = BENCH.parent / "examples"
-PROGRAM = [sys.executable, "-E", str(EXAMPLES / "python-bolt" / "flight_levels.py")]
+PROGRAM = [sys.executable, "-E", str(examples.PYTHON_BOLT)]
 TARGETS = 10_000
 CLIMBS = """
     SELECT count(*) AS n, CAST(sum(climb) AS BIGINT) AS net, max(climb) AS steepest
@@ -38,10 +37,8 @@ def _best(settings: Settings, tracks: Tracks, bolt: Node, *aggregates: str) -> A
 
 
 def _plugin(settings: Settings, folder: Path) -> Row:
-    library, source = folder / "climb.so", EXAMPLES / "plugin" / "climb.c"
-    run(["cc", "-O2", "-shared", "-fPIC", "-I", BENCH.parent / "include", source, "-o", library])
     tracks = inputs.tracks(TARGETS, settings.choose(full=5_000_000, quick=200_000), "csv")
-    bolt = node("mine", "plugin", library=library, keys="id", emits="climb")
+    bolt = node("mine", "plugin", library=examples.built_plugin(folder), keys="id", emits="climb")
     aggregates = "n=count()", "net=sum(climb)", "steepest=max(climb)"
     ours = _best(settings, tracks, bolt, *aggregates)
     peer_rate = None

@@ -11,10 +11,9 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from benchmarks.latency import PROBES_SOUTH, SCENE, VIEW, WEST
 from harness import data_directory, topologies
-from harness.failure import require_equal
 from harness.live import Server, feeding, serving
+from harness.probes import PROBES_SOUTH, SCENE, VIEW, WEST
 from harness.processes import run_for_json
 from harness.redis_server import Queue, private_queue
 from harness.settings import Settings, helper
@@ -36,7 +35,7 @@ def _outage_ms(server: Server, queue: Queue, fault: str, probe_lon: int) -> floa
     (pid,) = (task["pid"] for task in before["tasks"] if task["name"].startswith(victim))
     viewer = [helper("outage"), server.port, queue.port, json.dumps(VIEW)]
     result = run_for_json([*viewer, probe_lon, PROBES_SOUTH + 1, pid, how.value])
-    require_equal("the number of restarts", server.status()["restarts"], before["restarts"] + 1)
+    server.require_restarts(before["restarts"] + 1)
     return float(result["outage_ms"])
 
 

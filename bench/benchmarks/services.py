@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import city, data_directory, history, inputs, map_peer
+from harness import city, data_directory, history, map_peer
 from harness.failure import Failure, require_equal
 from harness.history import Fleet
 from harness.live import Server, serving
@@ -154,8 +154,7 @@ def _places(reports: Path, buildings: Path, count: int) -> dict[str, list[Place]
 
 def measure(settings: Settings) -> Iterator[Row]:
     tracks = Fleet(10_000, settings.choose(full=200, quick=10)).file()
-    count = settings.choose(full=200_000, quick=10_000)
-    folder = inputs.cached_folder(f"city-{count}", lambda into: city.write(into, count))
+    folder = city.folder_of(buildings=settings.choose(full=200_000, quick=10_000))
     buildings = folder / "buildings.geojson"
     places = _places(tracks.path, buildings, settings.choose(full=15, quick=3))
     with (

@@ -70,9 +70,8 @@ def _viewer(server: Server) -> Iterator[Child]:
 
 def _require_undisturbed(server: Server, feed: Feed, reader: Child) -> None:
     wait_until(lambda: bool(server.status()["received"] >= feed.reports), "the last report")
-    status = server.status()
-    require_equal("the number of reports accepted", status["accepted"], feed.reports)
-    require_equal("the number of restarts", status["restarts"], 0)  # One would reset the memory.
+    require_equal("the number of reports accepted", server.status()["accepted"], feed.reports)
+    server.require_restarts(0)  # One would reset the memory.
     counts = take_counts(reader)
     if counts["frames"] < counts["seconds"]:
         raise Failure(f"the reading viewer got only {counts['frames']} frames")

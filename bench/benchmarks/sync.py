@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.checkpoints import Laps
 from harness import data_directory, geoserver, rsync
-from harness.batches import HEADER, batches
-from harness.failure import Failure, require_equal
+from harness.batches import HEADER, Laps, batches
+from harness.failure import Failure
 from harness.inputs import INTERVAL_S, main_tracks, tracks
 from harness.live import Server
 from harness.processes import Child, wait_until
@@ -118,7 +117,7 @@ def _remote_follower(server: Server, _folder: Path) -> Iterator[Callable[[], flo
         return sum(sizes) == before > int(server.status()["targets"])
 
     with (
-        socket.create_connection(("127.0.0.1", server.port or 0)) as connection,
+        socket.create_connection(("127.0.0.1", server.port)) as connection,
         ThreadPoolExecutor(1) as thread,
     ):
         connection.sendall(PUSH_REQUEST)
@@ -151,7 +150,7 @@ def _drain(queue: Queue, laps: Laps, client: Client) -> Ingest:
             start_s = time.monotonic()
             wait_for_reports(server, laps.tracks.targets + laps.tracks.reports)
             seconds, updates = time.monotonic() - start_s, progress() - before
-        require_equal("the number of restarts", server.status()["restarts"], 0)
+        server.require_restarts(0)
     queue.call("RENAME", "reports", "backlog")
     return Ingest(laps.tracks.reports / seconds / 1e6, updates)
 

@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import flink
+from harness import examples, flink, inputs
 from harness.failure import require_equal
-from harness.settings import BENCH, CACHE, UPDRAFT, Settings
+from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
 from harness.timing import best_process
 
-TOPOLOGY = BENCH.parent / "examples" / "word-count" / "topology.json"
 VOCABULARY = 50_000
 LINES_PER_PART, WORDS_PER_LINE = 100_000, 12
 
@@ -56,7 +55,7 @@ def _write_text(path: Path, parts: int) -> Totals:
 
 def _best_s(settings: Settings, path: Path, expected: Totals) -> float:
     environment = {**os.environ, "INPUT": str(path)}
-    seconds, csv = best_process(settings, [UPDRAFT, "run", TOPOLOGY], environment)
+    seconds, csv = best_process(settings, [UPDRAFT, "run", examples.WORD_COUNT], environment)
     rows = (line.split(",") for line in csv.decode().splitlines()[1:])
     require_equal("Updraft's counts", _totals({word: int(n) for word, n in rows}), expected)
     return seconds
@@ -72,7 +71,7 @@ def _flink(settings: Settings, path: Path, expected: Totals) -> Peer:
 
 
 def measure(settings: Settings) -> Iterator[Row]:
-    path = CACHE / "inputs" / "words.txt"
+    path = inputs.FOLDER / "words.txt"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         expected = _write_text(path, settings.choose(full=80, quick=4))

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness import inputs
+
 BUILDINGS_PER_ROAD = 8  # As in OpenStreetMap's Monaco.
 GROUND_PER_BUILDING_M2 = 1500
 DEGREE_M = 111_195
@@ -59,8 +61,7 @@ def _write(path: Path, shapes: Iterator[Metres], is_polygon: bool) -> None:
     path.with_suffix(".copy").write_bytes(b"".join(rows) + struct.pack(">h", -1))
 
 
-def write(folder: Path, buildings: int) -> None:
-    """Writes roads and buildings, each as .geojson and as .copy."""
+def _fill(folder: Path, buildings: int) -> None:
     dice, side_m = random.Random(1), math.sqrt(buildings * GROUND_PER_BUILDING_M2)
 
     def places(count: int) -> Iterator[complex]:
@@ -69,3 +70,8 @@ def write(folder: Path, buildings: int) -> None:
     _write(folder / "buildings", (_building(dice, at) for at in places(buildings)), True)
     roads = (_road(dice, at) for at in places(buildings // BUILDINGS_PER_ROAD))
     _write(folder / "roads", roads, False)
+
+
+def folder_of(buildings: int) -> Path:
+    """It holds roads and buildings, each as .geojson and as .copy."""
+    return inputs.cached_folder(f"city-{buildings}", lambda folder: _fill(folder, buildings))

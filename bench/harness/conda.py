@@ -7,8 +7,11 @@ from harness.processes import run
 from harness.settings import say
 
 
-def install(peer: str, prefix: Path, *packages: str) -> bool:
-    """Without micromamba, says what to do and returns False."""
+def provide(peer: str, prefix: Path, *packages: str) -> bool:
+    """Installs them unless they are there. Without micromamba, says how and returns False."""
+    names = (package.partition("=")[0] for package in packages)
+    if all(any(prefix.glob(f"conda-meta/{name}-*.json")) for name in names):
+        return True
     command = ["micromamba", "create", "-y", "-p", str(prefix), "-c", "conda-forge", *packages]
     if not shutil.which("micromamba"):
         say(
@@ -20,10 +23,3 @@ def install(peer: str, prefix: Path, *packages: str) -> bool:
     say(f"installing {peer} in {prefix}")
     run(command)
     return True
-
-
-def provide(peer: str, prefix: Path, *packages: str) -> bool:
-    """As install(), unless the packages are there already."""
-    names = (package.partition("=")[0] for package in packages)
-    is_installed = all(any(prefix.glob(f"conda-meta/{name}-*.json")) for name in names)
-    return is_installed or install(peer, prefix, *packages)

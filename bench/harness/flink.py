@@ -21,7 +21,7 @@ _startups_ms: list[int] = []
 
 @functools.cache
 def is_available() -> bool:
-    return any(PREFIX.rglob("flink-dist*.jar")) or conda.install("Flink", PREFIX, PACKAGE)
+    return conda.provide("Flink", PREFIX, PACKAGE)
 
 
 def run_job(settings: Settings, source: str, operand: object, **variables: str) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 from harness.processes import Child, Command, started
 from harness.settings import CACHE, Settings, helper, say
 
+FOLDER = CACHE / "inputs"
 INTERVAL_S = 5
 TRACK_COLUMNS = "id,t,lon,lat,alt,speed,heading"  # Of its CSV, which has no header.
 
@@ -68,18 +69,25 @@ def _written(path: Path, command: Command) -> Iterator[Child]:
         yield writer
 
 
+def cached(name: str, make: Callable[[Path], object]) -> Path:
+    path = FOLDER / name
+    if not path.exists():
+        with _unfinished(path) as unfinished:
+            make(unfinished)
+    return path
+
+
 def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
-    folder = CACHE / "inputs" / name
-    if not folder.exists():
-        with _unfinished(folder) as unfinished:
-            unfinished.mkdir()
-            fill(unfinished)
-    return folder
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        fill(folder)
+
+    return cached(name, make)
 
 
 def saved(name: str, command: Command) -> Path:
     """The command's output."""
-    path = CACHE / "inputs" / name
+    path = FOLDER / name
     if not path.exists():
         with _written(path, command):
             pass
@@ -87,7 +95,7 @@ def saved(name: str, command: Command) -> Path:
 
 
 def _generated(name: str, targets: int, command: Command) -> Tracks:
-    path = CACHE / "inputs" / name
+    path = FOLDER / name
     expected_path = path.with_suffix(".expected")
     if not (path.exists() and expected_path.exists()):
         with _written(path, command) as generator:

@@ -9,6 +9,7 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
+from harness.failure import require_equal
 from harness.processes import Child, started, wait_until
 from harness.redis_server import Queue
 from harness.settings import UPDRAFT
@@ -19,7 +20,10 @@ SETTLING_S = 2
 class Server:
     def __init__(self, child: Child) -> None:
         self.child = child
-        self.port = urllib.parse.urlsplit(child.read_line().strip()).port
+        address = child.read_line().strip()
+        if not (port := urllib.parse.urlsplit(address).port):
+            raise child.failure(f"named no port in {address!r}")
+        self.port: int = port
 
     def get(self, path: str, **parameters: object) -> bytes:
         return self.request("GET", f"{path}?{urllib.parse.urlencode(parameters)}".rstrip("?"))
@@ -39,6 +43,9 @@ class Server:
 
     def status(self) -> Any:
         return json.loads(self.get("/api/status"))
+
+    def require_restarts(self, count: int) -> None:
+        require_equal("the number of restarts", self.status()["restarts"], count)
 
     def task_counts(self, component: str, name: str) -> list[int]:
         return [task[name] for task in self.status()["tasks"] if task.get("type") == component]

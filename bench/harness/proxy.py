@@ -40,13 +40,13 @@ def _relay(client: socket.socket, server: socket.socket, traffic: Traffic) -> No
 
 
 @contextlib.contextmanager
-def counting(port: int | None, gauge: Callable[[], float] = float) -> Iterator[Traffic]:
+def counting(port: int, gauge: Callable[[], float] = float) -> Iterator[Traffic]:
     """The gauge's rise and the time open are summed over connections, even those that overlap."""
     is_open = True
 
     def carry(client: socket.socket) -> None:
         start_s, start = time.monotonic(), gauge()
-        with client, socket.create_connection(("127.0.0.1", port or 0)) as server:
+        with client, socket.create_connection(("127.0.0.1", port)) as server:
             for each in (client, server):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             _relay(client, server, traffic)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 
 from harness.failure import Failure, require_equal
+from harness.ports import free_ports
 from harness.processes import run, started, wait_until
 
 MEMORY_LIMIT = "8gb"
@@ -69,15 +70,9 @@ def connected(queue: Queue) -> Iterator[Client]:
             yield Client(stream)
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 @contextlib.contextmanager
 def private_queue() -> Iterator[Queue]:
-    queue = Queue(free_port())
+    queue = Queue(free_ports(1)[0])
     with tempfile.TemporaryDirectory() as folder:
         command = ["redis-server", "--bind", "127.0.0.1", "--port", queue.port, "--dir", folder]
         command += ["--save", "", "--maxmemory", MEMORY_LIMIT, "--logfile", "/dev/stderr"]

@@ -4,23 +4,16 @@ import contextlib
 import http.client
 import os
 import signal
-import socket
 from collections.abc import Iterator
 
 from harness import conda, data_directory
 from harness.failure import Failure
+from harness.ports import free_ports
 from harness.processes import started, wait_until
 from harness.settings import BENCH, CACHE
 
 PREFIX = CACHE / "seaweedfs"
 BUCKET = "history"
-
-
-def _free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        ports = [probe.getsockname()[1] for probe in probes]
-    return ports
 
 
 def _status(port: int, method: str, path: str) -> int | None:
@@ -37,7 +30,7 @@ def private_store() -> Iterator[dict[str, str]]:
     """Gives the whole environment for a client."""
     if not conda.provide("SeaweedFS", PREFIX, "seaweedfs=4.09"):
         raise Failure("SeaweedFS is not installed")
-    s3_port, filer_port, *_ = ports = _free_ports(8)
+    s3_port, filer_port, *_ = ports = free_ports(8)
     environment = {
         "PATH": os.environ["PATH"],
         "AWS_ACCESS_KEY_ID": "benchmark",

@@ -105,7 +105,7 @@ def edit_rows(settings: Settings) -> Iterator[Row]:
         meter, editor = RateMeter(server), Editor(server, redis, count)
         busy_ms, calm_ms = zip(*(_pauses_ms(server, editor, kind) for kind in KINDS))
         rate = meter.millions_per_s()
-        require_equal("the number of restarts", server.status()["restarts"], 0)
+        server.require_restarts(0)
     name = f"fence edits, {fences}"
     yield Row(f"{name}: feed", rate, "M/s", target=at_least(0.99 * targets / INTERVAL_S / 1e6))
     for kind, worst_ms in editor.worst_ms.items():

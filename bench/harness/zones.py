@@ -11,11 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from harness import density
+from harness import density, inputs
 from harness.failure import Failure, require_equal
 from harness.inputs import Tracks
 from harness.processes import run
-from harness.settings import CACHE
 
 RADIUS_M = 5000
 EARTH_RADIUS_M = 6371008.8
@@ -119,16 +118,13 @@ class Fences:
         for i in range(self.count):
             yield f"zone-{i}", (round(uniform(west, east), 5), round(uniform(south, north), 5))
 
+    def _write(self, path: Path) -> None:
+        feature = circle if self.shape == "circles" else _polygon
+        features = [{"id": name, **feature(centre)} for name, centre in self._centres()]
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
     def file(self) -> Path:
-        path = CACHE / "inputs" / f"{self.shape}-{self.count}.geojson"
-        if not path.exists():
-            feature = circle if self.shape == "circles" else _polygon
-            features = [{"id": name, **feature(centre)} for name, centre in self._centres()]
-            unfinished = path.with_suffix(".unfinished")
-            unfinished.parent.mkdir(parents=True, exist_ok=True)
-            unfinished.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-            unfinished.rename(path)
-        return path
+        return inputs.cached(f"{self.shape}-{self.count}.geojson", self._write)
 
     def sampled_events(self, tracks: Tracks) -> Events:
         span_in = _span_in_circle if self.shape == "circles" else _span_in_polygon

@@ -1,13 +1,13 @@
 """Ways to boil an answer down to one number that can be checked."""
 
 import re
-import struct
 from collections.abc import Callable
+
+from harness.batches import HEADER
 
 Count = Callable[[bytes], int]
 
 PACKED_MAGIC = b"\x89UPK"
-PACKED_SIZES = struct.Struct("<8xII")  # A batch's bytes and rows.
 
 
 def records(answer: bytes) -> int:
@@ -16,7 +16,7 @@ def records(answer: bytes) -> int:
         return answer.count(b"\n")
     start = total = 0
     while start < len(answer):
-        size_bytes, rows = PACKED_SIZES.unpack_from(answer, start)
+        size_bytes, rows = HEADER.unpack_from(answer, start)
         start, total = start + size_bytes, total + rows
     return total
 

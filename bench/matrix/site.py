@@ -10,14 +10,13 @@ import sys
 import urllib.parse
 from pathlib import Path
 
-from harness import data_directory, inputs, live, redis_server, usage
+from harness import data_directory, examples, inputs, live, redis_server, usage
 from harness.processes import run, wait_until
-from harness.settings import BENCH, UPDRAFT
+from harness.settings import UPDRAFT
 from harness.usage import Cost
 from matrix.jobs import Bolt, Client, Job, Pair, Request, Run
 from matrix.shapes import Input
 
-EXAMPLES = BENCH.parent / "examples"
 HEAD_SHARE = 40  # A request's body has a limit, so it gets only a part of the reports.
 MOST_HEAD_REPORTS = 100_000
 
@@ -38,7 +37,7 @@ class Site(contextlib.ExitStack):
             return inputs.warmed(self._input.path)
         return self._words[word] if word in self._words else getattr(self, word)
 
-    python, program = sys.executable, EXAMPLES / "python-bolt" / "flight_levels.py"
+    python, program = sys.executable, examples.PYTHON_BOLT
 
     @property
     def new(self) -> Path:
@@ -69,10 +68,7 @@ class Site(contextlib.ExitStack):
 
     @functools.cached_property
     def plugin(self) -> Path:
-        library, source = self._folder / "climb.so", EXAMPLES / "plugin" / "climb.c"
-        run(["cc", "-O2", "-shared", "-fPIC", "-I", BENCH.parent / "include", source,
-             "-o", library])
-        return library
+        return examples.built_plugin(self._folder)
 
     @functools.cached_property
     def history(self) -> Path:
