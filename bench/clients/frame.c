@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    TILE_SIDE = 64
+    TILE_SIDE = 64,
+    WORLD_COLUMNS = 1 << 20,
 };
 
 static void take(struct message *rest, void *out, size_t length) {
@@ -29,6 +30,14 @@ struct frame_header frame_read_header(struct message frame) {
     struct frame_header header;
     take(&frame, &header, sizeof header);
     return header;
+}
+
+bool frame_is_of_view(const struct frame_header *header) {
+    return header->first_column != 0;
+}
+
+double frame_cell_degrees(const struct frame_header *header) {
+    return 360.0 / (WORLD_COLUMNS >> header->level);
 }
 
 void frame_visit_cells(struct message frame, void (*visit)(void *context, struct frame_cell cell),

@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-    WORLD_COLUMNS = 1 << 20,
-    PATIENCE_S = 30,
+    PATIENCE_S = 30
 };
 
 struct trial {
@@ -34,9 +33,9 @@ static void note_cell(void *context, struct frame_cell cell) {
 static void hear_frame(void *context, struct message frame) {
     struct trial *trial = context;
     struct frame_header header = frame_read_header(frame);
-    if (header.first_column == 0) /* The whole world, from before the view took effect. */
+    if (!frame_is_of_view(&header))
         return;
-    double cell_degrees = 360.0 / (WORLD_COLUMNS >> header.level);
+    double cell_degrees = frame_cell_degrees(&header);
     trial->column = (uint32_t)((trial->lon + 180) / cell_degrees);
     trial->row = (uint32_t)((trial->lat + 90) / cell_degrees);
     trial->has_view = true;

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 enum {
-    WORLD_COLUMNS = 1 << 20,
     PROBES_PER_ROW = 256,
     MOST_PROBES = 16 * PROBES_PER_ROW,
     MEAN_GAP_MS = 10,
@@ -34,8 +33,8 @@ struct trial {
     size_t frames, frame_bytes;
 };
 
-static void place_probes(struct trial *trial, unsigned level) {
-    trial->cell_degrees = 360.0 / (WORLD_COLUMNS >> level);
+static void place_probes(struct trial *trial, double cell_degrees) {
+    trial->cell_degrees = cell_degrees;
     trial->first_column = (uint32_t)ceil((trial->west_degrees + 180) / trial->cell_degrees);
     trial->first_row = (uint32_t)ceil((trial->south_degrees + 90) / trial->cell_degrees);
 }
@@ -58,9 +57,9 @@ static void note_cell(void *context, struct frame_cell cell) {
 static void hear_frame(void *context, struct message frame) {
     struct trial *trial = context;
     struct frame_header header = frame_read_header(frame);
-    if (header.first_column == 0) /* The whole world, from before the view took effect. */
+    if (!frame_is_of_view(&header))
         return;
-    place_probes(trial, header.level);
+    place_probes(trial, frame_cell_degrees(&header));
     trial->frames++;
     trial->frame_bytes += frame.length;
     frame_visit_cells(frame, note_cell, trial);
