@@ -3,12 +3,13 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(simdjson REQUIRED IMPORTED_TARGET simdjson)
 
 # These do not link the engine: a client that shared its code could share its mistakes.
-add_library(bench_support STATIC clients/frame.c clients/helper.c clients/websocket.c)
+add_library(bench_support STATIC clients/frame.c clients/helper.c clients/websocket.c
+    feeds/checksum.c)
 target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_support PUBLIC PkgConfig::hiredis m)
 
 foreach(source clients/first_frame.c clients/outage.c clients/probes.c clients/viewers.c
-    feeds/shapes.c peers/hiredis_loop.c peers/tracks.c)
+    feeds/shapes.c feeds/tracks.c peers/hiredis_loop.c)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE bench_support)

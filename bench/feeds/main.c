@@ -2,13 +2,13 @@
  *
  *   feed FORMAT TARGETS ROUNDS > file
  *
- * Every target has one turn in each round of five seconds. As in tracks.c, all stay inside
- * lon [-128,-64) x lat [20,52), and the checksum of the occupancy grid goes to standard error. */
+ * Every target has one turn in each round of five seconds. All stay inside the grid of checksum.h,
+ * whose checksum goes to standard error. */
 #include "bench/clients/helper.h"
+#include "bench/feeds/checksum.h"
 #include "bench/feeds/feed.h"
 
 #include <err.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,8 +16,7 @@
 #include <time.h>
 
 enum {
-    GRID_SIDE = 1024,
-    ROUND_MS = 5000,
+    ROUND_MS = 5000
 };
 
 static const struct {
@@ -95,27 +94,16 @@ struct position report(struct feed *feed, int units_per_degree) {
     struct target *target = feed->target;
     struct position position = {rint(target->lon * units_per_degree) / units_per_degree,
                                 rint(target->lat * units_per_degree) / units_per_degree};
-    target->cell = (int)((position.lat - 20) * 32) * GRID_SIDE + (int)((position.lon + 128) * 16);
+    target->cell = checksum_cell(position.lon, position.lat);
     feed->reports++;
     return position;
 }
 
 static void write_expected(const struct feed *feed) {
-    static bool is_occupied[GRID_SIDE * GRID_SIDE];
-    int64_t nonzero = 0, sum = 0, moment = 0;
-    for (int i = 0; i < feed->target_count; i++) {
-        int cell = feed->targets[i].cell;
-        if (cell < 0)
-            continue;
-        nonzero += !is_occupied[cell];
-        is_occupied[cell] = true;
-        sum++;
-        moment += cell;
-    }
-    (void)fprintf(stderr,
-                  "{\"records\":%" PRId64 ",\"events\":%" PRId64 ",\"nonzero\":%" PRId64
-                  ",\"sum\":%" PRId64 ",\"moment\":%" PRId64 "}\n",
-                  feed->turns + feed->extra_records, feed->reports, nonzero, sum, moment);
+    for (int i = 0; i < feed->target_count; i++)
+        if (feed->targets[i].cell >= 0)
+            checksum_add(feed->targets[i].cell);
+    checksum_write(feed->turns + feed->extra_records, feed->reports);
 }
 
 static feed_writer *find_writer(const char *name) {

@@ -1,4 +1,4 @@
-"""Histories of the reports from peers/tracks.c, and the three ways to query one."""
+"""Histories of the reports from feeds/tracks.c, and the three ways to query one."""
 
 import json
 import statistics

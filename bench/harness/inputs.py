@@ -1,4 +1,4 @@
-"""Inputs that are made once and cached, chiefly reports from peers/tracks.c and feeds/."""
+"""Inputs that are made once and cached, chiefly reports from feeds/."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Random queries of the reports from peers/tracks.c, and how their answers are compared."""
+"""Random queries of the reports from feeds/tracks.c, and how their answers are compared."""
 
 import random
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ BOX_SIDE_E5 = 240_000
 EPOCH = datetime.fromtimestamp(0, timezone.utc)
 MILLISECOND = timedelta(milliseconds=1)
 
-# Facts of peers/tracks.c.
+# Facts of feeds/tracks.c.
 FIRST_MS = 1_700_000_000_000
 MARGIN_E5 = 9000  # Its reports keep further than this from the edges of density.AREA.
 ID_FACTOR, ID_MASK = 2654435761, 0xFFFFFF
