@@ -13,8 +13,8 @@ from harness.table import Peer
 
 PREFIX = CACHE / "flink"
 PACKAGE = "apache-flink-libraries=2.2"
-# peers/flink/run has the best of these as its defaults, which a stray variable must not change.
-TUNING_VARIABLES = {"JOB", "STATE", "PARALLELISM", "SHUFFLE", "JVM"}
+# Those of peers/flink/run, whose defaults a stray variable must not change.
+TUNING_VARIABLES = {"JOB", "STATE", "PARALLELISM", "JVM"}
 
 _startups_ms: list[int] = []
 

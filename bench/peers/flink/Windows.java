@@ -1,4 +1,3 @@
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicLong;
@@ -80,7 +79,7 @@ public final class Windows {
     }
 
     static void runJob(String source, String input, int parallelism) throws Exception {
-        var env = Density.environment(parallelism);
+        var env = LocalCluster.environment(parallelism);
         // A round of reports takes five seconds, and comes in no order.
         var watermarks = WatermarkStrategy.<Report>forBoundedOutOfOrderness(Duration.ofSeconds(6))
                 .withTimestampAssigner((report, unused) -> report.t);
@@ -91,19 +90,18 @@ public final class Windows {
                 .aggregate(new CountAndHighest(), new Label(), LONGS, LONGS)
                 .transform("checksum", Types.LONG, new Checksum())
                 .sinkTo(new DiscardingSink<>());
-        Density.firstMs = 0;
         for (AtomicLong total : new AtomicLong[] {results, events, moment}) total.set(0);
         env.execute("windows");
     }
 
     /** The arguments are those of Density. */
     public static void main(String[] args) throws Exception {
-        long[] rate = new long[Integer.parseInt(args[4])];
+        long[] rate = new long[Integer.parseInt(args[3])];
         long startupMs = 0;
         for (int i = 0; i < rate.length; i++) {
             runJob(args[0], args[1], Integer.parseInt(args[2]));
-            rate[i] = events.get() * 1000 / Math.max(1, lastMs.get() - Density.firstMs);
-            if (i == 0) startupMs = Density.firstMs - ManagementFactory.getRuntimeMXBean().getStartTime();
+            rate[i] = LocalCluster.perSecond(events.get(), lastMs.get());
+            if (i == 0) startupMs = LocalCluster.startupMs();
         }
         System.out.printf("{\"events_per_s\":%s,\"startup_ms\":%d,\"results\":%d,\"events\":%d,\"moment\":%d}%n",
                 Arrays.toString(rate), startupMs, results.get(), events.get(), moment.get());

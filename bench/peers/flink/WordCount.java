@@ -1,6 +1,5 @@
 import java.io.File;
 import java.io.RandomAccessFile;
-import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -52,7 +51,7 @@ public final class WordCount {
         @Override
         public void processElement(StreamRecord<Long> block) throws Exception {
             if (file == null) {
-                Density.startClock();
+                LocalCluster.startClock();
                 file = new RandomAccessFile(path, "r");
                 bytes = new byte[BLOCK + MAX_LINE];
             }
@@ -97,23 +96,22 @@ public final class WordCount {
         }
     }
 
-    /** Arguments as for Density; the source and the shuffle are not used. */
+    /** Arguments as for Density; the source is not used. */
     public static void main(String[] args) throws Exception {
-        long[] rate = new long[Integer.parseInt(args[4])];
+        long[] rate = new long[Integer.parseInt(args[3])];
         long startupMs = 0;
         for (int i = 0; i < rate.length; i++) {
-            var env = Density.environment(Integer.parseInt(args[2]));
+            var env = LocalCluster.environment(Integer.parseInt(args[2]));
             env.fromSequence(0, (new File(args[1]).length() - 1) / BLOCK)
                     .transform("split", COUNT, new Split(args[1]))
                     .keyBy(count -> count.f0, Types.STRING)
                     .transform("total", COUNT, new Total())
                     .sinkTo(new DiscardingSink<>());
-            Density.firstMs = 0;
             words.set(0);
             checksum.set(0);
             env.execute("word count");
-            rate[i] = words.get() * 1000 / Math.max(1, lastMs.get() - Density.firstMs);
-            if (i == 0) startupMs = Density.firstMs - ManagementFactory.getRuntimeMXBean().getStartTime();
+            rate[i] = LocalCluster.perSecond(words.get(), lastMs.get());
+            if (i == 0) startupMs = LocalCluster.startupMs();
         }
         System.out.printf(Locale.ROOT, "{\"words\":%d,\"checksum\":%d,\"events_per_s\":%s,\"startup_ms\":%d}%n",
                 words.get(), checksum.get(), Arrays.toString(rate), startupMs);
