@@ -33,7 +33,8 @@ static void run_on_with(struct task *task, const struct mark *input) {
     task->run_on_input_ms = input_ms;
     task->has_run_on =
         task->facts.inflow.is_endless && mark->time.now_ms != TIME_NONE && input_ms != TIME_NONE;
-    if (task->has_run_on && input->is_idle)
+    /* Stopping the run makes its input idle too, however much of that is still unread. */
+    if (task->has_run_on && input->is_idle && !input->has_ended && !task_is_draining(task))
         task_let_time_run_on(task);
     mark->clocks = clocks_all_at(mark->time);
 }

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 
 import pytest
 
@@ -239,6 +240,25 @@ def test_a_leap_of_the_times_that_a_map_replaces_makes_nothing_late(serve, redis
         server.wait_for(received=count)
     wait_until(lambda: read_output(tmp_path), "the first window")
     assert [each["n"] for each in read_output(tmp_path)] == [3]
+
+
+def test_stopping_before_a_backlog_is_read_moves_no_map_on(serve, start_redis, tmp_path, data):
+    queue = start_redis("--appendonly", "yes", "--appendfsync", "always")
+    bolts = [node("map", "map", set=["t=seen"]),
+             window(None, size=1, lateness=0.2, aggregate=["n=count()"])]
+    job = write_job(tmp_path, [node("in", "redis", url=queue.url, plain=True)], bolts)
+    queue.add(json_lines([{"seen": START_MS}]))
+    server = serve("run", job, "--data", data)
+    server.wait_for(received=1)
+    assert server.stop() == 0
+    was_open = not read_output(tmp_path)
+    queue.add(json_lines([{"seen": START_MS + 1}, {"seen": START_MS + 9000}]))
+    queue.stop()
+    time.sleep(1.2)  # Long enough to close the window, if it counted as silence.
+    assert serve("run", job, "--data", data).stop() == 0
+    queue.start()
+    serve("run", job, "--data", data)
+    assert wait_until(lambda: read_output(tmp_path))[0]["n"] == 1 + was_open
 
 
 @pytest.mark.parametrize("source, grouping", [("in", "all"), ("map", "fields: k")])
