@@ -1,5 +1,6 @@
 #include "formats/file_reader.h"
 
+#include "formats/date_scout.h"
 #include "formats/date_survey.h"
 
 #include <inttypes.h>
@@ -22,7 +23,8 @@ struct file_reader {
     struct source *source;
     struct intake intake;
     const struct format *format;
-    void *state; /* The format's; NULL until the head has been read. */
+    void *state;              /* The format's; NULL until the head has been read. */
+    struct date_scout *scout; /* While the order of a slow pipe's dates is open. */
     size_t header_bytes, header_lines;
     bool has_bare_returns; /* Lines end with CR alone, as in Excel's "Macintosh" CSV. */
     enum file_nature nature;
@@ -69,6 +71,7 @@ void file_reader_free(struct file_reader *reader) {
         return;
     if (reader->state)
         reader->format->close(reader->state);
+    date_scout_free(reader->scout);
     intake_destroy(&reader->intake);
     source_close(reader->source);
     g_string_free(reader->head, TRUE);
@@ -179,6 +182,38 @@ static size_t cut_block(struct file_reader *reader, struct source_view view, boo
     return reader->block.length = taken;
 }
 
+/* Says why it waits, since a slow feed could take minutes to send what is needed. */
+static void tell_of_wait(struct file_reader *reader, const struct error *error) {
+    if (!reader->has_told_of_wait)
+        log_line("%s: nothing can be read so far: %s", source_name(reader->source), error->message);
+    reader->has_told_of_wait = true;
+}
+
+/* Whether the pipe's first block may still grow beyond this view of it. */
+static bool may_grow(struct source_view view, uint64_t offset) {
+    return !view.is_last && offset + view.length < BLOCK_BYTES;
+}
+
+/* FILE_BLOCK if the dates of the view at the cursor can be read. */
+static enum file_outcome scout_dates(struct file_reader *reader, struct source_view view,
+                                     struct file_cursor *cursor, struct error *error) {
+    struct scouted ahead = {with_line_feeds(reader, view), cursor->offset,
+                            view.is_last && !view.is_cut, may_grow(view, cursor->offset)};
+    reader->counted = (struct line_mark){view.bytes, cursor->lines};
+    enum scouting scouting =
+        date_scout_look(reader->scout, ahead, &reader->intake.times.order, error);
+    if (scouting == SCOUTING_STUCK) {
+        tell_of_wait(reader, error);
+        reader->patience_ends_ms = 0;
+        return FILE_WAITING;
+    }
+    if (scouting != SCOUTING_CLEAR)
+        g_clear_pointer(&reader->scout, date_scout_free);
+    if (scouting == SCOUTING_DONE)
+        cursor->date_order = reader->intake.times.order + 1;
+    return scouting == SCOUTING_FAILED ? FILE_FAILED : FILE_BLOCK;
+}
+
 static enum file_outcome take_block(struct file_reader *reader, struct file_cursor *cursor,
                                     struct error *error) {
     if (cursor->state == CURSOR_PAST_END)
@@ -193,6 +228,11 @@ static enum file_outcome take_block(struct file_reader *reader, struct file_curs
         struct source_view view;
         if (!source_view(reader->source, cursor->offset, wanted, &view, error))
             return FILE_FAILED;
+        enum file_outcome scouted = reader->scout && cursor->state == CURSOR_AT_RECORD
+                                        ? scout_dates(reader, view, cursor, error)
+                                        : FILE_BLOCK;
+        if (scouted != FILE_BLOCK)
+            return scouted;
         bool is_full = view.length == wanted;
         if (is_full && wanted <= reader->searched_bytes)
             continue;
@@ -251,29 +291,10 @@ static void parse_unseen(struct file_reader *reader) {
     file_reader_parse(reader, &(struct arrival){.time_ms = TIME_NONE});
 }
 
-/* Forgets what has been parsed, so that the head can be read anew. */
-static void close_format(struct file_reader *reader) {
-    g_clear_pointer(&reader->state, reader->format->close);
-    reader->intake.rejections = 0;
-    reader->intake.has_emitted = false;
-    reader->intake.times.ambiguous_dates = 0;
-}
-
-/* For a head that cannot be read until more has come, which on a slow feed could take minutes. */
-static enum file_outcome wait_for_more(struct file_reader *reader, const struct error *error) {
-    if (reader->nature != FILE_STORED && !reader->has_told_of_wait)
-        log_line("%s: nothing can be read so far: %s", source_name(reader->source), error->message);
-    reader->has_told_of_wait = true;
-    return FILE_WAITING;
-}
-
 /* Reads ahead until the file's dates show whether the day or the month comes first. A pipe can be
- * read only once, so there its first block must tell, however slowly that comes. */
-static enum file_outcome survey_dates(struct file_reader *reader, struct text head,
-                                      struct source_view view, struct error *error) {
-    bool may_grow = !view.is_last && view.length < BLOCK_BYTES;
-    if (may_grow && text_trim(text_after(head, reader->header_bytes)).length == 0)
-        return FILE_WAITING;
+ * read only once, so there its first block must tell. */
+static bool survey_dates(struct file_reader *reader, struct text head, bool is_all,
+                         struct error *error) {
     struct date_survey survey;
     struct file_cursor cursor = reader->block_start =
         (struct file_cursor){reader->header_bytes, reader->header_lines};
@@ -282,8 +303,7 @@ static enum file_outcome survey_dates(struct file_reader *reader, struct text he
     memset(buffer_reserve(kept, SOURCE_PADDING), 0, SOURCE_PADDING);
     date_survey_start(&survey, &reader->intake);
     reader->block = text_after(buffer_text(kept), reader->header_bytes);
-    reader->block.length =
-        reader->format->frame(reader->state, reader->block, view.is_last && !view.is_cut);
+    reader->block.length = reader->format->frame(reader->state, reader->block, is_all);
     cursor.offset += reader->block.length;
     cursor.lines += text_count(reader->block, '\n');
     enum file_outcome outcome = FILE_BLOCK;
@@ -294,13 +314,30 @@ static enum file_outcome survey_dates(struct file_reader *reader, struct text he
     struct error unsettled;
     if (!date_survey_finish(&survey, outcome == FILE_FAILED ? &unsettled : error) ||
         outcome == FILE_FAILED)
-        return may_grow && outcome != FILE_FAILED && survey.ambiguous_date.kind
-                   ? wait_for_more(reader, error)
-                   : FILE_FAILED;
-    close_format(reader);
-    reader->state =
-        reader->format->open(&reader->intake, buffer_text(kept), &reader->header_bytes, error);
-    return reader->state ? FILE_BLOCK : FILE_FAILED;
+        return false;
+    reader->format->close(reader->state);
+    reader->intake.rejections = 0;
+    reader->intake.has_emitted = false;
+    return (reader->state = reader->format->open(&reader->intake, buffer_text(kept),
+                                                 &reader->header_bytes, error)) != NULL;
+}
+
+/* Settles the order of dates now if the first block is whole, and else has it scouted as it comes.
+ * A document that is resumed has no way to wait. */
+static bool settle_dates(struct file_reader *reader, struct text head, struct source_view view,
+                         struct file_cursor *cursor, struct error *error) {
+    if (cursor->date_order) {
+        reader->intake.times.order = cursor->date_order - 1;
+        return true;
+    }
+    if (is_text(reader) && (may_grow(view, 0) || reader->has_rejoined) &&
+        (cursor->offset == 0 || !needs_start(reader)))
+        return (reader->scout = date_scout_new(reader->format, &reader->intake, head, error)) !=
+               NULL;
+    if (is_text(reader) && !survey_dates(reader, head, view.is_last && !view.is_cut, error))
+        return false;
+    cursor->date_order = reader->intake.times.order + 1;
+    return true;
 }
 
 /* After a crash, a document's reader must pass through all that came before the cursor. A file
@@ -338,11 +375,20 @@ static bool refuse_foreign_bytes(const struct format *format, struct text head,
     return true;
 }
 
+/* What follows such a line tells a document from JSON lines whose first is broken. */
+static bool is_one_open_line(struct source_view view) {
+    struct text lines = {view.bytes,
+                         frame_lines(NULL, (struct text){view.bytes, view.length}, false)};
+    lines = text_trim(text_after(lines, byte_order_mark_bytes(lines)));
+    return text_starts_with(lines, "{") && text_end(lines)[-1] != '}' &&
+           text_count(lines, '\n') == 0;
+}
+
 /* Whether a pipe has said enough to tell its format, or is likely to say no more for now. */
 static bool has_enough_head(struct file_reader *reader, struct source_view view, bool is_blank) {
     if (view.is_last || view.length == BLOCK_BYTES)
         return true;
-    return !is_blank &&
+    return !is_blank && !(reader->format == &jsonl_format && is_one_open_line(view)) &&
            (reader->format->framing != FRAMING_LINES || memchr(view.bytes, '\n', view.length)) &&
            has_waited_enough(reader);
 }
@@ -369,7 +415,9 @@ static enum file_outcome open_format(struct file_reader *reader, struct source_v
                   source_damage(reader->source));
     if (view.is_last || view.length >= TITLE_BYTES || error->kind != ERROR_INPUT)
         return FILE_FAILED;
-    return wait_for_more(reader, error);
+    if (reader->nature != FILE_STORED)
+        tell_of_wait(reader, error);
+    return FILE_WAITING;
 }
 
 enum file_outcome file_reader_start(struct file_reader *reader, struct file_cursor *cursor,
@@ -404,20 +452,16 @@ enum file_outcome file_reader_start(struct file_reader *reader, struct file_curs
         struct text kept = {head.bytes, MIN(head.length, PIPE_HEAD_BYTES)};
         kept.length =
             reader->format->framing == FRAMING_LINES ? frame_lines(NULL, kept, false) : kept.length;
-        buffer_append(reader->head, kept);
+        buffer_append(g_string_truncate(reader->head, 0), kept);
+    }
+    /* A table's first rows show how it spells numbers. */
+    if (is_text(reader) && may_grow(view, 0) &&
+        text_trim(text_after(head, reader->header_bytes)).length == 0) {
+        g_clear_pointer(&reader->state, reader->format->close);
+        return FILE_WAITING;
     }
     reader->header_lines = text_count((struct text){head.bytes, reader->header_bytes}, '\n');
-    if (cursor->date_order)
-        reader->intake.times.order = cursor->date_order - 1;
-    else if (is_text(reader))
-        outcome = survey_dates(reader, head, view, error);
-    if (outcome == FILE_BLOCK)
-        cursor->date_order = reader->intake.times.order + 1;
-    if (outcome == FILE_WAITING) {
-        close_format(reader);
-        g_string_truncate(reader->head, 0);
-    }
-    return outcome;
+    return settle_dates(reader, head, view, cursor, error) ? FILE_BLOCK : FILE_FAILED;
 }
 
 enum file_outcome file_reader_take(struct file_reader *reader, struct file_cursor *cursor,

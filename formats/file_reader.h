@@ -38,8 +38,8 @@ enum {
     PIPE_HEAD_BYTES = 64 << 10
 };
 
-/* Once a block has been taken: the first whole records, with the header, in at most
- * PIPE_HEAD_BYTES. */
+/* The first whole records, with the header, in at most PIPE_HEAD_BYTES. It may grow until a block
+ * has been taken. */
 struct text file_reader_head(const struct file_reader *reader);
 /* Before the first block: the source is a pipe in mid-flow, which began with this head. */
 void file_reader_rejoin(struct file_reader *reader, struct text head);

@@ -34,6 +34,7 @@ enum {
 /* What a new task needs in order to pick up a live pipe in mid-flow. */
 struct lasting {
     bool is_open, has_hinted;
+    uint32_t date_order; /* As in a cursor. */
     size_t length;
     char head[PIPE_HEAD_BYTES];
 };
@@ -214,7 +215,7 @@ static struct shared *lock_cursor(struct file_task *self) {
     return shared;
 }
 
-static void rejoin_pipe(struct file_task *self) {
+static void rejoin_pipe(struct file_task *self, struct file_cursor *cursor) {
     struct lasting *lasting = task_lasting(self->inlet.task);
     if (!lasting->is_open)
         return;
@@ -222,18 +223,23 @@ static void rejoin_pipe(struct file_task *self) {
         "a pipe cannot be read again, so what came through it since the last checkpoint is lost; "
         "send it through Redis to lose nothing");
     file_reader_rejoin(self->reader, (struct text){lasting->head, lasting->length});
+    cursor->date_order = lasting->date_order;
 }
 
-static void remember_pipe(struct file_task *self) {
+/* Also while the reader waits, since what it has taken from the pipe does not come again. */
+static void remember_pipe(struct file_task *self, const struct file_cursor *cursor) {
     struct lasting *lasting = task_lasting(self->inlet.task);
     struct text head = file_reader_head(self->reader);
-    if (lasting->is_open)
-        return;
-    memcpy(lasting->head, head.bytes, lasting->length = head.length);
-    lasting->is_open = true;
+    if (head.length > lasting->length) {
+        memcpy(lasting->head, head.bytes, head.length);
+        lasting->length = head.length;
+    }
+    lasting->date_order = cursor->date_order;
+    lasting->is_open |= head.length > 0 || cursor->offset > 0;
 }
 
-static bool open_file(struct file_task *self, size_t file, struct error *error) {
+static bool open_file(struct file_task *self, struct place *place, struct error *error) {
+    size_t file = place->file;
     const char *path = self->config->paths->pdata[file], *encoding = self->config->read.encoding;
     struct pipe_copy *copy = self->config->copies ? self->config->copies->pdata[file] : NULL;
     struct source *source =
@@ -245,7 +251,7 @@ static bool open_file(struct file_task *self, size_t file, struct error *error) 
     self->reader = file_reader_new(source, self->config->is_live ? FILE_LIVE : FILE_STORED,
                                    &self->inlet.reading);
     if (self->is_piped && !copy && self->config->paths->len == 1)
-        rejoin_pipe(self);
+        rejoin_pipe(self, &place->cursor);
     return true;
 }
 
@@ -257,8 +263,8 @@ static enum file_outcome take_own_block(struct file_task *self, struct file_curs
                         !file_reader_can_share(self->reader);
     if (outcome == FILE_BLOCK)
         outcome = self->awaits_turn ? FILE_WAITING : file_reader_take(self->reader, cursor, error);
-    if (outcome == FILE_BLOCK && self->is_piped)
-        remember_pipe(self);
+    if (outcome != FILE_FAILED && self->is_piped)
+        remember_pipe(self, cursor);
     if (outcome == FILE_FAILED && error->kind != ERROR_IO)
         error_prefix(error, "%s", name_of_file(self));
     return outcome;
@@ -267,7 +273,7 @@ static enum file_outcome take_own_block(struct file_task *self, struct file_curs
 static enum step take_block(struct file_task *self, struct shared *shared, struct error *error) {
     struct place *place = &shared->place;
     while (place->file < self->config->paths->len) {
-        if ((!self->reader || self->file != place->file) && !open_file(self, place->file, error))
+        if ((!self->reader || self->file != place->file) && !open_file(self, place, error))
             return STEP_FAILED;
         enum file_outcome outcome = take_own_block(self, &place->cursor, error);
         if (outcome == FILE_WAITING)

@@ -80,6 +80,50 @@ def test_a_title_may_come_long_before_its_header(serve_pipe):
     server.wait_for(received=1, targets=1)
 
 
+def dated(*times):
+    return "".join(f"at {each},{each},1,2\n" for each in times)
+
+
+@pytest.mark.parametrize("first", ["01/01/2021 10:00", ""])
+def test_a_slow_pipe_waits_only_from_its_first_ambiguous_date(serve_pipe, first):
+    server, send = serve_pipe()
+    send("id,t,lon,lat\n" + dated(first))
+    server.wait_for(accepted=1)
+    send(dated("01/02/2021 10:00"))
+    server.wait_for_log("nothing can be read so far: line 3")
+    send(dated("02/25/2021 10:00"))
+    server.wait_for(accepted=3, rejected=0)
+
+
+def test_a_stray_ambiguous_date_does_not_stall_a_live_pipe(serve_pipe):
+    server, send = serve_pipe()
+    send("id,t,lon,lat\n" + dated("2021-01-01T10:00:00Z"))
+    server.wait_for(accepted=1)
+    send(dated("01/02/2021 10:00", "2021-01-01T10:00:01Z"))
+    server.wait_for(accepted=2, rejected=1)
+
+
+def test_a_pipe_keeps_its_header_and_its_order_of_dates_through_crashes(serve_pipe):
+    server, send = serve_pipe()
+    send("id,t,lon,lat\n" + dated("01/02/2021 10:00"))
+    server.wait_for_log("--date-order")
+    for times in [["02/02/2021 10:00", "03/02/2021 10:00", "25/02/2021 10:00"],
+                  ["04/03/2021 10:00"]]:
+        server.crash("grid.0")
+        send("the rest of a line\n" + dated(*times))
+        wait_until(lambda: times[-1] in server.get("/api/targets"), "the last report")
+        assert server.status()["rejected"] == 0
+
+
+def test_a_document_may_pause_after_its_first_line(serve_pipe):
+    server, send = serve_pipe()
+    send("{\n")
+    wait_until(lambda: server.status()["healthy"])
+    time.sleep(0.3)  # Past the reader's patience with a first line.
+    send('"ships": [\n{"id": "a", "lon": 1, "lat": 2}\n]}\n')
+    server.wait_for(accepted=1, rejected=0)
+
+
 def test_json_lines_are_recognised_after_a_fragment(updraft):
     result = updraft("query", "-", "--count", stdin='lat":2}\n' + jsonl(FLEET))
     assert (result.out, "line 1:" in result.err) == ("50\n", True)
