@@ -21,7 +21,7 @@ foreach(name history_query join_features)
   target_link_libraries(${name} PRIVATE bench_support engine)
 endforeach()
 
-add_executable(feed feeds/aircraft.c feeds/main.c feeds/ships.c feeds/vehicles.c)
+add_executable(feed feeds/aircraft.c feeds/main.c feeds/roads.c feeds/ships.c feeds/vehicles.c)
 target_link_libraries(feed PRIVATE bench_support)
 
 # simdjson picks its on-demand code when it is compiled, and is at its best only with this flag.

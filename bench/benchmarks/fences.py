@@ -96,9 +96,9 @@ def measure(settings: Settings) -> Iterator[Row]:
         peer = Peer(str(usual), rate)
         for fences, target in (
             (many, at_least(0.5, times_peer=True)),
-            (Fences(usual.count, "polygons"), None),
+            (Fences(usual.count, "polygons"), at_least(3)),
         ):
-            rate, loading = _served(queue, tracks, fences, settings.repeats if target else 1)
+            rate, loading = _served(queue, tracks, fences, settings.repeats)
             yield from (Row(f"fences, {fences}", rate, "M/s", peer, target), loading)
     yield _from_file(tracks, usual)
     yield from edit_rows(settings)

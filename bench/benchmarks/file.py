@@ -6,12 +6,12 @@ from harness import density, flink
 from harness.failure import require_equal
 from harness.inputs import Tracks, main_tracks
 from harness.processes import run_for_json
-from harness.settings import Settings, helper
+from harness.settings import CORES, Settings, helper
 from harness.table import Peer, Row, at_least, at_most
 
 
 def _simdjson(tracks: Tracks) -> Peer:
-    result = run_for_json([helper("simdjson_loop"), tracks.path])
+    result = run_for_json([helper("simdjson_loop"), tracks.path, CORES])
     require_equal("the number of reports that simdjson read", result["reports"], tracks.reports)
     name = f"simdjson ({result['implementation']}), parsing only"
     return Peer(name, tracks.reports / result["seconds"] / 1e6)

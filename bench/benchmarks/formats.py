@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from harness import density, inputs
 from harness.settings import Settings
-from harness.table import Peer, Row, Target, at_least, at_most
+from harness.table import TIME_GROWTH, Peer, Row, Target, at_least, at_most
 
 LINE_RATE = at_least(2)
-# Linear is 10 and flat is 1. The rest allows for noise.
-TIME_GROWTH = at_most(13, times_peer=True)
-MEMORY_GROWTH = at_most(1.25, times_peer=True)
+MEMORY_GROWTH = at_most(1.25, times_peer=True)  # Flat is 1. The rest allows for noise.
 
 
 @dataclass(frozen=True)

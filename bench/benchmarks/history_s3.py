@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import data_directory, history, queries, seaweedfs
-from harness.failure import Failure
+from harness.failure import Failure, require_equal
 from harness.history import Fleet
 from harness.processes import Command, run, started
 from harness.settings import UPDRAFT, Settings, say
@@ -79,6 +79,14 @@ def _compare(
             yield Row(f"{name}, {state}", time_ms, "ms", peer)
 
 
+def _restore(data: Path, fleet: Fleet, environment: Mapping[str, str]) -> Row:
+    command = [UPDRAFT, "restore", f"s3://{seaweedfs.BUCKET}", "--to", data]
+    seconds = time_s(lambda: run(command, environment))
+    count = int(run([UPDRAFT, "query", data, "--count"], environment))
+    require_equal("the number of reports restored", count, fleet.reports)
+    return Row("history-s3: restoring", 1000 * seconds, "ms")
+
+
 def measure(settings: Settings) -> Iterator[Row]:
     fleet = Fleet.usual(settings)
     each = range(settings.small_queries)
@@ -100,6 +108,7 @@ def measure(settings: Settings) -> Iterator[Row]:
         left = 100 * data_directory.size_bytes(sealed) / whole_bytes
         yield Row("history-s3: left on the disk", left, "%")
         yield from _compare(kinds, local, sealed, environment)
+        yield _restore(folder / "restored", fleet, environment)
 
         local, sealed = folder / "local-weeks", folder / "sealed-weeks"
         say(f"importing as many over {WEEKS} weeks")

@@ -86,10 +86,8 @@ def _spark(settings: Settings, files: dict[str, Path]) -> list[Answer]:
 
 
 def _duckdb(settings: Settings, files: dict[str, Path]) -> list[Answer]:
-    options = "auto_detect = false, header = true"
     tables = {
-        name: f"read_csv({duckdb.literal(path)}, {options}, columns = {TYPES[name]})"
-        for name, path in files.items()
+        name: duckdb.csv_table(path, TYPES[name], has_header=True) for name, path in files.items()
     }
     return [duckdb.best(settings, [QUERY.format(hint="", **tables)], CHECKSUM)]
 

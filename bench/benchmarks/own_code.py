@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import duckdb, examples, inputs
 from harness.failure import require_equal
-from harness.inputs import TRACK_COLUMNS, Tracks
+from harness.inputs import TRACK_COLUMNS, TRACK_TYPES, Tracks
 from harness.processes import run
 from harness.settings import UPDRAFT, Settings
 from harness.table import Peer, Row
@@ -19,8 +19,7 @@ PROGRAM = [sys.executable, "-E", str(examples.PYTHON_BOLT)]
 TARGETS = 10_000
 CLIMBS = """
     SELECT count(*) AS n, CAST(sum(climb) AS BIGINT) AS net, max(climb) AS steepest
-    FROM (SELECT alt - lag(alt, 1, alt) OVER (PARTITION BY id ORDER BY t) AS climb
-          FROM read_csv({}, header = false, names = {}))"""
+    FROM (SELECT alt - lag(alt, 1, alt) OVER (PARTITION BY id ORDER BY t) AS climb FROM {})"""
 
 
 def _best(settings: Settings, tracks: Tracks, bolt: Node, *aggregates: str) -> Answer:
@@ -43,7 +42,7 @@ def _plugin(settings: Settings, folder: Path) -> Row:
     ours = _best(settings, tracks, bolt, *aggregates)
     peer_rate = None
     if duckdb.is_available():
-        query = CLIMBS.format(duckdb.literal(tracks.path), TRACK_COLUMNS.split(","))
+        query = CLIMBS.format(duckdb.csv_table(tracks.path, TRACK_TYPES))
         theirs = duckdb.best(settings, [query], "FROM answer")
         require_equal("DuckDB's climbs", theirs.summary, ours.summary)
         peer_rate = tracks.reports / theirs.seconds / 1e6

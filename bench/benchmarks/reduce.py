@@ -5,13 +5,12 @@ from decimal import Decimal
 
 from harness import duckdb, inputs, spark
 from harness.failure import require_equal
-from harness.inputs import TRACK_COLUMNS, Tracks
+from harness.inputs import TRACK_COLUMNS, TRACK_TYPES, Tracks
 from harness.settings import CORES, UPDRAFT, Settings
 from harness.table import Peer, Row, at_least
 from harness.timing import Answer, best_process
 from harness.topologies import in_a_row, node
 
-TYPES = dict(zip(TRACK_COLUMNS.split(","), "INT BIGINT DOUBLE DOUBLE INT DOUBLE DOUBLE".split()))
 AGGREGATES = ["n=count()", "height=sum(alt)", "fastest=max(speed)", "course=mean(heading)"]
 QUERY = """
     SELECT id, count(*) AS n, sum(alt) AS height, max(speed) AS fastest, avg(heading) AS course
@@ -48,14 +47,14 @@ def _best(settings: Settings, tracks: Tracks) -> Answer:
 def _spark(settings: Settings, tracks: Tracks) -> Answer | None:
     if not spark.is_available():
         return None
-    views = [spark.csv_view("tracks", tracks.path, TYPES)]
+    views = [spark.csv_view("tracks", tracks.path, TRACK_TYPES)]
     return spark.best(settings, views, QUERY.format("tracks"), CHECKSUM)
 
 
 def _duckdb(settings: Settings, tracks: Tracks) -> Answer | None:
     if not duckdb.is_available():
         return None
-    table = f"read_csv({duckdb.literal(tracks.path)}, auto_detect = false, columns = {TYPES})"
+    table = duckdb.csv_table(tracks.path, TRACK_TYPES)
     return duckdb.best(settings, [QUERY.format(table)], CHECKSUM)
 
 

@@ -53,3 +53,4 @@ feed_writer write_csv, write_json_lines, write_json_array, write_geojson_lines,
     write_feature_collection, write_gpx;
 feed_writer write_sbs, write_readsb_lines, write_aircraft_json, write_opensky, write_traces;
 feed_writer write_nmea, write_ship_csv;
+feed_writer write_wkt, write_osm;

@@ -36,6 +36,8 @@ static const struct {
     {"traces", write_traces},
     {"nmea", write_nmea},
     {"ship-csv", write_ship_csv},
+    {"wkt", write_wkt},
+    {"osm", write_osm},
 };
 
 int trait_below(const struct feed *feed, unsigned trait, int limit) {

@@ -37,6 +37,12 @@ def literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
+def csv_table(path: Path, types: dict[str, str], has_header: bool = False) -> str:
+    """DuckDB is spared guessing the dialect and the types."""
+    options = f"auto_detect = false, header = {has_header}, columns = {types}"
+    return f"read_csv({literal(path)}, {options})"
+
+
 def best(settings: Settings, ways: Sequence[str], summary: str) -> Answer:
     """Tries each way to put one query, and repeats the quickest.
 

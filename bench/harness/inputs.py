@@ -14,6 +14,9 @@ from harness.settings import CACHE, Settings, helper, say
 FOLDER = CACHE / "inputs"
 INTERVAL_S = 5
 TRACK_COLUMNS = "id,t,lon,lat,alt,speed,heading"  # Of its CSV, which has no header.
+TRACK_TYPES = dict(
+    zip(TRACK_COLUMNS.split(","), "INT BIGINT DOUBLE DOUBLE INT DOUBLE DOUBLE".split())
+)
 
 
 @dataclass(frozen=True)

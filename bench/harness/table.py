@@ -27,6 +27,10 @@ def at_most(bound: float, *, times_peer: bool = False) -> Target:
     return Target(bound, is_upper=True, is_ratio=times_peer)
 
 
+# For ten times the input. Linear is 10, and the rest allows for noise.
+TIME_GROWTH = at_most(13, times_peer=True)
+
+
 def _quantity(value: float, unit: str) -> str:
     digits = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     return digits + unit if unit == "x" or unit.startswith("%") else f"{digits} {unit}".strip()

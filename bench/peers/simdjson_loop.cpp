@@ -4,17 +4,17 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <err.h>
 #include <limits>
+#include <string>
 #include <thread>
+#include <vector>
 
 namespace {
 
-constexpr size_t thread_count = 2;
 constexpr int repeats = 4;
 
 struct totals {
@@ -62,9 +62,9 @@ totals read_lines(const char *at, const char *end) {
     return read;
 }
 
-totals read_in_threads(const simdjson::padded_string &text) {
-    std::array<std::thread, thread_count> threads;
-    std::array<totals, thread_count> shares;
+totals read_in_threads(const simdjson::padded_string &text, size_t thread_count) {
+    std::vector<std::thread> threads(thread_count);
+    std::vector<totals> shares(thread_count);
     const char *start = text.data(), *end = start + text.size();
     for (size_t i = 0; i < thread_count; i++) {
         const char *stop = next_line(text.data() + text.size() * (i + 1) / thread_count, end);
@@ -83,8 +83,8 @@ totals read_in_threads(const simdjson::padded_string &text) {
 } // namespace
 
 int main(int argument_count, char **arguments) {
-    if (argument_count != 2)
-        errx(2, "usage: simdjson_loop FILE");
+    if (argument_count != 3)
+        errx(2, "usage: simdjson_loop FILE THREADS");
     simdjson::padded_string text;
     if (simdjson::padded_string::load(arguments[1]).get(text))
         errx(1, "cannot read %s", arguments[1]);
@@ -92,7 +92,7 @@ int main(int argument_count, char **arguments) {
     double best_s = std::numeric_limits<double>::infinity();
     for (int i = 0; i < repeats; i++) {
         auto start = std::chrono::steady_clock::now();
-        read = read_in_threads(text);
+        read = read_in_threads(text, std::stoul(arguments[2]));
         std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
         best_s = std::min(best_s, elapsed.count());
     }
