@@ -85,6 +85,7 @@ static bool add_sides(const struct asking *asking, struct topology *topology, bo
 static bool run(const struct invocation *invocation, struct error *error) {
     const struct join_options *options = invocation->config;
     struct asking asking = {
+        .selection = options->input.selection,
         .output = options->output,
         .add_sides = add_sides,
         .context = &(struct sides){options, invocation->operands[0], invocation->operands[1]}};

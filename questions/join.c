@@ -14,6 +14,7 @@ static bool build(const void *pointer, const struct asking *asking, struct topol
     g_ptr_array_extend(join->fields = own_fields, config->join.fields, NULL, NULL);
     join->is_only_counted = asking->output.counts;
     join->right.keeps_geometry |= join->counts_per_right && join_writes_geojson(&asking->output);
+    join->is_left_filtered = !selection_is_all(&asking->selection);
     if (!asking->add_sides(asking, topology, join_writes_pairs(join) && !config->sorts, last,
                            error))
         return false;

@@ -33,6 +33,14 @@ bool field_refuse(const char *name, unsigned parts, const char *const *known, st
                      knows_any ? "; " : "", knows_any ? phrase : "");
 }
 
+bool field_excuse(bool are_filtered, struct error *error) {
+    if (are_filtered) {
+        log_line("of those selected, %s", error->message);
+        error->kind = ERROR_NONE;
+    }
+    return are_filtered;
+}
+
 static const char *find_unknown(const char *const *names, const char *const *known,
                                 unsigned parts) {
     for (; known && *names; names++)
@@ -95,11 +103,6 @@ bool named_values_describe(const char *const *names, const struct inflow *inflow
 
 bool named_values_end(const char *const *names, struct field_watch *watch, bool are_filtered,
                       struct error *error) {
-    struct error warning;
-    if (check_values(names, field_watch_end(watch), field_watch_trusted_parts(watch),
-                     are_filtered ? &warning : error))
-        return true;
-    if (are_filtered)
-        log_line("of those selected, %s", warning.message);
-    return are_filtered;
+    return check_values(names, field_watch_end(watch), field_watch_trusted_parts(watch), error) ||
+           field_excuse(are_filtered, error);
 }

@@ -15,6 +15,10 @@ bool names_add_keys(GPtrArray *list, const GPtrArray *option, struct error *erro
 /* Fails for a name that no record has, listing the core fields of those parts and then `known`. */
 bool field_refuse(const char *name, unsigned parts, const char *const *known, struct error *error);
 
+/* If the records `are_filtered`, those left out may have had the field. It then turns such an error
+ * into a warning, and returns true. */
+bool field_excuse(bool are_filtered, struct error *error);
+
 /* For describe(): fails, listing the known ones, if the input is known not to have one of them. */
 bool named_fields_describe(const char *const *names, const struct inflow *inflow,
                            struct error *error);
@@ -36,7 +40,7 @@ void named_fields_see(const char *const *names, struct field_watch *watch,
  * point has no geom. This is for describe(), and also sets what the traits need for the watch. */
 bool named_values_describe(const char *const *names, const struct inflow *inflow,
                            struct traits *traits, struct error *error);
-/* Once the input has ended: fails if there were records and none had one of the fields. If they
- * `are_filtered`, it only warns, since those left out may have had it. */
+/* Once the input has ended: fails if there were records and none had one of the fields, unless
+ * field_excuse() lets it pass. */
 bool named_values_end(const char *const *names, struct field_watch *watch, bool are_filtered,
                       struct error *error);

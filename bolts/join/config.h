@@ -24,7 +24,8 @@ struct join_config {
     GPtrArray *fields;
     const char *pair_filter_text;
     size_t memory_bytes;
-    bool is_only_counted; /* Only code sets this: nobody reads the pairs' fields. */
+    bool is_only_counted;  /* Only code sets this: nobody reads the pairs' fields. */
+    bool is_left_filtered; /* Likewise. See field_excuse(). */
 
     /* Prepared. */
     struct right_side *right_side; /* For a spatial join with a file. */

@@ -135,5 +135,5 @@ bool entrance_read_file(struct entrance *entrance,
 }
 
 bool entrance_end(struct entrance *entrance, struct error *error) {
-    return name_watch_end(entrance->watch, error);
+    return name_watch_end(entrance->watch, entrance->config->is_left_filtered, error);
 }

@@ -224,7 +224,7 @@ enum step grouper_catch_up(void *state, struct error *error) {
         return load_bucket(self, error);
     g_clear_pointer(&self->buckets, buckets_free);
     if (sides_have_ended_for_good(self->task)) {
-        if (!name_watch_end(self->watch, error))
+        if (!name_watch_end(self->watch, false, error))
             return STEP_FAILED;
         self->due_ms = INT64_MAX;
     }

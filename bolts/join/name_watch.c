@@ -55,9 +55,10 @@ void name_watch_see(struct name_watch *watch, unsigned side, const struct batch 
         log_line("on the %s side so far, %s", side_names[side], hint.message);
 }
 
-bool name_watch_end(struct name_watch *watch, struct error *error) {
+bool name_watch_end(struct name_watch *watch, bool is_left_filtered, struct error *error) {
     for (unsigned side = 0; side < MOST_SIDES; side++)
-        if (!check_side(watch, side, field_watch_end(watch->sides[side]), error))
+        if (!check_side(watch, side, field_watch_end(watch->sides[side]), error) &&
+            !field_excuse(side == SIDE_LEFT && is_left_filtered, error))
             return blame(side, error);
     return true;
 }

@@ -21,4 +21,4 @@ void name_watch_free(struct name_watch *watch);
 void name_watch_see(struct name_watch *watch, unsigned side, const struct batch *batch);
 /* Once the input has ended. Only the last task to call it for a side can fail, and only the first
  * time. */
-bool name_watch_end(struct name_watch *watch, struct error *error);
+bool name_watch_end(struct name_watch *watch, bool is_left_filtered, struct error *error);

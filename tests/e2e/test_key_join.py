@@ -114,6 +114,12 @@ def test_a_header_shows_a_wrong_key_before_any_output(tmp_path, keys, complaint)
     assert complaint in result.err and result.out == ""
 
 
+def test_a_filter_may_leave_no_record_with_the_key(tmp_path):
+    result = join_files(tmp_path, '{"n":1}\n{"n":2,"k":1}\n', "k\n1\n", "--on=k", "--count",
+                        "--filter=n=1")
+    assert result.out == "0\n" and 'of those selected, no record has a field "k"' in result.err
+
+
 def test_a_computed_field_may_not_read_an_id_that_no_record_has(tmp_path):
     result = join_files(tmp_path, "k\n1\n", "k\n1\n", "--on=k", "--field", "who=upper(id)",
                         status=2)
