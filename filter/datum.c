@@ -29,6 +29,13 @@ struct datum datum_of_value(const struct value *value) {
     }
 }
 
+bool datum_spells(const struct datum *datum, bool truth) {
+    struct text word = text_of(truth ? "true" : "false");
+    return datum->kind == DATUM_TEXT && datum->origin != TEXT_OF_ID &&
+           datum->text.length == word.length &&
+           g_ascii_strncasecmp(datum->text.bytes, word.bytes, word.length) == 0;
+}
+
 bool datum_as_number(const struct datum *datum, struct number *number) {
     /* No exponent, because 3944e1 is likelier a hex code. */
     if (datum->kind == DATUM_TEXT)
@@ -63,7 +70,9 @@ bool datum_as_time(const struct datum *datum, struct datum *time) {
     struct time_reader reader;
     int64_t time_ms;
     time_reader_init(&reader, &(struct read_options){0});
-    bool is_time = datum_as_text(datum, room, &value.text) && time_read(&reader, &value, &time_ms);
+    bool is_time = datum_as_text(datum, room, &value.text) &&
+                   (datum->origin == TEXT_QUOTED ? time_read_typed(value.text, &time_ms)
+                                                 : time_read(&reader, &value, &time_ms));
     time_reader_destroy(&reader);
     if (!is_time)
         return false;
@@ -108,6 +117,9 @@ enum order datum_compare(const struct datum *a, const struct datum *b) {
         return order_of(number_compare(&a->number, &b->number));
     if (a->kind == DATUM_TIME || b->kind == DATUM_TIME)
         return compare_as_times(a, b);
+    if ((a->kind == DATUM_BOOLEAN || b->kind == DATUM_BOOLEAN) && datum_has_truth(a) &&
+        datum_has_truth(b))
+        return order_of(datum_is(a, true) - datum_is(b, true));
     if (a->kind != DATUM_NUMBER && b->kind != DATUM_NUMBER) {
         /* Two fields may write their times with different zones or fractions. */
         bool are_dated = datum_starts_like_date(a) && datum_starts_like_date(b);

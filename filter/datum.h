@@ -73,8 +73,15 @@ static inline struct datum datum_time(int64_t time_ms) {
                           .time_ms = time_ms};
 }
 
+/* Whether it is text such as a spreadsheet's TRUE or Python's False. */
+bool datum_spells(const struct datum *datum, bool truth);
+
 static inline bool datum_is(const struct datum *datum, bool truth) {
-    return datum->kind == DATUM_BOOLEAN && datum->boolean == truth;
+    return datum->kind == DATUM_BOOLEAN ? datum->boolean == truth : datum_spells(datum, truth);
+}
+
+static inline bool datum_has_truth(const struct datum *datum) {
+    return datum_is(datum, true) || datum_is(datum, false);
 }
 
 struct datum datum_of_value(const struct value *value);

@@ -135,8 +135,8 @@ static struct datum char_length(const struct call *call) {
 static struct datum to_number(const struct call *call) {
     const struct datum *given = call->arguments;
     struct number number;
-    if (given->kind == DATUM_BOOLEAN)
-        return datum_number(number_exact(given->boolean, 0));
+    if (datum_has_truth(given))
+        return datum_number(number_exact(datum_is(given, true), 0));
     if (given->kind == DATUM_TIME)
         return datum_number(number_exact(given->time_ms, 3));
     if (given->kind == DATUM_TEXT && number_parse(text_trim(given->text), true, &number))

@@ -101,7 +101,7 @@ static struct datum compare(const struct datum *a, unsigned orders, const struct
 /* Three-valued AND, for which false is `decisive`, or OR. Returns whether that settles it. */
 static bool combine(struct datum *sum, struct datum truth, bool decisive) {
     if (!datum_is(&truth, !decisive))
-        *sum = truth.kind == DATUM_BOOLEAN ? truth : DATUM_UNKNOWN;
+        *sum = datum_is(&truth, decisive) ? datum_boolean(decisive) : DATUM_UNKNOWN;
     return datum_is(sum, decisive);
 }
 
@@ -311,7 +311,7 @@ static struct datum evaluate_operator(struct scope *scope, const struct node *no
     struct datum first = argument(scope, node, 0);
     switch (node->kind) {
     case NODE_NOT:
-        return first.kind == DATUM_BOOLEAN ? datum_boolean(!first.boolean) : DATUM_UNKNOWN;
+        return datum_has_truth(&first) ? datum_boolean(datum_is(&first, false)) : DATUM_UNKNOWN;
     case NODE_IS_NULL:
         return datum_boolean(first.kind == DATUM_NULL);
     case NODE_IN:

@@ -16,12 +16,8 @@ const struct option_spec selection_option_table[] = {
 };
 
 bool instant_parse(const char *text, void *time_ms, struct error *error) {
-    struct time_reader reader;
-    struct value value = value_text(text_of(text));
-    time_reader_init(&reader, &(struct read_options){0});
-    bool is_time = time_read(&reader, &value, time_ms);
-    time_reader_destroy(&reader);
-    return is_time || error_set(error, ERROR_CONFIG, "must be a time such as 2021-09-07T12:00:00Z");
+    return time_read_typed(text_of(text), time_ms) ||
+           error_set(error, ERROR_CONFIG, "must be a time such as 2021-09-07T12:00:00Z");
 }
 
 static bool add_time(struct filter **filter, const char *name, const char *comparison,

@@ -1,5 +1,13 @@
 #include "formats/date_survey.h"
 
+/* Whether a time was read from an epoch number whose digits are a date. */
+static bool is_like_date(int64_t time_ms) {
+    int64_t date_ms;
+    return (time_ms % SECOND_MS == 0 && time_ms < EPOCH_MS_FROM * SECOND_MS &&
+            time_from_digits(time_ms / SECOND_MS, &date_ms)) ||
+           (time_ms >= EPOCH_MS_FROM && time_from_digits(time_ms, &date_ms));
+}
+
 /* A spreadsheet's days from 1982 to 2064, taken for seconds. */
 static void count_times(void *context, const struct batch *batch) {
     struct date_survey *survey = context;
@@ -7,6 +15,7 @@ static void count_times(void *context, const struct batch *batch) {
         int64_t time_ms = batch->times_ms[row];
         survey->times += time_ms != TIME_NONE;
         survey->times_like_days += time_ms >= 30000 * SECOND_MS && time_ms < 60000 * SECOND_MS;
+        survey->times_like_dates += is_like_date(time_ms);
     }
 }
 
@@ -36,11 +45,16 @@ bool date_survey_finish(struct date_survey *survey, struct error *error) {
     struct time_reader *times = &intake->times;
     recall_free(intake->reading.recall);
     intake->reading = survey->real_reading;
-    if (times->unit == TIME_UNIT_AUTO && intake->has_foreign_time_column &&
-        survey->times_like_days == MAX(survey->times, 1))
+    bool is_unit_open =
+        times->unit == TIME_UNIT_AUTO && intake->has_foreign_time_column && !times->has_read_date;
+    if (is_unit_open && survey->times_like_days == MAX(survey->times, 1))
         return error_set(error, ERROR_INPUT,
                          "its times may be seconds or a spreadsheet's days; pass --time-unit s or "
                          "--time-unit days");
+    if (is_unit_open && survey->times_like_dates == MAX(survey->times, 1))
+        return error_set(error, ERROR_INPUT,
+                         "its times may be epochs or dates such as 202109071200; pass --time-unit "
+                         "date, s or ms");
     if (times->day_first_dates != times->month_first_dates) {
         times->order =
             times->day_first_dates > times->month_first_dates ? DATE_ORDER_DMY : DATE_ORDER_MDY;

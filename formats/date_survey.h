@@ -1,5 +1,6 @@
 /* Settles what no single time can: whether days or months come first, and whether numbers are a
- * spreadsheet's days. While it lasts, an intake's records go to it and nowhere else. */
+ * spreadsheet's days or dates such as 20210907. While it lasts, an intake's records go to it and
+ * nowhere else. */
 #pragma once
 
 #include "formats/intake.h"
@@ -7,7 +8,7 @@
 struct date_survey {
     struct intake *intake;
     struct reading real_reading;
-    size_t times, times_like_days;
+    size_t times, times_like_days, times_like_dates;
     struct error ambiguous_date;
 };
 

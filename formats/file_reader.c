@@ -46,7 +46,9 @@ static bool is_text(const struct file_reader *reader) {
 }
 
 static bool needs_start(const struct file_reader *reader) {
-    return reader->format->framing == FRAMING_DOCUMENT || reader->format->builds_up;
+    return reader->format->framing == FRAMING_DOCUMENT || reader->format->builds_up ||
+           (source_can_rewind(reader->source) &&
+            local_time_looks_back(&reader->intake.times.local));
 }
 
 static void locate(void *context, struct text record, char *place, size_t room) {
@@ -318,6 +320,7 @@ static bool survey_dates(struct file_reader *reader, struct text head, bool is_a
     reader->format->close(reader->state);
     reader->intake.rejections = 0;
     reader->intake.has_emitted = false;
+    reader->intake.times.local.last_ms = TIME_NONE;
     return (reader->state = reader->format->open(&reader->intake, buffer_text(kept),
                                                  &reader->header_bytes, error)) != NULL;
 }

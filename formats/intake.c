@@ -37,6 +37,7 @@ void intake_init(struct intake *intake, const struct reading *reading, struct lo
                  (read_options_parts(reading->options) & ~PART_FIELDS) | reading->parts,
                  BATCH_ROWS);
     time_reader_init(&intake->times, reading->options);
+    intake->times.local.arrival_ms = &intake->arrival.time_ms;
 }
 
 void intake_destroy(struct intake *intake) {

@@ -1,12 +1,12 @@
 #include "formats/read_options.h"
 
 #include "formats/format.h"
+#include "formats/local_time.h"
 
 static bool parse_timezone(const char *text, void *name, struct error *error) {
-    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier(text);
-    *(const char **)name = g_intern_string(text);
-    return zone || error_set(error, ERROR_CONFIG,
-                             "must be a time zone such as Europe/Zurich, UTC or +10:30");
+    return (*(const char **)name = zone_name_of(text)) ||
+           error_set(error, ERROR_CONFIG,
+                     "must be a time zone such as Europe/Zurich, UTC or +10:30");
 }
 
 static bool parse_encoding(const char *text, void *name, struct error *error) {
@@ -51,9 +51,9 @@ const struct option_spec read_option_table[] = {
      .help = "The zone of times that name none. By default UTC, or for SBS what other clocks show "
              "it to be."},
     {"time_unit", OPTION_CHOICE, AT(time_unit), .default_text = "auto",
-     .choices = (const char *[]){"auto", "s", "ms", "us", "ns", "days", NULL},
+     .choices = (const char *[]){"auto", "s", "ms", "us", "ns", "days", "date", NULL},
      .help = "The unit of epoch times. With auto, seconds below 1e11 and milliseconds from there. "
-             "Days are a spreadsheet's."},
+             "Days are a spreadsheet's, and a date is such as 202109071200."},
     {"encoding", OPTION_CUSTOM, AT(encoding), .parse = parse_encoding, .placeholder = "NAME",
      .help = "The encoding of a file that is not UTF-8, such as windows-1252 or utf-16."},
     {0},

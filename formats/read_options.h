@@ -25,7 +25,8 @@ enum time_unit {
     TIME_UNIT_MS,
     TIME_UNIT_US,
     TIME_UNIT_NS,
-    TIME_UNIT_DAYS /* Since 1899-12-30, as spreadsheets count. */
+    TIME_UNIT_DAYS, /* Since 1899-12-30, as spreadsheets count. */
+    TIME_UNIT_DATE  /* No count, but digits such as 202109071200. */
 };
 
 struct read_options {

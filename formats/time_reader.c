@@ -3,32 +3,48 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define COMPACT_DATES_UNTIL INT64_C(21000101000000)
+
 void time_reader_init(struct time_reader *reader, const struct read_options *options) {
-    *reader = (struct time_reader){.unit = options->time_unit,
-                                   .order = options->date_order,
-                                   .last_date_ms = TIME_NONE,
-                                   .last_quarter = INT64_MIN};
-    if (options->timezone && strcmp(options->timezone, "UTC") != 0)
-        reader->zone = g_time_zone_new_identifier(options->timezone);
+    *reader = (struct time_reader){
+        .unit = options->time_unit, .order = options->date_order, .last_date_ms = TIME_NONE};
+    local_time_init(&reader->local, options->timezone);
 }
 
 void time_reader_destroy(struct time_reader *reader) {
-    g_clear_pointer(&reader->zone, g_time_zone_unref);
+    local_time_destroy(&reader->local);
 }
 
-/* Clocks change on a quarter of an hour. */
 static void apply_own_zone(struct time_reader *reader, int64_t *time_ms) {
-    if (!reader->zone)
-        return;
-    int64_t quarter = (*time_ms - TIME_MIN_MS) / (HOUR_MS / 4);
-    if (quarter != reader->last_quarter) {
-        gint64 local_s = *time_ms / SECOND_MS - (*time_ms % SECOND_MS < 0);
-        int interval = g_time_zone_adjust_time(reader->zone, G_TIME_TYPE_STANDARD, &local_s);
-        reader->last_offset_ms =
-            (int64_t)g_time_zone_get_offset(reader->zone, interval) * SECOND_MS;
-        reader->last_quarter = quarter;
-    }
-    *time_ms -= reader->last_offset_ms;
+    if (reader->local.zone)
+        *time_ms = local_time_to_utc(&reader->local, *time_ms);
+}
+
+static bool time_of_day(int hour, int minute, int second, int fraction_ms, int64_t *of_day_ms) {
+    *of_day_ms = ((hour * INT64_C(60) + minute) * 60 + second) * SECOND_MS + fraction_ms;
+    return (hour < 24 || *of_day_ms == DAY_MS) && minute < 60 && second <= 60;
+}
+
+bool time_from_digits(int64_t digits, int64_t *time_ms) {
+    for (int parts = 0; parts < 3 && digits > 0 && digits < COMPACT_DATES_FROM; parts++)
+        digits *= 100;
+    int date = (int)(digits / 1000000), clock = (int)(digits % 1000000);
+    int64_t of_day_ms;
+    if (digits < COMPACT_DATES_FROM || digits >= COMPACT_DATES_UNTIL ||
+        !time_from_date(date / 10000, date / 100 % 100, date % 100, time_ms) ||
+        !time_of_day(clock / 10000, clock / 100 % 100, clock % 100, 0, &of_day_ms))
+        return false;
+    *time_ms += of_day_ms;
+    return true;
+}
+
+static bool read_digits(struct time_reader *reader, const struct value *value, int64_t *time_ms) {
+    int64_t tenths;
+    if (!value_rescale(value, 1, &tenths) || tenths % 10 != 0 ||
+        !time_from_digits(tenths / 10, time_ms))
+        return false;
+    apply_own_zone(reader, time_ms);
+    return true;
 }
 
 static bool read_spreadsheet_days(struct time_reader *reader, const struct value *value,
@@ -56,6 +72,8 @@ static bool read_epoch(struct time_reader *reader, const struct value *value, in
     }
     if (reader->unit == TIME_UNIT_DAYS)
         return read_spreadsheet_days(reader, value, time_ms);
+    if (reader->unit == TIME_UNIT_DATE)
+        return read_digits(reader, value, time_ms);
     if (!value_rescale(value, 0, &whole))
         return false;
     int64_t per_ms = reader->unit == TIME_UNIT_NS   ? 1000000
@@ -198,8 +216,7 @@ static bool take_clock(struct text *rest, int64_t *of_day_ms) {
         hour = hour % 12 + 12 * afternoon;
         text_take(rest, ' ');
     }
-    *of_day_ms = ((hour * INT64_C(60) + minute) * 60 + second) * SECOND_MS + fraction;
-    return (hour < 24 || *of_day_ms == DAY_MS) && minute < 60 && second <= 60;
+    return time_of_day(hour, minute, second, fraction, of_day_ms);
 }
 
 static bool take_zone(struct time_reader *reader, struct text *rest, int64_t *time_ms) {
@@ -223,13 +240,11 @@ enum {
 };
 
 /* What follows a date. */
-static bool add_clock(struct time_reader *reader, struct text rest, bool is_compact,
-                      int64_t *time_ms) {
+static bool add_clock(struct time_reader *reader, struct text rest, int64_t *time_ms) {
     int64_t of_day_ms = 0;
     bool has_comma = text_take(&rest, ',');
     if (text_take(&rest, 'T') || text_take(&rest, ' ') || text_take(&rest, 't') ||
-        (rest.length > 0 && g_ascii_isdigit(*rest.bytes) &&
-         (has_comma || (is_compact && rest.length == 6)))) {
+        (has_comma && rest.length > 0 && g_ascii_isdigit(*rest.bytes))) {
         text_take(&rest, ' ');
         if (!take_clock(&rest, &of_day_ms))
             return false;
@@ -243,6 +258,7 @@ static bool read_calendar(struct time_reader *reader, struct text text, int64_t 
     size_t votes = reader->day_first_dates + reader->month_first_dates + reader->symmetric_dates;
     if (!take_date(reader, &rest, time_ms))
         return false;
+    reader->has_read_date = true;
     /* A date that says something about the order must be counted each time. */
     if (text.length - rest.length == DATE_BYTES && rest.length > 0 &&
         votes == reader->day_first_dates + reader->month_first_dates + reader->symmetric_dates) {
@@ -250,7 +266,7 @@ static bool read_calendar(struct time_reader *reader, struct text text, int64_t 
         reader->last_date[1] = load_word(text.bytes + DATE_BYTES - 7);
         reader->last_date_ms = *time_ms;
     }
-    return add_clock(reader, rest, text.length == strlen("20210907120000"), time_ms);
+    return add_clock(reader, rest, time_ms);
 }
 
 static bool has_last_date(const struct time_reader *reader, struct text text) {
@@ -280,16 +296,24 @@ bool time_read_slowly(struct time_reader *reader, const struct value *value, int
     struct text text = text_trim(value->text);
     if (value->tag == VALUE_TEXT && has_last_date(reader, text)) {
         *time_ms = reader->last_date_ms;
-        return add_clock(reader, text_after(text, DATE_BYTES), false, time_ms) &&
-               time_is_valid(*time_ms);
+        return add_clock(reader, text_after(text, DATE_BYTES), time_ms) && time_is_valid(*time_ms);
     }
-    int64_t digits;
     if (text.length == strlen("20210907120000") && reader->unit == TIME_UNIT_AUTO &&
-        value_rescale(value, 0, &digits) && digits >= COMPACT_DATES_FROM &&
-        digits < COMPACT_DATES_UNTIL && read_calendar(reader, text, time_ms))
+        !memchr(text.bytes, '.', text.length) && read_digits(reader, value, time_ms))
         return true;
     bool read = value->tag == VALUE_TEXT && looks_like_date(text)
                     ? read_calendar(reader, text, time_ms)
                     : read_epoch(reader, value, time_ms);
     return read && time_is_valid(*time_ms);
+}
+
+bool time_read_typed(struct text text, int64_t *time_ms) {
+    struct time_reader reader;
+    struct value value = value_text(text);
+    time_reader_init(&reader, &(struct read_options){0});
+    bool is_time = (text.length == strlen("20210907") || text.length == strlen("202109071200")) &&
+                   read_digits(&reader, &value, time_ms);
+    is_time = is_time || time_read(&reader, &value, time_ms);
+    time_reader_destroy(&reader);
+    return is_time;
 }

@@ -3,29 +3,35 @@
 
 #include "core/time.h"
 #include "core/value.h"
+#include "formats/local_time.h"
 #include "formats/read_options.h"
 
 #define EPOCH_MS_FROM INT64_C(100000000000)
 
 /* 20210907120000 is a date: as milliseconds it would be in the 27th century. */
 #define COMPACT_DATES_FROM INT64_C(19000101000000)
-#define COMPACT_DATES_UNTIL INT64_C(21000101000000)
 
 struct time_reader {
     enum time_unit unit;
     enum date_order order;
-    GTimeZone *zone; /* NULL for UTC. */
+    struct local_time local;
     /* What the dates so far say about their order. */
     size_t day_first_dates, month_first_dates, ambiguous_dates, symmetric_dates;
-    /* The last date of ten bytes with the byte after it, and the last zone offset. Rows repeat
-     * them. */
+    bool has_read_date; /* Rather than only numbers. */
+    /* The last date of ten bytes with the byte after it. Rows repeat it. */
     uint64_t last_date[2];
-    int64_t last_date_ms, last_quarter, last_offset_ms;
+    int64_t last_date_ms;
     const char *problem; /* After a failure: what is wrong, to follow the quoted value. */
 };
 
 void time_reader_init(struct time_reader *reader, const struct read_options *options);
 void time_reader_destroy(struct time_reader *reader);
+
+/* Reads 20210907, and the same with an hour, a minute and a second, from 1900 to 2099. */
+bool time_from_digits(int64_t digits, int64_t *time_ms);
+
+/* A time in an option or a filter's quotes: in UTC unless it has a zone, and 20210907 is a date. */
+bool time_read_typed(struct text text, int64_t *time_ms);
 
 bool time_read_slowly(struct time_reader *reader, const struct value *value, int64_t *time_ms);
 

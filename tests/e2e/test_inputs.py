@@ -149,8 +149,26 @@ def test_time_columns_are_understood(updraft, header, cells):
 def test_spreadsheet_days_are_asked_about(updraft):
     table = "lon,lat,timestamp\n1,2,44446.5\n"
     assert "--time-unit days" in updraft("query", "-", stdin=table, status=1).err
+    assert "T12:00" in updraft("query", "-", stdin="lon,lat,time\n1,2,1970-01-01 12:00\n").out
     result = updraft("query", "-", "--time-unit", "days", "--format", "jsonl", stdin=table)
     assert records(result)[0]["t"] == "2021-09-07T12:00:00Z"
+
+
+@pytest.mark.parametrize("cell, hour", [("20210907", 0), ("2021090712", 12), ("202109071200", 12)])
+def test_dates_of_digits_alone_are_asked_about(updraft, cell, hour):
+    table = f"lon,lat,timestamp\n1,2,{cell}\n"
+    assert "--time-unit date" in updraft("query", "-", stdin=table, status=1).err
+    result = updraft("query", "-", "--time-unit", "date", "--format", "jsonl", stdin=table)
+    assert records(result)[0]["t"] == f"2021-09-07T{hour:02}:00:00Z"
+
+
+def test_a_file_runs_on_through_the_hour_that_clocks_show_twice(updraft, tmp_path):
+    rows = (f"{second},2021-10-31 02:{second // 60 % 60:02}:{second % 60:02},1,2,{'x' * 150}\n"
+            for second in range(2 * HOUR_S))
+    (tmp_path / "in.csv").write_text("id,time,lon,lat,note\n" + "".join(rows))
+    result = updraft("histogram", tmp_path / "in.csv", "--timezone=Europe/Zurich",
+                     "--parallelism=3")
+    assert result.out.split()[1:] == [f"2021-10-31T0{hour}:00:00Z,3600" for hour in (0, 1)]
 
 
 def test_an_unrecognised_id_or_time_is_pointed_out(updraft):

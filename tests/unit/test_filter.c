@@ -10,10 +10,10 @@
 static const char reports[] =
     "{'id':'367000140','t':'2020-06-30T00:00:00Z','lon':175,'lat':0,'alt':1000,"
     "'code':'007','name':'Straße','tags':['x','y',1.0],'price':0.30,'day':'2020-06-30',"
-    "'up':true,'big':9007199254740993}\n"
+    "'up':true,'ok':'TRUE','big':9007199254740993}\n"
     "{'id':'007','t':'2020-06-30T00:00:00.500Z','lon':-175,'lat':0,'alt':'ground',"
     "'code':7,'name':'Chișinău','tags':['y'],'price':1e2,'day':'2020-07-01','up':false,"
-    "'big':9007199254740992}\n"
+    "'ok':'False','big':9007199254740992}\n"
     "{'id':'3944e1','t':'2020-06-30T23:59:59.999Z','lon':180,'lat':89.9,'alt':1000.5,"
     "'code':'7700','name':'100%_\\\\','tags':[],'höhe m':3,'big':18446744073709551615}\n"
     "{'id':'7','t':'2020-07-01T00:00:00Z','lon':90,'lat':85,'alt':null,'code':7700,"
@@ -107,6 +107,14 @@ static void test_unknown_is_neither_true_nor_false(void **state) {
         {"alt NOT IN (1000, nothing)", ""},
         {"up", "a"},
         {"NOT up", "b"},
+        {"ok", "a"},
+        {"NOT ok", "b"},
+        {"ok = true", "a"},
+        {"ok <> true", "b"},
+        {"ok = up", "ab"},
+        {"(ok OR lat = 1) = false", "b"},
+        {"to_number(ok) = 0", "b"},
+        {"t >= '20200701'", "d"},
         {"nothing IS NULL", "abcdefg"},
         {"INCLUDE", "abcdefg"},
         {"EXCLUDE", ""},

@@ -6,7 +6,7 @@ static bool read_time(const char *cell, struct read_options options, int64_t *ti
     g_autofree char *copy = padded_copy(text_of(cell));
     struct time_reader reader;
     struct value value;
-    options.timezone = options.timezone ? options.timezone : "UTC";
+    options.timezone = zone_name_of(options.timezone ? options.timezone : "UTC");
     time_reader_init(&reader, &options);
     value_from_untyped(text_of(copy), '.', &value);
     bool is_read = time_read(&reader, &value, time_ms);
@@ -82,6 +82,15 @@ static void test_spellings(void **state) {
         {"2021-03-28 03:00", "2021-03-28T01:00:00Z", {.timezone = "Europe/Zurich"}},
         {"2021-07-01 12:00Z", "2021-07-01T12:00:00Z", {.timezone = "Europe/Zurich"}},
         {"1631016000", "2021-09-07T12:00:00Z", {.timezone = "Europe/Zurich"}},
+        {"2021-03-28 02:30", "2021-03-28T01:30:00Z", {.timezone = "Europe/Zurich"}},
+        {"2021-07-01 14:00", "2021-07-01T12:00:00Z", {.timezone = "UTC+2"}},
+        {"2021-07-01 08:30", "2021-07-01T12:00:00Z", {.timezone = "gmt-03:30"}},
+        {"2021-07-01 10:00", "2021-07-01T12:00:00Z", {.timezone = "Etc/GMT+2"}},
+        {"20210701140000", "2021-07-01T12:00:00Z", {.timezone = "Europe/Zurich"}},
+        {"20210907", "2021-09-07T00:00:00Z", {.time_unit = TIME_UNIT_DATE}},
+        {"2021090712", "2021-09-07T12:00:00Z", {.time_unit = TIME_UNIT_DATE}},
+        {"202109071230", "2021-09-07T12:30:00Z", {.time_unit = TIME_UNIT_DATE}},
+        {"1631016000", NULL, {.time_unit = TIME_UNIT_DATE}},
         {"07/09/2021"},
         {"20/03/2021", NULL, {.date_order = DATE_ORDER_MDY}},
         {"1900-02-29"},
@@ -114,10 +123,48 @@ static void test_spellings(void **state) {
     }
 }
 
+static void test_a_sign_after_another_zone_is_refused(void **state) {
+    (void)state;
+    assert_null(zone_name_of("CET+1"));
+    assert_non_null(zone_name_of("CET-1CEST,M3.5.0,M10.5.0/3"));
+}
+
+static void test_the_hour_that_clocks_show_twice(void **state) {
+    (void)state;
+    /* In minutes of the day on which Zurich's clocks go from 180 to 120, at 60 in UTC. */
+    static const struct {
+        const char *name;
+        int shown[5], utc[5];
+        bool is_live;
+    } cases[] = {
+        {"in order", {110, 130, 175, 125, 185}, {-10, 10, 55, 65, 125}},
+        {"starting within it", {170, 179, 120, 179, 121}, {50, 59, 60, 59, 61}},
+        {"newest first", {185, 165, 140, 121, 175}, {125, 105, 80, 61, 55}},
+        {"live and seldom", {130, 175, 160, 165, 200}, {10, 55, 100, 105, 140}, true},
+    };
+    int64_t day_ms, arrival_ms;
+    assert_true(time_from_date(2021, 10, 31, &day_ms));
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct local_time local;
+        local_time_init(&local, "Europe/Zurich");
+        local.arrival_ms = &arrival_ms;
+        for (size_t j = 0; j < G_N_ELEMENTS(cases[i].shown); j++) {
+            int64_t utc_ms = day_ms + (int64_t)cases[i].utc[j] * MINUTE_MS;
+            arrival_ms = cases[i].is_live ? utc_ms + SECOND_MS : TIME_NONE;
+            if (local_time_to_utc(&local, day_ms + (int64_t)cases[i].shown[j] * MINUTE_MS) !=
+                utc_ms)
+                fail_msg("%s: time %zu", cases[i].name, j);
+        }
+        local_time_destroy(&local);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_times_agree_with_glib),
         cmocka_unit_test(test_spellings),
+        cmocka_unit_test(test_a_sign_after_another_zone_is_refused),
+        cmocka_unit_test(test_the_hour_that_clocks_show_twice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
