@@ -30,6 +30,10 @@ struct extreme {
     GString *text;
 };
 
+struct extremes {
+    struct extreme least, greatest;
+};
+
 /* Of whole numbers of one unit. */
 struct range {
     uint64_t count;
@@ -44,7 +48,9 @@ struct field_stats {
     struct moments moments;
     struct range
         decimals[DECIMAL_DIGITS + 1]; /* By their places, which are slow to compare across. */
-    struct extreme least, greatest;   /* Among its numbers; while it has none, its text or times. */
+    struct extremes of_numbers, of_others;
+    /* Text such as 090 counts as a number only beside real ones. Without, it may be a code. */
+    bool has_numbers;
 };
 
 struct stats_task {
@@ -74,7 +80,7 @@ static void release(void *config) {
 static bool describe(const void *config, const struct inflow *inflow, struct traits *traits,
                      struct error *error) {
     GStrv names = ((const struct stats_bolt_config *)config)->names;
-    *traits = (struct traits){.needs = PART_POINT | PART_TRACK,
+    *traits = (struct traits){.needs = inflow->parts & (PART_POINT | PART_TRACK),
                               .needed_fields = (void *)names,
                               .gives = PART_FIELDS,
                               .fields = column_names,
@@ -83,6 +89,15 @@ static bool describe(const void *config, const struct inflow *inflow, struct tra
                               .holds_input = true,
                               .identity = g_intern_static_string("stats")};
     return named_values_describe(traits->needed_fields, inflow, traits, error);
+}
+
+static void extremes_init(struct extremes *extremes) {
+    *extremes = (struct extremes){{.text = g_string_new(NULL)}, {.text = g_string_new(NULL)}};
+}
+
+static void extremes_destroy(struct extremes *extremes) {
+    g_string_free(extremes->least.text, TRUE);
+    g_string_free(extremes->greatest.text, TRUE);
 }
 
 static void *open_stats(const void *config, struct task *task, struct error *error) {
@@ -96,8 +111,8 @@ static void *open_stats(const void *config, struct task *task, struct error *err
         self->fields[i].name = self->config->names[i];
         for (size_t places = 0; places <= DECIMAL_DIGITS; places++)
             self->fields[i].decimals[places] = RANGE_EMPTY;
-        self->fields[i].least.text = g_string_new(NULL);
-        self->fields[i].greatest.text = g_string_new(NULL);
+        extremes_init(&self->fields[i].of_numbers);
+        extremes_init(&self->fields[i].of_others);
     }
     return self;
 }
@@ -111,9 +126,9 @@ static void add_core_fields(struct stats_task *restrict self, const struct batch
     for (size_t row = 0; row < batch->count; row++) {
         uint64_t weight = batch->weights ? batch->weights[row] : 1;
         self->count += weight;
-        if (batch->times_ms[row] != TIME_NONE)
+        if ((batch->parts & PART_TRACK) && batch->times_ms[row] != TIME_NONE)
             range_add(&self->times_ms, batch->times_ms[row], weight);
-        if (point_is_set(batch->points[row])) {
+        if ((batch->parts & PART_POINT) && point_is_set(batch->points[row])) {
             range_add(&self->lons_e7, batch->points[row].lon_e7, weight);
             range_add(&self->lats_e7, batch->points[row].lat_e7, weight);
         }
@@ -124,17 +139,38 @@ static void extreme_set(struct extreme *extreme, const struct value *value) {
     extreme->value = *value;
     if (!tag_is_in_heap(value->tag))
         return;
-    buffer_append(g_string_truncate(extreme->text, 0), value->text);
+    g_string_append_len(g_string_truncate(extreme->text, 0), value->text.bytes,
+                        (gssize)value->text.length);
     extreme->value.text = buffer_text(extreme->text);
 }
 
-static void widen_extremes(struct field_stats *stats, struct value value) {
-    bool is_first = value_is_missing(&stats->least.value) ||
-                    (value_is_number(&value) && !value_is_number(&stats->least.value));
-    if (is_first || value_order(&value, &stats->least.value) < 0)
-        extreme_set(&stats->least, &value);
-    if (is_first || value_order(&value, &stats->greatest.value) > 0)
-        extreme_set(&stats->greatest, &value);
+static void widen_extremes(struct extremes *extremes, struct value value) {
+    bool is_first = value_is_missing(&extremes->least.value);
+    if (is_first || value_order(&value, &extremes->least.value) < 0)
+        extreme_set(&extremes->least, &value);
+    if (is_first || value_order(&value, &extremes->greatest.value) > 0)
+        extreme_set(&extremes->greatest, &value);
+}
+
+static inline void add_number(struct field_stats *stats, struct value value) {
+    moments_add(&stats->moments, &value);
+    if (value_is_decimal(&value))
+        range_add(&stats->decimals[value.tag - VALUE_DECIMAL], value.number, 1);
+    else
+        widen_extremes(&stats->of_numbers, value);
+}
+
+static void add_other(struct field_stats *stats, struct value value) {
+    struct number number;
+    if (!stats->has_numbers && value.tag != VALUE_JSON)
+        widen_extremes(&stats->of_others, value);
+    if (value.tag != VALUE_TEXT || !number_parse(text_trim(value.text), false, &number))
+        return;
+    struct value decimal = number_as_decimal(number, value);
+    if (value_is_decimal(&decimal)) {
+        add_number(stats, decimal);
+        stats->has_numbers |= value_to_rank(value).tag == VALUE_NUMERAL;
+    }
 }
 
 static void add_field(struct field_stats *stats, const struct batch *batch,
@@ -144,15 +180,12 @@ static void add_field(struct field_stats *stats, const struct batch *batch,
         if (value_is_missing(&value))
             continue;
         stats->count++;
-        if (value.tag == VALUE_NUMERAL)
-            value = value_plainest(value);
-        if (value_is_number(&value))
-            moments_add(&stats->moments, &value);
-        if (value_is_decimal(&value))
-            range_add(&stats->decimals[value.tag - VALUE_DECIMAL], value.number, 1);
-        else if (value.tag == VALUE_NUMERAL ||
-                 (stats->moments.count == 0 && value.tag != VALUE_JSON))
-            widen_extremes(stats, value);
+        if (value_is_number(&value)) {
+            stats->has_numbers = true;
+            add_number(stats, value_is_decimal(&value) ? value : value_plainest(value));
+        } else {
+            add_other(stats, value);
+        }
     }
 }
 
@@ -191,16 +224,20 @@ static void add_range_row(const struct stats_task *self, struct builder *table, 
 
 static void add_field_row(const struct stats_task *self, struct builder *table,
                           struct field_stats *stats) {
-    struct moments_result result = moments_result(&stats->moments);
+    const struct moments *moments = stats->has_numbers ? &stats->moments : &(struct moments){0};
+    struct extremes *extremes = stats->has_numbers ? &stats->of_numbers : &stats->of_others;
+    struct moments_result result = moments_result(moments);
     for (unsigned places = 0; places <= DECIMAL_DIGITS; places++)
         if (stats->decimals[places].count > 0) {
-            widen_extremes(stats, value_decimal(stats->decimals[places].least, places));
-            widen_extremes(stats, value_decimal(stats->decimals[places].greatest, places));
+            widen_extremes(&stats->of_numbers,
+                           value_decimal(stats->decimals[places].least, places));
+            widen_extremes(&stats->of_numbers,
+                           value_decimal(stats->decimals[places].greatest, places));
         }
     start_row(self, table, stats->name, stats->count);
-    table_set(table, COLUMN_MIN, value_plainest(stats->least.value));
-    table_set(table, COLUMN_MAX, value_plainest(stats->greatest.value));
-    table_set_count(table, COLUMN_NUMBERS, stats->moments.count);
+    table_set(table, COLUMN_MIN, value_plainest(extremes->least.value));
+    table_set(table, COLUMN_MAX, value_plainest(extremes->greatest.value));
+    table_set_count(table, COLUMN_NUMBERS, moments->count);
     table_set_real(table, COLUMN_MEAN, result.mean);
     if (value_is_decimal(&result.exact_sum))
         table_set(table, COLUMN_SUM, result.exact_sum);
@@ -219,9 +256,13 @@ static enum step produce(void *state, struct error *error) {
     table_init(&table, PART_FIELDS, column_names);
     start_row(self, &table, "*", self->count);
     table.batch.count++;
-    add_range_row(self, &table, "t", self->times_ms, VALUE_INSTANT);
-    add_range_row(self, &table, "lon", self->lons_e7, VALUE_DECIMAL + DEGREE_PLACES);
-    add_range_row(self, &table, "lat", self->lats_e7, VALUE_DECIMAL + DEGREE_PLACES);
+    unsigned parts = task_facts(self->task)->inflow.parts;
+    if (parts & PART_TRACK)
+        add_range_row(self, &table, "t", self->times_ms, VALUE_INSTANT);
+    if (parts & PART_POINT) {
+        add_range_row(self, &table, "lon", self->lons_e7, VALUE_DECIMAL + DEGREE_PLACES);
+        add_range_row(self, &table, "lat", self->lats_e7, VALUE_DECIMAL + DEGREE_PLACES);
+    }
     for (size_t i = 0; i < self->field_count; i++)
         add_field_row(self, &table, &self->fields[i]);
     table_emit(&table, self->task);
@@ -233,8 +274,8 @@ static void close_stats(void *state) {
     struct stats_task *self = state;
     for (size_t i = 0; i < self->field_count; i++) {
         moments_destroy(&self->fields[i].moments);
-        g_string_free(self->fields[i].least.text, TRUE);
-        g_string_free(self->fields[i].greatest.text, TRUE);
+        extremes_destroy(&self->fields[i].of_numbers);
+        extremes_destroy(&self->fields[i].of_others);
     }
     g_free(self->fields);
     field_watch_free(self->watch);

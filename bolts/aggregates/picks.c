@@ -20,12 +20,17 @@ enum {
     PARTIAL_ORIGIN_LOW,
 };
 
+static int ranked_order(struct value a, struct value b) {
+    a = value_to_rank(a), b = value_to_rank(b);
+    return value_order(&a, &b);
+}
+
 /* Even equal numbers are told apart by their spelling, so that their order decides nothing. */
 static inline int strict_order(const struct value *a, const struct value *b) {
     int order = value_is_decimal(a) && value_is_decimal(b)
                     ? THREE_WAY((__int128)a->number * powers_of_ten[b->tag - VALUE_DECIMAL],
                                 (__int128)b->number * powers_of_ten[a->tag - VALUE_DECIMAL])
-                    : value_order(a, b);
+                    : ranked_order(*a, *b);
     return order ? order : THREE_WAY(a->tag, b->tag);
 }
 

@@ -86,6 +86,7 @@ static bool are_equal_numerals(const struct value *a, const struct value *b) {
 static inline int values_order(struct value a, struct value b, bool is_descending) {
     if (value_is_missing(&a) || value_is_missing(&b))
         return value_is_missing(&a) - value_is_missing(&b);
+    a = value_to_rank(a), b = value_to_rank(b);
     if (a.tag == VALUE_NUMERAL && b.tag == VALUE_NUMERAL && are_equal_numerals(&a, &b))
         return 0;
     return is_descending ? value_order(&b, &a) : value_order(&a, &b);
@@ -138,8 +139,8 @@ static int compare(void *context, const struct batch *a, size_t a_row, const str
 
 static inline struct value ranked_value(const struct ordering *ordering, size_t field,
                                         struct pair rank) {
-    return column_value(ordering->ranked.batch, ordering->ranked.columns[field],
-                        (size_t)rank.value);
+    return value_to_rank(
+        column_value(ordering->ranked.batch, ordering->ranked.columns[field], (size_t)rank.value));
 }
 
 /* As compare(), but with the columns at hand. */
@@ -191,8 +192,9 @@ static void set_keys(const struct ordering *ordering, struct depth depth, struct
     for (struct pair *rank = ranks; rank < ranks + count; rank++)
         if (depth.field < ordering->order.count) {
             struct value value = ranked_value(ordering, depth.field, *rank);
-            if (depth.skipped_bytes > 0)
-                value.text = text_after(value.text, depth.skipped_bytes);
+            if (depth.skipped_bytes > 0) /* The rest goes by its bytes alone, as JSON does. */
+                value =
+                    (struct value){VALUE_JSON, .text = text_after(value.text, depth.skipped_bytes)};
             rank->key = value_key(value, ordering->order.is_descending[depth.field]);
         } else {
             rank->key = depth.field == ordering->order.count ? batch->sources[rank->value]
@@ -249,6 +251,6 @@ void ordering_keys(struct ordering *ordering, const struct batch *batch, size_t 
                    uint64_t *keys) {
     const struct column *column = read_column(ordering, batch, field);
     for (size_t row = 0; row < batch->count; row++)
-        keys[row] =
-            value_key(column_value(batch, column, row), ordering->order.is_descending[field]);
+        keys[row] = value_key(value_to_rank(column_value(batch, column, row)),
+                              ordering->order.is_descending[field]);
 }

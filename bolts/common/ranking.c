@@ -31,6 +31,7 @@ struct value value_plainest(struct value value) {
 enum kind {
     KIND_NULL,
     KIND_BOOLEAN,
+    KIND_PADDED,
     KIND_NUMBER,
     KIND_INSTANT,
     KIND_TEXT,
@@ -42,13 +43,19 @@ static enum kind kind_of(const struct value *value) {
                                       [VALUE_TEXT] = KIND_TEXT,
                                       [VALUE_JSON] = KIND_JSON,
                                       [VALUE_INSTANT] = KIND_INSTANT};
+    if (value->tag == VALUE_TEXT && text_starts_with(value->text, "0"))
+        return KIND_PADDED;
     return value_is_number(value) ? KIND_NUMBER : kinds[value->tag];
+}
+
+static bool goes_by_bytes(enum kind kind) {
+    return kind == KIND_PADDED || kind >= KIND_TEXT;
 }
 
 int value_order(const struct value *a, const struct value *b) {
     if (kind_of(a) != kind_of(b) || kind_of(a) == KIND_NULL)
         return THREE_WAY(kind_of(a), kind_of(b));
-    if (kind_of(a) >= KIND_TEXT)
+    if (goes_by_bytes(kind_of(a)))
         return text_order(a->text, b->text);
     if (a->tag == b->tag && a->tag != VALUE_NUMERAL)
         return THREE_WAY(a->number, b->number);
@@ -64,7 +71,7 @@ uint64_t value_order_key(const struct value *value) {
     };
     const uint64_t sign = UINT64_C(1) << 63;
     uint64_t key = 0;
-    if (kind_of(value) >= KIND_TEXT) {
+    if (goes_by_bytes(kind_of(value))) {
         memcpy(&key, value->text.bytes, MIN(value->text.length, sizeof key));
         key = GUINT64_FROM_BE(key);
     } else if (kind_of(value) == KIND_NUMBER) {

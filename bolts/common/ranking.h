@@ -1,5 +1,5 @@
-/* One order for values of every type, to rank them by. Unlike a filter's comparisons, it never
- * reads text as a number. */
+/* One order for values of every type, to rank them by. Unlike a filter's comparisons, it does not
+ * read "7" as a number. */
 #pragma once
 
 #include "filter/number.h"
@@ -18,7 +18,20 @@ struct value number_as_decimal(struct number number, struct value otherwise);
  * there is one. */
 struct value value_plainest(struct value value);
 
-/* Nulls, booleans, numbers, instants, text, then arrays and objects. Text goes by code point. */
+/* CSV keeps .5 and +11 as text, since JSON has no such numbers. This makes them numerals, to be
+ * ranked but not to be written. */
+static inline struct value value_to_rank(struct value value) {
+    struct number number;
+    if (value.tag != VALUE_TEXT || value.text.length < 2)
+        return value;
+    const char *first = value.text.bytes;
+    if ((*first == '+' || first[*first == '-'] == '.') && number_parse(value.text, false, &number))
+        value.tag = VALUE_NUMERAL;
+    return value;
+}
+
+/* Nulls, booleans, text that starts with 0, numbers, instants, other text, then arrays and objects.
+ * Text goes by code point. So a column of CSV that is padded, from 01 to 12, is in order. */
 int value_order(const struct value *a, const struct value *b);
 /* For a radix sort: of two values with different keys, that with the lesser comes first. */
 uint64_t value_order_key(const struct value *value);

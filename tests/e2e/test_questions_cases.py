@@ -200,6 +200,13 @@ def test_statistics_are_precise_in_any_order(spellings):
     assert row == other and found == pytest.approx(list(map(float, expected)), rel=1e-14)
 
 
+def test_statistics_count_numbers_however_csv_spells_them():
+    text = "speed,heading,code\n.5,090,007\n-.25,270,010\n"
+    rows = ask("stats", text, "--plain", "--fields=speed,heading,code")[-3:]
+    assert [[row[name] for name in ("min", "max", "numbers", "sum")] for row in rows] == [
+        [-0.25, 0.5, 2, 0.25], [90, 270, 2, 360], ["007", "010", 0, None]]
+
+
 @pytest.mark.parametrize("arguments", [["distinct", "--field=geom"], ["stats", "--fields=geom"]])
 def test_points_have_no_value_for_geom(arguments):
     result = run_updraft(*arguments, "-", stdin=lines(("a", 0, 0, 0)), status=2)

@@ -76,6 +76,23 @@ def test_sort_orders_every_type_and_text_that_starts_alike(tmp_path):
     assert [each["v"] for each in found] == [value for value in values for _ in range(5)]
 
 
+@pytest.mark.parametrize("cells", [
+    ["-3", "-.5", "0", ".25", "0.3", "+2", "10", "+11"],
+    [f"{month:02}" for month in range(1, 13)],
+    [f"long-name{end}" for end in ("", "+1", "-", ".5", "0", "05", "1", "a")],
+])
+def test_numbers_are_ranked_however_csv_spells_them(tmp_path, cells):
+    rows = random.Random(1).sample(list(enumerate(cells)) * 5, 5 * len(cells))
+    (tmp_path / "in.csv").write_text("n,v\n" + "".join(f"{n},{v}\n" for n, v in rows))
+    spouts = [node("in", "file", path=tmp_path / "in.csv", plain=True)]
+    found = run_job(tmp_path, spouts, [node("sort", "sort", by="v")])
+    assert [each["n"] for each in found] == sorted(n for n, _ in rows)
+    found = run_job(tmp_path, spouts, [node("top", "top", by="v", count=1)])
+    assert [each["n"] for each in found] == [len(cells) - 1]
+    found = run_job(tmp_path, spouts, [node("ends", "reduce", aggregate=["a=min(v)", "b=max(v)"])])
+    assert [str(found[0][name]) for name in "ab"] == [cells[0], cells[-1]]
+
+
 def test_equal_numbers_tie_however_they_are_spelled(tmp_path):
     lines = [f'{{"n":{n},"v":{v}}}' for n, v in enumerate(["1e0", "1", "10e-1", "1.0"] * 3)]
     found = run_lines(tmp_path, lines, node("sort", "sort", by="v"), plain=True)
