@@ -102,6 +102,15 @@ static bool add_to_journal(const struct server *server, struct text body, struct
     return true;
 }
 
+/* curl -d takes the line breaks out of a file. A real header has no cell that starts like a number.
+ */
+static bool is_flattened_table(struct text body) {
+    body = text_trim(body);
+    return body.length > 0 && *body.bytes != '{' && *body.bytes != '[' && text_is_utf8(body) &&
+           text_count(body, '\n') + text_count(body, '\r') == 0 &&
+           g_regex_match_simple("[,;|\\t][ \"]*-?[0-9]", body.bytes, G_REGEX_RAW, 0);
+}
+
 void reports_handle(const struct request *request, struct response *response) {
     const struct server *server = request->server;
     struct text body = buffer_text(request->body);
@@ -117,6 +126,13 @@ void reports_handle(const struct request *request, struct response *response) {
                        : add_to_queue(server->cluster_spout, body, &verdict, &error))) {
         cJSON_Delete(verdict.errors);
         response_fail(response, HTTP_STATUS_SERVICE_UNAVAILABLE, error.message);
+        return;
+    }
+    if (verdict.account.received == 0 && is_flattened_table(body)) {
+        cJSON_Delete(verdict.errors);
+        response_fail(response, STATUS_UNPROCESSABLE,
+                      "the body has no line breaks, so all of it is a header; with curl, use "
+                      "--data-binary in place of -d");
         return;
     }
     g_autoptr(cJSON) answer = cJSON_CreateObject();

@@ -114,6 +114,10 @@ def test_a_body_with_no_report_is_fine(shared, body, reasons):
     assert counts(post(shared, body)) == (0, reasons)
 
 
+def test_a_table_that_lost_its_line_breaks_is_refused(shared):
+    assert "--data-binary" in post(shared, "id,lon,lat,notea,8.5,47,xb,8.6,48,y", 422)["error"]
+
+
 def test_a_body_may_have_16_mib(shared):
     line = ONE.line().rstrip().ljust(1023) + "\n"
     assert counts(post(shared, line * (LIMIT // 1024))) == (LIMIT // 1024, {})
