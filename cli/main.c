@@ -127,6 +127,20 @@ static bool run(int count, char **arguments, struct error *error) {
     return succeeded;
 }
 
+/* Any user can list the command lines. This blanks an address's credentials, and for HTTP its path
+ * and query, which often are a secret too. */
+static void conceal_address(char *argument) {
+    char *rest = strstr(argument, "://");
+    if (!rest)
+        return;
+    rest += strlen("://");
+    char *host = strrchr(rest, '@'), *path = rest + strcspn(rest, "/?");
+    if (strcasestr(argument, "http://") || strcasestr(argument, "https://"))
+        memset(path + (*path != '\0'), '*', strlen(path) - (*path != '\0'));
+    if (host)
+        memset(rest, '*', (size_t)(host - rest));
+}
+
 int main(int count, char **arguments) {
     struct error error;
     /* A peer that hangs up, or a file at its size limit, is an error to handle where it happens. */
@@ -139,7 +153,11 @@ int main(int count, char **arguments) {
         (void)fputs(help->str, stderr);
         return 2;
     }
-    if (run(count - 1, arguments + 1, &error))
+    static GStrv copies; /* Options point into them until the end. */
+    copies = g_strdupv(arguments + 1);
+    for (int i = 1; i < count; i++)
+        conceal_address(arguments[i]);
+    if (run(count - 1, copies, &error))
         return 0;
     log_line("updraft: %s", error.message);
     return error.kind == ERROR_CONFIG ? 2 : 1;

@@ -17,6 +17,7 @@
 #include "web/preview.h"
 #include "web/reports.h"
 #include "web/status.h"
+#include "web/tickets.h"
 #include "web/zone_trials.h"
 #include "web/zones.h"
 
@@ -96,6 +97,7 @@ static const struct route routes[] = {
     {METHOD_GET, "/metrics", RIGHT_READ, .handle = metrics_handle},
     {METHOD_GET, "/api/status", RIGHT_READ, .handle = handle_status},
     {METHOD_GET, "/api/style", RIGHT_READ, .handle = handle_style},
+    {METHOD_GET, "/api/ticket", RIGHT_READ, .handle = ticket_handle},
     {METHOD_GET, "/api/rejected", RIGHT_READ, .is_slow = true, .handle = handle_rejected},
     {METHOD_GET, "/api/about", RIGHT_READ, .is_slow = true, .handle = about_handle},
     {METHOD_GET, "/api/filter", RIGHT_READ, .is_slow = true, .handle = filter_handle},

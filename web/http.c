@@ -6,6 +6,7 @@
 #include "web/query_string.h"
 #include "web/query_tap.h"
 #include "web/root_url.h"
+#include "web/tickets.h"
 
 #include <poll.h>
 
@@ -217,6 +218,9 @@ static unsigned admit_socket(struct lws *connection) {
     struct request request = {.query = query};
     struct error error;
     unsigned refusal = admit(connection, RIGHT_READ, &request, &error);
+    if (refusal == HTTP_STATUS_UNAUTHORIZED &&
+        ticket_is_valid(server_of(connection)->access, request.token))
+        refusal = 0;
     g_free(request.token);
     return refusal;
 }

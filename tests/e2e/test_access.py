@@ -1,6 +1,8 @@
 """Who is let in, and what is kept private: the rules of docs/security.md."""
 
 import base64
+import hashlib
+import hmac
 import json
 import os
 import re
@@ -200,6 +202,29 @@ def test_an_offer_of_http_2_is_ignored(server_with, token, expected):
     offer = {"Connection": "Upgrade", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
     targets = {"/api/status": 200, **WRITING}
     assert outcome(server_with(BOTH), targets, {**offer, **bearer(token)}) == expected
+
+
+def test_a_ticket_opens_only_websockets_and_not_for_long(server_with):
+    server = server_with(BOTH)
+    assert ask(server, "/api/ticket").status == 401
+    ticket = json.loads(server.request("/api/ticket", None, bearer(WRITE))[2])["ticket"]
+    assert outcome(server, {"/live": 101}, query=f"?token={ticket}") == IN
+    assert outcome(server, {"/api/ticket": 200, **WRITING}, query=f"?token={ticket}") == 401
+    assert outcome(server, {"/live": 101}, query=f"?token=9{ticket}") == 401
+    expiry_ms, key = int(ticket.split(".")[0]), hashlib.sha256(READ.encode()).digest()
+    for age_ms, expected in (0, IN), (31_000, 401):
+        expiry = str(expiry_ms - age_ms)
+        signature = hmac.digest(key, expiry.encode(), "sha256").hex()
+        assert outcome(server, {"/live": 101}, query=f"?token={expiry}.{signature}") == expected
+
+
+def test_the_list_of_processes_shows_no_secret(serve, start_redis):
+    redis = start_redis(password=PASSWORD)
+    server = serve("serve", redis.url.replace("//", f"//:{PASSWORD}@"),
+                   f"--tile-url=http://127.0.0.1/{{z}}/{{x}}/{{y}}?key={PASSWORD}")
+    for task in server.status()["tasks"]:
+        shown = " ".join(psutil.Process(task["pid"]).cmdline())
+        assert "*@127.0.0.1" in shown and PASSWORD not in shown
 
 
 def test_each_request_on_a_connection_is_judged_alone(server_with):

@@ -174,7 +174,8 @@ export function fetchStyle(): Promise<Style> {
   return fetchUntilAnswered("api/style");
 }
 
-/** Asks the user for a token if the server is there and no longer takes the current one. */
-export async function renewToken(): Promise<void> {
-  await fetchBlob("api/about").catch(() => {});
+/** What opens a WebSocket in place of the token; empty if the server is away or needs none. */
+export async function fetchTicket(): Promise<string> {
+  const answer = await fetchJson<{ ticket: string }>("api/ticket").catch(() => undefined);
+  return answer?.ticket ?? "";
 }

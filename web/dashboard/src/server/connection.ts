@@ -1,4 +1,4 @@
-import { renewToken } from "./api";
+import { fetchTicket } from "./api";
 import { backOff } from "./back-off";
 import { type Frame, readFrame } from "./frame";
 import type { Status, TextMessage, ViewMessage } from "./protocol";
@@ -13,41 +13,40 @@ export interface ConnectionListener {
 
 /** The WebSocket to the server. It reopens itself, and each opening starts with a status. */
 export class Connection {
-  private socket: WebSocket;
+  private socket: WebSocket | undefined;
   private failures = 0;
   private sentView = "";
 
   constructor(private readonly listener: ConnectionListener) {
-    this.socket = this.open();
+    void this.open();
   }
 
   /** Does nothing if the server has this view already or is away, so it may be called freely. */
   sendView(view: ViewMessage): void {
     const text = JSON.stringify(view);
-    if (text === this.sentView || this.socket.readyState !== WebSocket.OPEN) return;
+    if (text === this.sentView || this.socket?.readyState !== WebSocket.OPEN) return;
     this.socket.send(text);
     this.sentView = text;
   }
 
-  private open(): WebSocket {
+  private async open(): Promise<void> {
     const url = new URL("live", location.href);
     url.protocol = url.protocol.replace("http", "ws");
-    // A WebSocket cannot be given a header.
-    if (currentToken()) url.searchParams.set("token", currentToken());
+    // A WebSocket cannot be given a header, and does not tell why it was refused.
+    const ticket = currentToken() || this.failures > 1 ? await fetchTicket() : "";
+    if (ticket) url.searchParams.set("token", ticket);
     const socket = new WebSocket(url);
     socket.binaryType = "arraybuffer";
     socket.onmessage = (event) => this.receive(event.data);
     socket.onclose = () => this.reopen();
-    return socket;
+    this.socket = socket;
   }
 
   private async reopen(): Promise<void> {
     this.sentView = "";
     this.listener.onLost();
-    // A WebSocket does not tell why it was refused, so a plain request finds out.
-    if (this.failures > 0) await renewToken();
     await backOff(this.failures++);
-    this.socket = this.open();
+    await this.open();
   }
 
   private receive(data: string | ArrayBuffer): void {
