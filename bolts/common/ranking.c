@@ -31,7 +31,7 @@ struct value value_plainest(struct value value) {
 enum kind {
     KIND_NULL,
     KIND_BOOLEAN,
-    KIND_PADDED,
+    KIND_EARLY_TEXT,
     KIND_NUMBER,
     KIND_INSTANT,
     KIND_TEXT,
@@ -43,13 +43,13 @@ static enum kind kind_of(const struct value *value) {
                                       [VALUE_TEXT] = KIND_TEXT,
                                       [VALUE_JSON] = KIND_JSON,
                                       [VALUE_INSTANT] = KIND_INSTANT};
-    if (value->tag == VALUE_TEXT && text_starts_with(value->text, "0"))
-        return KIND_PADDED;
+    if (value->tag == VALUE_TEXT && (value->text.length == 0 || (uint8_t)*value->text.bytes <= '0'))
+        return KIND_EARLY_TEXT;
     return value_is_number(value) ? KIND_NUMBER : kinds[value->tag];
 }
 
 static bool goes_by_bytes(enum kind kind) {
-    return kind == KIND_PADDED || kind >= KIND_TEXT;
+    return kind == KIND_EARLY_TEXT || kind >= KIND_TEXT;
 }
 
 int value_order(const struct value *a, const struct value *b) {

@@ -30,8 +30,8 @@ static inline struct value value_to_rank(struct value value) {
     return value;
 }
 
-/* Nulls, booleans, text that starts with 0, numbers, instants, other text, then arrays and objects.
- * Text goes by code point. So a column of CSV that is padded, from 01 to 12, is in order. */
+/* Nulls, booleans, text before "1", numbers, instants, other text, then arrays and objects. Text
+ * goes by code point. So a column of CSV that is padded, from 01 to 12, is in order. */
 int value_order(const struct value *a, const struct value *b);
 /* For a radix sort: of two values with different keys, that with the lesser comes first. */
 uint64_t value_order_key(const struct value *value);

@@ -80,6 +80,7 @@ def test_sort_orders_every_type_and_text_that_starts_alike(tmp_path):
     ["-3", "-.5", "0", ".25", "0.3", "+2", "10", "+11"],
     [f"{month:02}" for month in range(1, 13)],
     [f"long-name{end}" for end in ("", "+1", "-", ".5", "0", "05", "1", "a")],
+    ["!", "(b)", "/", "007", "0a", "1a", "b"],
 ])
 def test_numbers_are_ranked_however_csv_spells_them(tmp_path, cells):
     rows = random.Random(1).sample(list(enumerate(cells)) * 5, 5 * len(cells))
