@@ -15,6 +15,7 @@
 enum {
     HEIGHT_PLACES = 3,
     LONGEST_DISTANCE_M = 1000 * 1000,
+    USUAL_MAX_NEAR = 500,
     SWEEP_INTERVAL_MS = SECOND_MS, /* Of stream time. */
 };
 
@@ -35,7 +36,7 @@ struct proximity_task {
     size_t most_targets;
     struct clocks clocks, swept;
     uint64_t late, untracked;
-    unsigned logged_verdicts; /* A bit for each. */
+    unsigned seen_verdicts; /* A bit for each. */
 };
 
 static bool describe(const void *pointer, const struct inflow *inflow, struct traits *traits,
@@ -61,6 +62,12 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
                                  error);
 }
 
+/* A live run must go on. An answer is whole or fails, unless a limit was asked for. */
+static bool bears_crowds(const struct proximity_task *self) {
+    return self->config->max_near || self->config->is_live ||
+           task_facts(self->task)->inflow.is_endless;
+}
+
 static void count_verdict(struct proximity_task *self, enum verdict verdict) {
     static const char *const notices[] = {
         [VERDICT_LATE] = "passes over late reports, which come after a newer one of their target "
@@ -72,9 +79,9 @@ static void count_verdict(struct proximity_task *self, enum verdict verdict) {
         [VERDICT_CROWDED] = "may miss pairs in a crowd, where a target already has --max-near"};
     if (verdict == VERDICT_TAKEN)
         return;
-    if (!(self->logged_verdicts >> verdict & 1))
+    if (!(self->seen_verdicts >> verdict & 1) && (verdict != VERDICT_CROWDED || bears_crowds(self)))
         log_line("proximity %s", notices[verdict]);
-    self->logged_verdicts |= 1u << verdict;
+    self->seen_verdicts |= 1u << verdict;
     ++*(verdict == VERDICT_LATE ? &self->late : &self->untracked);
     if (self->config->counts_drops && verdict != VERDICT_CROWDED)
         task_pass_over(self->task, verdict == VERDICT_LATE ? LOSS_LATE : LOSS_UNTRACKED);
@@ -117,7 +124,8 @@ static void *open_proximity(const void *pointer, struct task *task, struct error
                      separation_make(
                          config->distance_m + config->margin_m,
                          in_thousandths(config->vertical_limit + config->vertical_margin)),
-                     (size_t)config->max_near, llround(config->gap_s * SECOND_MS)}},
+                     (size_t)(config->max_near ? config->max_near : USUAL_MAX_NEAR),
+                     llround(config->gap_s * SECOND_MS)}},
         .named_fields = {config->vertical_field},
         .most_targets = most_targets_of_task(config->max_targets, facts),
         .clocks = CLOCKS_START,
@@ -158,7 +166,6 @@ static bool consume(void *state, const struct batch *whole, struct error *error)
     struct proximity_task *self = state;
     const struct batch *batch = pick_trackable(self, whole);
     bool waits = !task_facts(self->task)->inflow.is_in_time_order;
-    (void)error;
     if (batch->count == 0)
         return true;
     named_fields_see(self->named_fields, self->watch, batch, "proximity");
@@ -175,7 +182,11 @@ static bool consume(void *state, const struct batch *whole, struct error *error)
     if (waits)
         room_add(self->room, batch,
                  self->config->vertical_field ? PART_ALL : PART_ALL & ~PART_FIELDS, numbers);
-    return true;
+    return !(self->seen_verdicts >> VERDICT_CROWDED & 1) || bears_crowds(self) ||
+           error_set(error, ERROR_INPUT,
+                     "a target is near %d others at once; shorten the distance, or give "
+                     "--max-near to leave out the pairs beyond so many",
+                     USUAL_MAX_NEAR);
 }
 
 static void sweep(struct proximity_task *self) {
@@ -292,7 +303,8 @@ static const struct option_spec common_options[] = {
     {"lag", OPTION_REAL, AT(lag_s), .max = DAY_S, .placeholder = "SECONDS", .default_text = "60",
      .help = "How far a live target may be behind its feed and still be compared with others."},
     {"max_near", OPTION_INTEGER, AT(max_near), .min = 1, .max = UINT16_MAX, .placeholder = "N",
-     .default_text = "100", .help = "The most near pairs that one target can be in."},
+     .help = "The most near pairs that one target can be in. By default 500, and input that ends "
+             "fails if that is too few."},
     {"max_reports", OPTION_INTEGER, AT(max_reports), .min = 1, .max = INT32_MAX, .placeholder = "N",
      .default_text = "8000000",
      .help = "About the most recent reports to keep for finding near pairs. Beyond that, the gap "

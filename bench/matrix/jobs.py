@@ -65,7 +65,7 @@ QUESTIONS = [
     Run("histogram", "histogram {input} --step 600", "reports", last_column),
     Run("distinct", "distinct {input} --field id", "targets", rows),
     Run("fences", "fences {input} --zones {zones}"),
-    Run("proximity", "proximity {input} --distance 100", sibling="file fences"),
+    Run("proximity", "proximity {input} --distance 100 --max-near 100", sibling="file fences"),
     Run("join points", "join {input} {zones} --per-right --format jsonl", "",
         total(r'"count":(\d+)')),
     Run("join nearest", "join {input} {zones} --predicate nearest --count", "reports", number,

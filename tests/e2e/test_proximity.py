@@ -142,6 +142,14 @@ def test_a_crowd_is_limited_and_hides_nobody_else():
     assert "--max-near" in result.err
 
 
+def test_a_crowd_in_a_file_gets_all_its_pairs_or_none_is_promised():
+    def crowd(size):
+        return [ping for i in range(size) for ping in track(f"c{i}", STILL[:1])]
+
+    assert len(run_proximity(crowd(150), *ANY).events) == 150 * 149 // 2
+    assert "--max-near" in run_proximity(crowd(502), *ANY, status=1).err
+
+
 def test_each_near_has_its_apart_when_the_past_does_not_fit():
     pings = [ping for seed in range(3) for ping in scene(seed, (8, 47), 1000)]
     result = run_proximity([*pings, tick(99999)], *ANY, "--max-reports", 10)
