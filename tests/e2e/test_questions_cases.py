@@ -138,7 +138,7 @@ def test_a_track_is_nowhere_during_a_long_gap(tmp_path):
 
 
 def test_values_that_are_as_frequent_come_in_order():
-    values = [None, False, True, -1e30, -2, 0.5, 10**17, 10**17 + 1, 1e30, "", "a", "long text a",
+    values = [None, False, True, "", -1e30, -2, 0.5, 10**17, 10**17 + 1, 1e30, "a", "long text a",
               "long text b", "é", [1]]
     text = lines(*(("a", 0, 0, 0, {"x": value}) for value in reversed(values)))
     assert column(ask("distinct", text, "--field=x"), "value") == values
