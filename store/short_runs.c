@@ -98,9 +98,9 @@ static void prefetch_row(const struct batch *batch, size_t row) {
 void short_runs_append(const struct short_runs *runs, struct target_block which,
                        struct builder *out) {
     const struct window *window = &runs->windows[which.rank];
-    const struct target_run *run = run_of(window, which.target),
-                            *later = run_of(window, which.target + PREFETCH_AHEAD);
+    const struct target_run *run = run_of(window, which.target);
+    builder_append(out, &window->sink.builder.batch, NULL, run->first, run->count);
+    const struct target_run *later = run_of(window, which.target + PREFETCH_AHEAD);
     if (later)
         prefetch_row(&window->sink.builder.batch, later->first);
-    builder_append(out, &window->sink.builder.batch, NULL, run->first, run->count);
 }

@@ -8,7 +8,8 @@ function(add_end_to_end_tests)
     add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
       COMMAND ${UPDRAFT_PYTHON} -B -m pytest -q -rs -p no:cacheprovider tests/e2e/${file})
     set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT UPDRAFT_BINARY=$<TARGET_FILE:updraft> TIMEOUT 600)
+      ENVIRONMENT "UPDRAFT_BINARY=$<TARGET_FILE:updraft>;PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"
+      TIMEOUT 600)
   endforeach()
 endfunction()
 
