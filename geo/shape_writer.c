@@ -6,12 +6,19 @@ enum {
     USUAL_PLACES = 12
 };
 
-/* Most have few places, and printf is slow. */
+/* Most have few places, and printf is slow. Returns the end, or NULL for any other. */
+static char *write_if_short(char *out, double number) {
+    double scale = (double)powers_of_ten[USUAL_PLACES], digits = rint(number * scale);
+    return fabs(digits) < 1e15 && digits / scale == number
+               ? decimal_write_trimmed(out, (int64_t)digits, USUAL_PLACES)
+               : NULL;
+}
+
 char *coordinate_write(char *out, double number) {
     static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
-    double scale = (double)powers_of_ten[USUAL_PLACES], digits = rint(number * scale);
-    if (fabs(digits) < 1e15 && digits / scale == number)
-        return decimal_write_trimmed(out, (int64_t)digits, USUAL_PLACES);
+    char *end = write_if_short(out, number);
+    if (end)
+        return end;
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (g_ascii_strtod(g_ascii_formatd(out, COORDINATE_BYTES, formats[i], number), NULL) ==
             number)
@@ -46,10 +53,13 @@ void shape_write_wkt(GString *out, const struct shape *shape) {
         write_wkt_contents(out, shape);
 }
 
-/* This spelling is stored, and history tells repeats by it. */
+/* This spelling is stored, and history tells repeats by it. Below 1e-4 it has an exponent. */
 static void write_geojson_coordinate(GString *out, double degrees) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
+    char text[COORDINATE_BYTES],
+        *end = fabs(degrees) >= 1e-4 ? write_if_short(text, degrees) : NULL;
+    if (end)
+        *end = '\0';
+    else if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", degrees), NULL) != degrees)
         g_ascii_dtostr(text, sizeof text, degrees);
     g_string_append(out, text);
 }

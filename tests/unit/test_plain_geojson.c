@@ -1,5 +1,7 @@
-/* The quick reader of geometries beside cJSON, on seeded and damaged texts. */
+/* The quick reader of geometries beside cJSON, on seeded and damaged texts; and the quick writer
+ * beside printf. */
 #include "geo/plain_geojson.h"
+#include "geo/shape.h"
 #include "tests/unit/support.h"
 
 static void append_value(GRand *random, GString *text, int depth) {
@@ -49,7 +51,26 @@ static void test_what_it_reads_is_what_cjson_reads(void **state) {
     assert_in_range(read, 8000, 16000);
 }
 
+static void test_short_coordinates_keep_their_stored_spelling(void **unused) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GString) written = g_string_new(NULL);
+    (void)unused;
+    for (int i = 0; i < 20000; i++) {
+        int64_t most = powers_of_ten[g_rand_int_range(random, 0, 15)];
+        double degrees = (double)random_between(random, -most, most) /
+                         (double)powers_of_ten[g_rand_int_range(random, 0, 15)];
+        struct position position = {degrees, -degrees};
+        struct shape point = shape_of_position(&position);
+        g_autofree char *expected = g_strdup_printf(
+            "{\"type\":\"Point\",\"coordinates\":[%.15g,%.15g]}", degrees, -degrees);
+        shape_write_geojson(g_string_truncate(written, 0), &point);
+        assert_string_equal(written->str, expected);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_what_it_reads_is_what_cjson_reads)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_what_it_reads_is_what_cjson_reads),
+        cmocka_unit_test(test_short_coordinates_keep_their_stored_spelling)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
