@@ -82,7 +82,7 @@ def test_a_slow_replay_does_not_freeze_a_live_feed(serve, tmp_path):
     server = serve("serve", path, "udp://:0#expire=0.2", "--speed", 1)
     with Link.to("udp", port_of(server, "udp")) as link:
         link.send(ais_position(211000001, 8, 54))
-    server.wait_until(lambda now: now["accepted"] >= 2 and now["extent"][3] == 54)
+    server.wait_until(lambda now: now["extent"] == pytest.approx([1, 1, 8, 54]))
     wait_for_map(server, [report("old", 0, 1, 1)])
 
 
