@@ -320,7 +320,7 @@ static bool survey_dates(struct file_reader *reader, struct text head, bool is_a
     reader->format->close(reader->state);
     reader->intake.rejections = 0;
     reader->intake.has_emitted = false;
-    reader->intake.times.local.last_ms = TIME_NONE;
+    local_time_forget(&reader->intake.times.local);
     return (reader->state = reader->format->open(&reader->intake, buffer_text(kept),
                                                  &reader->header_bytes, error)) != NULL;
 }

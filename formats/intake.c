@@ -199,6 +199,18 @@ static inline bool read_time(struct intake *intake, const struct value *time,
     return time_read(&intake->times, &whole, time_ms);
 }
 
+static inline bool read_time_of_target(struct intake *intake, const struct layout *layout,
+                                       const struct value *values, int64_t *time_ms) {
+    const struct value *id = &values[layout->role_members[ROLE_ID]];
+    struct local_time *local = &intake->times.local;
+    if (G_UNLIKELY(local->zone) && !value_is_missing(id))
+        local->id = id->text;
+    bool is_read = read_time(intake, &values[layout->role_members[ROLE_TIME]],
+                             &values[layout->role_members[ROLE_DATE]], time_ms);
+    local->id.length = 0;
+    return is_read;
+}
+
 static inline void flush_if_full(struct intake *intake) {
     const struct batch *batch = &intake->builder.batch;
     if (batch->count == BATCH_ROWS || batch->heap.length > FLUSH_HEAP_BYTES)
@@ -224,7 +236,7 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
         !read_position(intake, layout, values, record, &batch->points[batch->count]))
         return;
     if (value_is_missing(time) ||
-        G_UNLIKELY(!read_time(intake, time, &values[layout->role_members[ROLE_DATE]], &time_ms))) {
+        G_UNLIKELY(!read_time_of_target(intake, layout, values, &time_ms))) {
         if (!is_blank(time)) {
             intake_reject_time(intake, time, record);
             return;

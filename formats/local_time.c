@@ -5,6 +5,8 @@
 
 enum {
     FRESH_MS = 10 * MINUTE_MS, /* How far a live report's time may be from its arrival. */
+    ROUND_MS = MINUTE_MS,
+    MOST_ROUND_IDS = 1 << 16,
 };
 
 /* POSIX, and so GLib, takes UTC+2 to be behind UTC. After other letters, a sign could mean either.
@@ -24,12 +26,19 @@ const char *zone_name_of(const char *text) {
 }
 
 void local_time_init(struct local_time *local, const char *zone_name) {
-    *local = (struct local_time){.last_ms = TIME_NONE, .day_ms = TIME_NONE};
+    *local = (struct local_time){.round_ms = TIME_NONE, .day_ms = TIME_NONE};
     if (zone_name && strcmp(zone_name, "UTC") != 0)
         local->zone = g_time_zone_new_identifier(zone_name);
 }
 
+void local_time_forget(struct local_time *local) {
+    local->round_ms = TIME_NONE;
+    local->step_ms = 0;
+    g_clear_pointer(&local->round_ids, g_hash_table_unref);
+}
+
 void local_time_destroy(struct local_time *local) {
+    local_time_forget(local);
     g_clear_pointer(&local->zone, g_time_zone_unref);
 }
 
@@ -59,14 +68,52 @@ static void survey_day(struct local_time *local, int64_t day_ms) {
     local->change_ms = after_s * SECOND_MS;
 }
 
-static int64_t choose(const struct local_time *local, int64_t first_ms, int64_t second_ms) {
-    int64_t near_ms = local->arrival_ms ? *local->arrival_ms : TIME_NONE;
-    if (near_ms == TIME_NONE ||
-        MIN(llabs(near_ms - first_ms), llabs(near_ms - second_ms)) > FRESH_MS)
-        near_ms = local->last_ms;
-    return near_ms != TIME_NONE && llabs(near_ms - second_ms) < llabs(near_ms - first_ms)
-               ? second_ms
-               : first_ms;
+static bool is_in_round(const struct local_time *local, int64_t time_ms) {
+    return local->round_ms != TIME_NONE && llabs(time_ms - local->round_ms) < ROUND_MS;
+}
+
+static void note_result(struct local_time *local, int64_t time_ms) {
+    if (is_in_round(local, time_ms))
+        return;
+    int64_t step_ms = local->round_ms == TIME_NONE ? 0 : time_ms - local->round_ms;
+    local_time_forget(local);
+    local->round_ms = time_ms;
+    local->step_ms = step_ms;
+}
+
+/* In an hourly log two rounds show one time, and the second begins where a target comes again. */
+static bool repeats_target(struct local_time *local) {
+    if (!local->round_ids)
+        local->round_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_size(local->round_ids) == MOST_ROUND_IDS)
+        return false;
+    struct text id = local->id;
+    return !g_hash_table_add(local->round_ids, g_strndup(id.length > 0 ? id.bytes : "", id.length));
+}
+
+static int64_t nearer(int64_t near_ms, int64_t first_ms, int64_t second_ms) {
+    return llabs(near_ms - second_ms) < llabs(near_ms - first_ms) ? second_ms : first_ms;
+}
+
+static int64_t choose(struct local_time *local, int64_t first_ms, int64_t second_ms) {
+    int64_t arrival_ms = local->arrival_ms ? *local->arrival_ms : TIME_NONE;
+    if (arrival_ms != TIME_NONE &&
+        llabs(nearer(arrival_ms, first_ms, second_ms) - arrival_ms) <= FRESH_MS)
+        return nearer(arrival_ms, first_ms, second_ms);
+    /* A leap back from well after the change is the start of another target's log. */
+    int64_t shift_ms = second_ms - first_ms;
+    if (local->round_ms == TIME_NONE ||
+        (local->step_ms >= 0 && local->round_ms > second_ms + shift_ms))
+        return first_ms;
+    /* The longer the steps, the likelier it is that the next goes the same way. */
+    int64_t most_lead_ms = shift_ms / 2 - 2 * ROUND_MS;
+    int64_t time_ms =
+        nearer(local->round_ms + CLAMP(local->step_ms / 2, -most_lead_ms, most_lead_ms), first_ms,
+               second_ms);
+    note_result(local, time_ms);
+    if (llabs(llabs(local->step_ms) - shift_ms) < ROUND_MS && repeats_target(local))
+        return local->step_ms > 0 ? second_ms : first_ms;
+    return time_ms;
 }
 
 int64_t local_time_to_utc(struct local_time *local, int64_t shown_ms) {
@@ -74,7 +121,9 @@ int64_t local_time_to_utc(struct local_time *local, int64_t shown_ms) {
     if (day_ms != local->day_ms)
         survey_day(local, day_ms);
     int64_t first_ms = shown_ms - local->before_ms, second_ms = shown_ms - local->after_ms;
-    return local->last_ms = second_ms < local->change_ms   ? first_ms
-                            : first_ms >= local->change_ms ? second_ms
-                                                           : choose(local, first_ms, second_ms);
+    int64_t time_ms = second_ms < local->change_ms   ? first_ms
+                      : first_ms >= local->change_ms ? second_ms
+                                                     : choose(local, first_ms, second_ms);
+    note_result(local, time_ms);
+    return time_ms;
 }

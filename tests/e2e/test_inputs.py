@@ -1,8 +1,10 @@
 """Awkward inputs that must cost no more than their own bad records."""
 
+import datetime
 import json
 import subprocess
 import time
+import zoneinfo
 
 import pytest
 
@@ -169,6 +171,24 @@ def test_a_file_runs_on_through_the_hour_that_clocks_show_twice(updraft, tmp_pat
     result = updraft("histogram", tmp_path / "in.csv", "--timezone=Europe/Zurich",
                      "--parallelism=3")
     assert result.out.split()[1:] == [f"2021-10-31T0{hour}:00:00Z,3600" for hour in (0, 1)]
+
+
+@pytest.mark.parametrize("step_minutes", [1, 30, 40, 45, 60])
+@pytest.mark.parametrize("order", ["by time", "newest first", "by id"])
+def test_a_sparse_log_runs_on_through_that_hour(updraft, step_minutes, order):
+    change_s, zone = 1635642000, zoneinfo.ZoneInfo("Europe/Zurich")
+    times = range(change_s - 6 * HOUR_S, change_s + 4 * HOUR_S, 60 * step_minutes)
+    rows = [(time_s, target) for time_s in times for target in "abc"]
+    if order == "by id":
+        rows.sort(key=lambda row: row[1])
+        rows += [(time_s, "starts within it") for time_s in range(change_s - 600, times[-1], 60)]
+    rows = rows[::-1] if order == "newest first" else rows
+    table = "".join(f"{target},{datetime.datetime.fromtimestamp(time_s, zone):%F %T},1,2\n"
+                    for time_s, target in rows)
+    result = updraft("query", "-", f"--timezone={zone}", "--format=jsonl",
+                     stdin="id,time,lon,lat\n" + table)
+    assert [(datetime.datetime.fromisoformat(each["t"]).timestamp(), each["id"])
+            for each in records(result)] == rows
 
 
 def test_an_unrecognised_id_or_time_is_pointed_out(updraft):
