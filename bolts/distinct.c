@@ -129,8 +129,8 @@ static bool consume(void *state, const struct batch *batch, struct error *error)
 }
 
 static int by_value(const void *a, const void *b, void *self) {
-    return value_order(&entry_at(self, ((const struct pair *)a)->value)->value,
-                       &entry_at(self, ((const struct pair *)b)->value)->value);
+    return value_strict_order(&entry_at(self, ((const struct pair *)a)->value)->value,
+                              &entry_at(self, ((const struct pair *)b)->value)->value);
 }
 
 /* By value first, which the stable sort by count then leaves to break its ties. */
@@ -139,8 +139,10 @@ static void rank_entries(struct distinct_task *self) {
     tally_destroy(&self->indexes);
     self->ranking = g_array_set_size(pairs_new(), count);
     struct pair *ranks = (void *)self->ranking->data;
-    for (guint i = 0; i < count; i++)
-        ranks[i] = (struct pair){value_order_key(&entry_at(self, i)->value), i};
+    for (guint i = 0; i < count; i++) {
+        struct value ranked = value_to_rank(entry_at(self, i)->value);
+        ranks[i] = (struct pair){value_order_key(&ranked), i};
+    }
     pairs_sort_with(ranks, count, by_value, self);
     for (guint i = 0; i < count; i++)
         ranks[i].key = ~entry_at(self, ranks[i].value)->count;

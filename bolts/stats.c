@@ -146,9 +146,9 @@ static void extreme_set(struct extreme *extreme, const struct value *value) {
 
 static void widen_extremes(struct extremes *extremes, struct value value) {
     bool is_first = value_is_missing(&extremes->least.value);
-    if (is_first || value_order(&value, &extremes->least.value) < 0)
+    if (is_first || value_strict_order(&value, &extremes->least.value) < 0)
         extreme_set(&extremes->least, &value);
-    if (is_first || value_order(&value, &extremes->greatest.value) > 0)
+    if (is_first || value_strict_order(&value, &extremes->greatest.value) > 0)
         extreme_set(&extremes->greatest, &value);
 }
 
@@ -164,12 +164,15 @@ static void add_other(struct field_stats *stats, struct value value) {
     struct number number;
     if (!stats->has_numbers && value.tag != VALUE_JSON)
         widen_extremes(&stats->of_others, value);
-    if (value.tag != VALUE_TEXT || !number_parse(text_trim(value.text), false, &number))
+    if (value.tag != VALUE_TEXT || !number_of_text(value.text, &number))
         return;
-    struct value decimal = number_as_decimal(number, value);
+    struct value decimal = number_as_decimal(number, value), ranked = value_to_rank(value);
+    stats->has_numbers |= ranked.tag == VALUE_NUMERAL;
     if (value_is_decimal(&decimal)) {
         add_number(stats, decimal);
-        stats->has_numbers |= value_to_rank(value).tag == VALUE_NUMERAL;
+    } else if (ranked.tag == VALUE_NUMERAL) {
+        moments_add(&stats->moments, &ranked);
+        widen_extremes(&stats->of_numbers, value); /* As text, since JSON has no such number. */
     }
 }
 

@@ -37,9 +37,8 @@ bool datum_spells(const struct datum *datum, bool truth) {
 }
 
 bool datum_as_number(const struct datum *datum, struct number *number) {
-    /* No exponent, because 3944e1 is likelier a hex code. */
     if (datum->kind == DATUM_TEXT)
-        return number_parse(text_trim(datum->text), false, number);
+        return number_of_text(datum->text, number);
     if (datum->kind == DATUM_NUMBER)
         *number = datum->number;
     return datum->kind == DATUM_NUMBER;

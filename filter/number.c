@@ -78,6 +78,14 @@ bool number_parse(struct text text, bool allows_exponent, struct number *number)
     return true;
 }
 
+bool number_of_text(struct text text, struct number *number) {
+    text = text_trim(text);
+    bool is_no_code = false;
+    for (size_t i = 1; i < text.length && !is_no_code; i++)
+        is_no_code = !g_ascii_isxdigit(text.bytes[i]);
+    return number_parse(text, is_no_code || text_starts_with(text, "."), number);
+}
+
 double number_real(const struct number *number) {
     if (number->places == NUMBER_INEXACT)
         return number->real;

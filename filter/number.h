@@ -37,6 +37,9 @@ static inline struct number number_trim_zeros(struct number number) {
 
 /* A sign, digits with or without a point, and an exponent if `allows_exponent`; nothing else. */
 bool number_parse(struct text text, bool allows_exponent, struct number *number);
+/* The number that a field's text spells, with or without spaces around it. An exponent needs a
+ * point or a sign, because 3944e1 is likelier a hex code. */
+bool number_of_text(struct text text, struct number *number);
 /* In at most NUMBER_TEXT_BYTES. A field's decimal comes out as it was written. */
 struct text number_spell(const struct number *number, char *out);
 double number_real(const struct number *number);

@@ -20,17 +20,12 @@ enum {
     PARTIAL_ORIGIN_LOW,
 };
 
-static int ranked_order(struct value a, struct value b) {
-    a = value_to_rank(a), b = value_to_rank(b);
-    return value_order(&a, &b);
-}
-
-/* Even equal numbers are told apart by their spelling, so that their order decides nothing. */
+/* As value_strict_order(), which is slow for decimals. */
 static inline int strict_order(const struct value *a, const struct value *b) {
-    int order = value_is_decimal(a) && value_is_decimal(b)
-                    ? THREE_WAY((__int128)a->number * powers_of_ten[b->tag - VALUE_DECIMAL],
-                                (__int128)b->number * powers_of_ten[a->tag - VALUE_DECIMAL])
-                    : ranked_order(*a, *b);
+    if (!value_is_decimal(a) || !value_is_decimal(b))
+        return value_strict_order(a, b);
+    int order = THREE_WAY((__int128)a->number * powers_of_ten[b->tag - VALUE_DECIMAL],
+                          (__int128)b->number * powers_of_ten[a->tag - VALUE_DECIMAL]);
     return order ? order : THREE_WAY(a->tag, b->tag);
 }
 

@@ -32,11 +32,18 @@ enum kind {
     KIND_NULL,
     KIND_BOOLEAN,
     KIND_EARLY_TEXT,
-    KIND_NUMBER,
+    KIND_NUMBER_TO_ZERO,
+    KIND_PADDED_TEXT,
+    KIND_POSITIVE_NUMBER,
     KIND_INSTANT,
     KIND_TEXT,
     KIND_JSON,
 };
+
+static bool is_positive(const struct value *value) {
+    struct number number = value_number(value);
+    return number.places == NUMBER_INEXACT ? number.real > 0 : number.digits > 0;
+}
 
 static enum kind kind_of(const struct value *value) {
     static const enum kind kinds[] = {[VALUE_BOOLEAN] = KIND_BOOLEAN,
@@ -44,19 +51,24 @@ static enum kind kind_of(const struct value *value) {
                                       [VALUE_JSON] = KIND_JSON,
                                       [VALUE_INSTANT] = KIND_INSTANT};
     if (value->tag == VALUE_TEXT && (value->text.length == 0 || (uint8_t)*value->text.bytes <= '0'))
-        return KIND_EARLY_TEXT;
-    return value_is_number(value) ? KIND_NUMBER : kinds[value->tag];
+        return text_starts_with(value->text, "0") ? KIND_PADDED_TEXT : KIND_EARLY_TEXT;
+    if (value_is_number(value))
+        return is_positive(value) ? KIND_POSITIVE_NUMBER : KIND_NUMBER_TO_ZERO;
+    return kinds[value->tag];
 }
 
 static bool goes_by_bytes(enum kind kind) {
-    return kind == KIND_EARLY_TEXT || kind >= KIND_TEXT;
+    return kind == KIND_EARLY_TEXT || kind == KIND_PADDED_TEXT || kind >= KIND_TEXT;
 }
 
 int value_order(const struct value *a, const struct value *b) {
-    if (kind_of(a) != kind_of(b) || kind_of(a) == KIND_NULL)
-        return THREE_WAY(kind_of(a), kind_of(b));
-    if (goes_by_bytes(kind_of(a)))
-        return text_order(a->text, b->text);
+    if (!value_is_number(a) || !value_is_number(b)) {
+        enum kind kind = kind_of(a), other = kind_of(b);
+        if (kind != other || kind == KIND_NULL)
+            return THREE_WAY(kind, other);
+        if (goes_by_bytes(kind))
+            return text_order(a->text, b->text);
+    }
     if (a->tag == b->tag && a->tag != VALUE_NUMERAL)
         return THREE_WAY(a->number, b->number);
     struct number left = value_number(a), right = value_number(b);
@@ -67,19 +79,27 @@ int value_order(const struct value *a, const struct value *b) {
 
 uint64_t value_order_key(const struct value *value) {
     enum {
-        KIND_BITS = 3
+        KIND_BITS = 4
     };
     const uint64_t sign = UINT64_C(1) << 63;
     uint64_t key = 0;
-    if (goes_by_bytes(kind_of(value))) {
+    enum kind kind = kind_of(value);
+    if (goes_by_bytes(kind)) {
         memcpy(&key, value->text.bytes, MIN(value->text.length, sizeof key));
         key = GUINT64_FROM_BE(key);
-    } else if (kind_of(value) == KIND_NUMBER) {
+    } else if (value_is_number(value)) {
         struct number number = value_number(value);
         key = load_word(&(double){number_real(&number) + 0.0});
         key = key & sign ? ~key : key | sign;
-    } else if (kind_of(value) == KIND_INSTANT) {
+    } else if (kind == KIND_INSTANT) {
         key = ((uint64_t)value->number << KIND_BITS) ^ sign;
     }
-    return (uint64_t)kind_of(value) << (64 - KIND_BITS) | key >> KIND_BITS;
+    return (uint64_t)kind << (64 - KIND_BITS) | key >> KIND_BITS;
+}
+
+int value_strict_order(const struct value *a, const struct value *b) {
+    struct value left = value_to_rank(*a), right = value_to_rank(*b);
+    int order = value_order(&left, &right);
+    order = order ? order : THREE_WAY(a->tag, b->tag);
+    return order == 0 && a->tag == VALUE_TEXT ? text_order(a->text, b->text) : order;
 }

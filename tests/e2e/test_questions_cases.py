@@ -207,6 +207,17 @@ def test_statistics_count_numbers_however_csv_spells_them():
         [-0.25, 0.5, 2, 0.25], [90, 270, 2, 360], ["007", "010", 0, None]]
 
 
+@pytest.mark.parametrize("cells", [[" -12", "  -3", "   5", " 110"], ["-12", "-03", "005", "110"],
+                                   ["-1.2e+01", "-3.", "+5.0e+00", "+1.1e+02"]])
+def test_questions_agree_on_numbers_however_csv_spells_them(cells):
+    text = "n,v\n" + "".join(f"1,{cell}\n" for cell in reversed(cells))
+    row = ask("stats", text, "--plain", "--fields=v")[-1]
+    assert [row[name] for name in ("min", "max", "numbers", "sum")] == [-12, 110, 4, 100]
+    values = column(ask("distinct", text, "--plain", "--field=v"), "value")
+    assert list(map(float, values)) == [-12, -3, 5, 110]
+    assert len(ask("query", text, "--plain", "--filter=v > 4")) == 2
+
+
 @pytest.mark.parametrize("arguments", [["distinct", "--field=geom"], ["stats", "--fields=geom"]])
 def test_points_have_no_value_for_geom(arguments):
     result = run_updraft(*arguments, "-", stdin=lines(("a", 0, 0, 0)), status=2)

@@ -69,7 +69,7 @@ def test_sort_is_stable_and_puts_nulls_last(tmp_path, spout, shape, options):
 def test_sort_orders_every_type_and_text_that_starts_alike(tmp_path):
     texts = [start * length + end for start in ("a", "é", "\0") for length in (0, 7, 8, 30, 1100)
              for end in ("", "\0", "b", "c", "cc", "d")]
-    early, late = sorted(t for t in texts if t < "1"), sorted(t for t in texts if t >= "1")
+    early, late = sorted(t for t in texts if t < "0"), sorted(t for t in texts if t >= "0")
     values = [False, True, *early, -1e30, -1, 0.5, 2**60, 2**60 + 1, 1e30, *late, [1], None]
     shuffled = random.Random(3).sample(values * 5, 5 * len(values))
     spouts = [plain_spout(tmp_path, "in", [{"v": value} for value in shuffled])]
@@ -80,6 +80,10 @@ def test_sort_orders_every_type_and_text_that_starts_alike(tmp_path):
 @pytest.mark.parametrize("cells", [
     ["-3", "-.5", "0", ".25", "0.3", "+2", "10", "+11"],
     [f"{month:02}" for month in range(1, 13)],
+    [f"{degrees:03}" for degrees in range(-15, 120, 5)],
+    ["-122.3", "-073.5", "-005.0", "0", "002.3", "090.0", "151.2"],
+    [f"{number:4}" for number in (-120, -12, -3, 0, 5, 40, 300)],
+    ["-20", "-3.", "+5.0e-01", "2.", "9.5", "+1.0e+01", "+100000000000000000000"],
     [f"long-name{end}" for end in ("", "+1", "-", ".5", "0", "05", "1", "a")],
     ["!", "(b)", "/", "007", "0a", "1a", "b"],
 ])
