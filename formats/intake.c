@@ -180,33 +180,53 @@ static inline bool says_end(const struct layout *layout, const struct value *end
            g_ascii_strncasecmp(end->text.bytes, "true", 4) == 0;
 }
 
+static size_t count_leading_digits(struct text text) {
+    size_t count = 0;
+    while (count < text.length && g_ascii_isdigit(text.bytes[count]))
+        count++;
+    return count;
+}
+
 /* A time of day is at most "12:00:00.000 PM +02:00", and has no date in front. */
-static bool is_time_of_day(const struct value *time) {
-    struct text text = text_trim(time->text);
+static bool is_time_of_day(struct text text) {
     const char *colon = memchr(text.bytes, ':', text.length);
-    return colon ? colon - text.bytes <= 2 && text.length <= 32 : text.length == 6;
+    return text.length <= 32 &&
+           (colon ? colon - text.bytes <= 2 : text.length == 6 || count_leading_digits(text) == 6);
 }
 
-static inline bool read_time(struct intake *intake, const struct value *time,
-                             const struct value *date, int64_t *time_ms) {
-    if (G_LIKELY(value_is_missing(date)) || date->text.length > 32 || !is_time_of_day(time))
-        return time_read(&intake->times, time, time_ms);
-    char joined[80];
-    struct text day = text_trim(date->text), clock = text_trim(time->text);
-    char *end =
-        mempcpy(stpcpy(mempcpy(joined, day.bytes, day.length), " "), clock.bytes, clock.length);
-    struct value whole = value_text(text_between(joined, end));
-    return time_read(&intake->times, &whole, time_ms);
+static bool read_time_beside_date(struct intake *intake, const struct layout *layout,
+                                  const struct value *time, struct text day, int64_t *time_ms) {
+    struct text clock = text_trim(time->text);
+    int64_t number;
+    if (day.length <= 32 && is_time_of_day(clock)) {
+        char joined[80];
+        char *end =
+            mempcpy(stpcpy(mempcpy(joined, day.bytes, day.length), " "), clock.bytes, clock.length);
+        struct value whole = value_text(text_between(joined, end));
+        return time_read(&intake->times, &whole, time_ms);
+    }
+    /* 930 may be 09:30, 00:09:30 or seconds since midnight, but it is no time of 1970. */
+    if (layout->has_foreign_time && intake->times.unit == TIME_UNIT_AUTO && clock.length > 0 &&
+        value_rescale(time, 0, &number) && number >= 0 && number < 240000) {
+        intake->times.problem = "is beside a date, but is no time of day such as 09:30 or 093000; "
+                                "if it is an epoch time, pass --time-unit s";
+        return false;
+    }
+    return time_read(&intake->times, time, time_ms);
 }
 
-static inline bool read_time_of_target(struct intake *intake, const struct layout *layout,
-                                       const struct value *values, int64_t *time_ms) {
+static inline bool read_time(struct intake *intake, const struct layout *layout,
+                             const struct value *values, int64_t *time_ms) {
     const struct value *id = &values[layout->role_members[ROLE_ID]];
+    const struct value *time = &values[layout->role_members[ROLE_TIME]];
+    const struct value *date = &values[layout->role_members[ROLE_DATE]];
     struct local_time *local = &intake->times.local;
     if (G_UNLIKELY(local->zone) && !value_is_missing(id))
         local->id = id->text;
-    bool is_read = read_time(intake, &values[layout->role_members[ROLE_TIME]],
-                             &values[layout->role_members[ROLE_DATE]], time_ms);
+    bool is_read =
+        G_LIKELY(value_is_missing(date))
+            ? time_read(&intake->times, time, time_ms)
+            : read_time_beside_date(intake, layout, time, text_trim(date->text), time_ms);
     local->id.length = 0;
     return is_read;
 }
@@ -235,8 +255,7 @@ void intake_record(struct intake *intake, const struct layout *layout, struct va
     if (G_LIKELY(!intake_is_plain(intake)) &&
         !read_position(intake, layout, values, record, &batch->points[batch->count]))
         return;
-    if (value_is_missing(time) ||
-        G_UNLIKELY(!read_time_of_target(intake, layout, values, &time_ms))) {
+    if (value_is_missing(time) || G_UNLIKELY(!read_time(intake, layout, values, &time_ms))) {
         if (!is_blank(time)) {
             intake_reject_time(intake, time, record);
             return;

@@ -75,7 +75,8 @@ struct intake {
     uint64_t layouts_made, rejections;
     uint64_t column_round; /* From 1, and one more each time that the columns are dropped. */
     bool has_emitted;
-    bool has_foreign_time_column; /* The last layout was a table that does not call its time t. */
+    /* Of the last layout: it does not call its time t, and it is a table's. */
+    bool has_foreign_time, is_table;
 };
 
 void intake_init(struct intake *intake, const struct reading *reading, struct locator locator);
@@ -129,7 +130,7 @@ struct layout {
     struct {
         uint16_t member, column;
     } fields[LAYOUT_MEMBERS]; /* The members that ride along, if batches hold fields. */
-    bool is_untyped, is_shape;
+    bool is_untyped, is_shape, has_foreign_time;
     bool has_tie;   /* The order of the names has decided a role. */
     uint8_t flags;  /* For every report. */
     enum loss loss; /* With `problem`, why intake_layout() failed. */

@@ -151,8 +151,9 @@ bool intake_layout(struct intake *intake, struct field_name *const *names, size_
         layout->role_members[ROLE_DATE] = count;
     }
     size_t time = layout->role_members[ROLE_TIME];
-    intake->has_foreign_time_column =
-        source == LAYOUT_TABLE && time < count && !names[time]->claim.is_own_name;
+    layout->has_foreign_time = intake->has_foreign_time =
+        time < count && !(names[time]->claim.role == ROLE_TIME && names[time]->claim.is_own_name);
+    intake->is_table = source == LAYOUT_TABLE;
     for (size_t i = 0; i < count && intake_wants_fields(intake); i++) {
         enum role role = names[i]->claim.role;
         if (i == time || (role < ROLE_END && layout->role_members[role] == i) ||

@@ -138,6 +138,8 @@ def test_json_lines_are_recognised_after_a_fragment(updraft):
         ("timestamp", "20210907120000"),
         ("date,time", "2021-09-07,12:00:00"),
         ("Date,Time", "20210907,120000"),
+        ("Date,Time", "20210907,120000.00"),
+        ("date,time", "2021-09-07,1631016000"),
         ("date,time", "2020-01-01,2021-09-07 12:00"),
         ("date", "2021-09-07 12:00"),
         ('"speed\n(kn)",t', "3,1631016000"),
@@ -146,6 +148,15 @@ def test_json_lines_are_recognised_after_a_fragment(updraft):
 def test_time_columns_are_understood(updraft, header, cells):
     result = updraft("query", "-", "--format", "jsonl", stdin=f"lon,lat,{header}\n1,2,{cells}\n")
     assert [record["t"] for record in records(result)] == ["2021-09-07T12:00:00Z"]
+
+
+@pytest.mark.parametrize("clock", ["930", "0930", "93000", "9.30"])
+def test_an_unclear_time_of_day_is_not_taken_for_1970(updraft, clock):
+    table = f"lon,lat,date,time\n1,2,2021-09-07,120000\n1,2,2021-09-07,{clock}\n"
+    result = updraft("query", "-", "--format=jsonl", stdin=table)
+    assert [record["t"] for record in records(result)] == ["2021-09-07T12:00:00Z"]
+    assert f'line 3: time "{clock}" is beside a date' in result.err
+    assert updraft("query", "-", "--count", "--time-unit=s", stdin=table).out == "2\n"
 
 
 def test_spreadsheet_days_are_asked_about(updraft):
@@ -162,6 +173,23 @@ def test_dates_of_digits_alone_are_asked_about(updraft, cell, hour):
     assert "--time-unit date" in updraft("query", "-", stdin=table, status=1).err
     result = updraft("query", "-", "--time-unit", "date", "--format", "jsonl", stdin=table)
     assert records(result)[0]["t"] == f"2021-09-07T{hour:02}:00:00Z"
+
+
+@pytest.mark.parametrize("text", [
+    '{"lon":1,"lat":2,"date":"20210907"}\n',
+    '[{"lon":1,"lat":2,"timestamp":202109070000}]',
+    "lon,lat,date\n1,2,20210907\n",
+    "lon,lat,timestamp\n" + "1,2,20210907\n" * 3 + "1,2,0\n",
+])
+def test_such_dates_are_asked_about_wherever_they_come(updraft, text):
+    assert "--time-unit date" in updraft("query", "-", stdin=text, status=1).err
+    result = updraft("query", "-", "--time-unit", "date", "--format", "jsonl", stdin=text)
+    assert records(result)[0]["t"] == "2021-09-07T00:00:00Z"
+
+
+def test_seconds_of_the_2030s_in_json_are_not_asked_about(updraft):
+    result = updraft("query", "-", stdin='{"lon":1,"lat":2,"timestamp":2021090712}\n')
+    assert "2034-01-17T" in result.out
 
 
 def test_a_file_runs_on_through_the_hour_that_clocks_show_twice(updraft, tmp_path):
