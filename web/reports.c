@@ -4,6 +4,7 @@
 
 #include "formats/document.h"
 #include "formats/entry_reader.h"
+#include "formats/format.h"
 #include "formats/packed.h"
 #include "io/queue_writer.h"
 #include "spouts/redis.h"
@@ -105,8 +106,8 @@ static bool add_to_journal(const struct server *server, struct text body, struct
 /* curl -d takes the line breaks out of a file. A real header has no cell that starts like a number.
  */
 static bool is_flattened_table(struct text body) {
-    body = text_trim(body);
-    return body.length > 0 && *body.bytes != '{' && *body.bytes != '[' && text_is_utf8(body) &&
+    body = text_trim(text_after(body, byte_order_mark_bytes(body)));
+    return body.length > 0 && !strchr("{[<", *body.bytes) && text_is_utf8(body) &&
            text_count(body, '\n') + text_count(body, '\r') == 0 &&
            g_regex_match_simple("[,;|\\t][ \"]*-?[0-9]", body.bytes, G_REGEX_RAW, 0);
 }

@@ -107,8 +107,10 @@ def test_a_body_that_cannot_be_read_is_explained(shared, body):
 
 @pytest.mark.parametrize(
     "body, reasons",
-    [("id,lon,lat\n", {}), (sbs_message(8, "4CA2D6"), {"not_a_report": 1})],
-    ids=["a header", "no position"],
+    [("id,lon,lat\n", {}), (sbs_message(8, "4CA2D6"), {"not_a_report": 1}),
+     ('<gpx version="1.1"><metadata><name>Run, 5 km</name></metadata></gpx>', {}),
+     ('\ufeff{"type":"FeatureCollection","bbox":[1,2,3,4],"features":[]}', {})],
+    ids=["a header", "no position", "GPX in one line", "JSON after a byte order mark"],
 )
 def test_a_body_with_no_report_is_fine(shared, body, reasons):
     assert counts(post(shared, body)) == (0, reasons)
