@@ -251,7 +251,11 @@ static void read_sbs(void *state, struct text block) {
             intake_reject(reader->intake, LOSS_NOT_UTF8, line, "the text is not UTF-8");
         } else if (start) {
             csv_split_line(',', start, &row);
-            read_message(reader, start, row.count, line);
+            if (row.count > 0)
+                read_message(reader, start, row.count, line);
+            else
+                intake_reject(reader->intake, LOSS_MALFORMED, line,
+                              "far more fields than the 22 of an SBS message; each needs a line");
         } else if (text_trim(text_after(line, byte_order_mark_bytes(line))).length > 0 &&
                    *line.bytes != '#') {
             intake_reject(reader->intake, LOSS_MALFORMED, line,

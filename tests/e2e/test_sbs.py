@@ -235,3 +235,10 @@ def test_a_message_may_lack_its_empty_cells_but_a_position_may_not_end_the_line(
     result = read(named, LINE.rstrip(",\r\n")[:-1] + "\n", LINE)
     assert known(result) == [{**RECORD, "callsign": "SWR12"}]
     assert "line 2: 16 fields" in result.err
+
+
+@pytest.mark.parametrize("first", ["", "STA,,1,1,4B1A2C,1,,,,,OK"])
+def test_messages_that_lost_their_line_breaks_are_rejected_as_such(first):
+    result = read(LINE, first + LINE.strip() * 10 + "\n")
+    assert known(result) == [RECORD]
+    assert "line 2: far more fields than the 22" in result.err
