@@ -87,8 +87,12 @@ static bool prepare(struct cluster_node *self, const struct topology *model, str
     if (!plan(self, model, error))
         return error_prefix(error, "--node");
     /* If Redis is away, each partition's spout checks this later. */
-    if (!queue_partitions_declare(house->queue, error) && error->kind != ERROR_UNAVAILABLE)
+    bool is_declared = queue_partitions_declare(house->queue, error);
+    if (!is_declared && error->kind != ERROR_UNAVAILABLE)
         return false;
+    if (is_declared && locker_is_volatile(house->queue))
+        log_line("%s holds the nodes' state, which a power cut would lose; give it appendonly yes",
+                 house->queue->label);
     if (!folder_open_temporary(&self->temporary, error) ||
         !node_folder_open(&self->data, self->options->data, house->queue, error))
         return false;

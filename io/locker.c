@@ -141,6 +141,14 @@ bool locker_read_index(struct locker *self, GString *index, bool *has_changed,
     return reply != NULL;
 }
 
+bool locker_is_volatile(const struct redis_address *beside) {
+    struct error ignored;
+    struct redis *redis = redis_connect(beside, &ignored);
+    g_autoptr(redisReply) facts = redis ? redis_call(redis, &ignored, "INFO persistence") : NULL;
+    redis_close(redis);
+    return facts && facts->str && strstr(facts->str, "aof_enabled:0");
+}
+
 bool locker_read_chunk(struct locker *self, const char *name, GString *out, struct error *error) {
     CALL(reply, self, error, "HGET %s %s", self->address.key, name);
     if (reply && reply->str)

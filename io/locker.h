@@ -18,6 +18,9 @@ struct locker;
 struct locker *locker_new(const struct redis_address *beside, const char *suffix);
 void locker_free(struct locker *locker); /* NULL is allowed. */
 
+/* Whether the Redis of that key says that it keeps no append-only file. */
+bool locker_is_volatile(const struct redis_address *beside);
+
 /* Only the epoch's holder can store anything. */
 struct lease {
     const char *node;

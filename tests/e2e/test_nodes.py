@@ -108,6 +108,13 @@ def test_rejected_records_and_trimming(pair):
     wait_until(lambda: not any(map(pair.redis.client.xlen, keys)), "the queue to be trimmed")
 
 
+def test_a_node_says_if_redis_keeps_nothing_on_disk(pair, start_redis, tmp_path):
+    assert "give it appendonly yes" in pair.nodes[0].log()
+    url = start_redis("--appendonly", "yes").url + "?partitions=1"
+    with Fleet(tmp_path, "serve", url) as fleet:
+        assert "appendonly" not in start(fleet, "a")[0].log()
+
+
 def test_commands_read_the_cluster_through_a_nodes_folder(pair, updraft, tmp_path, reports_file):
     folder = pair.folder / "a"
     wait_until(lambda: len(history_of(folder)) == len(set(REPORTS)), "the history")
