@@ -196,20 +196,21 @@ static bool describe(const void *pointer, const struct inflow *inflow, struct tr
     struct side_inflow left = join_side_inflow(config, inflow, SIDE_LEFT);
     struct side_inflow right = join_side_inflow(config, inflow, SIDE_RIGHT);
     bool is_spatial = config->predicate != PREDICATE_NONE;
-    *traits =
-        (struct traits){.needs = needed_parts(config, left, right),
-                        .gives = left.parts | PART_FIELDS,
-                        .passes_rows_on = true,
-                        .picks_rows = true,
-                        .needs_order = right.is_endless,
-                        .holds_input = !inflow->is_endless && !config->right_side,
-                        .identity = inflow->identity,
-                        .shared_bytes = config->own_shared_bytes + name_watch_bytes(config->named)};
+    *traits = (struct traits){
+        .needs = needed_parts(config, left, right),
+        .gives = left.parts | PART_FIELDS,
+        .passes_rows_on = true,
+        .picks_rows = true,
+        .needs_order = right.is_endless,
+        .needs_whole_input = config->counts_per_right ||
+                             (!right.is_endless && join_keeps_unmatched(config, SIDE_RIGHT)),
+        .holds_input = !inflow->is_endless && !config->right_side,
+        .identity = inflow->identity,
+        .shared_bytes = config->own_shared_bytes + name_watch_bytes(config->named)};
     for (unsigned side = 0; side < MOST_SIDES; side++) {
         unsigned meant = config->right.path ? SIDE_LEFT : side;
-        bool has_table = left.is_endless && !right.is_endless;
-        traits->sharing[side].is_table = has_table && meant == SIDE_RIGHT;
-        traits->sharing[side].looks_up = has_table && meant == SIDE_LEFT;
+        traits->sharing[side].is_table = !right.is_endless && meant == SIDE_RIGHT;
+        traits->sharing[side].looks_up = !right.is_endless && meant == SIDE_LEFT;
         if (join_is_by_key_alone(config))
             traits->sharing[side].keys = join_key_names(&config->keys, meant);
         else

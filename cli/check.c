@@ -4,6 +4,7 @@
 #include "extensions/plugin.h"
 #include "extensions/subscription.h"
 #include "layers/shelf.h"
+#include "topology/splitting.h"
 #include "topology/topology_file.h"
 
 static bool run(const struct invocation *invocation, struct error *error) {
@@ -17,6 +18,7 @@ static bool run(const struct invocation *invocation, struct error *error) {
     if (!shelf_check_topology(topology, error))
         return error_prefix(error, "%s", invocation->operands[0]);
     topology_print(topology, graph);
+    split_print(topology, graph);
     return print(error, "%s", graph->str);
 }
 

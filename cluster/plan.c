@@ -5,24 +5,12 @@
 #include "cluster/event_spout.h"
 #include "spouts/redis.h"
 #include "topology/shares.h"
+#include "topology/splitting.h"
 
 enum {
     /* A partition keeps its events this far beyond their delivery, in case Redis loses some. */
     FORWARDED_LOG_BYTES = 8 << 20
 };
-
-enum reach_of_node {
-    IS_COPIED = 1, /* Every partition has all its records, which come from a file. */
-    IS_PARTITIONED,
-    IS_RENAMED, /* The same, but its ids no longer tell the partition. */
-    IS_GATHERING,
-};
-
-static guint index_of(const struct topology *topology, const struct node *node) {
-    guint index = 0;
-    g_ptr_array_find(topology->nodes, node, &index);
-    return index;
-}
 
 static bool check_spout(const struct node *node, const struct redis_address **queue,
                         struct error *error) {
@@ -45,72 +33,25 @@ static bool check_spout(const struct node *node, const struct redis_address **qu
                "no partition=I");
 }
 
-/* Whether the bolt may get the stream's records split by their partitions. */
-static bool may_be_split(const struct stream *stream, enum reach_of_node from) {
-    const struct traits *traits = &stream->to->traits;
-    const struct sharing *sharing = &traits->sharing[stream->side];
-    const char *const *keys = traits->is_keyed_by_id ? (const char *[]){"id", NULL}
-                              : sharing->keys        ? sharing->keys
-                                                     : (const char **)stream->fields;
-    if (traits->is_single || sharing->is_broadcast)
+static bool check_bolt(const struct topology *model, const struct node *node, enum split *splits,
+                       struct error *error) {
+    if (!split_follow(model, node, splits, error))
         return false;
-    if (sharing->looks_up)
-        return true;
-    return keys ? from == IS_PARTITIONED && g_strv_contains(keys, "id")
-                : stream->grouping == GROUPING_SHUFFLE || traits->grid.measures;
+    return node->component != &archive_bolt ||
+           !((struct archive_bolt_config *)node->config)->data ||
+           error_set(error, ERROR_CONFIG, "the history is the cluster's, so leave data out");
 }
 
-/* Whether each partition's task of the bolt may get all the stream's records. */
-static bool may_be_copied(const struct stream *stream) {
-    return stream->to->traits.sharing[stream->side].is_table ||
-           (stream->to->component->runs_own_code && stream->grouping == GROUPING_ALL);
-}
-
-static bool check_bolt(const struct topology *model, const struct node *node,
-                       enum reach_of_node *reaches, struct error *error) {
-    enum reach_of_node *reach = &reaches[index_of(model, node)];
-    EACH_STREAM (stream, model)
-        if (stream->to == node)
-            *reach = MAX(*reach, reaches[index_of(model, stream->from)]);
-    if (*reach == IS_GATHERING)
-        return node->traits.delivers_events ||
-               error_set(error, ERROR_CONFIG, "only webhooks can follow the events bolt");
-    if (*reach == IS_COPIED)
-        return node->facts.inflow.has_consumers ||
-               error_set(error, ERROR_CONFIG, "it gets nothing from the queue");
-    EACH_STREAM (stream, model) {
-        enum reach_of_node from = reaches[index_of(model, stream->from)];
-        if (stream->to != node || (from != IS_COPIED && node->traits.logs_events))
-            continue;
-        if (from == IS_COPIED && !may_be_copied(stream))
-            return error_set(error, ERROR_CONFIG,
-                             "each partition would count all that comes from \"%s\"",
-                             stream->from->id);
-        if (from != IS_COPIED && !may_be_split(stream, from))
-            return error_set(error, ERROR_CONFIG,
-                             "it needs the records of all partitions in one place; send them to a "
-                             "queue sink, and run it on one host");
-    }
-    if (node->traits.repeats_output && node->facts.inflow.has_consumers)
-        return error_set(error, ERROR_CONFIG,
-                         "it emits only when its input ends, which on nodes it never does");
-    if (node->component == &archive_bolt && ((struct archive_bolt_config *)node->config)->data)
-        return error_set(error, ERROR_CONFIG, "the history is the cluster's, so leave data out");
-    *reach = node->traits.logs_events   ? IS_GATHERING
-             : node->traits.changes_ids ? IS_RENAMED
-                                        : *reach;
-    return true;
-}
-
-static bool check_nodes(const struct topology *model, enum reach_of_node *reaches,
+static bool check_nodes(const struct topology *model, enum split *splits,
                         const struct redis_address **queue, struct error *error) {
     EACH_NODE (node, model) {
         bool is_spout = component_is_spout(node->component);
         if (is_spout)
-            reaches[index_of(model, node)] = node->traits.queue ? IS_PARTITIONED : IS_COPIED;
+            splits[topology_index_of(model, node)] =
+                node->traits.queue ? SPLIT_BY_ID : SPLIT_COPIED;
         if (is_spout && !check_spout(node, queue, error))
             return error_prefix(error, "spout \"%s\"", node->id);
-        if (!is_spout && *queue && !check_bolt(model, node, reaches, error))
+        if (!is_spout && *queue && !check_bolt(model, node, splits, error))
             return error_prefix(error, "bolt \"%s\"", node->id);
     }
     EACH_NODE (node, model)
@@ -127,8 +68,8 @@ static bool check_nodes(const struct topology *model, enum reach_of_node *reache
 static void copy_streams(const struct topology *model, struct node *const *copies,
                          struct topology *topology) {
     EACH_STREAM (stream, model) {
-        struct node *from = copies[index_of(model, stream->from)],
-                    *to = copies[index_of(model, stream->to)];
+        struct node *from = copies[topology_index_of(model, stream->from)],
+                    *to = copies[topology_index_of(model, stream->to)];
         if (from && to)
             *topology_connect(topology, from, to) = (struct stream){
                 from,           to,           stream->grouping, g_strdupv(stream->fields),
@@ -138,10 +79,10 @@ static void copy_streams(const struct topology *model, struct node *const *copie
 
 struct topology *plan_picture(const struct topology *model, const struct redis_address **queue,
                               struct error *error) {
-    g_autofree enum reach_of_node *reaches = g_new0(enum reach_of_node, model->nodes->len);
+    g_autofree enum split *splits = g_new0(enum split, model->nodes->len);
     g_autofree struct node **copies = g_new0(struct node *, model->nodes->len);
     *queue = NULL;
-    if (!check_nodes(model, reaches, queue, error))
+    if (!check_nodes(model, splits, queue, error))
         return NULL;
     if (!*queue) {
         error_set(error, ERROR_CONFIG, PLAN_NO_QUEUE);
@@ -157,7 +98,7 @@ struct topology *plan_picture(const struct topology *model, const struct redis_a
         node->traits = original->traits;
         node->facts = original->facts;
         node->is_restored = original->is_restored;
-        node->is_gathering = reaches[i] == IS_GATHERING;
+        node->is_gathering = splits[i] == SPLIT_GATHERED;
         node->facts.count = node->parallelism = node->is_gathering ? 1 : picture->partition_count;
         node->first_task = picture->task_count;
         picture->task_count += node->parallelism;

@@ -85,6 +85,7 @@ struct traits {
     struct sharing sharing[MOST_SIDES];
     const struct combiner *combiner; /* See combiner.h. */
     bool is_single;                  /* It works only as one task. */
+    bool needs_whole_input;          /* Several tasks may share it, but not several runs. */
     bool is_live;                    /* A spout whose time runs on while it is silent. */
     bool is_endless;                 /* A spout that ends only when it is told to. */
     bool sorts_by_time; /* It waits for its input to end, and sets stream time itself. */

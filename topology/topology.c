@@ -86,6 +86,12 @@ struct stream *topology_connect(struct topology *topology, struct node *from, st
     return stream;
 }
 
+unsigned topology_index_of(const struct topology *topology, const struct node *node) {
+    guint index = 0;
+    g_ptr_array_find(topology->nodes, node, &index);
+    return index;
+}
+
 const struct node *topology_node_of_task(const struct topology *topology, unsigned task) {
     EACH_NODE (node, topology)
         if (task < node->first_task + node->parallelism)

@@ -108,6 +108,7 @@ void *topology_keep(struct topology *topology, void *block);
 bool topology_plan(struct topology *topology, struct error *error);
 
 /* These need a planned topology. */
+unsigned topology_index_of(const struct topology *topology, const struct node *node);
 const struct node *topology_node_of_task(const struct topology *topology, unsigned task);
 /* Such as "grid.0", or "web" and "link" for the numbers after the last task. The caller frees it.
  */

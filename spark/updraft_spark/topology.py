@@ -1,5 +1,6 @@
-"""Runs an Updraft topology over each partition of a DataFrame."""
+"""Runs an Updraft topology over the partitions of a DataFrame."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -24,6 +25,14 @@ NESTED_TYPES = (types.ArrayType, types.MapType, types.StructType)
 TIME_TYPES = (types.TimestampType, types.TimestampNTZType, types.DateType, types.NullType)
 ALL_REJECTED = re.compile(r"^updraft: standard input: .*; no record of this file can be read", re.M)
 ACCOUNT = re.compile(r"^received \d+, accepted \d+, rejected \d+, dropped \d+(.*)$", re.M)
+
+
+@contextlib.contextmanager
+def _running_on(command: str, document: str) -> Iterator[Run]:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        print(document, file=file, flush=True)
+        with running([command, file.name], SparkFiles.getRootDirectory()) as run:
+            yield run
 
 
 @dataclass(frozen=True)
@@ -55,20 +64,18 @@ class Job:
         if (first := next(filled, None)) is None:
             return
         failures: list[Exception] = []
-        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-            print(self.document, file=file, flush=True)
-            try:
-                with running(["run", file.name], SparkFiles.getRootDirectory()) as run:
-                    arguments = (run, itertools.chain([first], filled), failures)
-                    threading.Thread(target=self._feed, args=arguments, daemon=True).start()
-                    yield from unpack(run.output, self.schema)
-            except UpdraftError as failure:
-                # Which rows share a partition is chance, so it may have only bad ones.
-                if not ALL_REJECTED.search(str(failure)):
-                    raise
-            finally:
-                if failures:
-                    raise failures[0] from None
+        try:
+            with _running_on("run", self.document) as run:
+                arguments = (run, itertools.chain([first], filled), failures)
+                threading.Thread(target=self._feed, args=arguments, daemon=True).start()
+                yield from unpack(run.output, self.schema)
+        except UpdraftError as failure:
+            # Which rows share a partition is chance, so it may have only bad ones.
+            if not ALL_REJECTED.search(str(failure)):
+                raise
+        finally:
+            if failures:
+                raise failures[0] from None
         self._check_account(run.log)
 
 
@@ -93,15 +100,28 @@ def _flattened(frame: DataFrame, nested: Collection[str]) -> DataFrame:
     )
 
 
+def _shuffled(frame: DataFrame, document: str, is_timed: bool) -> DataFrame:
+    """In partitions whose runs give the results of one run between them."""
+    with _running_on("check", document) as run:
+        verdict = run.output.read().decode().rpartition(": ")[2].strip()
+    if verdict == "anyhow":
+        return frame
+    is_by_id = verdict == "by id" and "id" in frame.columns
+    frame = frame.repartition("id") if is_by_id else frame.coalesce(1)
+    return frame.sortWithinPartitions("t") if is_timed else frame
+
+
 def run_topology(
     frame: DataFrame,
     topology: Mapping[str, Any] | str | os.PathLike[str],
     schema: types.StructType | str,
     allowed_losses: Collection[str] = (),
+    shuffle: bool = True,
 ) -> DataFrame:
     """Each partition with rows goes to the spout that reads "-" in a run of its own, and what the
     `records` bolt writes to "-" comes back with that schema. The topology is a document or its
-    file. A task fails if the run does, or loses records for a reason that is not allowed."""
+    file. A task fails if the run does, or loses records for a reason that is not allowed.
+    With `shuffle`, rows that the bolts need together are first brought together."""
     if isinstance(topology, Mapping):
         document = json.loads(json.dumps(topology, default=os.fspath))
     else:
@@ -121,6 +141,8 @@ def run_topology(
     if isinstance(schema, str):
         schema = types.DataType.fromDDL(schema)
     job = Job(json.dumps(document), frame.columns, nested, to_arrow_schema(schema), allowed_losses)
+    if shuffle:
+        frame = _shuffled(frame, job.document, isinstance(kinds.get("t"), TIME_TYPES))
     return _flattened(frame, nested).mapInArrow(job.run, schema)
 
 
@@ -129,6 +151,7 @@ def run_bolts(
     bolts: Sequence[Mapping[str, Any]],
     schema: types.StructType | str,
     allowed_losses: Collection[str] = (),
+    shuffle: bool = True,
 ) -> DataFrame:
     """As run_topology(), for bolts in a row. They need no ids, and "${" in them is only text."""
     nodes: list[dict[str, Any]] = [
@@ -139,4 +162,4 @@ def run_bolts(
     streams = [{"from": one["id"], "to": next_["id"]} for one, next_ in itertools.pairwise(nodes)]
     document = {"spouts": nodes[:1], "bolts": nodes[1:], "streams": streams}
     escaped = json.dumps(document, default=os.fspath).replace("${", "$${")
-    return run_topology(frame, json.loads(escaped), schema, allowed_losses)
+    return run_topology(frame, json.loads(escaped), schema, allowed_losses, shuffle)

@@ -100,6 +100,27 @@ def test_check_prints_the_graph(updraft):
     ]
 
 
+@pytest.mark.parametrize("bolts, verdict", [
+    ([("filter", dict(filter="lon > 0"))], "anyhow"),
+    ([("join", dict(right="zones.csv"))], "anyhow"),
+    ([("join", dict(right="zones.csv", on=["name"], how="left"))], "anyhow"),
+    ([("join", dict(right="zones.csv", on=["id"], how="full"))], "never"),
+    ([("join", dict(right="zones.csv", per_right=True))], "never"),
+    ([("tracks", {})], "by id"),
+    ([("reduce", dict(by=["name", "id"]))], "by id"),
+    ([("map", dict(set=["id=name"])), ("tracks", {})], "never"),
+    ([("reduce", dict(by=["name"]))], "never"),
+    ([("grid", {})], "never"),
+    ([("stats", {})], "never"),
+])
+def test_check_says_how_a_pipe_can_be_shared(updraft, tmp_path, bolts, verdict):
+    (tmp_path / "zones.csv").write_text('id,name,wkt\n1,a,"POLYGON((0 0,1 0,1 1,0 0))"\n')
+    nodes = [FILE, *(node(kind, kind, **options) for kind, options in bolts), SINK]
+    streams = [stream(one["id"], other["id"]) for one, other in zip(nodes, nodes[1:])]
+    path = write_topology(tmp_path, nodes[:1], nodes[1:], streams)
+    assert updraft("check", path, cwd=tmp_path).out.endswith(f"piped input: {verdict}\n")
+
+
 def test_variables_come_from_the_environment(updraft, tmp_path):
     spout = node("in", "file", "${TASKS}", path="${NAME}.${UPDRAFT_UNSET:-csv}")
     topology = write_topology(tmp_path, [spout], [node("out", "records", out="$${NAME}.csv")])

@@ -36,9 +36,16 @@ def test_a_topology_file_runs_by_target(load, store, tmp_path):
     path = write_topology(
         tmp_path, [node("in", "file", path="-")], [node("legs", "tracks"), node("out", "records")],
         [{"from": "in", "to": "legs"}, {"from": "legs", "to": "out"}])
-    frame = load(store, filter=where, partitions=2).repartition(3, "id")
+    frame = load(store, filter=where, partitions=3)
     legs = run_topology(frame, path, "id string, t timestamp, leg int, reports long")
     assert_same(legs, run_updraft("tracks", store, "--filter", where, "--format", "jsonl").stdout)
+
+
+def test_other_keys_meet_in_one_run_unless_told_not_to(spark):
+    frame = spark.range(12, numPartitions=2).selectExpr("id % 2 odd")
+    bolts = [{"type": "reduce", "options": {"by": ["odd"], "aggregate": ["n=count()"]}}]
+    assert sorted(run_bolts(frame, bolts, "odd int, n int").collect()) == [(0, 6), (1, 6)]
+    assert run_bolts(frame, bolts, "n int", shuffle=False).collect() == [(3,)] * 4
 
 
 def test_text_stays_text(spark):
