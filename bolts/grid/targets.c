@@ -281,6 +281,14 @@ static void forget_departed(struct targets *targets) {
     targets->absent_when_swept = kept_count - targets->present;
 }
 
+/* Until its first trusted report a feed's time counts from zero, so such stamps are made again. */
+static bool needs_stamp(const struct targets *targets, const struct target *misdated,
+                        struct stream_time time) {
+    if (!(misdated->flags & TARGET_STAMPED))
+        return time.now_ms != TIME_NONE;
+    return targets->swept.of[clock_of(misdated->source)].reported_ms == 0 && time.reported_ms > 0;
+}
+
 void targets_expire(struct targets *targets, const struct clocks *clocks,
                     struct move_listener listener) {
     struct target *end = targets->all + id_table_count(targets->ids);
@@ -291,8 +299,7 @@ void targets_expire(struct targets *targets, const struct clocks *clocks,
     for (struct target *target = targets->all; target < end; target++) {
         struct stream_time time = clocks->of[clock_of(target->source)];
         int64_t *next_expiry_ms = &targets->next_expiry_ms[clock_of(target->source)];
-        if ((target->flags & (REPORT_MISDATED | TARGET_STAMPED)) == REPORT_MISDATED &&
-            time.now_ms != TIME_NONE) {
+        if ((target->flags & REPORT_MISDATED) && needs_stamp(targets, target, time)) {
             target->stamp_s = (uint32_t)CLAMP(time.now_ms / SECOND_MS + 1, 0, UINT32_MAX);
             target->flags |= TARGET_STAMPED;
         }

@@ -273,6 +273,17 @@ def test_2099_expires_nobody_and_does_not_freeze_its_target(serve, redis_server)
     assert server.density() == density(honest, "occupancy", WORLD)
 
 
+def test_a_misdated_report_that_starts_a_feed_outlives_the_next(serve, redis_server):
+    server = serve("serve", redis_server.url)
+    redis_server.add('{"id":"early","t":"2099-01-01T00:00:00Z","lon":3,"lat":3}')
+    server.wait_for(targets=1)
+    redis_server.add(jsonl([report("a", 0, 1, 1), report("b", 400, 2, 2)]))
+    server.wait_for(received=3)
+    assert sum(server.density().values()) == 3
+    redis_server.add(jsonl([report("b", 1100, 2, 2)]))
+    wait_until(lambda: sum(server.density().values()) == 1, "expiry")
+
+
 def test_time_does_not_run_on_while_a_backlog_is_being_read(serve, redis_server, tmp_path):
     count, expire_s = 200_000, 0.1
     for _ in range(count // 2000):
